@@ -1,0 +1,179 @@
+/* Flexor runs TensorFlow graphs without TensorFlow.
+ *
+ * A function that can fail returns an fx_status, and leaves its results unset when it does. What a function hands
+ * back through a const pointer belongs to the object that it came from. All else is the caller's to free, and every
+ * free function accepts NULL. Any number of threads may use a model, its signatures and its input tensors at once. */
+#ifndef FLEXOR_FLEXOR_H
+#define FLEXOR_FLEXOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FX_API __attribute__((visibility("default")))
+
+FX_API const char *fx_version(void);
+
+/* The instruction set in use: "baseline", "avx2", "avx512" or "neon". */
+FX_API const char *fx_isa(void);
+
+/* Threads for models that do not set their own, the calling one included. 0 restores the default: the processors
+ * that this process may use. */
+FX_API void fx_set_threads(int count);
+
+/* The name of the index-th supported TensorFlow op type, or NULL past the last. */
+FX_API const char *fx_supported_op(size_t index);
+
+/* ---- Failures ---- */
+
+/* NULL (FX_OK) on success. Otherwise pass it to fx_status_free. */
+typedef struct fx_failure *fx_status;
+#define FX_OK NULL
+
+typedef enum fx_code {
+    FX_SUCCESS = 0,
+    FX_INVALID_ARGUMENT = 1, /* a name, shape, dtype or value that the model cannot take */
+    FX_INVALID_MODEL = 2,    /* a damaged file, or one of another kind */
+    FX_UNSUPPORTED = 3,      /* a valid model that needs something Flexor lacks */
+    FX_NOT_FOUND = 4,        /* a file that is not there */
+    FX_IO_ERROR = 5,
+    FX_OUT_OF_MEMORY = 6
+} fx_code;
+
+FX_API fx_code fx_status_code(fx_status status);
+FX_API const char *fx_status_message(fx_status status);
+FX_API void fx_status_free(fx_status status);
+
+/* ---- Tensors: dense, in row-major order ---- */
+
+typedef enum fx_dtype {
+    FX_UNKNOWN_DTYPE = 0,
+    FX_BOOL = 1, /* one byte, 0 or 1 */
+    FX_INT8 = 2,
+    FX_INT16 = 3,
+    FX_INT32 = 4,
+    FX_INT64 = 5,
+    FX_UINT8 = 6,
+    FX_UINT16 = 7,
+    FX_UINT32 = 8,
+    FX_UINT64 = 9,
+    FX_FLOAT16 = 10,
+    FX_BFLOAT16 = 11,
+    FX_FLOAT32 = 12,
+    FX_FLOAT64 = 13,
+    FX_COMPLEX64 = 14,
+    FX_COMPLEX128 = 15,
+    FX_STRING = 16,  /* each element is an fx_string */
+    FX_LIST = 17,    /* only inside a graph */
+    FX_RESOURCE = 18 /* only inside a graph */
+} fx_dtype;
+
+/* Any bytes, with no terminator. */
+typedef struct fx_string {
+    const char *data;
+    size_t size;
+} fx_string;
+
+FX_API const char *fx_dtype_name(fx_dtype dtype);
+FX_API size_t fx_dtype_size(fx_dtype dtype);
+
+typedef struct fx_tensor fx_tensor;
+
+/* Wraps the caller's memory without a copy. Flexor never writes to it, and it must outlive the tensor. */
+FX_API fx_status fx_tensor_wrap(fx_dtype dtype, int rank, const int64_t *shape, const void *data, fx_tensor **tensor);
+
+/* A copy in another dtype. Floats are rounded; a cast that changes an integer's value, or makes an integer of a
+ * fraction, is an error. */
+FX_API fx_status fx_tensor_cast(const fx_tensor *tensor, fx_dtype dtype, fx_tensor **result);
+
+FX_API fx_dtype fx_tensor_dtype(const fx_tensor *tensor);
+FX_API int fx_tensor_rank(const fx_tensor *tensor);
+FX_API const int64_t *fx_tensor_shape(const fx_tensor *tensor);
+FX_API int64_t fx_tensor_count(const fx_tensor *tensor);
+
+/* Of a tensor that Flexor made: aligned to 64 bytes, shared with nothing, and the caller's to change. */
+FX_API void *fx_tensor_data(const fx_tensor *tensor);
+FX_API void fx_tensor_free(fx_tensor *tensor);
+
+/* ---- Formulas: the size of an axis, such as 500, x.1 or max(length) ---- */
+
+typedef struct fx_formula fx_formula;
+
+FX_API const char *fx_formula_text(const fx_formula *formula);
+
+/* True, with the value stored, if the formula is a plain number. */
+FX_API bool fx_formula_value(const fx_formula *formula, int64_t *value);
+
+/* Puts numbers in for atoms, which are named as they print. Names that the formula does not use are ignored. */
+FX_API fx_status fx_formula_substitute(const fx_formula *formula, size_t count, const char *const *atoms,
+                                       const int64_t *values, fx_formula **result);
+FX_API void fx_formula_free(fx_formula *formula);
+
+/* The name, dtype and shape of one tensor of a model. */
+typedef struct fx_spec fx_spec;
+
+FX_API const char *fx_spec_name(const fx_spec *spec);
+FX_API fx_dtype fx_spec_dtype(const fx_spec *spec);
+FX_API int fx_spec_rank(const fx_spec *spec); /* -1 if unknown */
+FX_API const fx_formula *fx_spec_size(const fx_spec *spec, int axis);
+
+/* ---- Models ---- */
+
+typedef struct fx_options fx_options;
+
+FX_API fx_status fx_options_new(fx_options **options);
+FX_API void fx_options_set_threads(fx_options *options, int count);
+
+/* Picks a SavedModel's graph. Without tags it is the only one, or else the one tagged "serve". */
+FX_API fx_status fx_options_set_tags(fx_options *options, size_t count, const char *const *tags);
+FX_API void fx_options_free(fx_options *options);
+
+typedef struct fx_model fx_model;
+
+/* path is a SavedModel's folder, its saved_model.pb, or a GraphDef. options may be NULL. */
+FX_API fx_status fx_model_load(const char *path, const fx_options *options, fx_model **model);
+FX_API void fx_model_free(fx_model *model);
+
+/* The name of the index-th signature in alphabetical order, or NULL past the last. A GraphDef has none. */
+FX_API const char *fx_model_signature_name(const fx_model *model, size_t index);
+
+/* Runs a signature (NULL for the default) on named inputs, and stores a new tensor for each named output. */
+FX_API fx_status fx_model_run(fx_model *model, const char *signature, size_t input_count,
+                              const char *const *input_names, fx_tensor *const *inputs, size_t output_count,
+                              const char *const *output_names, fx_tensor **outputs);
+
+/* ---- Signatures: one way through a model, from some inputs to some outputs. They belong to the model. ---- */
+
+typedef struct fx_signature fx_signature;
+
+/* name NULL means "serving_default", or the only one. For a GraphDef it means the way from the placeholders to the
+ * tensors that nothing consumes. */
+FX_API fx_status fx_model_signature(fx_model *model, const char *name, fx_signature **signature);
+
+/* Like fx_model_signature, with other inputs or outputs. Each is one of the signature's, or any tensor of the graph,
+ * such as "dense/Relu:0". A NULL list keeps the default. */
+FX_API fx_status fx_model_select(fx_model *model, const char *name, size_t input_count, const char *const *inputs,
+                                 size_t output_count, const char *const *outputs, fx_signature **signature);
+
+/* The index-th input or output, or NULL past the last. */
+FX_API const fx_spec *fx_signature_input(const fx_signature *signature, size_t index);
+FX_API const fx_spec *fx_signature_output(const fx_signature *signature, size_t index);
+
+/* The index of a named input, or an error that lists the right names. */
+FX_API fx_status fx_signature_find_input(const fx_signature *signature, const char *name, size_t *index);
+
+/* Does now what the first run would do: refuses unsupported ops, and compiles. */
+FX_API fx_status fx_signature_prepare(fx_signature *signature);
+
+/* inputs and outputs are in the signature's order. A NULL input is reported as missing. */
+FX_API fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

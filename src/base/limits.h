@@ -1,0 +1,34 @@
+/* Every fixed limit, with its reason. */
+#pragma once
+
+/* Shapes are fixed arrays. TensorFlow's own kernels stop at rank 8, and composites add a few axes. */
+#define FX_MAX_RANK 12
+
+/* The size of an axis. It gives formulas a finite range, and is beyond any memory. */
+#define FX_MAX_AXIS (INT64_C(1) << 40)
+
+/* Nodes made while lowering one signature, with calls inlined and each pass over a loop counted. */
+#define FX_MAX_NODES 4000000
+
+/* Calls, branches and loops inside one another. Lowering recurses on these, so this bounds the stack. */
+#define FX_MAX_NESTING 64
+
+/* Outputs of one node, such as a Split. */
+#define FX_MAX_OUTPUTS 1000000
+
+/* A formula past any of these becomes one opaque atom, which keeps the algebra linear in the graph's size. */
+#define FX_MAX_TERMS 12
+#define FX_MAX_DEGREE 6
+#define FX_MAX_FORMULA_WEIGHT 96
+
+/* Integer tensors up to this size carry their elements as formulas. It fits the paddings of the highest rank. */
+#define FX_MAX_ELEMENTS 32
+
+/* Folding may grow a constant to this size; a larger result is cheaper to compute than to keep. */
+#define FX_MAX_FOLDED_BYTES (INT64_C(1) << 20)
+
+/* Freed large buffers that are kept, since fresh pages cost ten times as much as used ones. */
+#define FX_CACHE_BYTES ((size_t)1 << 30)
+#define FX_CACHE_ENTRIES 64
+
+#define FX_MAX_THREADS 256

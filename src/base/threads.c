@@ -1,0 +1,212 @@
+#include "base/threads.h"
+
+#include <flexor/flexor.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/limits.h"
+#include "base/memory.h"
+
+enum { SPIN_NANOSECONDS = 50000, TASKS_PER_THREAD = 4 };
+
+/* The gate lets workers into the current job. Its low bits count those inside, so the caller can close it and wait
+ * for just them: a worker that wakes late delays nobody. The bits above OPEN number the job. */
+#define INSIDE UINT64_C(0xffff)
+#define OPEN (UINT64_C(1) << 16)
+#define NEXT_JOB (UINT64_C(1) << 17)
+
+static struct {
+    _Alignas(FX_ALIGNMENT) _Atomic uint64_t gate;
+    _Atomic int64_t next_task;
+    fx_task task;
+    void *context;
+    int64_t count;
+    int threads;
+
+    _Alignas(FX_ALIGNMENT) atomic_bool busy;
+    atomic_int sleepers;
+    int workers;
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+} pool = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static atomic_int chosen_threads;
+static int processors;
+
+/* Reads up to two numbers from a one-line file. "max" and a missing file read as 0. */
+static void read_numbers(const char *path, long *first, long *second) {
+    char line[64] = "", *end;
+    FILE *file = fopen(path, "re");
+    if (file) {
+        if (!fgets(line, sizeof line, file))
+            line[0] = 0;
+        fclose(file);
+    }
+    *first = strtol(line, &end, 10);
+    *second = strtol(end, NULL, 10);
+}
+
+static int cgroup_processors(void) {
+    long quota, period, unused;
+    read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period);
+    if (quota <= 0) {
+        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, &unused);
+        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &unused);
+    }
+    return quota > 0 && period > 0 ? (int)fx_min(fx_ceil_div(quota, period), FX_MAX_THREADS) : FX_MAX_THREADS;
+}
+
+static void forget_workers(void) {
+    pool.workers = 0;
+    atomic_store(&pool.gate, 0);
+    atomic_store(&pool.sleepers, 0);
+    atomic_store(&pool.busy, false);
+    pthread_mutex_init(&pool.mutex, NULL);
+    pthread_cond_init(&pool.wake, NULL);
+}
+
+static void set_up(void) {
+    cpu_set_t allowed;
+    int count = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
+    processors = (int)fx_min(count, cgroup_processors());
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+void fx_set_threads(int count) {
+    atomic_store(&chosen_threads, count);
+}
+
+int fx_thread_count(int requested) {
+    pthread_once(&once, set_up);
+    int count = requested > 0 ? requested : atomic_load_explicit(&chosen_threads, memory_order_relaxed);
+    return count > 0 ? (int)fx_min(count, FX_MAX_THREADS) : processors;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static void take_tasks(int worker) {
+    for (int64_t index; (index = atomic_fetch_add(&pool.next_task, 1)) < pool.count;)
+        pool.task(pool.context, index, worker);
+}
+
+static void await_job_after(uint64_t job, bool spin) {
+    for (int64_t deadline = now() + SPIN_NANOSECONDS; spin && now() < deadline;)
+        for (int i = 0; i < 16; i++) {
+            if (atomic_load_explicit(&pool.gate, memory_order_relaxed) / NEXT_JOB != job)
+                return;
+            relax();
+        }
+    pthread_mutex_lock(&pool.mutex);
+    atomic_fetch_add(&pool.sleepers, 1);
+    while (atomic_load(&pool.gate) / NEXT_JOB == job)
+        pthread_cond_wait(&pool.wake, &pool.mutex);
+    atomic_fetch_sub(&pool.sleepers, 1);
+    pthread_mutex_unlock(&pool.mutex);
+}
+
+static void *work(void *number) {
+    int worker = (int)(intptr_t)number;
+    bool wanted = true;
+    for (uint64_t job = 0;;) {
+        await_job_after(job, wanted);
+        uint64_t gate = atomic_load(&pool.gate);
+        while ((gate & OPEN) && !atomic_compare_exchange_weak(&pool.gate, &gate, gate + 1))
+            relax();
+        job = gate / NEXT_JOB;
+        if (gate & OPEN) {
+            wanted = worker < pool.threads;
+            if (wanted)
+                take_tasks(worker);
+            atomic_fetch_sub(&pool.gate, 1);
+        }
+    }
+    return NULL;
+}
+
+/* A worker that cannot start only costs speed. Workers block all signals, which are the host program's. */
+static void start_workers(int count) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_once(&once, set_up);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    while (pool.workers < count && !pthread_create(&thread, NULL, work, (void *)(intptr_t)(pool.workers + 1))) {
+        pthread_detach(thread);
+        pool.workers++;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void fx_parallel(int threads, int64_t count, fx_task task, void *context) {
+    if (threads < 2 || count < 2 || atomic_exchange(&pool.busy, true)) {
+        for (int64_t index = 0; index < count; index++)
+            task(context, index, 0);
+        return;
+    }
+    pool.threads = (int)fx_min(threads, count);
+    if (pool.workers < pool.threads - 1)
+        start_workers(pool.threads - 1);
+    pool.task = task;
+    pool.context = context;
+    pool.count = count;
+    atomic_store_explicit(&pool.next_task, 0, memory_order_relaxed);
+    atomic_fetch_add(&pool.gate, NEXT_JOB + OPEN);
+    if (atomic_load(&pool.sleepers)) {
+        pthread_mutex_lock(&pool.mutex);
+        pthread_cond_broadcast(&pool.wake);
+        pthread_mutex_unlock(&pool.mutex);
+    }
+    take_tasks(0);
+    atomic_fetch_sub(&pool.gate, OPEN);
+    for (int turns = 0; atomic_load(&pool.gate) & INSIDE; turns += turns < 4096)
+        if (turns < 4096)
+            relax();
+        else
+            sched_yield();
+    atomic_store(&pool.busy, false);
+}
+
+typedef struct {
+    fx_range_task task;
+    void *context;
+    int64_t count, step;
+} ranges;
+
+static void run_range(void *context, int64_t index, int worker) {
+    const ranges *job = context;
+    job->task(job->context, index * job->step, fx_min(job->count, (index + 1) * job->step));
+}
+
+void fx_parallel_ranges(int threads, int64_t count, int64_t cost, fx_range_task task, void *context) {
+    double worth = (double)count * (double)cost / (double)FX_TASK_COST;
+    if (threads < 2 || worth < 2 || count < 2) {
+        if (count > 0)
+            task(context, 0, count);
+        return;
+    }
+    int64_t most = (int64_t)threads * TASKS_PER_THREAD, parts = worth < (double)most ? (int64_t)worth : most;
+    if (parts > threads)
+        parts -= parts % threads;
+    ranges job = {task, context, count, fx_ceil_div(count, parts)};
+    if (job.step > 1024) /* whole cache lines and vectors, where items are elements */
+        job.step = fx_round_up(job.step, 64);
+    fx_parallel(threads, fx_ceil_div(count, job.step), run_range, &job);
+}
