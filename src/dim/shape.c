@@ -1,0 +1,63 @@
+#include "dim/shape.h"
+
+#include "dim/algebra.h"
+
+fx_shape fx_shape_of_rank(int rank) {
+    fx_shape shape = {.rank = rank};
+    for (int axis = 0; axis < FX_MAX_RANK; axis++)
+        shape.dims[axis] = FX_DIM_NONE;
+    return shape;
+}
+
+bool fx_shape_is_fixed(const fx_shape *shape) {
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!fx_dim_is_number(shape->dims[axis]))
+            return false;
+    return shape->rank >= 0;
+}
+
+bool fx_shape_fits(const fx_shape *a, const fx_shape *b) {
+    if (a->rank < 0 || b->rank < 0)
+        return true;
+    bool fits = a->rank == b->rank;
+    for (int axis = 0; fits && axis < a->rank; axis++)
+        fits = a->dims[axis] == b->dims[axis] || !fx_dims_are_numbers(a->dims[axis], b->dims[axis]);
+    return fits;
+}
+
+fx_shape fx_shape_join(const fx_shape *a, const fx_shape *b, int scope) {
+    fx_shape joined = fx_shape_of_rank(a->rank == b->rank ? a->rank : FX_UNKNOWN_RANK);
+    for (int axis = 0; axis < joined.rank; axis++)
+        if (a->dims[axis] == b->dims[axis] && fx_dim_scope(a->dims[axis]) <= scope)
+            joined.dims[axis] = a->dims[axis];
+    return joined;
+}
+
+fx_shape fx_shape_resolve(const fx_shape *shape) {
+    fx_shape resolved = *shape;
+    for (int axis = 0; axis < shape->rank; axis++)
+        resolved.dims[axis] = fx_dim_resolve(shape->dims[axis]);
+    return resolved;
+}
+
+void fx_shape_strides(const fx_shape *shape, int64_t size, int64_t *strides) {
+    for (int axis = shape->rank; axis--;) {
+        strides[axis] = size;
+        size *= shape->dims[axis];
+    }
+}
+
+void fx_shape_print(fx_text *text, const fx_shape *shape) {
+    fx_text_add(text, "%s", shape->rank < 0 ? "unknown" : "[");
+    for (int axis = 0; axis < shape->rank && axis < FX_MAX_RANK; axis++) {
+        fx_text_add(text, "%s", axis ? ", " : "");
+        fx_dim_print(text, shape->dims[axis]);
+    }
+    fx_text_add(text, "%s", shape->rank < 0 ? "" : "]");
+}
+
+fx_brief fx_shape_brief(const fx_shape *shape) {
+    fx_text text = {0};
+    fx_shape_print(&text, shape);
+    return fx_text_brief(&text);
+}
