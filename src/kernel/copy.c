@@ -1,0 +1,174 @@
+#include "kernel/copy.h"
+
+#include "base/memory.h"
+#include "base/threads.h"
+#include "kernel/kernels.h"
+
+enum { FILL_CHUNK = 8192, TRANSPOSE_BLOCK = 32, GATHER_LOOKAHEAD = 8 };
+
+void fx_fill(void *out, const void *block, size_t size, int64_t count) {
+    size_t total = size * (size_t)count, done = size;
+    if (!total)
+        return;
+    if (size == 1) {
+        memset(out, *(const char *)block, total);
+        return;
+    }
+    if (size == 4 && count <= FILL_CHUNK / 32) {
+        uint32_t word;
+        memcpy(&word, block, sizeof word);
+        for (int64_t i = 0; i < count; i++)
+            ((uint32_t *)out)[i] = word;
+        return;
+    }
+    /* Double what is there, until it is a chunk that stays in the first cache. */
+    fx_copy_bytes(out, block, size);
+    for (size_t chunk = size; done < total; chunk = chunk < FILL_CHUNK ? done : chunk) {
+        size_t bytes = chunk < total - done ? chunk : total - done;
+        fx_copy_bytes((char *)out + done, out, bytes);
+        done += bytes;
+    }
+}
+
+void fx_fill_parallel(void *out, const void *block, size_t size, int64_t count, int threads) {
+    fx_copy copy = {.size = size};
+    fx_copy_add_axis(&copy, count, (int64_t)size, 0);
+    fx_copy_run(&copy, out, block, threads);
+}
+
+void fx_copy_add_axis(fx_copy *copy, int64_t count, int64_t to_stride, int64_t from_stride) {
+    copy->empty |= count == 0;
+    if (count <= 1)
+        return;
+    struct fx_copy_axis *outer = copy->rank ? &copy->axes[copy->rank - 1] : NULL;
+    if (outer && outer->to == count * to_stride && outer->from == count * from_stride)
+        *outer = (struct fx_copy_axis){outer->count * count, to_stride, from_stride};
+    else
+        copy->axes[copy->rank++] = (struct fx_copy_axis){count, to_stride, from_stride};
+}
+
+static inline void copy_line_of(size_t size, char *to, const char *from, struct fx_copy_axis line) {
+    for (int64_t i = 0; i < line.count; i++)
+        memcpy(to + i * line.to, from + i * line.from, size);
+}
+
+static void copy_line(size_t size, char *to, const char *from, struct fx_copy_axis line) {
+    if (line.to == (int64_t)size && line.from == line.to)
+        fx_copy_bytes(to, from, size * (size_t)line.count);
+    else if (line.to == (int64_t)size && line.from == 0)
+        fx_fill(to, from, size, line.count);
+    else if (size == 4)
+        copy_line_of(4, to, from, line);
+    else if (size == 8)
+        copy_line_of(8, to, from, line);
+    else if (size == 1)
+        copy_line_of(1, to, from, line);
+    else
+        for (int64_t i = 0; i < line.count; i++)
+            fx_copy_bytes(to + i * line.to, from + i * line.from, size);
+}
+
+static void copy_box(size_t size, char *to, const char *from, const struct fx_copy_axis *axes, int rank) {
+    if (rank == 1) {
+        copy_line(size, to, from, axes[0]);
+    } else if (rank == 2 && axes[0].from == (int64_t)size && axes[1].count > TRANSPOSE_BLOCK) {
+        /* A transposition: go in strips, so that each line of the source is used up while it is cached. */
+        for (int64_t begin = 0; begin < axes[1].count; begin += TRANSPOSE_BLOCK) {
+            struct fx_copy_axis strip = {fx_min(TRANSPOSE_BLOCK, axes[1].count - begin), axes[1].to, axes[1].from};
+            for (int64_t i = 0; i < axes[0].count; i++)
+                copy_line(size, to + i * axes[0].to + begin * strip.to, from + i * axes[0].from + begin * strip.from,
+                          strip);
+        }
+    } else {
+        for (int64_t i = 0; i < axes[0].count; i++)
+            copy_box(size, to + i * axes[0].to, from + i * axes[0].from, axes + 1, rank - 1);
+    }
+}
+
+typedef struct {
+    const struct fx_copy_axis *axes;
+    int rank;
+    size_t size;
+    char *to;
+    const char *from;
+} copy_job;
+
+static void copy_range(void *context, int64_t begin, int64_t end) {
+    const copy_job *job = context;
+    struct fx_copy_axis axes[2 * FX_MAX_RANK];
+    memcpy(axes, job->axes, (size_t)job->rank * sizeof *axes);
+    axes[0].count = end - begin;
+    copy_box(job->size, job->to + begin * axes[0].to, job->from + begin * axes[0].from, axes, job->rank);
+}
+
+void fx_copy_run(const fx_copy *copy, void *to, const void *from, int threads) {
+    if (copy->empty || !copy->size)
+        return;
+    copy_job job = {copy->axes, copy->rank, copy->size, to, from};
+    if (!job.rank) {
+        fx_copy_bytes(to, from, job.size);
+        return;
+    }
+    /* A run that is contiguous on both sides is one larger element. */
+    const struct fx_copy_axis *inner = &copy->axes[job.rank - 1];
+    if (job.rank > 1 && inner->to == (int64_t)job.size && inner->from == inner->to) {
+        job.size *= (size_t)inner->count;
+        job.rank--;
+    }
+    int64_t cost = 2 * (int64_t)job.size;
+    for (int axis = 1; axis < job.rank; axis++)
+        cost *= job.axes[axis].count;
+    fx_parallel_ranges(threads, job.axes[0].count, cost, copy_range, &job);
+}
+
+static void gather_range(void *context, int64_t begin, int64_t end) {
+    const fx_gather job = *(const fx_gather *)context;
+    const int64_t bytes = (int64_t)job.row_bytes;
+    while (begin < end) {
+        int64_t table = begin / job.picks, first = begin % job.picks, count = fx_min(job.picks - first, end - begin);
+        const char *rows = (const char *)job.data + table * job.rows * bytes;
+        char *out = (char *)job.out + begin * bytes;
+        first += table / job.outer * job.picks;
+        for (int64_t i = 0; i < count; i++) {
+            if (bytes >= 32 && i + GATHER_LOOKAHEAD < count) {
+                const char *ahead =
+                    rows + fx_integer_at(job.indices, job.index_dtype, first + i + GATHER_LOOKAHEAD) * bytes;
+                for (int64_t at = 0; at < fx_min(bytes, 256); at += 64)
+                    __builtin_prefetch(ahead + at);
+            }
+            fx_copy_bytes(out + i * bytes, rows + fx_integer_at(job.indices, job.index_dtype, first + i) * bytes,
+                          job.row_bytes);
+        }
+        begin += count;
+    }
+}
+
+void fx_gather_run(const fx_gather *gather, int threads) {
+    if (gather->row_bytes)
+        fx_parallel_ranges(threads, gather->batches * gather->outer * gather->picks,
+                           2 * (int64_t)gather->row_bytes + 16, gather_range, (void *)gather);
+}
+
+void fx_index_extremes(const void *indices, fx_dtype dtype, int64_t count, int64_t *least, int64_t *greatest) {
+    const fx_kernels *kernels = fx_chosen_kernels();
+    int64_t low, high;
+    kernels->reducer(FX_MIN, dtype)->rows(&low, indices, 1, count);
+    kernels->reducer(FX_MAX, dtype)->rows(&high, indices, 1, count);
+    *least = fx_integer_at(&low, dtype, 0);
+    *greatest = fx_integer_at(&high, dtype, 0);
+}
+
+int64_t fx_find_out_of_range(const void *indices, fx_dtype dtype, int64_t count, int64_t low, int64_t end) {
+    if (count > 16) {
+        int64_t least, greatest;
+        fx_index_extremes(indices, dtype, count, &least, &greatest);
+        if (least >= low && greatest < end)
+            return -1;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        int64_t index = fx_integer_at(indices, dtype, i);
+        if (index < low || index >= end)
+            return i;
+    }
+    return -1;
+}

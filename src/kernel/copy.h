@@ -1,0 +1,60 @@
+/* Moving elements, by their size in bytes. */
+#pragma once
+
+#include <string.h>
+
+#include "base/limits.h"
+#include "tensor/dtype.h"
+
+/* memcpy, without the call for the short runs that narrow rows give. bytes is not 0. */
+static inline void fx_copy_bytes(void *restrict to, const void *restrict from, size_t bytes) {
+    char *out = to;
+    const char *in = from;
+    if (bytes > 32 || bytes < 4) {
+        memcpy(out, in, bytes);
+    } else if (bytes >= 16) {
+        memcpy(out, in, 16);
+        memcpy(out + bytes - 16, in + bytes - 16, 16);
+    } else if (bytes >= 8) {
+        memcpy(out, in, 8);
+        memcpy(out + bytes - 8, in + bytes - 8, 8);
+    } else {
+        memcpy(out, in, 4);
+        memcpy(out + bytes - 4, in + bytes - 4, 4);
+    }
+}
+
+/* Writes `count` copies of a block of any size. */
+void fx_fill(void *out, const void *block, size_t size, int64_t count);
+void fx_fill_parallel(void *out, const void *block, size_t size, int64_t count, int threads);
+
+/* A box of elements, and how to step through it on each side. Strides are in bytes, and may be 0 or negative in the
+ * source. Start from {.size = the element size}, and add the axes outermost first. */
+typedef struct fx_copy {
+    size_t size;
+    int rank;
+    bool empty;
+    struct fx_copy_axis {
+        int64_t count, to, from;
+    } axes[2 * FX_MAX_RANK];
+} fx_copy;
+
+void fx_copy_add_axis(fx_copy *copy, int64_t count, int64_t to_stride, int64_t from_stride);
+void fx_copy_run(const fx_copy *copy, void *to, const void *from, int threads);
+
+/* out[b][o][i] is row indices[b][i] of data[b][o]. The indices are in range. */
+typedef struct fx_gather {
+    void *out;
+    const void *data, *indices;
+    fx_dtype index_dtype;
+    int64_t batches, outer, rows, picks;
+    size_t row_bytes;
+} fx_gather;
+
+void fx_gather_run(const fx_gather *gather, int threads);
+
+/* The first position whose integer is outside [low, end), or -1. The dtype is int32 or int64. */
+int64_t fx_find_out_of_range(const void *indices, fx_dtype dtype, int64_t count, int64_t low, int64_t end);
+
+/* The least and greatest of `count` > 0 int32 or int64 values. */
+void fx_index_extremes(const void *indices, fx_dtype dtype, int64_t count, int64_t *least, int64_t *greatest);

@@ -1,0 +1,92 @@
+/* Conversions between dtypes. */
+#include "kernel/isa/loop.h"
+
+#define T uint8_t
+#define SUFFIX u8
+#include "kernel/isa/cast.inc"
+
+#define T int32_t
+#define SUFFIX i32
+#include "kernel/isa/cast.inc"
+
+#define T int64_t
+#define SUFFIX i64
+#include "kernel/isa/cast.inc"
+
+#define T uint64_t
+#define SUFFIX u64
+#include "kernel/isa/cast.inc"
+
+#define T float
+#define SUFFIX f32
+#include "kernel/isa/cast.inc"
+
+#define T double
+#define SUFFIX f64
+#include "kernel/isa/cast.inc"
+
+INLINE uint32_t bits_of(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+INLINE float float_of(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+INLINE float from_half(uint32_t half) {
+    uint32_t size = half & 0x7fff;
+    uint32_t normal = (size << 13) + ((127 - 15) << 23), subnormal = bits_of((float)(int32_t)size * 0x1p-24F);
+    return float_of((half & 0x8000) << 16 | (size >= 0x7c00 ? normal | 0x7f800000 : size < 0x400 ? subnormal : normal));
+}
+
+/* Rounds to the nearest, and halves to even. */
+INLINE uint32_t to_half(float value) {
+    uint32_t bits = bits_of(value), size = bits & 0x7fffffff;
+    /* Next to 0.5, a float32 has the spacing of float16's subnormals, so the addition does the rounding. */
+    uint32_t subnormal = bits_of(float_of(size) + 0.5F) - bits_of(0.5F);
+    uint32_t normal = (size - ((127 - 15) << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+    uint32_t finite = size < bits_of(0x1p-14F) ? subnormal : normal;
+    return (bits >> 16 & 0x8000) | (size > 0x7f800000 ? 0x7e00 : size >= bits_of(0x1p16F) ? 0x7c00 : finite);
+}
+
+INLINE uint32_t to_bfloat(float value) {
+    uint32_t bits = bits_of(value);
+    return value != value ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+SCALAR_LOOP(widen_i8, int8_t, int32_t, x)
+SCALAR_LOOP(widen_i16, int16_t, int32_t, x)
+SCALAR_LOOP(widen_u16, uint16_t, int32_t, x)
+SCALAR_LOOP(widen_u32, uint32_t, int64_t, x)
+SCALAR_LOOP(widen_half, uint16_t, float, from_half(x))
+SCALAR_LOOP(widen_bfloat, uint16_t, float, float_of((uint32_t)x << 16))
+SCALAR_LOOP(narrow_8, int32_t, uint8_t, x)
+SCALAR_LOOP(narrow_16, int32_t, uint16_t, x)
+SCALAR_LOOP(narrow_half, float, uint16_t, to_half(x))
+SCALAR_LOOP(narrow_bfloat, float, uint16_t, to_bfloat(x))
+
+fx_loop FOR_ISA(fx_find_cast)(fx_dtype from, fx_dtype to) {
+    static const struct {
+        fx_loop widen, narrow;
+    } narrow_dtypes[FX_DTYPE_COUNT] = {
+        [FX_INT8] = {widen_i8, narrow_8},
+        [FX_UINT8] = {to_i32_u8, narrow_8},
+        [FX_INT16] = {widen_i16, narrow_16},
+        [FX_UINT16] = {widen_u16, narrow_16},
+        [FX_UINT32] = {widen_u32, to_i32_i64},
+        [FX_FLOAT16] = {widen_half, narrow_half},
+        [FX_BFLOAT16] = {widen_bfloat, narrow_bfloat},
+    };
+    static const fx_loop *const tables[FX_DTYPE_COUNT] = {
+        [FX_BOOL] = casts_u8,    [FX_INT32] = casts_i32,   [FX_INT64] = casts_i64,
+        [FX_UINT64] = casts_u64, [FX_FLOAT32] = casts_f32, [FX_FLOAT64] = casts_f64};
+    if (from != to && to == fx_compute_dtype(from))
+        return narrow_dtypes[from].widen;
+    if (from != to && from == fx_compute_dtype(to))
+        return narrow_dtypes[to].narrow;
+    return tables[from] ? tables[from][to] : NULL;
+}

@@ -1,0 +1,13 @@
+#include "kernel/isa/vector.h"
+
+#define QUOTE_(name) #name
+#define QUOTE(name) QUOTE_(name)
+
+const fx_kernels FOR_ISA(fx_kernels) = {
+    .name = QUOTE(FX_ISA),
+    .loop = FOR_ISA(fx_find_loop),
+    .cast = FOR_ISA(fx_find_cast),
+    .reducer = FOR_ISA(fx_find_reducer),
+    .multiplier = FOR_ISA(fx_find_multiplier),
+    .softmax = FOR_ISA(fx_find_softmax),
+};

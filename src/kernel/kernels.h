@@ -1,0 +1,58 @@
+/* The innermost loops. The files in isa/ are built once for each instruction set, and one build is chosen at start.
+ * They run on one thread, over sizes that are not 0, and only on compute dtypes. */
+#pragma once
+
+#include "kernel/function.h"
+
+/* out may be an operand of the same element size. Returns false on an integer operation that has no result. */
+typedef bool (*fx_loop)(void *out, const void *a, const void *b, const void *c, int64_t count);
+
+/* Adds rows into segments. Every id is below segment_end or belongs to another part; every index is in range. */
+typedef struct fx_segment_job {
+    void *out;
+    const void *data, *ids;
+    const void *indices; /* which row of data each id goes with, or NULL for its own */
+    const void *weights; /* a factor for each row, or NULL */
+    fx_dtype id_dtype, index_dtype;
+    int64_t width;
+    int64_t row_begin, row_end;
+    int64_t segment_begin, segment_end; /* rows with other ids are skipped */
+} fx_segment_job;
+
+typedef struct fx_reducer {
+    /* out[r] combines the `length` elements of row r. */
+    void (*rows)(void *out, const void *in, int64_t rows, int64_t length);
+    /* out[j] combines in[r * stride + j] over the rows. */
+    void (*columns)(void *out, const void *in, int64_t rows, int64_t width, int64_t stride);
+    void (*segments)(const fx_segment_job *job);
+} fx_reducer;
+
+/* c = a * b, or c += a * b, for one panel of columns. Strides count elements. Each row of b can be read up to a whole
+ * number of vectors. */
+typedef struct fx_panel_job {
+    const void *a, *b;
+    void *c;
+    int64_t a_stride, b_stride, c_stride;
+    int64_t m, n, k;
+    bool accumulate;
+} fx_panel_job;
+
+typedef struct fx_multiplier {
+    int lanes, panel_width;
+    void (*panel)(const fx_panel_job *job);
+} fx_multiplier;
+
+typedef void (*fx_softmax_rows)(void *out, const void *in, int64_t rows, int64_t length, bool logarithm);
+
+/* Each lookup returns NULL for what it does not have. */
+typedef struct fx_kernels {
+    const char *name;
+    fx_loop (*loop)(fx_function function, fx_dtype dtype);
+    fx_loop (*cast)(fx_dtype from, fx_dtype to); /* between compute dtypes, or a dtype and its compute dtype */
+    const fx_reducer *(*reducer)(fx_reduction reduction, fx_dtype dtype);
+    const fx_multiplier *(*multiplier)(fx_dtype dtype);
+    fx_softmax_rows (*softmax)(fx_dtype dtype);
+} fx_kernels;
+
+/* The best that the processor has, or the one that FLEXOR_ISA names if the processor has that. */
+const fx_kernels *fx_chosen_kernels(void);

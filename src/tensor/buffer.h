@@ -1,0 +1,46 @@
+/* Counted blocks of tensor memory. Small ones are recycled through their last user's pool, with no locking; large
+ * ones through the process's bounded cache. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/memory.h"
+#include "base/status.h"
+
+enum { FX_SIZE_CLASSES = 13 }; /* 64 bytes to 256 KB */
+
+typedef struct fx_buffer fx_buffer;
+
+/* Serves one thread at a time. Start from {0}. Wherever a pool is asked for, NULL means none. */
+typedef struct fx_pool {
+    fx_buffer *spare[FX_SIZE_CLASSES];
+    size_t bytes;
+} fx_pool;
+
+struct fx_buffer {
+    atomic_int references;
+    size_t capacity;
+    fx_buffer *next;
+    void (*finalize)(fx_buffer *buffer, fx_pool *pool); /* releases what the contents own; usually NULL */
+    _Alignas(FX_ALIGNMENT) char data[];
+};
+
+/* With one reference, or NULL. */
+fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes);
+void fx_buffer_recycle(fx_buffer *buffer, fx_pool *pool);
+void fx_pool_clear(fx_pool *pool);
+
+static inline bool fx_buffer_is_unique(const fx_buffer *buffer) {
+    return buffer && atomic_load_explicit(&buffer->references, memory_order_acquire) == 1;
+}
+
+static inline void fx_buffer_retain(fx_buffer *buffer) {
+    if (buffer)
+        atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
+}
+
+static inline void fx_buffer_release(fx_buffer *buffer, fx_pool *pool) {
+    if (buffer &&
+        (fx_buffer_is_unique(buffer) || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) == 1))
+        fx_buffer_recycle(buffer, pool);
+}

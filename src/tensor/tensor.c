@@ -1,0 +1,97 @@
+#include "tensor/tensor.h"
+
+#include <string.h>
+
+/* So that a count times an element's size cannot overflow. */
+#define MOST_ELEMENTS (INT64_C(1) << 56)
+
+fx_status fx_tensor_set_shape(fx_tensor *tensor, const fx_shape *shape) {
+    if (shape->rank > FX_MAX_RANK)
+        return fx_fail(FX_UNSUPPORTED, "a rank of %d is past the limit of %d", shape->rank, FX_MAX_RANK);
+    /* Empty axes count as 1 here, so that no product of some of the sizes overflows either. */
+    int64_t count = 1, bound = 1;
+    bool same = tensor->shape.rank == shape->rank;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t size = shape->dims[axis];
+        if ((uint64_t)size > FX_MAX_AXIS || __builtin_mul_overflow(bound, size ? size : 1, &bound) ||
+            bound > MOST_ELEMENTS)
+            return size < 0 && size != FX_DIM_NONE ? fx_reject("the shape %s has a negative size", FX_SHAPE(shape))
+                                                   : fx_reject("the shape %s is too large", FX_SHAPE(shape));
+        count *= size;
+        same &= tensor->shape.dims[axis] == size;
+    }
+    tensor->count = count;
+    if (!same) {
+        tensor->shape = *shape;
+        tensor->stamp++;
+    }
+    return FX_OK;
+}
+
+fx_status fx_tensor_create(fx_tensor *tensor, fx_dtype dtype, const fx_shape *shape, fx_pool *pool) {
+    *tensor = (fx_tensor){.dtype = dtype};
+    FX_TRY(fx_tensor_set_shape(tensor, shape));
+    return fx_tensor_allocate(tensor, pool);
+}
+
+void fx_tensor_share(fx_tensor *tensor, const fx_tensor *source) {
+    if (!fx_shape_same(&tensor->shape, &source->shape)) {
+        tensor->shape = source->shape;
+        tensor->stamp++;
+    }
+    tensor->count = source->count;
+    tensor->dtype = source->dtype;
+    fx_tensor_view(tensor, source, 0);
+}
+
+fx_status fx_tensor_copy(fx_tensor *copy, const fx_tensor *source, fx_pool *pool) {
+    *copy = *source;
+    copy->buffer = NULL;
+    if (!fx_is_dense(source->dtype))
+        return fx_fail(FX_UNSUPPORTED, "a %s cannot leave its graph", fx_dtype_name(source->dtype));
+    const fx_string *strings = source->dtype == FX_STRING ? source->data : NULL;
+    size_t bytes = fx_tensor_bytes(source), total = bytes;
+    for (int64_t i = 0; strings && i < source->count; i++)
+        if (__builtin_add_overflow(total, strings[i].size, &total))
+            return fx_out_of_memory();
+    if (!(copy->buffer = fx_buffer_new(pool, total)))
+        return fx_out_of_memory();
+    copy->data = copy->buffer->data;
+    if (!strings && bytes)
+        memcpy(copy->data, source->data, bytes);
+    char *text = copy->buffer->data + bytes;
+    for (int64_t i = 0; strings && i < source->count; text += strings[i++].size) {
+        ((fx_string *)copy->data)[i] = (fx_string){text, strings[i].size};
+        if (strings[i].size)
+            memcpy(text, strings[i].data, strings[i].size);
+    }
+    return FX_OK;
+}
+
+bool fx_tensor_is_compact(const fx_tensor *tensor) {
+    return tensor->buffer && tensor->data == tensor->buffer->data && fx_is_numeric(tensor->dtype) &&
+           tensor->buffer->capacity / 4 <= fx_tensor_bytes(tensor) + FX_ALIGNMENT;
+}
+
+fx_status fx_tensor_keep(fx_tensor *kept, const fx_tensor *source, fx_pool *pool) {
+    if (!fx_tensor_is_compact(source))
+        return fx_tensor_copy(kept, source, pool);
+    *kept = *source;
+    fx_buffer_retain(kept->buffer);
+    return FX_OK;
+}
+
+static void release(void *tensor) {
+    fx_tensor_release(tensor, NULL);
+}
+
+void fx_arena_own_tensor(fx_arena *arena, fx_tensor *tensor) {
+    fx_arena_own(arena, release, tensor);
+}
+
+fx_brief fx_position_brief(const fx_shape *shape, int64_t index) {
+    fx_shape position = *shape;
+    for (int axis = shape->rank; axis--; index /= shape->dims[axis])
+        position.dims[axis] = index % shape->dims[axis];
+    return fx_shape_brief(&position);
+}

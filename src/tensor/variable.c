@@ -1,0 +1,29 @@
+#include "tensor/variable.h"
+
+fx_variable *fx_variable_new(fx_arena *arena, const char *name, fx_dtype dtype, const fx_shape *declared) {
+    fx_variable *variable = FX_NEW(arena, fx_variable, 1);
+    *variable = (fx_variable){.name = name, .dtype = dtype, .declared = *declared, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    fx_arena_own_tensor(arena, &variable->value);
+    return variable;
+}
+
+fx_status fx_variable_read(fx_variable *variable, fx_tensor *value) {
+    pthread_mutex_lock(&variable->mutex);
+    bool set = variable->value.data;
+    if (set)
+        fx_tensor_share(value, &variable->value);
+    pthread_mutex_unlock(&variable->mutex);
+    return set ? FX_OK : fx_reject("the variable '%s' has no value: no checkpoint restores it", variable->name);
+}
+
+fx_status fx_variable_store(fx_variable *variable, const fx_tensor *value, fx_pool *pool) {
+    if (value->dtype != variable->dtype || !fx_shape_fits(&value->shape, &variable->declared))
+        return fx_reject("the variable '%s' is %s %s, and cannot hold %s %s", variable->name,
+                         fx_dtype_name(variable->dtype), FX_SHAPE(&variable->declared), fx_dtype_name(value->dtype),
+                         FX_SHAPE(&value->shape));
+    fx_tensor kept;
+    FX_TRY(fx_tensor_keep(&kept, value, pool));
+    fx_tensor_release(&variable->value, pool);
+    variable->value = kept;
+    return FX_OK;
+}

@@ -1,0 +1,23 @@
+/* A tensor that lasts between runs. Readers share its buffer, so a write replaces the tensor and never changes it. */
+#pragma once
+
+#include <pthread.h>
+
+#include "tensor/tensor.h"
+
+typedef struct fx_variable {
+    const char *name;
+    fx_dtype dtype;
+    fx_shape declared; /* what every value must fit; FX_DIM_NONE fits any size */
+    bool changes;      /* some program writes it, so none may fold it; guarded by the model's lock */
+    pthread_mutex_t mutex;
+    fx_tensor value; /* guarded by mutex; its data is NULL until the first write */
+} fx_variable;
+
+fx_variable *fx_variable_new(fx_arena *arena, const char *name, fx_dtype dtype, const fx_shape *declared);
+
+/* Shares the current value with a tensor that has no buffer. */
+fx_status fx_variable_read(fx_variable *variable, fx_tensor *value);
+
+/* The caller holds the mutex. */
+fx_status fx_variable_store(fx_variable *variable, const fx_tensor *value, fx_pool *pool);
