@@ -1,0 +1,128 @@
+/* What is known of the contents of integer and boolean values: their elements if they are few, and their measures. */
+#include "graph/infer.h"
+
+/* How far back a measure is followed. */
+enum { MEASURE_DEPTH = 24 };
+
+static bool is_countable(fx_dtype dtype) {
+    return fx_is_integer(dtype) || dtype == FX_BOOL;
+}
+
+static fx_range dtype_range(fx_dtype dtype) {
+    int64_t low, high;
+    fx_dtype_extreme(dtype, false, &low);
+    fx_dtype_extreme(dtype, true, &high);
+    return (fx_range){fx_dim_of(fx_integer_at(&low, dtype, 0)), fx_dim_of(fx_integer_at(&high, dtype, 0))};
+}
+
+bool fx_can_have_elements(const fx_value *value) {
+    if (!is_countable(value->dtype) || !fx_shape_is_fixed(&value->shape))
+        return false;
+    fx_dim count = fx_shape_count(&value->shape);
+    return count >= 0 && count <= FX_MAX_ELEMENTS;
+}
+
+fx_dim fx_unless_wrapped(fx_builder *b, fx_dim dim, fx_dtype dtype) {
+    if (dim == FX_DIM_NONE || (b->mode == FX_ASSUMING && fx_is_index(dtype) && fx_dim_is_formula(dim)))
+        return dim;
+    fx_range range = fx_dim_range(dim), room = dtype_range(dtype);
+    bool bounded = fx_dim_atom(dim) || (range.low > -FX_DIM_LIMIT && range.high < FX_DIM_LIMIT);
+    return bounded && range.low >= room.low && range.high <= room.high ? dim : FX_DIM_NONE;
+}
+
+static fx_dim element_leaf(fx_builder *b, fx_value *value, int index) {
+    const char *name = fx_value_label(b, value);
+    if (value->shape.rank)
+        name = fx_arena_format(b->arena, "%s%s", name, FX_POSITION(&value->shape, index));
+    fx_range range = dtype_range(value->dtype);
+    return fx_new_leaf(b, value, FX_ASPECT_ELEMENT, index, FX_ATOM_MEASURE, name, range.low, range.high);
+}
+
+void fx_give_elements(fx_builder *b, fx_value *value, const fx_dim *elements) {
+    int64_t count = fx_shape_count(&value->shape);
+    fx_dim *kept = FX_NEW(b->arena, fx_dim, count);
+    bool numbers = true;
+    for (int i = 0; i < count; i++) {
+        kept[i] = !elements || elements[i] == FX_DIM_NONE ? element_leaf(b, value, i) : fx_dim_resolve(elements[i]);
+        numbers &= kept[i] > -FX_DIM_LIMIT && kept[i] < FX_DIM_LIMIT;
+    }
+    value->elements = kept;
+    if (!numbers)
+        return;
+    fx_tensor tensor = {
+        .data = FX_NEW(b->arena, int64_t, count), .count = count, .dtype = value->dtype, .shape = value->shape};
+    for (int i = 0; i < count; i++)
+        fx_set_integer(tensor.data, tensor.dtype, i, kept[i]);
+    fx_give_constant(b, value, tensor);
+}
+
+fx_dim fx_element(fx_builder *b, fx_value *value, int64_t index) {
+    if (value->constant && is_countable(value->dtype))
+        return fx_dim_of(fx_tensor_integer(value->constant, index));
+    if (!value->elements && fx_can_have_elements(value))
+        fx_give_elements(b, value, NULL);
+    return value->elements ? fx_dim_resolve(value->elements[index]) : FX_DIM_NONE;
+}
+
+fx_dim fx_infer_element(fx_call *call, int input, int64_t index) {
+    fx_value *value = call->node->inputs[input];
+    /* Facts may have fixed the shape since the value was made. */
+    if (!value->constant && !fx_shape_is_fixed(&value->shape))
+        return FX_DIM_NONE;
+    return fx_element(call->builder, value, index);
+}
+
+static fx_dim measure_elements(fx_builder *b, fx_value *value, fx_aspect measure) {
+    fx_range room = dtype_range(value->dtype);
+    int64_t count = fx_shape_count(&value->shape);
+    fx_dim result = measure == FX_ASPECT_MIN ? room.high : measure == FX_ASPECT_MAX ? room.low : 0;
+    for (int64_t i = 0; i < count; i++) {
+        fx_dim element = fx_element(b, value, i);
+        if (measure == FX_ASPECT_SUM || measure == FX_ASPECT_COUNT)
+            result = fx_dim_add(result, measure == FX_ASPECT_SUM ? element : fx_dim_not(fx_dim_equal(element, 0)));
+        else
+            result = !i                         ? element
+                     : measure == FX_ASPECT_MIN ? fx_dim_min(result, element)
+                                                : fx_dim_max(result, element);
+    }
+    return result;
+}
+
+static fx_dim measure_leaf(fx_builder *b, fx_value *value, fx_aspect measure) {
+    static const char *const names[] = {"min", "max", "sum", "count"};
+    fx_range range = measure == FX_ASPECT_SUM ? (fx_range){-FX_DIM_LIMIT, FX_DIM_LIMIT} : dtype_range(value->dtype);
+    fx_dim least = measure == FX_ASPECT_COUNT ? 0 : range.low;
+    fx_dim greatest = measure == FX_ASPECT_COUNT ? fx_shape_count(&value->shape) : range.high;
+    return fx_new_leaf(b, value, measure, 0, FX_ATOM_MEASURE,
+                       fx_arena_format(b->arena, "%s(%s)", names[measure], fx_value_label(b, value)), least, greatest);
+}
+
+fx_dim fx_measure(fx_builder *b, fx_value *value, fx_aspect measure) {
+    if (!is_countable(value->dtype))
+        return FX_DIM_NONE;
+    if (value->constant)
+        return measure_elements(b, value, measure);
+    if (value->dtype == FX_BOOL && measure == FX_ASPECT_SUM)
+        measure = FX_ASPECT_COUNT;
+    /* Elements that are only named, such as x[0] and x[1], say less than max(x) does. */
+    bool informed = value->elements;
+    for (const fx_leaf *leaf = value->leaves; leaf; leaf = leaf->next) {
+        if (leaf->aspect == measure)
+            return fx_dim_resolve(leaf->atom->dim);
+        informed &= leaf->aspect != FX_ASPECT_ELEMENT;
+    }
+    fx_dim found = FX_DIM_NONE;
+    if (value->node->op->measure && !value->unreachable && b->measure_depth < MEASURE_DEPTH) {
+        /* A node with several inputs asks each, so going through it uses up more of the depth. */
+        b->measure_depth += value->node->input_count;
+        found = value->node->op->measure(b, value, measure);
+        b->measure_depth -= value->node->input_count;
+    }
+    if (found == FX_DIM_NONE && (informed || (value->shape.rank == 0 && !value->name)))
+        found = measure_elements(b, value, measure);
+    return found != FX_DIM_NONE ? found : measure_leaf(b, value, measure);
+}
+
+fx_dim fx_infer_measure(fx_call *call, int input, fx_aspect measure) {
+    return fx_measure(call->builder, call->node->inputs[input], measure);
+}

@@ -1,0 +1,137 @@
+/* Runs ops while the graph is built: on constants, and on the handles of formulas. */
+#include "graph/infer.h"
+
+/* People's graphs need only the constants that can bear on a shape. */
+enum { SMALL_FLOATS = 1024, FOLDING_GROWTH = 4 };
+
+void fx_give_constant(fx_builder *b, fx_value *value, fx_tensor tensor) {
+    fx_tensor *kept = fx_arena_try(b->arena, sizeof tensor);
+    if (!kept) {
+        fx_tensor_release(&tensor, NULL);
+        fx_raise(b->arena, fx_out_of_memory());
+    }
+    *kept = tensor;
+    fx_arena_own_tensor(b->arena, kept);
+    value->constant = kept;
+    value->dtype = tensor.dtype;
+    value->shape = tensor.shape;
+}
+
+/* Runs the call on its stand-ins, which now hold data. Each output has its tensor if this succeeds, and belongs to
+ * the arena either way. A failure is left for the run that reaches the node. */
+static bool evaluate(const fx_call *inferred) {
+    fx_builder *b = inferred->builder;
+    for (int i = 0; i < inferred->output_count; i++) {
+        *inferred->outputs[i] = (fx_tensor){.dtype = inferred->outputs[i]->dtype};
+        fx_arena_own_tensor(b->arena, inferred->outputs[i]);
+    }
+    fx_runtime runtime = {.threads = 1};
+    fx_call call = *inferred;
+    call.node = NULL;
+    call.builder = NULL;
+    call.runtime = &runtime;
+    fx_status status = call.op->shape(&call);
+    if (!status)
+        status = fx_call_run(&call);
+    for (int i = 0; !status && i < call.output_count; i++)
+        if (call.outputs[i]->dtype == FX_STRING) {
+            fx_tensor passing = *call.outputs[i];
+            status = fx_tensor_copy(call.outputs[i], &passing, NULL);
+            fx_tensor_release(&passing, NULL);
+        }
+    fx_pool_clear(&runtime.pool);
+    fx_arena_clear(&runtime.strings);
+    if (fx_status_code(status) == FX_OUT_OF_MEMORY)
+        fx_raise(b->arena, status);
+    bool done = !status;
+    inferred->node->checks |= !done;
+    fx_status_free(status);
+    return done;
+}
+
+static bool worth_folding(const fx_call *call) {
+    int64_t allowed = FX_MAX_FOLDED_BYTES;
+    for (int i = 0; i < call->input_count; i++) {
+        if (!call->node->inputs[i]->constant)
+            return false;
+        allowed += FOLDING_GROWTH * (int64_t)fx_tensor_bytes(call->inputs[i]);
+    }
+    for (int i = 0; i < call->output_count; i++) {
+        const fx_value *output = call->node->outputs[i];
+        fx_dim count = fx_shape_count(&output->shape);
+        if (!fx_is_dense(output->dtype))
+            return false;
+        if (!fx_dim_is_number(count) && !(call->op->flags & FX_DATA_SIZED))
+            return false;
+        if (fx_dim_is_number(count) &&
+            (count > allowed / fx_dtype_sizes[output->dtype] ||
+             (call->builder->mode == FX_ASSUMING && fx_is_float(output->dtype) && count > SMALL_FLOATS)))
+            return false;
+    }
+    return true;
+}
+
+bool fx_fold(fx_call *call) {
+    if (!worth_folding(call) || !evaluate(call))
+        return false;
+    for (int i = 0; i < call->output_count; i++) {
+        call->node->outputs[i]->constant = call->outputs[i];
+        call->node->outputs[i]->shape = call->outputs[i]->shape;
+    }
+    call->node->checks = false;
+    return true;
+}
+
+static bool is_moved(const fx_call *call, int input) {
+    return call->op->moves >> fx_min(input, 31) & 1;
+}
+
+static void move_elements(fx_call *call) {
+    fx_builder *b = call->builder;
+    fx_node *node = call->node;
+    for (int i = 0; i < node->input_count; i++)
+        if (is_moved(call, i) ? !fx_can_have_elements(node->inputs[i]) : !node->inputs[i]->constant)
+            return;
+    for (int i = 0; i < node->input_count; i++) {
+        if (!is_moved(call, i))
+            continue;
+        int64_t count = fx_shape_count(&node->inputs[i]->shape);
+        fx_dim *handles = FX_NEW(b->arena, fx_dim, count);
+        for (int k = 0; k < count; k++)
+            handles[k] = fx_element(b, node->inputs[i], k);
+        *call->inputs[i] =
+            (fx_tensor){.data = handles, .count = count, .dtype = FX_INT64, .shape = node->inputs[i]->shape};
+    }
+    for (int i = 0; i < node->output_count; i++)
+        call->outputs[i]->dtype = FX_INT64;
+    if (evaluate(call))
+        for (int i = 0; i < node->output_count; i++)
+            if (fx_shape_same(&call->outputs[i]->shape, &node->outputs[i]->shape))
+                fx_give_elements(b, node->outputs[i], call->outputs[i]->data);
+}
+
+static void ask_elements(fx_call *call, fx_value *output) {
+    fx_dim elements[FX_MAX_ELEMENTS];
+    int64_t count = fx_shape_count(&output->shape);
+    bool any = count == 0;
+    for (int i = 0; i < count; i++) {
+        elements[i] = call->op->element(call, output->index, i);
+        if (!(call->op->flags & FX_NEVER_WRAPS) || fx_dim_is_number(elements[i]))
+            elements[i] = fx_unless_wrapped(call->builder, elements[i], output->dtype);
+        any |= elements[i] != FX_DIM_NONE;
+    }
+    if (any)
+        fx_give_elements(call->builder, output, elements);
+}
+
+void fx_infer_elements(fx_call *call) {
+    bool all_small = true;
+    for (int i = 0; i < call->output_count; i++) {
+        bool small = fx_can_have_elements(call->node->outputs[i]);
+        if (small && call->op->element)
+            ask_elements(call, call->node->outputs[i]);
+        all_small &= small;
+    }
+    if (all_small && call->op->moves)
+        move_elements(call);
+}

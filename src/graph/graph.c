@@ -1,0 +1,30 @@
+#include "graph/op.h"
+
+const fx_op fx_op_constant = {.name = "constant"};
+const fx_op fx_op_parameter = {.name = "parameter"};
+const fx_op fx_op_if = {.name = "if"};
+const fx_op fx_op_while = {.name = "while"};
+
+fx_graph *fx_graph_new(void) {
+    fx_graph *graph = fx_allocate_zeroed(1, sizeof *graph);
+    if (graph) {
+        graph->algebra.arena = &graph->arena;
+        graph->root.open = true;
+    }
+    return graph;
+}
+
+void fx_graph_free(fx_graph *graph) {
+    if (graph)
+        fx_arena_clear(&graph->arena);
+    fx_free(graph);
+}
+
+void fx_region_walk(const fx_region *region, void (*visit)(fx_node *, void *), void *context) {
+    for (int i = 0; i < region->nodes.count; i++) {
+        fx_node *node = region->nodes.items[i];
+        for (int k = 0; k < 2 && node->inner[k]; k++)
+            fx_region_walk(node->inner[k], visit, context);
+        visit(node, context);
+    }
+}

@@ -1,0 +1,133 @@
+/* Flexor's graph: values, the nodes that make them, and the regions that hold nodes.
+ *
+ * A region lists its nodes in the order in which they run, and that is the order of their side effects. A node may use
+ * any earlier value of its own region or of one around it. Everything lives in the graph's arena. */
+#pragma once
+
+#include "dim/algebra.h"
+#include "tensor/tensor.h"
+
+typedef struct fx_op fx_op;
+typedef struct fx_node fx_node;
+typedef struct fx_region fx_region;
+typedef struct fx_value fx_value;
+typedef FX_VECTOR(fx_value *) fx_values;
+
+/* What the user calls a node. All the nodes that one TensorFlow node becomes share it. */
+typedef struct fx_origin {
+    const char *op, *name;
+} fx_origin;
+
+/* What an atom stands for. The first four are measures of a whole tensor. */
+typedef enum fx_aspect {
+    FX_ASPECT_MIN,
+    FX_ASPECT_MAX,
+    FX_ASPECT_SUM,
+    FX_ASPECT_COUNT,
+    FX_ASPECT_AXIS,
+    FX_ASPECT_ELEMENT
+} fx_aspect;
+
+/* The source of a leaf atom. */
+typedef struct fx_leaf {
+    struct fx_leaf *next;
+    fx_value *value;
+    fx_aspect aspect;
+    int index; /* of the axis or element */
+    fx_atom *atom;
+} fx_leaf;
+
+/* The items of a list. Sizes in which they may differ are FX_DIM_NONE. */
+typedef struct fx_items {
+    fx_dtype dtype;
+    bool none; /* no item has been set, so the shape says nothing */
+    fx_shape shape;
+} fx_items;
+
+/* How much of a value or node the results depend on. */
+typedef enum fx_need {
+    FX_UNUSED,
+    FX_FOLDED, /* only through a constant that was inferred from it */
+    FX_NEEDED
+} fx_need;
+
+struct fx_value {
+    fx_node *node;
+    int id, index; /* in the graph, and among its node's outputs */
+    fx_dtype dtype;
+    fx_shape shape;
+    const char *name;          /* of an input of the graph */
+    const fx_tensor *constant; /* if it is known; its node stays, since its checks may still have to run */
+    const fx_dim *elements;    /* of a small integer or boolean tensor, if they are known */
+    const fx_items *items;     /* of a list */
+    fx_leaf *leaves;
+    bool unreachable; /* it comes after a node that always fails */
+    fx_need need;
+};
+
+typedef enum fx_note_kind { FX_REQUIREMENT, FX_ASSUMPTION, FX_PROBLEM } fx_note_kind;
+
+/* What inference found out at a node. */
+typedef struct fx_note {
+    struct fx_note *next;
+    fx_note_kind kind;
+    fx_dim condition; /* or FX_DIM_NONE */
+    const char *text; /* of a problem */
+} fx_note;
+
+struct fx_node {
+    const fx_op *op;
+    const void *attributes;
+    const fx_origin *origin;
+    fx_region *region;
+    int input_count, output_count;
+    fx_value **inputs, **outputs;
+    fx_region *inner[2]; /* of `if` and `while` */
+    fx_note *notes;
+    bool checks; /* its shape rule can fail on some input */
+    bool effect; /* it runs even if nothing uses its outputs */
+    fx_need need;
+};
+
+struct fx_region {
+    fx_region *parent;
+    fx_node *owner;
+    int depth, fact_mark;
+    bool open;
+    FX_VECTOR(fx_node *) nodes;
+    fx_values parameters, results;
+};
+
+typedef struct fx_graph {
+    fx_arena arena;
+    fx_algebra algebra;
+    fx_region root;
+    fx_values values; /* by id */
+    int node_count;
+} fx_graph;
+
+/* The ops that give a graph its structure. */
+extern const fx_op fx_op_constant, fx_op_parameter;
+
+/* Its input chooses inner[0] or inner[1], whose results become its outputs. */
+extern const fx_op fx_op_if;
+
+/* inner[0] has the carried values as parameters, starting from the node's inputs, and the condition as its result.
+ * inner[1] lies within it, and its results are the next carried values. The outputs are the last ones. */
+extern const fx_op fx_op_while;
+
+/* NULL if memory runs out. */
+fx_graph *fx_graph_new(void);
+void fx_graph_free(fx_graph *graph);
+
+/* Calls visit for each node in running order, and for a node's inner regions before the node itself. */
+void fx_region_walk(const fx_region *region, void (*visit)(fx_node *node, void *context), void *context);
+
+/* Sets `need` on every node and value, from the root's results and from side effects. May raise. */
+void fx_graph_mark(fx_graph *graph);
+
+/* Checks that each needed value is defined before its use, where that use can see it. May raise. */
+void fx_graph_verify(fx_graph *graph);
+
+/* One line for each needed node. */
+void fx_graph_print(fx_text *text, const fx_graph *graph);

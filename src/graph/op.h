@@ -1,0 +1,179 @@
+/* What an op is, and what its shape rule and its run can do.
+ *
+ * A shape rule is written once. On a graph it sees formulas, and records what it requires. At run time it sees the
+ * real tensors, allocates nothing, and gives their sizes or the error. A run may rely on all that its rule checked. */
+#pragma once
+
+#include "graph/graph.h"
+
+typedef struct fx_builder fx_builder;
+
+/* What ops may use while they run. Serves one thread at a time. */
+typedef struct fx_runtime {
+    fx_pool pool;
+    fx_arena strings; /* for the bytes of new strings, through fx_arena_try; cleared after the run */
+    int threads;
+} fx_runtime;
+
+/* One application of an op. */
+typedef struct fx_call {
+    const void *attributes;
+    void *plan; /* op->plan_size bytes, which the rule fills for the run */
+    fx_tensor **inputs, **outputs;
+    int input_count, output_count;
+    const fx_op *op;
+
+    /* At run time. The masks have a bit for each of the first 32 inputs. */
+    fx_runtime *runtime;
+    uint32_t constant, dying;
+    bool read_data;         /* the rule looked at contents that may change, so it runs every time */
+    const fx_origin *blame; /* for a failure, if not the node's own origin */
+
+    /* On a graph; NULL at run time. */
+    fx_node *node;
+    fx_builder *builder;
+} fx_call;
+
+enum {
+    FX_ANY_RANK = 1,     /* the rule takes inputs of unknown rank; without this, such inputs give unknown outputs */
+    FX_ALLOCATES = 2,    /* the run gives its outputs their memory, which may be an input's */
+    FX_DATA_SIZED = 4,   /* the run gives its outputs their shapes too, with fx_create_output */
+    FX_STATEFUL = 8,     /* equal inputs may give different results, so it is never folded or merged */
+    FX_EFFECT = 16,      /* it always runs; implies FX_STATEFUL */
+    FX_NEVER_WRAPS = 32, /* the run fails where an element does not fit its dtype */
+};
+
+#define FX_ALL_INPUTS UINT32_MAX
+
+struct fx_op {
+    const char *name;
+    unsigned flags;
+    size_t attribute_size, plan_size; /* attributes are compared as bytes, so should have no padding */
+    fx_status (*shape)(fx_call *call);
+    fx_status (*run)(fx_call *call);
+
+    /* The rest is optional, and tells inference about the contents of integer and boolean outputs. */
+
+    /* A bit for each input whose elements the run only moves. Formulas are moved by running it on their handles. */
+    uint32_t moves;
+    /* The formula of one element of a small output, or FX_DIM_NONE. */
+    fx_dim (*element)(fx_call *call, int output, int64_t index);
+    /* A measure of an output in terms of the node's inputs, or FX_DIM_NONE. */
+    fx_dim (*measure)(fx_builder *builder, fx_value *output, fx_aspect measure);
+};
+
+/* ---- For shape rules ---- */
+
+static inline const fx_shape *fx_input_shape(const fx_call *call, int input) {
+    return &call->inputs[input]->shape;
+}
+
+fx_dim fx_infer_element(fx_call *call, int input, int64_t index);
+fx_dim fx_infer_measure(fx_call *call, int input, fx_aspect measure);
+bool fx_infer_require(fx_call *call, fx_dim condition);
+bool fx_infer_assume(fx_call *call, fx_dim condition);
+
+static inline const fx_tensor *fx_read_input(fx_call *call, int input) {
+    call->read_data |= input >= 32 || !(call->constant >> input & 1);
+    return call->inputs[input];
+}
+
+/* An element of an integer input that is known to have it. */
+static inline fx_dim fx_input_element(fx_call *call, int input, int64_t index) {
+    if (call->node)
+        return fx_infer_element(call, input, index);
+    return fx_dim_of(fx_tensor_integer(fx_read_input(call, input), index));
+}
+
+/* Each is false only if the condition cannot hold, and the rule then fails with a message of its own. */
+static inline bool fx_require_equal(fx_call *call, fx_dim a, fx_dim b) {
+    return fx_dims_are_numbers(a, b) ? a == b : call->node && fx_infer_require(call, fx_dim_equal(a, b));
+}
+
+static inline bool fx_require_at_least(fx_call *call, fx_dim a, fx_dim b) {
+    return fx_dims_are_numbers(a, b) ? a >= b : call->node && fx_infer_require(call, fx_dim_at_least(a, b));
+}
+
+/* Whether a >= b is proved. Where the graph is for people to read, it is also enough that it is not disproved: that
+ * is then recorded as an assumption. Use it to leave out degenerate cases only. */
+static inline bool fx_assume_at_least(fx_call *call, fx_dim a, fx_dim b) {
+    return fx_dims_are_numbers(a, b) ? a >= b : call->node && fx_infer_assume(call, fx_dim_at_least(a, b));
+}
+
+/* min and max, assuming that no input is empty where that decides them. */
+fx_dim fx_infer_extreme(fx_call *call, fx_dim a, fx_dim b, bool largest);
+
+static inline fx_dim fx_usual_min(fx_call *call, fx_dim a, fx_dim b) {
+    return call->node ? fx_infer_extreme(call, a, b, false) : fx_dim_min(a, b);
+}
+
+static inline fx_dim fx_usual_max(fx_call *call, fx_dim a, fx_dim b) {
+    return call->node ? fx_infer_extreme(call, a, b, true) : fx_dim_max(a, b);
+}
+
+/* Requires *size == other, and keeps the more telling of the two. */
+static inline bool fx_merge_size(fx_call *call, fx_dim *size, fx_dim other) {
+    if (*size == other)
+        return true;
+    bool equal = fx_require_equal(call, *size, other);
+    if (equal && (fx_dim_is_number(other) || *size == FX_DIM_NONE))
+        *size = other;
+    return equal;
+}
+
+/* The same for `count` axes from `axis` on, against those of `other` from `other_axis` on. */
+bool fx_merge_axes(fx_call *call, fx_shape *shape, int axis, const fx_shape *other, int other_axis, int count);
+
+/* Broadcasts *shape with another. */
+bool fx_broadcast_shapes(fx_call *call, fx_shape *shape, const fx_shape *other);
+
+/* Turns an axis that may count from the end into one in [0, rank). */
+fx_status fx_resolve_axis(int64_t axis, int rank, int *resolved);
+
+/* Fail unless the input, which the message calls `what`, has this rank. An unknown rank passes. */
+fx_status fx_require_rank(const fx_call *call, int input, int rank, const char *what);
+fx_status fx_require_min_rank(const fx_call *call, int input, int rank, const char *what);
+
+/* Requires an integer input to be a vector of `count` elements, and reads them. */
+fx_status fx_input_vector(fx_call *call, int input, int count, const char *what, fx_dim *elements);
+
+/* Appends an integer scalar's or vector's elements to a shape, whose rank becomes unknown if their number is. */
+fx_status fx_append_input(fx_call *call, int input, fx_shape *shape);
+
+/* On a graph, a size that is FX_DIM_NONE becomes an atom of its own. */
+fx_status fx_set_output(fx_call *call, int output, const fx_shape *shape);
+
+/* For an FX_DATA_SIZED op: a size between two bounds that only the run finds, printed as measure(input's name). */
+fx_dim fx_data_size(fx_call *call, int output, int axis, const char *measure, fx_dim least, fx_dim greatest);
+
+/* The rule of an op whose one output is shaped as its first input. */
+fx_status fx_shape_as_input(fx_call *call);
+
+/* ---- For runs ---- */
+
+static inline fx_status fx_allocate_output(fx_call *call, int output) {
+    return fx_tensor_allocate(call->outputs[output], &call->runtime->pool);
+}
+
+static inline fx_status fx_create_output(fx_call *call, int output, const fx_shape *shape) {
+    FX_TRY(fx_tensor_set_shape(call->outputs[output], shape));
+    return fx_allocate_output(call, output);
+}
+
+/* Whether nothing else will read this input's buffer, so that the run may write to it. */
+static inline bool fx_owns_input(const fx_call *call, int input) {
+    return input < 32 && (call->dying >> input & 1) && fx_buffer_is_unique(call->inputs[input]->buffer);
+}
+
+/* The run of an FX_ALLOCATES op whose one output has its first input's elements. */
+fx_status fx_run_view(fx_call *call);
+
+/* ---- For those who run ops ---- */
+
+/* After the rule: allocates the outputs unless the op does, and runs. */
+static inline fx_status fx_call_run(fx_call *call) {
+    if (!(call->op->flags & (FX_ALLOCATES | FX_DATA_SIZED)))
+        for (int i = 0; i < call->output_count; i++)
+            FX_TRY(fx_allocate_output(call, i));
+    return call->op->run(call);
+}

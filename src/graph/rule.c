@@ -1,0 +1,116 @@
+/* The pieces that shape rules share. */
+#include <inttypes.h>
+
+#include "graph/infer.h"
+
+bool fx_merge_axes(fx_call *call, fx_shape *shape, int axis, const fx_shape *other, int other_axis, int count) {
+    if (axis + count > shape->rank || other_axis + count > other->rank)
+        return false;
+    for (int i = 0; i < count; i++)
+        if (!fx_merge_size(call, &shape->dims[axis + i], other->dims[other_axis + i]))
+            return false;
+    return true;
+}
+
+/* Either size may be 1, or else they are equal. Returns their broadcast, or -1 if there is none. */
+static fx_dim infer_broadcast(fx_call *call, fx_dim a, fx_dim b) {
+    bool a_stays = fx_dim_is_equal(a, 1) == FX_NO, b_stays = fx_dim_is_equal(b, 1) == FX_NO;
+    if (a_stays && b_stays)
+        return fx_merge_size(call, &a, b) ? a : -1;
+    call->node->checks = true;
+    if (call->builder->mode == FX_ASSUMING && fx_dim_is_formula(a) && fx_dim_is_formula(b) &&
+        (fx_dim_is_equal(a, b) == FX_NO || fx_needs_empty_input(fx_dim_equal(a, b))))
+        fx_add_note(call->builder, call->node, FX_PROBLEM, FX_DIM_NONE,
+                    fx_arena_format(call->builder->arena,
+                                    "the sizes %s and %s differ, so this works only where one of them is 1", FX_DIM(a),
+                                    FX_DIM(b)));
+    return fx_dim_broadcast(a, b);
+}
+
+bool fx_broadcast_shapes(fx_call *call, fx_shape *shape, const fx_shape *other) {
+    int extra = other->rank - shape->rank;
+    if (extra > 0) {
+        for (int axis = other->rank; axis--;)
+            shape->dims[axis] = axis >= extra ? shape->dims[axis - extra] : 1;
+        shape->rank = other->rank;
+    }
+    fx_dim *sizes = shape->dims + shape->rank - other->rank;
+    for (int axis = 0; axis < other->rank; axis++) {
+        fx_dim a = sizes[axis], b = other->dims[axis];
+        if (a == b || b == 1)
+            continue;
+        sizes[axis] = a == 1 ? b : fx_dims_are_numbers(a, b) ? -1 : infer_broadcast(call, a, b);
+        if (sizes[axis] == -1)
+            return false;
+    }
+    return true;
+}
+
+fx_status fx_resolve_axis(int64_t axis, int rank, int *resolved) {
+    if (axis < -rank || axis >= rank)
+        return fx_reject("axis %" PRId64 " is out of range for rank %d", axis, rank);
+    *resolved = (int)(axis < 0 ? axis + rank : axis);
+    return FX_OK;
+}
+
+fx_status fx_require_rank(const fx_call *call, int input, int rank, const char *what) {
+    const fx_shape *shape = fx_input_shape(call, input);
+    if (shape->rank >= 0 && shape->rank != rank)
+        return fx_reject("%s must have rank %d, but its shape is %s", what, rank, FX_SHAPE(shape));
+    return FX_OK;
+}
+
+fx_status fx_require_min_rank(const fx_call *call, int input, int rank, const char *what) {
+    const fx_shape *shape = fx_input_shape(call, input);
+    if (shape->rank >= 0 && shape->rank < rank)
+        return fx_reject("%s must have rank %d or more, but its shape is %s", what, rank, FX_SHAPE(shape));
+    return FX_OK;
+}
+
+fx_status fx_input_vector(fx_call *call, int input, int count, const char *what, fx_dim *elements) {
+    const fx_shape *shape = fx_input_shape(call, input);
+    if (shape->rank >= 0 && (shape->rank != 1 || !fx_require_equal(call, shape->dims[0], count)))
+        return fx_reject("%s must have the shape [%d], not %s", what, count, FX_SHAPE(shape));
+    for (int i = 0; i < count; i++)
+        elements[i] = fx_input_element(call, input, i);
+    return FX_OK;
+}
+
+fx_status fx_append_input(fx_call *call, int input, fx_shape *shape) {
+    const fx_shape *own = fx_input_shape(call, input);
+    if (own->rank > 1)
+        return fx_reject("a shape must be a vector, not a tensor of %s", FX_SHAPE(own));
+    fx_dim count = fx_shape_count(own);
+    if (shape->rank < 0 || !fx_dim_is_number(count)) {
+        call->node->checks = true;
+        shape->rank = FX_UNKNOWN_RANK;
+        return FX_OK;
+    }
+    if (shape->rank + count > FX_MAX_RANK)
+        return fx_fail(FX_UNSUPPORTED, "a rank of %" PRId64 " is past the limit of %d", shape->rank + count,
+                       FX_MAX_RANK);
+    for (int i = 0; i < count; i++)
+        fx_shape_append(shape, fx_input_element(call, input, i));
+    return FX_OK;
+}
+
+fx_status fx_set_output(fx_call *call, int output, const fx_shape *shape) {
+    if (!call->node && (call->op->flags & FX_DATA_SIZED))
+        return FX_OK;
+    if (!call->node || shape->rank > FX_MAX_RANK || fx_shape_is_fixed(shape))
+        return fx_tensor_set_shape(call->outputs[output], shape);
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (fx_dim_is_number(shape->dims[axis]) && shape->dims[axis] < 0)
+            return fx_reject("the shape %s has a negative size", FX_SHAPE(shape));
+    call->outputs[output]->shape = *shape;
+    return FX_OK;
+}
+
+fx_status fx_shape_as_input(fx_call *call) {
+    return fx_set_output(call, 0, fx_input_shape(call, 0));
+}
+
+fx_status fx_run_view(fx_call *call) {
+    fx_tensor_view(call->outputs[0], call->inputs[0], 0);
+    return FX_OK;
+}

@@ -1,0 +1,326 @@
+#include "ops/list.h"
+
+#include <inttypes.h>
+
+#include "graph/infer.h"
+#include "kernel/copy.h"
+#include "ops/control.h"
+#include "ops/index.h"
+#include "ops/shape.h"
+#include "tensor/list.h"
+
+/* A size that could be -1 is left unknown. */
+static fx_status read_hint(fx_call *call, int input, fx_shape *hint) {
+    *hint = (fx_shape){fx_input_shape(call, input)->rank < 1 ? FX_UNKNOWN_RANK : 0};
+    if (hint->rank == 0)
+        FX_TRY(fx_append_input(call, input, hint));
+    for (int axis = 0; axis < hint->rank; axis++)
+        if (fx_dim_is_at_least(hint->dims[axis], 0) != FX_YES)
+            hint->dims[axis] = FX_DIM_NONE;
+    return FX_OK;
+}
+
+/* Fills in what *shape leaves unknown. False if the two disagree. */
+static bool complete(fx_shape *shape, const fx_shape *other) {
+    if (!fx_shape_fits(shape, other))
+        return false;
+    if (shape->rank < 0)
+        *shape = *other;
+    for (int axis = 0; axis < other->rank; axis++)
+        if (shape->dims[axis] == FX_DIM_NONE)
+            shape->dims[axis] = other->dims[axis];
+    return true;
+}
+
+static void give_items(fx_call *call, fx_items items) {
+    call->node->outputs[0]->items = fx_arena_copy(call->builder->arena, &items, sizeof items);
+}
+
+/* On a graph: what is known of the items that an op reads from its first input. */
+static fx_status known_items(fx_call *call, int hint_input, fx_shape *shape) {
+    const fx_items *items = call->node->inputs[0]->items;
+    fx_shape hint;
+    FX_TRY(read_hint(call, hint_input, &hint));
+    *shape = items ? fx_shape_resolve(&items->shape) : hint;
+    if (!complete(shape, &hint))
+        return fx_reject("the list holds items of %s, not %s", FX_SHAPE(shape), FX_SHAPE(&hint));
+    return FX_OK;
+}
+
+/* At run time: the shape that the list, the hint and the items agree on. With `ragged`, but for their first axis. */
+static fx_status common_shape(fx_call *call, int hint_input, bool ragged, fx_shape *shape) {
+    const fx_list *list = fx_list_of(call->inputs[0]);
+    FX_TRY(read_hint(call, hint_input, shape));
+    if (!complete(shape, &list->declared))
+        return fx_reject("the list holds items of %s, not %s", FX_SHAPE(&list->declared), FX_SHAPE(shape));
+    for (int64_t i = 0; i < list->length; i++) {
+        const fx_tensor *item = &list->items[i];
+        if (ragged)
+            shape->dims[0] = FX_DIM_NONE;
+        if (item->data && (item->dtype != call->outputs[0]->dtype || !complete(shape, &item->shape)))
+            return fx_reject("item %" PRId64 " is %s %s, but the others are %s %s", i, fx_dtype_name(item->dtype),
+                             FX_SHAPE(&item->shape), fx_dtype_name(call->outputs[0]->dtype), FX_SHAPE(shape));
+    }
+    if (ragged)
+        shape->dims[0] = 0;
+    return fx_shape_is_fixed(shape) ? FX_OK
+                                    : fx_reject("no item is set, and their shape is known only as %s", FX_SHAPE(shape));
+}
+
+static fx_status check_index(const fx_list *list, int64_t index) {
+    if (index < 0 || index >= list->length)
+        return fx_reject("index %" PRId64 " is out of range for a list of %" PRId64, index, list->length);
+    return FX_OK;
+}
+
+static fx_status check_item(const fx_shape *item, const fx_shape *declared) {
+    if (!fx_shape_fits(item, declared))
+        return fx_reject("an item of %s does not fit a list of %s", FX_SHAPE(item), FX_SHAPE(declared));
+    return FX_OK;
+}
+
+static fx_status length_from_input(fx_call *call) {
+    fx_dim length = fx_input_element(call, 1, 0);
+    if (!fx_require_at_least(call, length, 0))
+        return fx_reject("a list cannot have the length %s", FX_DIM(length));
+    return fx_set_output(call, 0, &(fx_shape){1, {length}});
+}
+
+static fx_status new_shape(fx_call *call) {
+    FX_TRY(read_hint(call, 0, call->plan));
+    if (call->node)
+        give_items(call, (fx_items){*(const fx_dtype *)call->attributes, true, *(const fx_shape *)call->plan});
+    return length_from_input(call);
+}
+
+static fx_status new_run(fx_call *call) {
+    return fx_list_create(call->outputs[0], call->plan, call->outputs[0]->count, &call->runtime->pool);
+}
+
+/* Not merged with an equal one, so that each list is written in place. */
+static const fx_op list_new = {
+    "list_new", FX_ANY_RANK | FX_ALLOCATES | FX_STATEFUL, sizeof(fx_dtype), sizeof(fx_shape), new_shape, new_run};
+
+static fx_value *scalar_index(fx_builder *b, fx_value *index) {
+    return op_ensure_rank(b, op_index(b, index), 0);
+}
+
+fx_value *op_list_new(fx_builder *b, fx_dtype dtype, fx_value *hint, fx_value *length) {
+    return fx_emit(b, &list_new, &dtype, FX_LIST, FX_VALUES(op_index(b, hint), scalar_index(b, length)));
+}
+
+static fx_shape without_first_axis(const fx_shape *shape) {
+    fx_shape rest = {shape->rank < 0 ? FX_UNKNOWN_RANK : 0};
+    fx_shape_extend(&rest, shape, 1, shape->rank);
+    return rest;
+}
+
+static fx_status unstack_shape(fx_call *call) {
+    const fx_shape *input = fx_input_shape(call, 0);
+    FX_TRY(fx_require_min_rank(call, 0, 1, "the input"));
+    FX_TRY(read_hint(call, 1, call->plan));
+    fx_shape item = without_first_axis(input);
+    FX_TRY(check_item(&item, call->plan));
+    if (call->node)
+        give_items(call, (fx_items){call->inputs[0]->dtype, false, item});
+    return fx_set_output(call, 0, &(fx_shape){1, {input->rank < 0 ? FX_DIM_NONE : input->dims[0]}});
+}
+
+static fx_status unstack_run(fx_call *call) {
+    const fx_tensor *input = call->inputs[0];
+    FX_TRY(new_run(call));
+    fx_list *list = fx_list_of(call->outputs[0]);
+    fx_tensor item = {.dtype = input->dtype, .shape = without_first_axis(&input->shape)};
+    item.count = fx_shape_count(&item.shape);
+    for (int64_t i = 0; i < list->length; i++) {
+        list->items[i] = item;
+        fx_tensor_view(&list->items[i], input, i * item.count);
+    }
+    return FX_OK;
+}
+
+static const fx_op list_unstack = {"list_unstack", FX_ANY_RANK | FX_ALLOCATES, 0, sizeof(fx_shape), unstack_shape,
+                                   unstack_run};
+
+fx_value *op_list_unstack(fx_builder *b, fx_value *x, fx_value *hint) {
+    fx_expect_dense(b, x);
+    return fx_emit(b, &list_unstack, NULL, FX_LIST, FX_VALUES(x, op_index(b, hint)));
+}
+
+static fx_status get_shape(fx_call *call) {
+    fx_shape shape;
+    if (!call->node)
+        return FX_OK;
+    FX_TRY(known_items(call, 2, &shape));
+    return fx_set_output(call, 0, &shape);
+}
+
+static fx_status get_run(fx_call *call) {
+    const fx_list *list = fx_list_of(call->inputs[0]);
+    int64_t index = fx_tensor_integer(call->inputs[1], 0);
+    fx_tensor *out = call->outputs[0];
+    FX_TRY(check_index(list, index));
+    if (list->items[index].data && list->items[index].dtype == out->dtype) {
+        fx_tensor_share(out, &list->items[index]);
+        return FX_OK;
+    }
+    fx_shape shape;
+    FX_TRY(common_shape(call, 2, false, &shape));
+    FX_TRY(fx_create_output(call, 0, &shape));
+    memset(out->data, 0, fx_tensor_bytes(out));
+    return FX_OK;
+}
+
+static const fx_op list_get = {"list_get", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, get_shape, get_run};
+
+static void expect_list_of(fx_builder *b, const fx_value *list, fx_dtype dtype) {
+    fx_expect_dtype(b, list, FX_LIST);
+    if (!fx_is_dense(dtype))
+        fx_refuse_dtype(b, dtype);
+    if (list->items && list->items->dtype != dtype)
+        fx_build_fail(b, FX_INVALID_MODEL, "the list holds %s, not %s", fx_dtype_name(list->items->dtype),
+                      fx_dtype_name(dtype));
+}
+
+fx_value *op_list_get(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *index, fx_value *hint) {
+    expect_list_of(b, list, dtype);
+    return fx_emit(b, &list_get, NULL, dtype, FX_VALUES(list, scalar_index(b, index), op_index(b, hint)));
+}
+
+static fx_status set_shape(fx_call *call) {
+    fx_dim length = fx_shape_count(fx_input_shape(call, 0));
+    if (*(const bool *)call->attributes)
+        length = fx_dim_max(length, fx_dim_add(fx_input_element(call, 1, 0), 1));
+    if (call->node) {
+        const fx_items *before = call->node->inputs[0]->items;
+        fx_items items = {call->inputs[2]->dtype, false, *fx_input_shape(call, 2)};
+        fx_shape others = before ? fx_shape_resolve(&before->shape) : (fx_shape){FX_UNKNOWN_RANK};
+        if (before && before->none && !complete(&items.shape, &others))
+            return check_item(&items.shape, &others);
+        if (!before || !before->none)
+            items.shape = fx_shape_join(&items.shape, &others, INT32_MAX);
+        give_items(call, items);
+    }
+    return fx_set_output(call, 0, &(fx_shape){1, {length}});
+}
+
+static fx_status set_run(fx_call *call) {
+    fx_tensor *out = call->outputs[0];
+    int64_t index = fx_tensor_integer(call->inputs[1], 0);
+    FX_TRY(fx_list_revise(out, call->inputs[0], fx_owns_input(call, 0), out->count, &call->runtime->pool));
+    FX_TRY(check_index(fx_list_of(out), index));
+    FX_TRY(check_item(fx_input_shape(call, 2), &fx_list_of(out)->declared));
+    fx_list_set(fx_list_of(out), index, call->inputs[2], &call->runtime->pool);
+    return FX_OK;
+}
+
+static const fx_op list_set = {"list_set", FX_ANY_RANK | FX_ALLOCATES, sizeof(bool), 0, set_shape, set_run};
+
+fx_value *op_list_set(fx_builder *b, fx_value *list, fx_value *index, fx_value *item, bool grow) {
+    expect_list_of(b, list, item->dtype);
+    return fx_emit(b, &list_set, &grow, FX_LIST, FX_VALUES(list, scalar_index(b, index), item));
+}
+
+static fx_status resize_shape(fx_call *call) {
+    if (call->node)
+        call->node->outputs[0]->items = call->node->inputs[0]->items;
+    return length_from_input(call);
+}
+
+static fx_status resize_run(fx_call *call) {
+    return fx_list_revise(call->outputs[0], call->inputs[0], fx_owns_input(call, 0), call->outputs[0]->count,
+                          &call->runtime->pool);
+}
+
+static const fx_op list_resize = {"list_resize", FX_ALLOCATES, 0, 0, resize_shape, resize_run};
+
+fx_value *op_list_resize(fx_builder *b, fx_value *list, fx_value *length) {
+    fx_expect_dtype(b, list, FX_LIST);
+    return fx_emit(b, &list_resize, NULL, FX_LIST, FX_VALUES(list, scalar_index(b, length)));
+}
+
+static fx_shape stacked(fx_dim length, const fx_shape *item) {
+    fx_shape shape = {item->rank < 0 ? FX_UNKNOWN_RANK : 1, {length}};
+    fx_shape_extend(&shape, item, 0, item->rank);
+    return shape;
+}
+
+static fx_status stack_shape(fx_call *call) {
+    fx_shape item;
+    if (!call->node)
+        return FX_OK;
+    FX_TRY(known_items(call, 1, &item));
+    fx_shape shape = stacked(fx_shape_count(fx_input_shape(call, 0)), &item);
+    return fx_set_output(call, 0, &shape);
+}
+
+/* Writes the items one after another, with that many zero bytes for each that is not set. */
+static void copy_items(char *out, const fx_list *list, size_t unset_bytes) {
+    for (const fx_tensor *item = list->items; item < list->items + list->length; item++) {
+        size_t bytes = item->data ? fx_tensor_bytes(item) : unset_bytes;
+        if (!item->data)
+            memset(out, 0, bytes);
+        else if (bytes)
+            fx_copy_bytes(out, item->data, bytes);
+        out += bytes;
+    }
+}
+
+static fx_status stack_run(fx_call *call) {
+    const fx_list *list = fx_list_of(call->inputs[0]);
+    fx_shape item;
+    FX_TRY(common_shape(call, 1, false, &item));
+    fx_shape shape = stacked(list->length, &item);
+    FX_TRY(fx_create_output(call, 0, &shape));
+    copy_items(call->outputs[0]->data, list, (size_t)fx_shape_count(&item) * fx_element_size(call->outputs[0]));
+    return FX_OK;
+}
+
+static const fx_op list_stack = {"list_stack", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, stack_shape, stack_run};
+
+fx_value *op_list_stack(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *hint) {
+    expect_list_of(b, list, dtype);
+    return fx_emit(b, &list_stack, NULL, dtype, FX_VALUES(list, op_index(b, hint)));
+}
+
+static fx_status concat_shape(fx_call *call) {
+    fx_shape shape, lengths = {1, {fx_shape_count(fx_input_shape(call, 0))}};
+    if (!call->node)
+        return FX_OK;
+    FX_TRY(known_items(call, 1, &shape));
+    if (shape.rank == 0)
+        return fx_reject("scalars cannot be joined");
+    if (shape.rank > 0)
+        shape.dims[0] = fx_dim_mul(shape.dims[0], lengths.dims[0]);
+    FX_TRY(fx_set_output(call, 0, &shape));
+    return fx_set_output(call, 1, &lengths);
+}
+
+static fx_status concat_run(fx_call *call) {
+    const fx_list *list = fx_list_of(call->inputs[0]);
+    fx_shape shape, hint;
+    FX_TRY(common_shape(call, 1, true, &shape));
+    FX_TRY(read_hint(call, 1, &hint));
+    if (shape.rank == 0)
+        return fx_reject("scalars cannot be joined");
+    int64_t unset_rows = complete(&hint, &list->declared) && hint.rank > 0 ? hint.dims[0] : FX_DIM_NONE;
+    FX_TRY(fx_create_output(call, 1, &(fx_shape){1, {list->length}}));
+    for (int64_t i = 0; i < list->length; i++) {
+        int64_t rows = ((int64_t *)call->outputs[1]->data)[i] =
+            list->items[i].data ? list->items[i].shape.dims[0] : unset_rows;
+        if (rows < 0)
+            return fx_reject("item %" PRId64 " is not set, and its length is not known", i);
+        shape.dims[0] = fx_dim_add(shape.dims[0], rows);
+    }
+    FX_TRY(fx_create_output(call, 0, &shape));
+    size_t row_bytes = (size_t)fx_shape_product(&shape, 1, shape.rank) * fx_element_size(call->outputs[0]);
+    copy_items(call->outputs[0]->data, list, (size_t)fx_max(unset_rows, 0) * row_bytes);
+    return FX_OK;
+}
+
+static const fx_op list_concat = {"list_concat", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, concat_shape, concat_run};
+
+fx_value **op_list_concat(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *hint) {
+    expect_list_of(b, list, dtype);
+    return fx_emit_many(b, &list_concat, NULL, 2, (fx_dtype[]){dtype, FX_INT64}, FX_VALUES(list, op_index(b, hint)));
+}

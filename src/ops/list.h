@@ -1,0 +1,17 @@
+/* Lists of tensors. A `hint` is what the caller knows of the items' shape: a vector with -1 for an unknown size, or the
+ * scalar -1. An item that was never set reads as zeros, if the list and the hint together tell its shape. */
+#pragma once
+
+#include "graph/builder.h"
+
+fx_value *op_list_new(fx_builder *b, fx_dtype dtype, fx_value *hint, fx_value *length);
+fx_value *op_list_unstack(fx_builder *b, fx_value *x, fx_value *hint);
+fx_value *op_list_get(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *index, fx_value *hint);
+
+/* With `grow`, an index past the end makes the list longer. */
+fx_value *op_list_set(fx_builder *b, fx_value *list, fx_value *index, fx_value *item, bool grow);
+fx_value *op_list_resize(fx_builder *b, fx_value *list, fx_value *length);
+fx_value *op_list_stack(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *hint);
+
+/* Two outputs: the items joined along their first axis, and the size of that axis in each, as int64. */
+fx_value **op_list_concat(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *hint);

@@ -1,0 +1,77 @@
+/* Elementwise functions, with broadcasting. Operands have one dtype, but for a select's condition. */
+#pragma once
+
+#include "graph/builder.h"
+#include "kernel/map.h"
+
+fx_value *op_map(fx_builder *b, fx_function function, int count, fx_value *const *operands);
+fx_value *op_cast(fx_builder *b, fx_value *x, fx_dtype dtype);
+
+/* x in its compute dtype. */
+static inline fx_value *op_widen(fx_builder *b, fx_value *x) {
+    return op_cast(b, x, fx_compute_dtype(x->dtype));
+}
+
+/* A scalar of x's dtype. */
+static inline fx_value *op_like(fx_builder *b, const fx_value *x, double value) {
+    return fx_scalar(b, x->dtype, value);
+}
+
+static inline fx_value *op_unary(fx_builder *b, fx_function function, fx_value *x) {
+    return op_map(b, function, FX_VALUES(x));
+}
+static inline fx_value *op_binary(fx_builder *b, fx_function function, fx_value *x, fx_value *y) {
+    return op_map(b, function, FX_VALUES(x, y));
+}
+
+static inline fx_value *op_add(fx_builder *b, fx_value *x, fx_value *y) {
+    return op_binary(b, FX_ADD, x, y);
+}
+static inline fx_value *op_sub(fx_builder *b, fx_value *x, fx_value *y) {
+    return op_binary(b, FX_SUB, x, y);
+}
+static inline fx_value *op_mul(fx_builder *b, fx_value *x, fx_value *y) {
+    return op_binary(b, FX_MUL, x, y);
+}
+static inline fx_value *op_div(fx_builder *b, fx_value *x, fx_value *y) {
+    return op_binary(b, FX_DIV, x, y);
+}
+static inline fx_value *op_minimum(fx_builder *b, fx_value *x, fx_value *y) {
+    return op_binary(b, FX_MINIMUM, x, y);
+}
+static inline fx_value *op_maximum(fx_builder *b, fx_value *x, fx_value *y) {
+    return op_binary(b, FX_MAXIMUM, x, y);
+}
+static inline fx_value *op_equal(fx_builder *b, fx_value *x, fx_value *y) {
+    return op_binary(b, FX_EQUAL, x, y);
+}
+static inline fx_value *op_less(fx_builder *b, fx_value *x, fx_value *y) {
+    return op_binary(b, FX_LESS, x, y);
+}
+
+static inline fx_value *op_select(fx_builder *b, fx_value *condition, fx_value *then, fx_value *otherwise) {
+    return op_map(b, FX_SELECT, FX_VALUES(condition, then, otherwise));
+}
+
+/* ---- For passes, and for ops that end with elementwise work ---- */
+
+extern const fx_op fx_op_map, fx_op_fused_map;
+
+typedef struct fx_map_attributes {
+    fx_instruction instruction;
+    fx_function function;
+    int fallible; /* on some integers it has no result */
+} fx_map_attributes;
+
+/* Several maps as one program. It is the attributes of fx_op_fused_map. */
+typedef struct fx_fused {
+    fx_map_program program;
+    const fx_origin *origins[FX_MAP_LENGTH];
+} fx_fused;
+
+/* Sets the call's output to the broadcast of the program's inputs, and plans the run. */
+fx_status fx_fused_shape(fx_call *call, const fx_fused *fused, const fx_shape *const *shapes, fx_map_layout *layout);
+
+/* What fx_op_map tells inference. */
+fx_dim fx_map_element(fx_call *call, int output, int64_t index);
+fx_dim fx_map_measure(fx_builder *b, fx_value *output, fx_aspect measure);

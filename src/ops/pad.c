@@ -1,0 +1,87 @@
+#include "kernel/copy.h"
+#include "ops/index.h"
+#include "ops/layout.h"
+#include "ops/map.h"
+
+typedef struct {
+    fx_dim before[FX_MAX_RANK];
+} pad_plan;
+
+static fx_status pad_shape(fx_call *call) {
+    fx_pad_mode mode = *(const fx_pad_mode *)call->attributes;
+    const fx_shape *input = fx_input_shape(call, 0);
+    fx_shape shape = *input, wanted = {2, {input->rank, 2}};
+    if (fx_input_shape(call, 1)->rank != 2 || !fx_merge_axes(call, &wanted, 0, fx_input_shape(call, 1), 0, 2))
+        return fx_reject("the paddings of %s must have the shape %s, not %s", FX_SHAPE(input), FX_SHAPE(&wanted),
+                         FX_SHAPE(fx_input_shape(call, 1)));
+    FX_TRY(fx_require_rank(call, 2, 0, "the constant"));
+    for (int i = 0; i < 2 * input->rank; i++) {
+        int axis = i / 2;
+        fx_dim amount = fx_input_element(call, 1, i);
+        fx_dim most = fx_dim_sub(input->dims[axis], mode == FX_PAD_REFLECT);
+        if (!fx_require_at_least(call, amount, 0) ||
+            (mode != FX_PAD_CONSTANT && amount != 0 && !fx_require_at_least(call, most, amount)))
+            return fx_reject("cannot pad axis %d of %s by %s", axis, FX_SHAPE(input), FX_DIM(amount));
+        if (i % 2 == 0)
+            ((pad_plan *)call->plan)->before[axis] = amount;
+        shape.dims[axis] = fx_dim_add(shape.dims[axis], amount);
+    }
+    return fx_set_output(call, 0, &shape);
+}
+
+/* Writes one margin of an axis. Earlier axes have their margins already, and later ones not yet. */
+static void pad_margin(const fx_call *call, const int64_t *strides, int margin_axis, bool after) {
+    fx_pad_mode mode = *(const fx_pad_mode *)call->attributes;
+    const int64_t *before = ((const pad_plan *)call->plan)->before, *inner = call->inputs[0]->shape.dims;
+    const fx_tensor *out = call->outputs[0];
+    fx_copy copy = {.size = fx_element_size(out)};
+    int64_t to = 0, from = 0, skip = mode == FX_PAD_REFLECT;
+    for (int axis = 0; axis < out->shape.rank; axis++) {
+        int64_t count = axis < margin_axis ? out->shape.dims[axis] : inner[axis];
+        int64_t first = axis < margin_axis ? 0 : before[axis], source = first, end = before[axis] + inner[axis];
+        if (axis == margin_axis) {
+            count = after ? out->shape.dims[axis] - end : before[axis];
+            first = after ? end : 0;
+            source = after ? end - 1 - skip : 2 * before[axis] - 1 + skip;
+        }
+        to += first * strides[axis];
+        from += source * strides[axis];
+        fx_copy_add_axis(&copy, count, strides[axis],
+                         mode == FX_PAD_CONSTANT ? 0
+                         : axis == margin_axis   ? -strides[axis]
+                                                 : strides[axis]);
+    }
+    if (!copy.empty)
+        fx_copy_run(&copy, (char *)out->data + to,
+                    mode == FX_PAD_CONSTANT ? call->inputs[2]->data : (char *)out->data + from, call->runtime->threads);
+}
+
+static fx_status pad_run(fx_call *call) {
+    const fx_tensor *input = call->inputs[0];
+    fx_tensor *out = call->outputs[0];
+    if (out->count == input->count)
+        return fx_run_view(call);
+    FX_TRY(fx_allocate_output(call, 0));
+    fx_copy copy = {.size = fx_element_size(input)};
+    int64_t from[FX_MAX_RANK], to[FX_MAX_RANK], offset = 0;
+    fx_shape_strides(&input->shape, (int64_t)copy.size, from);
+    fx_shape_strides(&out->shape, (int64_t)copy.size, to);
+    for (int axis = 0; axis < out->shape.rank; axis++) {
+        fx_copy_add_axis(&copy, input->shape.dims[axis], to[axis], from[axis]);
+        offset += ((const pad_plan *)call->plan)->before[axis] * to[axis];
+    }
+    fx_copy_run(&copy, (char *)out->data + offset, input->data, call->runtime->threads);
+    for (int side = 0; side < 2 * out->shape.rank; side++)
+        pad_margin(call, to, side / 2, side % 2);
+    return FX_OK;
+}
+
+static const fx_op pad = {"pad",     FX_ALLOCATES, sizeof(fx_pad_mode), sizeof(pad_plan),
+                          pad_shape, pad_run,      .moves = 1 | 4};
+
+fx_value *op_pad(fx_builder *b, fx_value *x, fx_value *paddings, fx_pad_mode mode, fx_value *fill) {
+    fill = fill ? fill : op_like(b, x, 0);
+    fx_expect_dense(b, x);
+    fx_expect_dtype(b, fill, x->dtype);
+    return fx_emit(b, &pad, &mode, x->dtype, FX_VALUES(x, op_index(b, paddings), fill));
+}

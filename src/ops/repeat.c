@@ -1,0 +1,86 @@
+/* Ops that repeat a whole tensor. */
+#include "graph/infer.h"
+#include "kernel/copy.h"
+#include "ops/index.h"
+#include "ops/layout.h"
+#include "ops/map.h"
+#include "ops/shape.h"
+
+/* Each axis of the output is a number of copies of the input's. */
+static fx_status repeat_run(fx_call *call) {
+    const fx_tensor *input = call->inputs[0];
+    fx_tensor *out = call->outputs[0];
+    if (out->count == input->count)
+        return fx_run_view(call);
+    FX_TRY(fx_allocate_output(call, 0));
+    fx_copy copy = {.size = fx_element_size(input), .empty = !out->count};
+    int64_t from[FX_MAX_RANK], to[FX_MAX_RANK];
+    fx_shape_strides(&input->shape, (int64_t)copy.size, from);
+    fx_shape_strides(&out->shape, (int64_t)copy.size, to);
+    for (int axis = 0; out->count && axis < out->shape.rank; axis++) {
+        int own = axis - (out->shape.rank - input->shape.rank);
+        int64_t size = own < 0 ? 1 : input->shape.dims[own];
+        fx_copy_add_axis(&copy, out->shape.dims[axis] / size, size * to[axis], 0);
+        fx_copy_add_axis(&copy, size, to[axis], own < 0 ? 0 : from[own]);
+    }
+    fx_copy_run(&copy, out->data, input->data, call->runtime->threads);
+    return FX_OK;
+}
+
+static fx_dim repeat_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
+    fx_value *input = output->node->inputs[0];
+    if (measure == FX_ASPECT_MIN || measure == FX_ASPECT_MAX)
+        return fx_assume_not_empty(b, output) ? fx_measure(b, input, measure) : FX_DIM_NONE;
+    if (!fx_assume_not_empty(b, input))
+        return FX_DIM_NONE;
+    return fx_dim_mul(fx_measure(b, input, measure),
+                      fx_dim_div(fx_shape_count(&output->shape), fx_shape_count(&input->shape)));
+}
+
+static fx_status broadcast_shape(fx_call *call) {
+    const fx_shape *input = fx_input_shape(call, 0);
+    fx_shape shape = {0};
+    FX_TRY(fx_append_input(call, 1, &shape));
+    bool fits = shape.rank < 0 || input->rank <= shape.rank;
+    for (int axis = 0; fits && axis < shape.rank; axis++) {
+        int own = axis - (shape.rank - input->rank);
+        fx_answer single = input->rank < 0 ? FX_MAYBE : own < 0 ? FX_YES : fx_dim_is_equal(input->dims[own], 1);
+        fits = fx_require_at_least(call, shape.dims[axis], 0) &&
+               (single != FX_NO || fx_merge_size(call, &shape.dims[axis], input->dims[own]));
+        if (single == FX_MAYBE)
+            call->node->checks = true;
+    }
+    if (!fits)
+        return fx_reject("cannot broadcast %s to %s", FX_SHAPE(input), FX_SHAPE(&shape));
+    return fx_set_output(call, 0, &shape);
+}
+
+static const fx_op broadcast = {"broadcast", FX_ANY_RANK | FX_ALLOCATES, 0, 0, broadcast_shape, repeat_run,
+                                .moves = 1,  .measure = repeat_measure};
+
+fx_value *op_broadcast(fx_builder *b, fx_value *x, fx_value *shape) {
+    fx_expect_dense(b, x);
+    return fx_emit(b, &broadcast, NULL, x->dtype, FX_VALUES(x, op_index(b, shape)));
+}
+
+fx_value *op_filled_like(fx_builder *b, fx_value *x, double value) {
+    return op_broadcast(b, op_like(b, x, value), op_shape(b, x, FX_INT64));
+}
+
+static fx_status tile_shape(fx_call *call) {
+    fx_shape shape = *fx_input_shape(call, 0), multiples = {shape.rank};
+    FX_TRY(fx_input_vector(call, 1, shape.rank, "multiples", multiples.dims));
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (!fx_require_at_least(call, multiples.dims[axis], 0))
+            return fx_reject("the multiples are %s, and must not be negative", FX_SHAPE(&multiples));
+        shape.dims[axis] = fx_dim_mul(shape.dims[axis], multiples.dims[axis]);
+    }
+    return fx_set_output(call, 0, &shape);
+}
+
+static const fx_op tile = {"tile", FX_ALLOCATES, 0, 0, tile_shape, repeat_run, .moves = 1, .measure = repeat_measure};
+
+fx_value *op_tile(fx_builder *b, fx_value *x, fx_value *multiples) {
+    fx_expect_dense(b, x);
+    return fx_emit(b, &tile, NULL, x->dtype, FX_VALUES(x, op_index(b, multiples)));
+}

@@ -1,0 +1,31 @@
+/* Reading shapes, checking them, and changing them without moving data. Sizes are values, of int32 or int64. */
+#pragma once
+
+#include "ops/reduce.h"
+
+fx_value *op_shape(fx_builder *b, fx_value *x, fx_dtype dtype);
+fx_value *op_rank(fx_builder *b, fx_value *x);
+
+/* The product of the sizes of some axes, as a scalar. */
+fx_value *op_count(fx_builder *b, fx_value *x, fx_axes axes, fx_dtype dtype);
+
+static inline fx_value *op_size(fx_builder *b, fx_value *x, int64_t axis) {
+    return op_count(b, x, fx_one_axis(axis), FX_INT64);
+}
+
+/* The new shape is the parts in a row, each a scalar or a vector. One size may be -1, for what is left. */
+fx_value *op_reshape(fx_builder *b, fx_value *x, int count, fx_value *const *parts);
+fx_value *op_flatten(fx_builder *b, fx_value *x);
+fx_value *op_expand_dims(fx_builder *b, fx_value *x, int64_t axis);
+
+/* With FX_EVERY_AXIS, drops each axis whose size is 1. */
+fx_value *op_squeeze(fx_builder *b, fx_value *x, fx_axes axes);
+
+/* Each returns x once it is checked, and adds no node where the check is proved. FX_DIM_NONE fits any size. */
+fx_value *op_ensure_shape(fx_builder *b, fx_value *x, const fx_shape *shape);
+fx_value *op_ensure_rank(fx_builder *b, fx_value *x, int rank);
+fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *size);
+fx_value *op_ensure_same_shape(fx_builder *b, fx_value *x, fx_value *other);
+
+/* The measure of an op that only rearranges its first input. */
+fx_dim fx_measure_of_input(fx_builder *b, fx_value *output, fx_aspect measure);

@@ -1,0 +1,174 @@
+#include "ops/sparse.h"
+
+#include <inttypes.h>
+
+#include "kernel/copy.h"
+#include "ops/index.h"
+#include "ops/shape.h"
+
+typedef struct {
+    fx_shape from, to;
+} reshape_plan;
+
+static fx_status check_coordinates(fx_call *call, int shape_input) {
+    const fx_shape *indices = fx_input_shape(call, 0), *shape = fx_input_shape(call, shape_input);
+    if (!fx_require_equal(call, indices->dims[1], shape->dims[0]))
+        return fx_reject("indices of %s do not suit a dense shape of %s sizes", FX_SHAPE(indices),
+                         FX_DIM(shape->dims[0]));
+    return FX_OK;
+}
+
+static fx_status fill_open_size(fx_call *call, const fx_shape *from, fx_shape *to) {
+    fx_dim count = fx_shape_count(from), given = 1;
+    int open = -1;
+    bool fits = true;
+    for (int axis = 0; axis < from->rank; axis++)
+        fits = fits && fx_require_at_least(call, from->dims[axis], 0);
+    for (int axis = 0; fits && axis < to->rank; axis++) {
+        if (to->dims[axis] == -1 && open < 0) {
+            open = axis;
+            continue;
+        }
+        if (!fx_dim_is_number(to->dims[axis]) && !fx_assume_at_least(call, to->dims[axis], 0))
+            to->dims[axis] = FX_DIM_NONE;
+        fits = fx_require_at_least(call, to->dims[axis], 0);
+        given = fx_dim_mul(given, to->dims[axis]);
+    }
+    fits = fits && (open < 0 || fx_require_at_least(call, given, 1));
+    fx_dim rest = open < 0 || !fits ? 1 : fx_dim_div(count, given);
+    if (!fits || !fx_require_equal(call, count, fx_dim_mul(given, rest)))
+        return fx_reject("cannot make a sparse tensor of %s from one of %s", FX_SHAPE(to), FX_SHAPE(from));
+    if (open >= 0)
+        to->dims[open] = rest;
+    return FX_OK;
+}
+
+static fx_status reshape_shape(fx_call *call) {
+    reshape_plan *plan = call->plan;
+    const fx_shape *sizes = fx_input_shape(call, 2);
+    plan->from.rank = plan->to.rank = 0;
+    FX_TRY(check_coordinates(call, 1));
+    FX_TRY(fx_append_input(call, 1, &plan->from));
+    FX_TRY(fx_append_input(call, 2, &plan->to));
+    FX_TRY(fill_open_size(call, &plan->from, &plan->to));
+    FX_TRY(fx_set_output(call, 0, &(fx_shape){2, {fx_input_shape(call, 0)->dims[0], sizes->dims[0]}}));
+    return fx_set_output(call, 1, sizes);
+}
+
+static fx_status reshape_run(fx_call *call) {
+    const reshape_plan *plan = call->plan;
+    const int64_t *in = call->inputs[0]->data, entries = call->inputs[0]->shape.dims[0];
+    int64_t *out = call->outputs[0]->data;
+    memcpy(call->outputs[1]->data, plan->to.dims, fx_tensor_bytes(call->outputs[1]));
+    if (entries && !fx_shape_count(&plan->to))
+        return fx_reject("a sparse tensor of %s cannot have entries", FX_SHAPE(&plan->from));
+    bool same = fx_shape_same(&plan->from, &plan->to);
+    for (int64_t entry = 0; entry < entries; entry++, in += plan->from.rank, out += plan->to.rank) {
+        uint64_t place = 0;
+        for (int axis = 0; axis < plan->from.rank; axis++)
+            place = place * (uint64_t)plan->from.dims[axis] + (uint64_t)in[axis];
+        for (int axis = plan->to.rank; axis--;) {
+            out[axis] = same ? in[axis] : axis ? (int64_t)place % plan->to.dims[axis] : (int64_t)place;
+            place = same ? 0 : (uint64_t)((int64_t)place / plan->to.dims[axis]);
+        }
+    }
+    return FX_OK;
+}
+
+static fx_dim reshape_element(fx_call *call, int output, int64_t index) {
+    const fx_shape *shape = &((const reshape_plan *)call->plan)->to;
+    return output == 1 && index < shape->rank ? shape->dims[index] : FX_DIM_NONE;
+}
+
+static const fx_op reshape = {"sparse_reshape",          0, 0, sizeof(reshape_plan), reshape_shape, reshape_run,
+                              .element = reshape_element};
+
+static fx_value *int64_of_rank(fx_builder *b, fx_value *x, int rank) {
+    return op_ensure_rank(b, op_int64(b, x), rank);
+}
+
+fx_value **op_sparse_reshape(fx_builder *b, fx_value *indices, fx_value *shape, fx_value *new_shape) {
+    return fx_emit_many(
+        b, &reshape, NULL, 2, (fx_dtype[]){FX_INT64, FX_INT64},
+        FX_VALUES(int64_of_rank(b, indices, 2), int64_of_rank(b, shape, 1), int64_of_rank(b, new_shape, 1)));
+}
+
+static fx_status fill_shape(fx_call *call) {
+    const fx_shape *indices = fx_input_shape(call, 0), *values = fx_input_shape(call, 1);
+    FX_TRY(check_coordinates(call, 2));
+    if (!fx_require_equal(call, indices->dims[0], values->dims[0]) ||
+        !fx_require_at_least(call, fx_input_shape(call, 2)->dims[0], 1))
+        return fx_reject("indices of %s do not suit values of %s", FX_SHAPE(indices), FX_SHAPE(values));
+    fx_dim rows = fx_input_element(call, 2, 0);
+    if (!fx_require_at_least(call, rows, 0) || (!call->node && rows > FX_MAX_AXIS))
+        return fx_reject("a sparse tensor cannot have %s rows", FX_DIM(rows));
+    fx_dim filled = fx_data_size(call, 0, 0, "filled", indices->dims[0], fx_dim_add(indices->dims[0], rows));
+    FX_TRY(fx_set_output(call, 0, &(fx_shape){2, {filled, indices->dims[1]}}));
+    FX_TRY(fx_set_output(call, 1, &(fx_shape){1, {filled}}));
+    FX_TRY(fx_set_output(call, 2, &(fx_shape){1, {rows}}));
+    return fx_set_output(call, 3, values);
+}
+
+/* `next` starts as each row's number of entries, and becomes where its next one goes. */
+static fx_status place_entries(fx_call *call, int64_t *next, int64_t rows) {
+    const int64_t *indices = call->inputs[0]->data, entries = call->inputs[1]->count, rank = call->inputs[2]->count;
+    const size_t size = fx_element_size(call->inputs[1]);
+    int64_t total = entries;
+    for (int64_t row = 0; row < rows; row++)
+        total += !next[row];
+    FX_TRY(fx_create_output(call, 0, &(fx_shape){2, {total, rank}}));
+    FX_TRY(fx_create_output(call, 1, &(fx_shape){1, {total}}));
+    FX_TRY(fx_create_output(call, 2, &(fx_shape){1, {rows}}));
+    FX_TRY(fx_create_output(call, 3, &(fx_shape){1, {entries}}));
+    int64_t *new_indices = memset(call->outputs[0]->data, 0, fx_tensor_bytes(call->outputs[0])),
+            *went = call->outputs[3]->data;
+    char *values = call->outputs[1]->data;
+    for (int64_t row = 0, start = 0; row < rows; row++) {
+        int64_t count = next[row];
+        ((uint8_t *)call->outputs[2]->data)[row] = !count;
+        if (!count) {
+            new_indices[start * rank] = row;
+            fx_copy_bytes(values + (size_t)start * size, call->inputs[3]->data, size);
+        }
+        next[row] = start;
+        start += fx_max(count, 1);
+    }
+    for (int64_t entry = 0; entry < entries; entry++) {
+        int64_t place = went[entry] = next[indices[entry * rank]]++;
+        fx_copy_bytes(new_indices + place * rank, indices + entry * rank, (size_t)rank * sizeof *indices);
+        fx_copy_bytes(values + (size_t)place * size, (const char *)call->inputs[1]->data + (size_t)entry * size, size);
+    }
+    return FX_OK;
+}
+
+static fx_status fill_run(fx_call *call) {
+    const int64_t *indices = call->inputs[0]->data, rows = fx_tensor_integer(call->inputs[2], 0),
+                  rank = call->inputs[2]->count;
+    fx_buffer *scratch = fx_buffer_new(&call->runtime->pool, (size_t)rows * sizeof(int64_t));
+    if (!scratch)
+        return fx_out_of_memory();
+    int64_t *counts = memset(scratch->data, 0, (size_t)rows * sizeof(int64_t));
+    fx_status status = FX_OK;
+    for (int64_t entry = 0; !status && entry < call->inputs[1]->count; entry++) {
+        int64_t row = indices[entry * rank];
+        if (row >= 0 && row < rows)
+            counts[row]++;
+        else
+            status = fx_reject("indices[%" PRId64 ", 0] = %" PRId64 " is not in [0, %" PRId64 ")", entry, row, rows);
+    }
+    if (!status)
+        status = place_entries(call, counts, rows);
+    fx_buffer_release(scratch, &call->runtime->pool);
+    return status;
+}
+
+static const fx_op fill_empty_rows = {"sparse_fill_empty_rows", FX_DATA_SIZED, 0, 0, fill_shape, fill_run};
+
+fx_value **op_sparse_fill_empty_rows(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape,
+                                     fx_value *fill) {
+    fx_expect_dense(b, values);
+    fx_expect_dtype(b, fill, values->dtype);
+    return fx_emit_many(b, &fill_empty_rows, NULL, 4, (fx_dtype[]){FX_INT64, values->dtype, FX_BOOL, FX_INT64},
+                        FX_VALUES(int64_of_rank(b, indices, 2), op_ensure_rank(b, values, 1),
+                                  int64_of_rank(b, shape, 1), op_ensure_rank(b, fill, 0)));
+}
