@@ -1,0 +1,50 @@
+/* A graph compiled for all sizes: a flat array of steps over numbered slots. A program never changes, and any number
+ * of threads may run it at once. It lives in its graph's arena. */
+#pragma once
+
+#include <pthread.h>
+
+#include "graph/op.h"
+
+typedef enum fx_step_kind {
+    FX_STEP_OP,
+    FX_STEP_MOVE, /* its output shares its input's tensor */
+    FX_STEP_JUMP, /* to `target` */
+    FX_STEP_JUMP_UNLESS,
+    FX_STEP_LANDING /* starts each way on from a JUMP_UNLESS, to release what only the other way needs */
+} fx_step_kind;
+
+typedef struct fx_step {
+    fx_step_kind kind;
+    int target;
+    const fx_node *node;
+    int input_count, output_count;
+    int *inputs, *outputs;
+    FX_VECTOR(int) releases; /* slots that nothing reads after this step */
+    uint32_t dying;          /* which of the first 32 inputs are among them */
+} fx_step;
+
+typedef struct fx_slot {
+    const fx_value *value; /* NULL for a temporary */
+    const fx_tensor *constant;
+} fx_slot;
+
+typedef struct fx_program {
+    fx_graph *graph;
+    FX_VECTOR(fx_step) steps;
+    FX_VECTOR(fx_slot) slots;
+    int *inputs, *outputs; /* slots of the graph's parameters and results; -1 for a parameter that is not used */
+
+    pthread_mutex_t mutex;
+    struct fx_run_state *idle; /* one state for each caller that has been in at once; guarded by mutex */
+} fx_program;
+
+/* Optimises and compiles a graph on which fx_graph_mark has run. May raise. */
+fx_program *fx_compile(fx_graph *graph);
+
+/* Decides what each step releases. May raise. */
+void fx_plan_lifetimes(fx_program *program);
+
+/* Inputs have the parameters' dtypes, and fit their shapes. Each output is filled in with a tensor of its own. */
+fx_status fx_program_run(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor *outputs);
+void fx_program_drop_states(void *program);

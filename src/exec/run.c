@@ -1,0 +1,193 @@
+#include "exec/program.h"
+
+/* A step with its slots resolved to one state's tensors. */
+typedef struct live_step {
+    fx_step_kind kind;
+    int release_count;
+    fx_tensor **releases;
+    struct live_step *target;
+    uint64_t stamps; /* one more than the sum of the inputs' stamps when the rule last ran; 0 to run it again */
+    fx_call call;
+} live_step;
+
+/* All that changes during a run. Between runs it keeps shapes, plans and spare buffers, but no tensor. */
+typedef struct fx_run_state {
+    struct fx_run_state *next;
+    fx_arena arena;
+    const fx_program *program;
+    fx_runtime runtime;
+    fx_tensor *slots;
+    live_step *steps;
+} run_state;
+
+static fx_tensor **resolve(run_state *state, int count, const int *slots) {
+    fx_tensor **tensors = FX_NEW(&state->arena, fx_tensor *, count);
+    for (int i = 0; i < count; i++)
+        tensors[i] = &state->slots[slots[i]];
+    return tensors;
+}
+
+static void build_state(void *context) {
+    run_state *state = context;
+    const fx_program *program = state->program;
+    state->slots = FX_NEW(&state->arena, fx_tensor, program->slots.count);
+    state->steps = FX_NEW(&state->arena, live_step, program->steps.count);
+    for (int i = 0; i < program->slots.count; i++) {
+        const fx_slot *slot = &program->slots.items[i];
+        state->slots[i] = slot->constant ? *slot->constant
+                                         : (fx_tensor){.dtype = slot->value ? slot->value->dtype : FX_UNKNOWN_DTYPE};
+    }
+    for (int i = 0; i < program->steps.count; i++) {
+        const fx_step *step = &program->steps.items[i];
+        fx_call call = {.inputs = resolve(state, step->input_count, step->inputs),
+                        .outputs = resolve(state, step->output_count, step->outputs),
+                        .input_count = step->input_count,
+                        .output_count = step->output_count,
+                        .runtime = &state->runtime,
+                        .dying = step->dying};
+        for (int k = 0; k < step->input_count && k < 32; k++)
+            call.constant |= (uint32_t)(program->slots.items[step->inputs[k]].constant != NULL) << k;
+        if (step->kind == FX_STEP_OP) {
+            call.op = step->node->op;
+            call.attributes = step->node->attributes;
+            call.plan = fx_arena_array(&state->arena, 1, call.op->plan_size);
+        }
+        state->steps[i] = (live_step){step->kind,
+                                      step->releases.count,
+                                      resolve(state, step->releases.count, step->releases.items),
+                                      &state->steps[step->target],
+                                      0,
+                                      call};
+    }
+}
+
+static void free_state(run_state *state) {
+    fx_pool_clear(&state->runtime.pool);
+    fx_arena_clear(&state->arena);
+    fx_free(state);
+}
+
+void fx_program_drop_states(void *program) {
+    for (run_state *state = ((fx_program *)program)->idle, *next; state; state = next) {
+        next = state->next;
+        free_state(state);
+    }
+}
+
+static fx_status take_state(fx_program *program, run_state **state) {
+    pthread_mutex_lock(&program->mutex);
+    if ((*state = program->idle))
+        program->idle = (*state)->next;
+    pthread_mutex_unlock(&program->mutex);
+    if (*state)
+        return FX_OK;
+    if (!(*state = fx_allocate_zeroed(1, sizeof **state)))
+        return fx_out_of_memory();
+    (*state)->program = program;
+    fx_status status = fx_guard(&(*state)->arena, build_state, *state);
+    if (status)
+        free_state(*state);
+    return status;
+}
+
+static void return_state(fx_program *program, run_state *state) {
+    pthread_mutex_lock(&program->mutex);
+    state->next = program->idle;
+    program->idle = state;
+    pthread_mutex_unlock(&program->mutex);
+}
+
+static inline fx_status run_op(live_step *step) {
+    fx_call *call = &step->call;
+    uint64_t stamps = 1;
+    for (int i = 0; i < call->input_count; i++)
+        stamps += call->inputs[i]->stamp;
+    if (stamps != step->stamps) {
+        step->stamps = 0;
+        call->read_data = false;
+        FX_TRY(call->op->shape(call));
+        step->stamps = call->read_data ? 0 : stamps;
+    }
+    return fx_call_run(call);
+}
+
+static fx_status explain(const run_state *state, live_step *step, fx_status failure) {
+    const fx_origin *origin =
+        step->call.blame ? step->call.blame : state->program->steps.items[step - state->steps].node->origin;
+    step->call.blame = NULL;
+    return fx_in_context(failure, "%s '%s'", origin->op, origin->name);
+}
+
+static fx_status run_steps(run_state *state) {
+    for (live_step *step = state->steps, *end = step + state->program->steps.count, *next; step < end; step = next) {
+        next = step + 1;
+        fx_status status = FX_OK;
+        if (step->kind == FX_STEP_OP) {
+            status = run_op(step);
+        } else if (step->kind == FX_STEP_MOVE) {
+            fx_tensor_share(step->call.outputs[0], step->call.inputs[0]);
+        } else if (step->kind == FX_STEP_JUMP) {
+            next = step->target;
+        } else if (step->kind == FX_STEP_JUMP_UNLESS) {
+            const fx_tensor *condition = step->call.inputs[0];
+            if (condition->count != 1)
+                status =
+                    fx_reject("its condition must have one element, but its shape is %s", FX_SHAPE(&condition->shape));
+            else if (!*(const uint8_t *)condition->data)
+                next = step->target;
+        }
+        if (status)
+            return explain(state, step, status);
+        for (int i = 0; i < step->release_count; i++)
+            fx_tensor_release(step->releases[i], &state->runtime.pool);
+    }
+    return FX_OK;
+}
+
+static void release_slot(run_state *state, int slot) {
+    if (!state->program->slots.items[slot].constant)
+        fx_tensor_release(&state->slots[slot], &state->runtime.pool);
+}
+
+/* The caller may write to an output, so it is copied unless nothing else refers to its buffer. */
+static fx_status hand_over(run_state *state, fx_tensor *outputs) {
+    const fx_program *program = state->program;
+    for (int i = 0; i < program->graph->root.results.count; i++) {
+        const fx_tensor *result = &state->slots[program->outputs[i]];
+        bool own = !program->slots.items[program->outputs[i]].constant && fx_buffer_is_unique(result->buffer);
+        fx_status status = (own ? fx_tensor_keep : fx_tensor_copy)(&outputs[i], result, &state->runtime.pool);
+        if (status) {
+            while (i--)
+                fx_tensor_release(&outputs[i], NULL);
+            return status;
+        }
+    }
+    for (int i = 0; i < program->graph->root.results.count; i++)
+        release_slot(state, program->outputs[i]);
+    return FX_OK;
+}
+
+fx_status fx_program_run(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor *outputs) {
+    static _Alignas(FX_ALIGNMENT) char nothing[1]; /* so that every tensor has a data pointer */
+    run_state *state;
+    FX_TRY(take_state(program, &state));
+    state->runtime.threads = threads;
+    for (int i = 0; i < program->graph->root.parameters.count; i++) {
+        if (program->inputs[i] < 0)
+            continue;
+        /* Borrowed, so that no step writes to it and nothing keeps it. */
+        fx_tensor borrowed = *inputs[i];
+        borrowed.buffer = NULL;
+        borrowed.data = borrowed.count ? borrowed.data : nothing;
+        fx_tensor_share(&state->slots[program->inputs[i]], &borrowed);
+    }
+    fx_status status = run_steps(state);
+    if (!status)
+        status = hand_over(state, outputs);
+    for (int slot = 0; status && slot < program->slots.count; slot++)
+        release_slot(state, slot);
+    if (state->runtime.strings.blocks)
+        fx_arena_clear(&state->runtime.strings);
+    return_state(program, state);
+    return status;
+}
