@@ -1,0 +1,117 @@
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "tf/node.h"
+
+static fx_builder *builder_of(const fx_tf_node *n) {
+    return n->lowering->builder;
+}
+
+/* strtod would follow the host program's locale. */
+static float parse_real(const char *text) {
+    bool negative = *text == '-';
+    double value = 0, scale = 1;
+    for (bool fraction = false; text += *text == '-', isdigit((unsigned char)*text) || *text == '.'; text++) {
+        value = *text == '.' ? value : 10 * value + (*text - '0');
+        scale *= fraction ? 10 : 1;
+        fraction |= *text == '.';
+    }
+    return (float)((negative ? -value : value) / scale);
+}
+
+static int32_t dtype_number(const char *name, size_t length) {
+    enum { PAST_LAST_DTYPE = 32 };
+    for (int32_t number = 1; number < PAST_LAST_DTYPE; number++) {
+        const char *known = fx_dtype_name(fx_pb_dtype(number));
+        if (strlen(known) == length && !strncmp(known, name, length))
+            return number;
+    }
+    return 0;
+}
+
+/* A default fills in every field that its text could mean. */
+static const FxPb__Value *parse_default(fx_arena *arena, const char *text) {
+    FxPb__Value *value = FX_NEW(arena, FxPb__Value, 1);
+    if (*text == '\'') {
+        value->s = (ProtobufCBinaryData){strcspn(text + 1, "'"), (uint8_t *)text + 1};
+    } else if (*text == '[') {
+        value->list = FX_NEW(arena, FxPb__List, 1);
+        value->list->i = FX_NEW(arena, int64_t, strcspn(text, "]"));
+        for (char *at = (char *)text; at[0] != ']' && at[1] != ']';)
+            value->list->i[value->list->n_i++] = strtoll(at + 1, &at, 10);
+    } else if (*text == '?') {
+        value->shape = FX_NEW(arena, FxPb__Shape, 1);
+        value->shape->unknown_rank = true;
+    } else {
+        value->i = strtoll(text, NULL, 10);
+        value->f = parse_real(text);
+        value->b = *text == 't';
+        value->type = dtype_number(text, strcspn(text, " "));
+    }
+    return value;
+}
+
+static const char *find_default(const fx_tf_node *n, const char *name) {
+    size_t length = strlen(name);
+    for (const char *at = n->op->defaults; at && (at = strstr(at, name)); at += length)
+        if ((at == n->op->defaults || at[-1] == ' ') && at[length] == '=')
+            return at + length + 1;
+    return NULL;
+}
+
+bool fx_tf_has(const fx_tf_node *n, const char *name) {
+    return fx_tf_find_attribute(n->def, name) || find_default(n, name);
+}
+
+const FxPb__Value *fx_tf_attribute(const fx_tf_node *n, const char *name) {
+    const FxPb__Value *value = fx_tf_find_attribute(n->def, name);
+    const char *text = value ? NULL : find_default(n, name);
+    if (!value && !text)
+        fx_build_fail(builder_of(n), FX_INVALID_MODEL, "it lacks the attribute '%s'", name);
+    return value ? value : parse_default(builder_of(n)->arena, text);
+}
+
+int64_t fx_tf_int(const fx_tf_node *n, const char *name) {
+    return fx_tf_attribute(n, name)->i;
+}
+
+float fx_tf_float(const fx_tf_node *n, const char *name) {
+    return fx_tf_attribute(n, name)->f;
+}
+
+bool fx_tf_bool(const fx_tf_node *n, const char *name) {
+    return fx_tf_attribute(n, name)->b;
+}
+
+fx_dtype fx_tf_dtype(const fx_tf_node *n, const char *name) {
+    int32_t number = fx_tf_attribute(n, name)->type;
+    if (!fx_pb_dtype(number))
+        fx_build_fail(builder_of(n), FX_UNSUPPORTED, "TensorFlow's dtype %d is not supported", (int)number);
+    return fx_pb_dtype(number);
+}
+
+fx_shape fx_tf_shape(const fx_tf_node *n, const char *name) {
+    return fx_pb_shape(builder_of(n)->arena, fx_tf_attribute(n, name)->shape);
+}
+
+const char *fx_tf_text(const fx_tf_node *n, const char *name) {
+    ProtobufCBinaryData bytes = fx_tf_attribute(n, name)->s;
+    return fx_arena_string(builder_of(n)->arena, bytes.data, bytes.len);
+}
+
+const FxPb__List *fx_tf_list(const fx_tf_node *n, const char *name) {
+    static const FxPb__List empty;
+    const FxPb__List *list = fx_tf_attribute(n, name)->list;
+    return list ? list : &empty;
+}
+
+int fx_tf_choice(const fx_tf_node *n, const char *name, const char *words) {
+    const char *text = fx_tf_text(n, name);
+    for (int index = 0; *words; index++) {
+        size_t length = strcspn(words, " ");
+        if (strlen(text) == length && !strncmp(text, words, length))
+            return index;
+        words += length + (words[length] == ' ');
+    }
+    fx_build_fail(builder_of(n), FX_UNSUPPORTED, "the %s '%s' is not supported", name, text);
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Extends a CRC-32C, which starts from 0, over more bytes. */
+uint32_t fx_crc32c(uint32_t crc, const void *bytes, size_t size);
+
+/* The form in which checkpoints store one. */
+static inline uint32_t fx_masked_crc(uint32_t crc) {
+    return (crc >> 15 | crc << 17) + 0xa282ead8;
+}

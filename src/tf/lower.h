@@ -1,0 +1,47 @@
+/* Lowers the part of a TensorFlow graph that some tensors need onto ours. All of it may raise on the builder's arena.
+ *
+ * A node that cannot be lowered becomes a fault in our graph, so that it matters only if the results need it. */
+#pragma once
+
+#include "graph/builder.h"
+#include "tf/checkpoint.h"
+#include "tf/session.h"
+
+/* A TensorFlow tensor, and the value that it became. */
+typedef struct fx_tf_tensor {
+    const fx_origin *origin;
+    int index;
+    fx_value *value;
+    const fx_region *region; /* that it was lowered in */
+    const FxPb__Node *def;
+} fx_tf_tensor;
+
+typedef struct fx_lowering {
+    fx_builder *builder;
+    fx_tf_session *session;
+    bool setting_up;           /* it gives variables their first values, and so does not count as changing them */
+    fx_checkpoint *checkpoint; /* which restoring reads, while setting up */
+    bool placeholders_free;    /* a placeholder that is not fed becomes a parameter */
+
+    /* If set, it sees each tensor as it is lowered or fed, and returns the value to use for it. */
+    fx_value *(*observe)(fx_builder *b, const fx_tf_tensor *tensor, void *context);
+    void *observer;
+
+    struct fx_tf_scope *root;
+    fx_table feeds, rows;
+    int depth;
+    bool doomed; /* a limit was passed, so failures are no longer caught */
+} fx_lowering;
+
+/* fx_guard on a graph that is lowered from the session, whose own arena then raises to the same guards. */
+fx_status fx_tf_guard(fx_tf_session *session, fx_graph *graph, void (*body)(void *context), void *context);
+
+fx_lowering *fx_lowering_new(fx_builder *b, fx_tf_session *session);
+
+/* Before any fetch: has a tensor, such as "x:0", take this value in place of its own. */
+void fx_lower_feed(fx_lowering *lowering, const char *tensor, fx_value *value);
+
+fx_value *fx_lower_fetch(fx_lowering *lowering, const char *tensor);
+
+/* Lowers a node for its side effects. */
+void fx_lower_target(fx_lowering *lowering, const char *node);

@@ -1,0 +1,74 @@
+/* How one TensorFlow op type is lowered: a table row, and a function that writes the op with our builder. */
+#pragma once
+
+#include "tf/lower.h"
+
+typedef struct fx_tf_op fx_tf_op;
+
+typedef struct fx_tf_node {
+    const fx_tf_op *op;
+    const FxPb__Node *def;
+    int input_count;
+    fx_value **in;
+    fx_values outputs;
+    fx_lowering *lowering;
+    const char *prefix; /* of the names of the nodes beside it */
+} fx_tf_node;
+
+/* For a row's `inputs`: this many or more. */
+#define FX_TF_AT_LEAST(count) (-1 - (count))
+
+enum {
+    FX_TF_TAKES_REFERENCE = 1, /* its first input is an old-style variable itself, and not its value */
+    FX_TF_GIVES_REFERENCE = 2,
+    FX_TF_SETUP_ONLY = 4 /* it is supported only while a model is being restored */
+};
+
+struct fx_tf_op {
+    const char *name;
+    /* Returns the one output, or else what fx_tf_give returns. */
+    fx_value *(*lower)(fx_builder *b, fx_tf_node *n);
+    int inputs;
+    int variant; /* for a function that serves several rows */
+    /* Of the attributes that are read: "axis=0 keep_dims=false data_format='NHWC' dilations=[1,1] out_type=int32". */
+    const char *defaults;
+    /* The names of its outputs, if it has several: "y idx". A list's length follows a star, as the name of an attribute
+     * that is a number or a list: "values*N". */
+    const char *outputs;
+    unsigned flags;
+};
+
+/* NULL for an op type that is not supported. */
+const fx_tf_op *fx_tf_find_op(const char *name);
+
+/* The rows that any graph may use, then NULL. */
+const fx_tf_op *fx_tf_op_at(size_t index);
+
+/* Adds outputs to the node. Returns NULL. */
+fx_value *fx_tf_give(fx_tf_node *n, int count, fx_value *const *outputs);
+
+/* ---- Attributes, or else the row's defaults. Each raises if there is neither. ---- */
+
+bool fx_tf_has(const fx_tf_node *n, const char *name);
+const FxPb__Value *fx_tf_attribute(const fx_tf_node *n, const char *name);
+int64_t fx_tf_int(const fx_tf_node *n, const char *name);
+float fx_tf_float(const fx_tf_node *n, const char *name);
+bool fx_tf_bool(const fx_tf_node *n, const char *name);
+fx_dtype fx_tf_dtype(const fx_tf_node *n, const char *name);
+fx_shape fx_tf_shape(const fx_tf_node *n, const char *name);
+const char *fx_tf_text(const fx_tf_node *n, const char *name);
+const FxPb__List *fx_tf_list(const fx_tf_node *n, const char *name);
+
+/* Which of some words, such as "VALID SAME", a text attribute is. */
+int fx_tf_choice(const fx_tf_node *n, const char *name, const char *words);
+
+/* ---- Functions and state ---- */
+
+/* Inlines a function of the graph's library. */
+fx_values fx_tf_call(const fx_tf_node *n, const FxPb__FunctionName *function, int count, fx_value *const *arguments);
+
+/* The session's arena, for what outlives this graph. */
+fx_arena *fx_tf_session_arena(const fx_lowering *lowering);
+
+/* A variable's value, as a constant if nothing changes it. */
+fx_value *fx_tf_read_variable(fx_lowering *lowering, const fx_value *handle);

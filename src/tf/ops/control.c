@@ -1,0 +1,108 @@
+/* Calls, and the branches and loops that are written as functions. */
+#include "ops/control.h"
+#include "ops/state.h"
+#include "tf/ops/families.h"
+
+static fx_value *nothing(fx_builder *b, fx_tf_node *n) {
+    return NULL;
+}
+
+static fx_value *assertion(fx_builder *b, fx_tf_node *n) {
+    fx_value *condition = n->in[0]->shape.rank ? op_reshape(b, n->in[0], 0, NULL) : n->in[0];
+    op_assert(b, condition, fx_tf_int(n, "summarize"), n->input_count - 1, n->in + 1);
+    return NULL;
+}
+
+static fx_value *call(fx_builder *b, fx_tf_node *n) {
+    n->outputs = fx_tf_call(n, fx_tf_attribute(n, "f")->func, n->input_count, n->in);
+    return NULL;
+}
+
+/* A scalar is true unless it is zero or the empty string, and any other tensor unless it is empty. */
+static fx_value *truth(fx_builder *b, fx_value *x) {
+    if (x->dtype == FX_BOOL && x->shape.rank <= 0)
+        return x;
+    if (fx_rank(b, x) > 0)
+        x = op_count(b, x, (fx_axes){FX_EVERY_AXIS}, FX_INT64);
+    return op_binary(b, FX_NOT_EQUAL, x, op_like(b, x, 0));
+}
+
+static fx_values if_branch(fx_builder *b, bool taken, void *context) {
+    const fx_tf_node *n = context;
+    return fx_tf_call(n, fx_tf_attribute(n, taken ? "then_branch" : "else_branch")->func, n->input_count - 1,
+                      n->in + 1);
+}
+
+static fx_value *branch(fx_builder *b, fx_tf_node *n) {
+    n->outputs = op_if(b, truth(b, n->in[0]), if_branch, n);
+    return NULL;
+}
+
+/* The cases from `begin` up to `end`, which are halved until one is left. */
+typedef struct {
+    const fx_tf_node *node;
+    fx_value *index;
+    size_t begin, end;
+} cases;
+
+static fx_values choose_case(fx_builder *b, cases range);
+
+static fx_values half_of_cases(fx_builder *b, bool lower, void *context) {
+    cases range = *(const cases *)context;
+    *(lower ? &range.end : &range.begin) = (range.begin + range.end) / 2;
+    return choose_case(b, range);
+}
+
+static fx_values choose_case(fx_builder *b, cases range) {
+    const fx_tf_node *n = range.node;
+    if (range.end - range.begin == 1)
+        return fx_tf_call(n, fx_tf_list(n, "branches")->func[range.begin], n->input_count - 1, n->in + 1);
+    return op_if(b, op_less(b, range.index, fx_integer(b, (int64_t)((range.begin + range.end) / 2))), half_of_cases,
+                 &range);
+}
+
+/* An index that is out of range takes the last case. */
+static fx_value *switch_case(fx_builder *b, fx_tf_node *n) {
+    size_t count = fx_tf_list(n, "branches")->n_func;
+    if (!count)
+        fx_build_fail(b, FX_INVALID_MODEL, "it has no branches");
+    fx_value *index = op_int64(b, n->in[0]);
+    index = op_select(b, op_less(b, index, fx_integer(b, 0)), fx_integer(b, (int64_t)count), index);
+    n->outputs = choose_case(b, (cases){n, index, 0, count});
+    return NULL;
+}
+
+static fx_value **call_with_results(fx_builder *b, const fx_tf_node *n, const char *name, fx_value **arguments,
+                                    int count) {
+    fx_values results = fx_tf_call(n, fx_tf_attribute(n, name)->func, n->input_count, arguments);
+    if (results.count != count)
+        fx_build_fail(b, FX_INVALID_MODEL, "its %s gives %d values, where %d are needed", name, results.count, count);
+    return results.items;
+}
+
+static fx_value *loop_condition(fx_builder *b, fx_value **carried, void *node) {
+    return truth(b, call_with_results(b, node, "cond", carried, 1)[0]);
+}
+
+static fx_value **loop_body(fx_builder *b, fx_value **carried, void *node) {
+    return call_with_results(b, node, "body", carried, ((const fx_tf_node *)node)->input_count);
+}
+
+static fx_value *loop(fx_builder *b, fx_tf_node *n) {
+    return fx_tf_give(n, n->input_count,
+                      op_while(b, n->input_count, n->in, &(fx_loop_parts){loop_condition, loop_body, n}));
+}
+
+const fx_tf_op fx_tf_control_ops[] = {
+    {"Assert", assertion, FX_TF_AT_LEAST(1), 0, "summarize=3"},
+    {"Case", switch_case, FX_TF_AT_LEAST(1)},
+    {"If", branch, FX_TF_AT_LEAST(1)},
+    {"NoOp", nothing, 0},
+    {"PartitionedCall", call, FX_TF_AT_LEAST(0)},
+    {"StatefulPartitionedCall", call, FX_TF_AT_LEAST(0)},
+    {"StatelessCase", switch_case, FX_TF_AT_LEAST(1)},
+    {"StatelessIf", branch, FX_TF_AT_LEAST(1)},
+    {"StatelessWhile", loop, FX_TF_AT_LEAST(0)},
+    {"While", loop, FX_TF_AT_LEAST(0)},
+    {0},
+};

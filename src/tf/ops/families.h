@@ -1,0 +1,16 @@
+/* For the families of TensorFlow's ops. Each file NAME.c here defines the table fx_tf_NAME_ops, which ends with an
+ * empty row. */
+#pragma once
+
+#include "ops/index.h"
+#include "ops/layout.h"
+#include "ops/map.h"
+#include "ops/shape.h"
+#include "tf/node.h"
+
+/* Axes from a constant input, and from a list attribute. */
+fx_axes fx_tf_input_axes(fx_builder *b, const fx_value *input);
+fx_axes fx_tf_attribute_axes(fx_builder *b, const fx_tf_node *n, const char *name);
+
+/* Whether the node's data_format puts the channels before the spatial axes. */
+bool fx_tf_channels_first(const fx_tf_node *n);

@@ -1,0 +1,60 @@
+/* Ops that make indices, or pick elements by them. */
+#include "tf/ops/families.h"
+
+static fx_value *range(fx_builder *b, fx_tf_node *n) {
+    return op_range(b, n->in[0], n->in[1], n->in[2]);
+}
+
+static fx_value *gather(fx_builder *b, fx_tf_node *n) {
+    if (n->input_count == 2)
+        return op_gather(b, n->in[0], n->in[1], 0, 0);
+    int64_t axis = fx_known_integer(b, n->in[2], "axis"), batch_axes = fx_tf_int(n, "batch_dims");
+    return op_gather(b, n->in[0], n->in[1], axis, batch_axes);
+}
+
+static fx_value *gather_nd(fx_builder *b, fx_tf_node *n) {
+    return op_gather_nd(b, n->in[0], n->in[1]);
+}
+
+static fx_value *where(fx_builder *b, fx_tf_node *n) {
+    return op_nonzero(b, n->in[0]);
+}
+
+/* The variant is the number of outputs. */
+static fx_value *unique(fx_builder *b, fx_tf_node *n) {
+    int64_t axis = 0;
+    bool along_axis = n->input_count > 1 && fx_known_integers(b, n->in[1], "axis", 1, &axis);
+    fx_value *x = along_axis ? n->in[0] : op_ensure_rank(b, n->in[0], 1);
+    fx_axes swap = {axis ? fx_rank(b, x) : 0};
+    for (int i = 0; i < swap.count; i++)
+        swap.at[i] = i == 0 ? axis : i == fx_axis(b, axis, (int)swap.count) ? 0 : i;
+    fx_value **outputs = op_unique(b, axis ? op_transpose(b, x, swap) : x, fx_tf_dtype(n, "out_idx"));
+    if (axis)
+        outputs[0] = op_transpose(b, outputs[0], swap);
+    return fx_tf_give(n, n->op->variant, outputs);
+}
+
+static fx_value *one_hot(fx_builder *b, fx_tf_node *n) {
+    int64_t axis = fx_tf_int(n, "axis");
+    fx_value *indices = op_index(b, n->in[0]), *depth = op_cast(b, op_index(b, n->in[1]), indices->dtype);
+    fx_value *classes = op_range(b, op_like(b, indices, 0), depth, op_like(b, indices, 1));
+    for (int after = axis == -1 ? 0 : fx_rank(b, indices) - fx_axis(b, axis, indices->shape.rank + 1); after > 0;
+         after--)
+        classes = op_expand_dims(b, classes, -1);
+    return op_select(b, op_equal(b, op_expand_dims(b, indices, axis), classes), op_ensure_rank(b, n->in[2], 0),
+                     op_ensure_rank(b, n->in[3], 0));
+}
+
+const fx_tf_op fx_tf_index_ops[] = {
+    {"Gather", gather, 2},
+    {"GatherNd", gather_nd, 2},
+    {"GatherV2", gather, 3, 0, "batch_dims=0"},
+    {"OneHot", one_hot, 4, 0, "axis=-1"},
+    {"Range", range, 3},
+    {"Unique", unique, 1, 2, "out_idx=int32", "y idx"},
+    {"UniqueV2", unique, 2, 2, "out_idx=int32", "y idx"},
+    {"UniqueWithCounts", unique, 1, 3, "out_idx=int32", "y idx count"},
+    {"UniqueWithCountsV2", unique, 2, 3, "out_idx=int32", "y idx count"},
+    {"Where", where, 1},
+    {0},
+};

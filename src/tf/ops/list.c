@@ -1,0 +1,74 @@
+#include "ops/list.h"
+#include "tf/ops/families.h"
+
+static fx_dtype item_dtype(const fx_tf_node *n) {
+    return fx_tf_dtype(n, "element_dtype");
+}
+
+static fx_value *length_of(fx_builder *b, fx_value *list) {
+    fx_expect_dtype(b, list, FX_LIST);
+    return op_count(b, list, fx_one_axis(0), FX_INT32);
+}
+
+static fx_value *reserve(fx_builder *b, fx_tf_node *n) {
+    return op_list_new(b, item_dtype(n), n->in[0], n->in[1]);
+}
+
+static fx_value *empty(fx_builder *b, fx_tf_node *n) {
+    return op_list_new(b, item_dtype(n), n->in[0], fx_integer(b, 0));
+}
+
+static fx_value *from_tensor(fx_builder *b, fx_tf_node *n) {
+    return op_list_unstack(b, n->in[0], n->in[1]);
+}
+
+static fx_value *length(fx_builder *b, fx_tf_node *n) {
+    return length_of(b, n->in[0]);
+}
+
+static fx_value *get_item(fx_builder *b, fx_tf_node *n) {
+    return op_list_get(b, n->in[0], item_dtype(n), n->in[1], n->in[2]);
+}
+
+static fx_value *set_item(fx_builder *b, fx_tf_node *n) {
+    return op_list_set(b, n->in[0], n->in[1], n->in[2], fx_tf_bool(n, "resize_if_index_out_of_bounds"));
+}
+
+static fx_value *push_back(fx_builder *b, fx_tf_node *n) {
+    return op_list_set(b, n->in[0], length_of(b, n->in[0]), n->in[1], true);
+}
+
+static fx_value *pop_back(fx_builder *b, fx_tf_node *n) {
+    fx_value *last = op_sub(b, length_of(b, n->in[0]), fx_scalar(b, FX_INT32, 1));
+    fx_value *item = op_list_get(b, n->in[0], item_dtype(n), last, n->in[1]);
+    return fx_tf_give(n, FX_VALUES(op_list_resize(b, n->in[0], last), item));
+}
+
+static fx_value *resize(fx_builder *b, fx_tf_node *n) {
+    return op_list_resize(b, n->in[0], n->in[1]);
+}
+
+static fx_value *stack(fx_builder *b, fx_tf_node *n) {
+    fx_value *stacked = op_list_stack(b, n->in[0], item_dtype(n), n->in[1]);
+    int64_t count = fx_tf_int(n, "num_elements");
+    return count < 0 ? stacked : op_ensure_size(b, stacked, 0, fx_integer(b, count));
+}
+
+static fx_value *concat(fx_builder *b, fx_tf_node *n) {
+    return fx_tf_give(n, 2, op_list_concat(b, n->in[0], item_dtype(n), n->in[1]));
+}
+
+const fx_tf_op fx_tf_list_ops[] = {
+    {"EmptyTensorList", empty, 2},
+    {"TensorListConcatV2", concat, 3, 0, NULL, "tensor lengths"},
+    {"TensorListFromTensor", from_tensor, 2},
+    {"TensorListGetItem", get_item, 3},
+    {"TensorListLength", length, 1},
+    {"TensorListPopBack", pop_back, 2, 0, NULL, "output_handle tensor"},
+    {"TensorListPushBack", push_back, 2},
+    {"TensorListReserve", reserve, 2},
+    {"TensorListResize", resize, 2},
+    {"TensorListSetItem", set_item, 3, 0, "resize_if_index_out_of_bounds=false"},
+    {"TensorListStack", stack, 2, 0, "num_elements=-1"},
+    {0},
+};

@@ -1,0 +1,67 @@
+/* Reductions along axes and into segments. */
+#include "tf/ops/families.h"
+
+/* A variant is an fx_reduction, or one of these. */
+enum { MEAN = FX_REDUCTION_COUNT, ROOT_MEAN };
+
+static fx_value *reduce(fx_builder *b, fx_tf_node *n) {
+    fx_axes axes = fx_tf_input_axes(b, n->in[1]);
+    bool keep = fx_tf_bool(n, "keep_dims");
+    return n->op->variant == MEAN ? op_mean(b, n->in[0], axes, keep)
+                                  : op_reduce(b, n->op->variant, n->in[0], axes, keep);
+}
+
+static fx_value *softmax(fx_builder *b, fx_tf_node *n) {
+    return op_softmax(b, n->in[0], n->op->variant);
+}
+
+static fx_value *reduce_segments(fx_builder *b, const fx_tf_node *n, fx_segments segments) {
+    int variant = n->op->variant;
+    segments.data = n->in[0];
+    segments.reduction = variant < MEAN ? variant : FX_SUM;
+    segments.scaling = variant == MEAN ? FX_BY_COUNT : variant == ROOT_MEAN ? FX_BY_ROOT_OF_COUNT : FX_UNSCALED;
+    return op_segment_reduce(b, segments);
+}
+
+static fx_value *unsorted_segments(fx_builder *b, fx_tf_node *n) {
+    return reduce_segments(b, n, (fx_segments){.ids = n->in[1], .count = n->in[2]});
+}
+
+static fx_value *sorted_segments(fx_builder *b, fx_tf_node *n) {
+    return reduce_segments(b, n, (fx_segments){.sorted = true, .ids = n->in[1]});
+}
+
+static fx_value *sparse_segments(fx_builder *b, fx_tf_node *n) {
+    return reduce_segments(
+        b, n,
+        (fx_segments){
+            .sorted = true, .indices = n->in[1], .ids = n->in[2], .count = n->input_count > 3 ? n->in[3] : NULL});
+}
+
+const fx_tf_op fx_tf_reduction_ops[] = {
+    {"All", reduce, 2, FX_MIN, "keep_dims=false"},
+    {"Any", reduce, 2, FX_MAX, "keep_dims=false"},
+    {"LogSoftmax", softmax, 1, true},
+    {"Max", reduce, 2, FX_MAX, "keep_dims=false"},
+    {"Mean", reduce, 2, MEAN, "keep_dims=false"},
+    {"Min", reduce, 2, FX_MIN, "keep_dims=false"},
+    {"Prod", reduce, 2, FX_PRODUCT, "keep_dims=false"},
+    {"SegmentMax", sorted_segments, 2, FX_MAX},
+    {"SegmentMean", sorted_segments, 2, MEAN},
+    {"SegmentMin", sorted_segments, 2, FX_MIN},
+    {"SegmentProd", sorted_segments, 2, FX_PRODUCT},
+    {"SegmentSum", sorted_segments, 2, FX_SUM},
+    {"Softmax", softmax, 1, false},
+    {"SparseSegmentMean", sparse_segments, 3, MEAN},
+    {"SparseSegmentMeanWithNumSegments", sparse_segments, 4, MEAN},
+    {"SparseSegmentSqrtN", sparse_segments, 3, ROOT_MEAN},
+    {"SparseSegmentSqrtNWithNumSegments", sparse_segments, 4, ROOT_MEAN},
+    {"SparseSegmentSum", sparse_segments, 3, FX_SUM},
+    {"SparseSegmentSumWithNumSegments", sparse_segments, 4, FX_SUM},
+    {"Sum", reduce, 2, FX_SUM, "keep_dims=false"},
+    {"UnsortedSegmentMax", unsorted_segments, 3, FX_MAX},
+    {"UnsortedSegmentMin", unsorted_segments, 3, FX_MIN},
+    {"UnsortedSegmentProd", unsorted_segments, 3, FX_PRODUCT},
+    {"UnsortedSegmentSum", unsorted_segments, 3, FX_SUM},
+    {0},
+};

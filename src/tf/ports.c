@@ -1,0 +1,192 @@
+#include "tf/ports.h"
+
+#include "tf/lower.h"
+
+enum { MOST_SUGGESTIONS = 8 };
+
+bool fx_same_tensor_name(const char *a, const char *b) {
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b || (!*a && !strcmp(b, ":0")) || (!*b && !strcmp(a, ":0"));
+}
+
+fx_text fx_port_names(const fx_tf_ports *ports) {
+    fx_text text = {0};
+    for (int i = 0; i < ports->count; i++)
+        fx_text_add_item(&text, ports->items[i].name);
+    if (!ports->count)
+        fx_text_add(&text, "(none)");
+    return text;
+}
+
+static const fx_tf_signature *find_signature(fx_arena *arena, const fx_tf_model *model, const char *name, bool needed) {
+    if (!name && model->signatures.count <= 1)
+        return model->signatures.count ? model->signatures.items : NULL;
+    fx_text known = {0};
+    for (int i = 0; i < model->signatures.count; i++)
+        if (!strcmp(model->signatures.items[i].name, name ? name : "serving_default"))
+            return &model->signatures.items[i];
+    if (!name && !needed)
+        return NULL;
+    for (int i = 0; i < model->signatures.count; i++)
+        fx_text_add_item(&known, model->signatures.items[i].name);
+    const char *list =
+        model->signatures.count ? fx_arena_text(arena, &known) : "none; name its input and output tensors";
+    fx_raise(arena, name ? fx_reject("the model has no signature '%s'. It has: %s", name, list)
+                         : fx_reject("the model has no signature 'serving_default', so name one of: %s", list));
+}
+
+static fx_tf_port tensor_port(fx_arena *arena, const FxPb__Node *node) {
+    const char *name = fx_arena_format(arena, "%s:0", node->name);
+    return (fx_tf_port){name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}};
+}
+
+static bool gives_a_result(const FxPb__Node *node) {
+    static const char *const idle[] = {"NoOp",
+                                       "Const",
+                                       "Assert",
+                                       "Print",
+                                       "Save",
+                                       "Restore",
+                                       "Assign",
+                                       "Placeholder",
+                                       "Variable",
+                                       "VarHandleOp",
+                                       "VarIsInitializedOp",
+                                       "MergeV2Checkpoints",
+                                       "Initialize",
+                                       "LookupTableImport",
+                                       "Apply",
+                                       "ResourceApply"};
+    for (size_t i = 0; i < FX_COUNT(idle); i++)
+        if (!strncmp(node->op, idle[i], strlen(idle[i])))
+            return false;
+    return true;
+}
+
+static fx_tf_ports unconsumed_tensors(fx_arena *arena, const fx_tf_body *body) {
+    bool *consumed = FX_NEW(arena, bool, body->entries.count);
+    fx_tf_ports ports = {0};
+    for (int i = 0; i < body->entries.count; i++) {
+        const FxPb__Node *node = body->entries.items[i]->def;
+        for (size_t k = 0; k < node->n_input; k++) {
+            fx_tf_edge edge = fx_tf_parse_edge(body, node->input[k]);
+            if (edge.source)
+                consumed[edge.source->index] = true;
+        }
+    }
+    for (int i = 0; i < body->entries.count; i++)
+        if (!consumed[i] && gives_a_result(body->entries.items[i]->def))
+            FX_PUSH(arena, ports, tensor_port(arena, body->entries.items[i]->def));
+    return ports;
+}
+
+/* The placeholders that the outputs reach. */
+static fx_tf_ports reached_placeholders(fx_arena *arena, const fx_tf_body *body, const fx_tf_ports *outputs) {
+    bool *reached = FX_NEW(arena, bool, body->entries.count);
+    FX_VECTOR(const char *) pending = {0};
+    for (int i = 0; i < outputs->count; i++)
+        FX_PUSH(arena, pending, outputs->items[i].tensor);
+    while (pending.count) {
+        const fx_tf_entry *entry = fx_tf_parse_edge(body, pending.items[--pending.count]).source;
+        if (!entry || reached[entry->index])
+            continue;
+        reached[entry->index] = true;
+        for (size_t k = 0; k < entry->def->n_input; k++)
+            FX_PUSH(arena, pending, entry->def->input[k]);
+    }
+    fx_tf_ports ports = {0};
+    for (int i = 0; i < body->entries.count; i++)
+        if (reached[i] && fx_tf_is_placeholder(body->entries.items[i]->def))
+            FX_PUSH(arena, ports, tensor_port(arena, body->entries.items[i]->def));
+    return ports;
+}
+
+static _Noreturn void refuse_name(fx_arena *arena, const fx_tf_body *body, const char *role, const char *name,
+                                  const fx_tf_ports *usual) {
+    const char *stem = fx_arena_string(arena, name, strcspn(name, ":"));
+    fx_text names = fx_port_names(usual);
+    for (int i = 0, found = 0; *stem && i < body->entries.count && found < MOST_SUGGESTIONS; i++)
+        if (strcasestr(body->entries.items[i]->def->name, stem))
+            fx_text_add(&names, "%s%s:0",
+                        found++ ? ", " : ". Tensors with similar names: ", body->entries.items[i]->def->name);
+    fx_raise(arena, fx_reject("the model has no %s or tensor '%s'. Its %ss are: %s", role, name, role,
+                              fx_arena_text(arena, &names)));
+}
+
+static fx_tf_ports pick(fx_arena *arena, const fx_tf_body *body, const char *role, fx_names names,
+                        const fx_tf_ports *usual) {
+    fx_tf_ports ports = {0};
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = fx_arena_format(arena, "%s", names.items[i]);
+        fx_tf_port port = {name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}};
+        for (int k = 0; k < usual->count; k++)
+            if (!strcmp(usual->items[k].name, name))
+                port = usual->items[k];
+        fx_tf_edge edge = fx_tf_parse_edge(body, port.tensor);
+        if (!edge.source || edge.control || edge.port.size)
+            refuse_name(arena, body, role, name, usual);
+        FX_PUSH(arena, ports, port);
+    }
+    return ports;
+}
+
+typedef struct {
+    fx_graph *graph;
+    fx_tf_model *model;
+    fx_tf_port *port;
+} probe;
+
+/* A tensor inside the graph has the dtype and the fixed sizes that its own inputs would give it. */
+static void infer_port(void *context) {
+    const probe *work = context;
+    fx_lowering *lowering = fx_lowering_new(fx_builder_new(work->graph, FX_STRICT), &work->model->session);
+    lowering->placeholders_free = true;
+    const fx_value *value = fx_lower_fetch(lowering, work->port->tensor);
+    work->port->dtype = value->dtype ? value->dtype : work->port->dtype;
+    work->port->shape = value->shape;
+    for (int axis = 0; axis < value->shape.rank; axis++)
+        if (!fx_dim_is_number(value->shape.dims[axis]))
+            work->port->shape.dims[axis] = FX_DIM_NONE;
+}
+
+static void settle_input(fx_arena *arena, fx_tf_model *model, fx_tf_port *port) {
+    fx_tf_edge edge = fx_tf_parse_edge(&model->graph.body, port->tensor);
+    if (!edge.source)
+        fx_raise(arena, fx_fail(*port->tensor ? FX_INVALID_MODEL : FX_UNSUPPORTED,
+                                "the input '%s' is not a tensor of the graph", port->name));
+    const FxPb__Node *node = edge.source->def;
+    if (!strncmp(node->op, "Placeholder", strlen("Placeholder"))) {
+        /* A signature's shape may be stale, so it counts only where the placeholder has none. */
+        fx_shape own = fx_tf_recorded_shape(arena, &model->graph, node, 0);
+        port->shape = own.rank >= 0 || port->shape.rank == 0 ? own : port->shape;
+        port->dtype = fx_tf_recorded_dtype(node, 0);
+    } else if (!port->dtype) {
+        probe work = {fx_graph_new(), model, port};
+        if (!work.graph)
+            fx_raise(arena, fx_out_of_memory());
+        fx_status status = fx_tf_guard(&model->session, work.graph, infer_port, &work);
+        fx_graph_free(work.graph);
+        fx_check(arena, status);
+    }
+    if (!fx_is_dense(port->dtype))
+        fx_raise(arena, fx_fail(FX_UNSUPPORTED, "'%s' cannot be an input, since its dtype is %s", port->name,
+                                fx_dtype_name(port->dtype)));
+}
+
+fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const char *name, fx_names inputs,
+                                   fx_names outputs) {
+    const fx_tf_body *body = &model->graph.body;
+    const fx_tf_signature *declared = find_signature(arena, model, name, !outputs.items);
+    fx_tf_signature chosen = declared ? *declared : (fx_tf_signature){NULL, {0}, unconsumed_tensors(arena, body)};
+    if (outputs.items)
+        chosen.outputs = pick(arena, body, "output", outputs, &chosen.outputs);
+    if (!declared)
+        chosen.inputs = reached_placeholders(arena, body, &chosen.outputs);
+    if (inputs.items)
+        chosen.inputs = pick(arena, body, "input", inputs, &chosen.inputs);
+    chosen.inputs.items = fx_arena_copy(arena, chosen.inputs.items, (size_t)chosen.inputs.count * sizeof(fx_tf_port));
+    for (int i = 0; i < chosen.inputs.count; i++)
+        settle_input(arena, model, &chosen.inputs.items[i]);
+    return chosen;
+}

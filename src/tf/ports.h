@@ -1,0 +1,19 @@
+/* Choosing a model's inputs and outputs by name. */
+#pragma once
+
+#include "tf/saved_model.h"
+
+typedef struct fx_names {
+    size_t count;
+    const char *const *items; /* NULL for the default */
+} fx_names;
+
+/* The ports, with their names copied to the arena and each input's dtype and shape settled. May raise. */
+fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const char *signature, fx_names inputs,
+                                   fx_names outputs);
+
+/* Whether two names are the same, or differ only by a final ":0". */
+bool fx_same_tensor_name(const char *a, const char *b);
+
+/* The ports' names, separated by commas. The caller frees the text. */
+fx_text fx_port_names(const fx_tf_ports *ports);

@@ -1,0 +1,106 @@
+#include "tf/proto.h"
+
+#include <inttypes.h>
+
+#include "kernel/copy.h"
+
+static void *allocate(void *arena, size_t bytes) {
+    void *memory = fx_arena_try(arena, bytes);
+    if (!memory)
+        fx_raise(arena, fx_out_of_memory());
+    return memory;
+}
+
+static void keep(void *arena, void *memory) {}
+
+void *fx_pb_parse(fx_arena *arena, const ProtobufCMessageDescriptor *type, const void *bytes, size_t size) {
+    ProtobufCAllocator allocator = {allocate, keep, arena};
+    return size > INT32_MAX ? NULL : protobuf_c_message_unpack(type, &allocator, size, bytes);
+}
+
+fx_dtype fx_pb_dtype(int32_t number) {
+    enum { REFERENCE = 100 };
+    static const fx_dtype dtypes[] = {
+        [1] = FX_FLOAT32,   [2] = FX_FLOAT64, [3] = FX_INT32,       [4] = FX_UINT8,    [5] = FX_INT16,
+        [6] = FX_INT8,      [7] = FX_STRING,  [8] = FX_COMPLEX64,   [9] = FX_INT64,    [10] = FX_BOOL,
+        [14] = FX_BFLOAT16, [17] = FX_UINT16, [18] = FX_COMPLEX128, [19] = FX_FLOAT16, [20] = FX_RESOURCE,
+        [21] = FX_LIST,     [22] = FX_UINT32, [23] = FX_UINT64};
+    number -= number > REFERENCE ? REFERENCE : 0;
+    return number >= 0 && (size_t)number < FX_COUNT(dtypes) ? dtypes[number] : FX_UNKNOWN_DTYPE;
+}
+
+fx_shape fx_pb_shape(fx_arena *arena, const FxPb__Shape *shape) {
+    if (!shape || shape->unknown_rank)
+        return (fx_shape){shape ? FX_UNKNOWN_RANK : 0};
+    if (shape->n_dim > FX_MAX_RANK)
+        fx_raise(arena, fx_fail(FX_UNSUPPORTED, "a rank of %zu is past the limit of %d", shape->n_dim, FX_MAX_RANK));
+    fx_shape result = {(int)shape->n_dim};
+    for (int axis = 0; axis < result.rank; axis++)
+        result.dims[axis] = shape->dim[axis]->size < 0 ? FX_DIM_NONE : fx_dim_of(shape->dim[axis]->size);
+    return result;
+}
+
+/* The list of elements that a message holds for a dtype. Each entry starts with the element's bytes. */
+typedef struct {
+    const void *entries;
+    size_t count, stride;
+} listed;
+
+static listed listed_elements(const FxPb__Tensor *t, fx_dtype dtype) {
+    switch (dtype) {
+    case FX_FLOAT32: return (listed){t->float_val, t->n_float_val, sizeof(float)};
+    case FX_FLOAT64: return (listed){t->double_val, t->n_double_val, sizeof(double)};
+    case FX_INT64: return (listed){t->int64_val, t->n_int64_val, sizeof(int64_t)};
+    case FX_UINT32: return (listed){t->uint32_val, t->n_uint32_val, sizeof(uint32_t)};
+    case FX_UINT64: return (listed){t->uint64_val, t->n_uint64_val, sizeof(uint64_t)};
+    case FX_BOOL: return (listed){t->bool_val, t->n_bool_val, sizeof(protobuf_c_boolean)};
+    case FX_COMPLEX64: return (listed){t->scomplex_val, t->n_scomplex_val / 2, 2 * sizeof(float)};
+    case FX_COMPLEX128: return (listed){t->dcomplex_val, t->n_dcomplex_val / 2, 2 * sizeof(double)};
+    case FX_STRING: return (listed){t->string_val, t->n_string_val, sizeof(ProtobufCBinaryData)};
+    case FX_FLOAT16:
+    case FX_BFLOAT16: return (listed){t->half_val, t->n_half_val, sizeof(int32_t)};
+    default: return (listed){t->int_val, t->n_int_val, sizeof(int32_t)};
+    }
+}
+
+/* A list that is too short repeats its last element, and an empty one means zeros. */
+static void fill_from_list(fx_tensor *tensor, listed list) {
+    size_t size = fx_element_size(tensor), given = (size_t)fx_min((int64_t)list.count, tensor->count);
+    char *data = tensor->data;
+    for (size_t i = 0; i < given; i++) {
+        const void *entry = (const char *)list.entries + i * list.stride;
+        const ProtobufCBinaryData *bytes = entry;
+        if (tensor->dtype == FX_STRING)
+            ((fx_string *)tensor->data)[i] = (fx_string){(const char *)bytes->data, bytes->len};
+        else
+            memcpy(data + i * size, entry, size);
+    }
+    if (given)
+        fx_fill(data + given * size, data + (given - 1) * size, size, tensor->count - (int64_t)given);
+    else
+        memset(data, 0, fx_tensor_bytes(tensor));
+}
+
+const fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message) {
+    fx_tensor *tensor = FX_NEW(arena, fx_tensor, 1);
+    fx_shape shape = fx_pb_shape(arena, message->tensor_shape);
+    tensor->dtype = fx_pb_dtype(message->dtype);
+    if (!fx_is_dense(tensor->dtype) || (tensor->dtype == FX_STRING && message->tensor_content.len))
+        fx_raise(arena,
+                 fx_fail(FX_UNSUPPORTED, "a constant of TensorFlow's dtype %" PRId32 " in this form is not supported",
+                         message->dtype));
+    if (!fx_shape_is_fixed(&shape))
+        fx_raise(arena, fx_fail(FX_INVALID_MODEL, "a constant has the shape %s", FX_SHAPE(&shape)));
+    fx_check(arena, fx_tensor_set_shape(tensor, &shape));
+    if (!message->tensor_content.len) {
+        fx_arena_own_tensor(arena, tensor);
+        fx_check(arena, fx_tensor_allocate(tensor, NULL));
+        fill_from_list(tensor, listed_elements(message, tensor->dtype));
+    } else if (message->tensor_content.len == fx_tensor_bytes(tensor)) {
+        tensor->data = message->tensor_content.data;
+    } else {
+        fx_raise(arena, fx_fail(FX_INVALID_MODEL, "a constant of %s %s has %zu bytes", fx_dtype_name(tensor->dtype),
+                                FX_SHAPE(&shape), message->tensor_content.len));
+    }
+    return tensor;
+}

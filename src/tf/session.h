@@ -1,0 +1,12 @@
+/* The state that goes with a TensorFlow graph. Only one thread at a time may lower from a session. */
+#pragma once
+
+#include "tf/graph.h"
+
+typedef struct fx_tf_session {
+    fx_arena *arena; /* which holds the graph too */
+    fx_tf_graph *graph;
+    const char *folder; /* that the model may read files from */
+    fx_table variables;
+    _Atomic int version; /* rises when a variable turns out to change, which outdates the programs that folded it */
+} fx_tf_session;

@@ -1,0 +1,116 @@
+/* A footer points at an index block, whose values point at the data blocks. A block is followed by a byte that names
+ * its compression, and a checksum. In a block, each key shares a prefix with the one before. */
+#include "tf/sorted_table.h"
+
+#include <snappy-c.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "tf/checksum.h"
+#include "tf/diagnose.h"
+
+enum { FOOTER_BYTES = 48, TRAILER_BYTES = 5, SNAPPY = 1, SNAPPY_MOST_GROWTH = 32, LONGEST_KEY = 65536 };
+#define MAGIC UINT64_C(0xdb4775248b80fb57)
+
+typedef struct {
+    fx_arena *arena;
+    const char *path;
+    fx_bytes file;
+    size_t unread; /* blocks do not overlap, so together they are no larger than the file */
+    fx_table entries;
+} reader;
+
+bool fx_take_varint(fx_bytes *bytes, uint64_t *value) {
+    *value = 0;
+    for (int shift = 0; shift < 64 && bytes->size; shift += 7) {
+        unsigned char byte = *bytes->data++;
+        bytes->size--;
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+static void expect(const reader *in, bool sound, const char *otherwise) {
+    if (!sound)
+        fx_raise(in->arena, fx_fail(FX_INVALID_MODEL, "'%s' is cut off or corrupt: %s", in->path, otherwise));
+}
+
+static uint64_t take_number(const reader *in, fx_bytes *bytes) {
+    uint64_t value;
+    expect(in, fx_take_varint(bytes, &value), "a number is unfinished");
+    return value;
+}
+
+static fx_bytes take_bytes(const reader *in, fx_bytes *bytes, uint64_t size) {
+    expect(in, size <= bytes->size, "an entry runs past its block");
+    bytes->data += size;
+    bytes->size -= size;
+    return (fx_bytes){bytes->data - size, size};
+}
+
+static uint32_t word_at(const unsigned char *at) {
+    uint32_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
+
+/* The entries of the block that a handle points at. */
+static fx_bytes read_block(reader *in, fx_bytes *handle) {
+    fx_bytes rest = in->file;
+    take_bytes(in, &rest, take_number(in, handle));
+    fx_bytes block = take_bytes(in, &rest, take_number(in, handle));
+    const unsigned char *trailer = take_bytes(in, &rest, TRAILER_BYTES).data;
+    expect(in, block.size <= in->unread, "its blocks overlap");
+    in->unread -= block.size;
+    expect(in, fx_masked_crc(fx_crc32c(0, block.data, block.size + 1)) == word_at(trailer + 1), "a checksum is wrong");
+    expect(in, trailer[0] <= SNAPPY, "a block's compression is unknown");
+    if (trailer[0] == SNAPPY) {
+        size_t size;
+        bool sized = snappy_uncompressed_length((const char *)block.data, block.size, &size) == SNAPPY_OK;
+        expect(in, sized && size / SNAPPY_MOST_GROWTH <= block.size, "a compressed block has a wrong size");
+        char *plain = FX_NEW(in->arena, char, size);
+        expect(in, snappy_uncompress((const char *)block.data, block.size, plain, &size) == SNAPPY_OK,
+               "a block does not decompress");
+        block = (fx_bytes){(const unsigned char *)plain, size};
+    }
+    /* It ends with an array for searching, and that array's length. */
+    expect(in, block.size >= 4 && word_at(block.data + block.size - 4) < block.size / 4, "a block is too short");
+    block.size -= 4 * ((size_t)word_at(block.data + block.size - 4) + 1);
+    return block;
+}
+
+static void read_entries(reader *in, fx_bytes block, bool is_index) {
+    for (fx_bytes key = {0}; block.size;) {
+        uint64_t shared = take_number(in, &block), own = take_number(in, &block), size = take_number(in, &block);
+        fx_bytes suffix = take_bytes(in, &block, own), value = take_bytes(in, &block, size);
+        expect(in, shared <= key.size && shared + own <= LONGEST_KEY, "a key is malformed");
+        unsigned char *whole = FX_NEW(in->arena, unsigned char, shared + own);
+        if (shared)
+            memcpy(whole, key.data, shared);
+        memcpy(whole + shared, suffix.data, own);
+        key = (fx_bytes){whole, shared + own};
+        if (is_index)
+            read_entries(in, read_block(in, &value), false);
+        else
+            fx_table_put(in->arena, &in->entries, key.data, key.size, fx_arena_copy(in->arena, &value, sizeof value));
+    }
+}
+
+fx_table fx_read_sorted_table(fx_arena *arena, const char *path) {
+    char *data;
+    size_t size;
+    uint64_t magic = MAGIC;
+    fx_check(arena, fx_read_file(path, &data, &size));
+    fx_arena_own(arena, fx_free, data);
+    fx_check(arena, fx_refuse_lfs_pointer(path, data, size));
+    reader in = {arena, path, {(const unsigned char *)data, size}, size, {0}};
+    expect(&in, size >= FOOTER_BYTES && !memcmp(data + size - sizeof magic, &magic, sizeof magic),
+           "it does not end as an index does");
+    fx_bytes footer = {in.file.data + size - FOOTER_BYTES, FOOTER_BYTES};
+    take_number(&in, &footer); /* the handle of a block that checkpoints leave empty */
+    take_number(&in, &footer);
+    read_entries(&in, read_block(&in, &footer), true);
+    return in.entries;
+}
