@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.20)
+project(flexor VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FLEXOR_PYTHON "Build the Python package" ${SKBUILD})
+option(FLEXOR_TESTS "Build the C tests, examples and benchmarks" OFF)
+option(FLEXOR_WERROR "Treat warnings as errors" OFF)
+set(FLEXOR_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_FLAGS_RELEASE -O2)
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+# C++ is only for the shims around libraries that have no C API.
+set(CMAKE_CXX_FLAGS_RELEASE -O2)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+# A fused multiply-add is asked for by name, so that results do not depend on the compiler's choices.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wvla -Wno-unused-parameter
+                    -Wno-missing-field-initializers $<$<BOOL:${FLEXOR_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed)
+if(FLEXOR_SANITIZE)
+  add_compile_options(-fsanitize=${FLEXOR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1 -O1)
+  add_link_options(-fsanitize=${FLEXOR_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+include(cmake/library.cmake)
+add_subdirectory(cli)
+
+if(FLEXOR_PYTHON)
+  add_subdirectory(python)
+endif()
+if(FLEXOR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()

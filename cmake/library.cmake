@@ -1,0 +1,82 @@
+# libflexor, shared and static. flexor_internal is the same code with every name visible, for tests.
+find_package(Threads REQUIRED)
+find_program(PROTOC_C protoc-c REQUIRED)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET libprotobuf-c snappy sleef re2 libutf8proc libpng
+                  libjpeg kissfft-float)
+set(library_needs PkgConfig::DEPENDENCIES farmhash Threads::Threads stdc++ m)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS src/*.proto)
+foreach(schema ${schemas})
+  cmake_path(GET schema STEM stem)
+  cmake_path(GET schema PARENT_PATH folder)
+  add_custom_command(
+    OUTPUT ${generated}/${stem}.pb-c.c ${generated}/${stem}.pb-c.h
+    COMMAND ${PROTOC_C} --c_out=${generated} -I${folder} ${stem}.proto
+    DEPENDS ${schema})
+  list(APPEND parsers ${generated}/${stem}.pb-c.c)
+endforeach()
+
+file(GLOB families CONFIGURE_DEPENDS src/tf/ops/*.c)
+list(TRANSFORM families REPLACE ".*/(.*)\\.c" "FAMILY(fx_tf_\\1_ops)")
+list(JOIN families "\n" families)
+file(CONFIGURE OUTPUT ${generated}/families.inc CONTENT "${families}\n")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cc)
+file(GLOB isa_sources CONFIGURE_DEPENDS src/kernel/isa/*.c)
+list(REMOVE_ITEM sources ${isa_sources})
+
+add_library(flexor_core OBJECT ${sources} ${parsers})
+target_include_directories(flexor_core PUBLIC include src)
+target_include_directories(flexor_core SYSTEM PUBLIC ${generated})
+target_link_libraries(flexor_core PUBLIC ${library_needs})
+set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS FX_VERSION="${PROJECT_VERSION}")
+set(objects $<TARGET_OBJECTS:flexor_core>)
+
+macro(add_instruction_set name)
+  add_library(flexor_${name} OBJECT ${isa_sources})
+  target_include_directories(flexor_${name} PRIVATE include src)
+  target_compile_definitions(flexor_${name} PRIVATE FX_ISA=${name})
+  target_compile_options(flexor_${name} PRIVATE $<$<NOT:$<BOOL:${FLEXOR_SANITIZE}>>:-O3> -fopenmp-simd -fwrapv
+                                                -fno-math-errno -fno-trapping-math ${ARGN})
+  # One template serves signed, unsigned and floating types.
+  target_compile_options(flexor_${name} PRIVATE -Wno-type-limits -Wno-tautological-compare)
+  target_link_libraries(flexor_${name} PRIVATE PkgConfig::DEPENDENCIES)
+  list(APPEND objects $<TARGET_OBJECTS:flexor_${name}>)
+  list(APPEND instruction_sets ${name})
+endmacro()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_instruction_set(neon)
+else()
+  add_instruction_set(baseline)
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
+endif()
+
+add_library(flexor_internal STATIC ${objects})
+target_link_libraries(flexor_internal PUBLIC flexor_core)
+
+add_library(flexor_shared SHARED ${objects})
+set_target_properties(flexor_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# The archive holds one object, in which all but the public names are local.
+add_custom_command(
+  OUTPUT flexor.o
+  COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o flexor.o --whole-archive $<TARGET_FILE:flexor_internal>
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --localize-hidden --keep-global-symbol=fx_* flexor.o
+  DEPENDS flexor_internal
+  VERBATIM)
+add_library(flexor_static STATIC flexor.o)
+
+foreach(library flexor_shared flexor_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME flexor LINKER_LANGUAGE C)
+  target_include_directories(${library} PUBLIC include)
+  target_link_libraries(${library} PRIVATE ${library_needs})
+endforeach()
+
+if(NOT SKBUILD)
+  install(TARGETS flexor_shared flexor_static)
+  install(DIRECTORY include/flexor TYPE INCLUDE)
+endif()

@@ -1,0 +1,73 @@
+"""Turns what callers pass into arrays that the library can borrow, and its results into NumPy's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flexor import _native
+from flexor._errors import InputError
+
+_KINDS = {"bool": "bool", "int": "integer", "uint": "integer", "float": "real", "bfloat": "real", "complex": "complex"}
+_DIGITS = "0123456789"
+
+
+def _storage(dtype: str) -> str:
+    return "uint16" if dtype == "bfloat16" else dtype
+
+
+def _strings(value: Any, name: str) -> NDArray[Any]:
+    items = np.array(value, dtype=object, order="C")
+    flat = items.reshape(-1)
+    for index, item in enumerate(flat):
+        if not isinstance(item, (str, bytes)):
+            given = getattr(value, "dtype", type(item).__name__)
+            raise InputError(f"the input '{name}' must be string, not {given}")
+        flat[index] = item.encode(errors="surrogateescape") if isinstance(item, str) else item
+    return items
+
+
+def convert(value: Any, dtype: str, name: str) -> NDArray[Any]:
+    """A contiguous, aligned array with the bytes of `dtype`.
+
+    An array may differ from it in width, but not in kind. Python's own numbers have no dtype, and may be any that fit.
+    """
+    if dtype == "string":
+        return _strings(value, name)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"the input '{name}' is not an array: {error}") from None
+    given = array.dtype.name
+    kind = _KINDS.get(given.rstrip(_DIGITS))
+    if kind is None or (hasattr(value, "dtype") and kind != _KINDS[dtype.rstrip(_DIGITS)]):
+        raise InputError(f"the input '{name}' must be {dtype}, not {'string' if array.dtype.kind in 'SU' else given}")
+    array = np.require(array, array.dtype.newbyteorder("="), "CA").view(_storage(given))
+    if given == dtype:
+        return array
+    try:
+        return np.ndarray(array.shape, _storage(dtype), _native.cast(array, given, dtype))
+    except InputError as error:
+        raise InputError(f"the input '{name}' must be {dtype}, not {given}: {error}") from None
+
+
+def _string_array(shape: tuple[int, ...], _: None, items: list[bytes]) -> NDArray[Any]:
+    return np.array(items, dtype=object).reshape(shape)
+
+
+def _widened(shape: tuple[int, ...], _: None, memory: Any) -> NDArray[Any]:
+    return np.ndarray(shape, "float32", _native.cast(np.ndarray(shape, "uint16", memory), "bfloat16", "float32"))
+
+
+def maker(dtype: str) -> tuple[Callable[..., NDArray[Any]], Any]:
+    """A function that makes an array from (shape, its second argument, data), and that second argument."""
+    if dtype == "string":
+        return _string_array, None
+    if dtype != "bfloat16":
+        return np.ndarray, np.dtype(dtype)
+    try:
+        import ml_dtypes
+    except ImportError:  # NumPy has no bfloat16 of its own.
+        return _widened, None
+    return np.ndarray, np.dtype(ml_dtypes.bfloat16)

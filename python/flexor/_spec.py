@@ -1,0 +1,47 @@
+"""Sizes as formulas, and the dtype and shape of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from flexor import _native
+
+
+class Dim:
+    """The size of an axis as a formula, such as `x.1` or `max(length)`. Two are equal if they read the same."""
+
+    __slots__ = ("_formula",)
+
+    def __init__(self, formula: _native.Formula) -> None:
+        self._formula = formula
+
+    def subs(self, values: Mapping[str, int]) -> int | Dim:
+        """Puts numbers in for atoms, which are named as they print. Unused names are ignored."""
+        return size_from(self._formula.substitute(tuple(values), tuple(values.values())))
+
+    def __repr__(self) -> str:
+        return str(self._formula)
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == str(other) if isinstance(other, Dim) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A tensor's dtype, by its name, and its shape, which is None if even the rank is unknown."""
+
+    dtype: str
+    shape: tuple[int | Dim, ...] | None
+
+
+def size_from(size: int | _native.Formula) -> int | Dim:
+    return size if isinstance(size, int) else Dim(size)
+
+
+def spec_from(spec: _native.SpecTuple) -> Spec:
+    _, dtype, shape = spec
+    return Spec(dtype, None if shape is None else tuple(map(size_from, shape)))

@@ -1,0 +1,163 @@
+/* A loaded model with one signature chosen. */
+#include "native.h"
+
+typedef struct {
+    PyObject base;
+    fx_model *model;
+    fx_signature *signature;
+    PyObject *input_names, *output_names; /* tuples */
+    PyObject *input_indices;              /* a dict, by name */
+} model_object;
+
+typedef const fx_spec *(*spec_at)(const fx_signature *signature, size_t index);
+
+static PyObject *list_specs(model_object *self, spec_at at, bool names_only) {
+    Py_ssize_t count = 0;
+    while (at(self->signature, (size_t)count))
+        count++;
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t i = 0; tuple && i < count; i++) {
+        const fx_spec *spec = at(self->signature, (size_t)i);
+        PyObject *item = names_only ? text_object(fx_spec_name(spec)) : spec_object(spec, &self->base);
+        if (!item || PyTuple_SetItem(tuple, i, item))
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static fx_status open_model(model_object *self, const char *path, const char *signature, names tags, names inputs,
+                            names outputs) {
+    fx_options *options = NULL;
+    fx_status status = fx_options_new(&options);
+    if (!status && tags.items)
+        status = fx_options_set_tags(options, tags.count, tags.items);
+    if (!status)
+        status = fx_model_load(path, options, &self->model);
+    if (!status)
+        status = fx_model_select(self->model, signature, inputs.count, inputs.items, outputs.count, outputs.items,
+                                 &self->signature);
+    fx_options_free(options);
+    return status ? status : fx_signature_prepare(self->signature);
+}
+
+/* Model(path, signature, tags, inputs, outputs) */
+static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    const char *path, *signature;
+    PyObject *tuples[3];
+    names lists[3] = {0};
+    bool sound = PyArg_ParseTuple(arguments, "yzOOO", &path, &signature, &tuples[0], &tuples[1], &tuples[2]);
+    for (int i = 0; sound && i < 3; i++)
+        sound = read_names(tuples[i], &lists[i]);
+    model_object *self = sound ? (model_object *)new_instance(type) : NULL;
+    if (self) {
+        PyThreadState *thread = PyEval_SaveThread();
+        fx_status status = open_model(self, path, signature, lists[0], lists[1], lists[2]);
+        PyEval_RestoreThread(thread);
+        if (!succeeded(status) || !(self->input_names = list_specs(self, fx_signature_input, true)) ||
+            !(self->output_names = list_specs(self, fx_signature_output, true)) ||
+            !(self->input_indices = PyDict_New()))
+            Py_CLEAR(self);
+    }
+    for (int i = 0; i < 3; i++)
+        PyMem_Free((void *)lists[i].items);
+    return (PyObject *)self;
+}
+
+static void model_free(PyObject *object) {
+    model_object *self = (model_object *)object;
+    fx_model_free(self->model);
+    Py_XDECREF(self->input_names);
+    Py_XDECREF(self->output_names);
+    Py_XDECREF(self->input_indices);
+    free_instance(object);
+}
+
+static PyObject *model_inputs(PyObject *self, PyObject *unused) {
+    return list_specs((model_object *)self, fx_signature_input, false);
+}
+
+static PyObject *model_outputs(PyObject *self, PyObject *unused) {
+    return list_specs((model_object *)self, fx_signature_output, false);
+}
+
+/* The library is asked once for each name. */
+static bool find_input(const model_object *self, PyObject *name, size_t *index) {
+    PyObject *known = PyDict_GetItem(self->input_indices, name);
+    const char *text;
+    if (known) {
+        *index = PyLong_AsSize_t(known);
+        return true;
+    }
+    if (!PyArg_Parse(name, "s;the name of an input must be a str", &text) ||
+        !succeeded(fx_signature_find_input(self->signature, text, index)))
+        return false;
+    known = PyLong_FromSize_t(*index);
+    bool kept = known && !PyDict_SetItem(self->input_indices, name, known);
+    Py_XDECREF(known);
+    return kept;
+}
+
+static bool borrow_inputs(const model_object *self, PyObject *given, borrowed_tensor *borrowed, fx_tensor **inputs) {
+    PyObject *name, *value;
+    size_t index;
+    for (Py_ssize_t at = 0; PyDict_Next(given, &at, &name, &value);) {
+        if (!find_input(self, name, &index))
+            return false;
+        if (inputs[index])
+            return raise_error(FX_INVALID_ARGUMENT, PyUnicode_FromFormat("the input '%U' is given twice", name));
+        if (!borrow_tensor(value, fx_spec_dtype(fx_signature_input(self->signature, index)), name, &borrowed[index]))
+            return false;
+        inputs[index] = borrowed[index].tensor;
+    }
+    return true;
+}
+
+/* Consumes the tensors. */
+static PyObject *name_outputs(const model_object *self, fx_tensor **outputs) {
+    PyObject *results = PyDict_New();
+    for (Py_ssize_t i = 0; i < PyTuple_Size(self->output_names); i++) {
+        if (!results) {
+            fx_tensor_free(outputs[i]);
+            continue;
+        }
+        PyObject *array = array_from_tensor(outputs[i]);
+        if (!array || PyDict_SetItem(results, PyTuple_GetItem(self->output_names, i), array))
+            Py_CLEAR(results);
+        Py_XDECREF(array);
+    }
+    return results;
+}
+
+/* run(a dict that nothing else changes) */
+static PyObject *model_run(PyObject *object, PyObject *given) {
+    const model_object *self = (model_object *)object;
+    size_t input_count = (size_t)PyTuple_Size(self->input_names),
+           output_count = (size_t)PyTuple_Size(self->output_names);
+    borrowed_tensor *borrowed =
+        PyMem_Calloc(1, input_count * sizeof *borrowed + (input_count + output_count) * sizeof(fx_tensor *));
+    if (!borrowed)
+        return PyErr_NoMemory();
+    fx_tensor **inputs = (fx_tensor **)(borrowed + input_count), **outputs = inputs + input_count;
+    PyObject *results = NULL;
+    if (borrow_inputs(self, given, borrowed, inputs)) {
+        PyThreadState *thread = PyEval_SaveThread();
+        fx_status status = fx_signature_run(self->signature, inputs, outputs);
+        PyEval_RestoreThread(thread);
+        results = succeeded(status) ? name_outputs(self, outputs) : NULL;
+    }
+    for (size_t i = 0; i < input_count; i++)
+        return_tensor(&borrowed[i]);
+    PyMem_Free(borrowed);
+    return results;
+}
+
+static PyMethodDef methods[] = {
+    {"inputs", model_inputs, METH_NOARGS, NULL},
+    {"outputs", model_outputs, METH_NOARGS, NULL},
+    {"run", model_run, METH_O, NULL},
+    {0},
+};
+
+PyType_Spec model_spec = {
+    "flexor._native.Model", sizeof(model_object), 0, 0,
+    (PyType_Slot[]){{Py_tp_new, model_new}, {Py_tp_methods, methods}, {Py_tp_dealloc, model_free}, {0}}};

@@ -1,0 +1,79 @@
+#include "native.h"
+
+PyObject *text_object(const char *text) {
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+}
+
+bool raise_error(fx_code code, PyObject *message) {
+    PyObject *errors = message ? PyImport_ImportModule("flexor._errors") : NULL;
+    PyObject *error = errors ? PyObject_CallMethod(errors, "error_for", "iO", code, message) : NULL;
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+    Py_XDECREF(errors);
+    Py_XDECREF(message);
+    return false;
+}
+
+bool succeeded(fx_status status) {
+    if (!status)
+        return true;
+    raise_error(fx_status_code(status), text_object(fx_status_message(status)));
+    fx_status_free(status);
+    return false;
+}
+
+PyObject *new_instance(PyTypeObject *type) {
+    return PyType_GenericAlloc(type, 0);
+}
+
+void free_instance(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+bool read_names(PyObject *sequence, names *result) {
+    *result = (names){0};
+    if (sequence == Py_None)
+        return true;
+    Py_ssize_t count = PyTuple_Size(sequence);
+    if (count < 0)
+        return false;
+    if (!(result->items = PyMem_Calloc((size_t)count + 1, sizeof *result->items)))
+        return PyErr_NoMemory();
+    for (; result->count < (size_t)count; result->count++)
+        if (!PyArg_Parse(PyTuple_GetItem(sequence, (Py_ssize_t)result->count), "s", &result->items[result->count]))
+            return false;
+    return true;
+}
+
+static PyObject *set_threads(PyObject *module, PyObject *argument) {
+    int count;
+    if (!PyArg_Parse(argument, "i", &count))
+        return NULL;
+    fx_set_threads(count);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"cast", cast_array, METH_VARARGS, NULL},
+    {"set_threads", set_threads, METH_O, NULL},
+    {0},
+};
+
+static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
+    PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(spec);
+    return type && !PyModule_AddType(module, type) ? type : NULL;
+}
+
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "flexor._native", NULL, -1, functions};
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (memory_type = add_type(module, &memory_spec)) && (formula_type = add_type(module, &formula_spec)) &&
+        add_type(module, &model_spec) && !PyModule_AddStringConstant(module, "version", fx_version()) &&
+        !PyModule_AddStringConstant(module, "isa", fx_isa()))
+        return module;
+    Py_XDECREF(module);
+    return NULL;
+}

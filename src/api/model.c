@@ -1,0 +1,101 @@
+/* Loading a model, and running it by names. */
+#include "api/model.h"
+
+fx_status fx_model_locked(fx_model *model, void (*body)(void *), void *context) {
+    pthread_mutex_lock(&model->mutex);
+    fx_status status = fx_guard(&model->arena, body, context);
+    pthread_mutex_unlock(&model->mutex);
+    return status;
+}
+
+typedef struct {
+    fx_graph *graph;
+    void (*build)(fx_graph *, void *);
+    void *context;
+} graph_work;
+
+static void build_graph(void *context) {
+    const graph_work *work = context;
+    work->build(work->graph, work->context);
+}
+
+static void free_graph(void *graph) {
+    fx_graph_free(graph);
+}
+
+fx_graph *fx_model_new_graph(fx_model *model, void (*build)(fx_graph *, void *), void *context) {
+    graph_work work = {fx_graph_new(), build, context};
+    fx_status status =
+        work.graph ? fx_tf_guard(&model->tf->session, work.graph, build_graph, &work) : fx_out_of_memory();
+    if (status) {
+        fx_graph_free(work.graph);
+        fx_raise(&model->arena, status);
+    }
+    fx_arena_own(&model->arena, free_graph, work.graph);
+    return work.graph;
+}
+
+typedef struct {
+    fx_model *model;
+    const char *path;
+    const fx_options *options;
+} loading;
+
+static void load(void *context) {
+    const loading *work = context;
+    fx_arena *arena = &work->model->arena;
+    work->model->tf = fx_tf_read_model(arena, fx_arena_format(arena, "%s", work->path), work->options->tag_count,
+                                       work->options->tags);
+    fx_check(arena, fx_tf_set_up(work->model->tf));
+}
+
+fx_status fx_model_load(const char *path, const fx_options *options, fx_model **model) {
+    static const fx_options defaults = {.tag_count = -1};
+    loading work = {fx_allocate(sizeof(fx_model)), path, options ? options : &defaults};
+    if (!work.model)
+        return fx_out_of_memory();
+    *work.model = (fx_model){.mutex = PTHREAD_MUTEX_INITIALIZER, .threads = work.options->threads};
+    fx_status status = fx_model_locked(work.model, load, &work);
+    if (status)
+        fx_model_free(work.model);
+    else
+        *model = work.model;
+    return status;
+}
+
+void fx_model_free(fx_model *model) {
+    if (model)
+        fx_arena_clear(&model->arena);
+    fx_free(model);
+}
+
+const char *fx_model_signature_name(const fx_model *model, size_t index) {
+    return index < (size_t)model->tf->signatures.count ? model->tf->signatures.items[index].name : NULL;
+}
+
+static fx_status place_inputs(const fx_signature *signature, fx_names names, fx_tensor *const *inputs,
+                              fx_tensor **placed) {
+    for (size_t i = 0, index; i < names.count; i++) {
+        FX_TRY(fx_signature_find_input(signature, names.items[i], &index));
+        if (placed[index])
+            return fx_reject("the input '%s' is given twice", signature->inputs[index].name);
+        placed[index] = inputs[i];
+    }
+    return FX_OK;
+}
+
+fx_status fx_model_run(fx_model *model, const char *name, size_t input_count, const char *const *input_names,
+                       fx_tensor *const *inputs, size_t output_count, const char *const *output_names,
+                       fx_tensor **outputs) {
+    static const char *const none[1];
+    fx_signature *signature;
+    FX_TRY(fx_model_select(model, name, 0, NULL, output_count, output_count ? output_names : none, &signature));
+    fx_tensor **placed = fx_allocate_zeroed((size_t)signature->ports.inputs.count + 1, sizeof(fx_tensor *));
+    if (!placed)
+        return fx_out_of_memory();
+    fx_status status = place_inputs(signature, (fx_names){input_count, input_names}, inputs, placed);
+    if (!status)
+        status = fx_signature_run(signature, placed, outputs);
+    fx_free(placed);
+    return status;
+}

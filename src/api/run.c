@@ -1,0 +1,138 @@
+/* Running a signature: its inputs are checked, and its program is compiled once for each set of their ranks. */
+#include "api/model.h"
+#include "api/tensor.h"
+#include "base/threads.h"
+#include "exec/faults.h"
+
+enum { OUTPUTS_ON_STACK = 8 };
+
+/* One that is outdated stays until the model goes, since another thread may be running it. */
+typedef struct fx_compiled {
+    struct fx_compiled *next;
+    const fx_signature *signature;
+    int version, *ranks;
+    fx_program *program;
+} compiled;
+
+static int rank_of(const fx_tf_port *port, const fx_tensor *input) {
+    return input ? input->shape.rank : port->shape.rank;
+}
+
+static fx_program *find_program(const fx_signature *signature, fx_tensor *const *inputs) {
+    const fx_tf_ports *ports = &signature->ports.inputs;
+    int version = signature->model->tf->session.version;
+    for (const compiled *entry = signature->programs; entry && entry->version == version; entry = entry->next) {
+        int i = 0;
+        while (i < ports->count && entry->ranks[i] == rank_of(&ports->items[i], inputs ? inputs[i] : NULL))
+            i++;
+        if (i == ports->count)
+            return entry->program;
+    }
+    return NULL;
+}
+
+static void compile(fx_graph *graph, void *context) {
+    compiled *entry = context;
+    fx_lower_signature(entry->signature, graph, FX_STRICT, entry->ranks);
+    fx_refuse_faults(graph, false);
+    entry->program = fx_compile(graph);
+}
+
+typedef struct {
+    fx_signature *signature;
+    fx_tensor *const *inputs; /* or NULL */
+    fx_program *program;
+} compiling;
+
+static void add_program(void *context) {
+    compiling *work = context;
+    fx_signature *signature = work->signature;
+    fx_model *model = signature->model;
+    const fx_tf_ports *ports = &signature->ports.inputs;
+    /* Lowering may find that a variable which it has already folded is written. It is then done again. */
+    while (!(work->program = find_program(signature, work->inputs))) {
+        compiled *entry = FX_NEW(&model->arena, compiled, 1);
+        *entry = (compiled){signature->programs, signature, model->tf->session.version,
+                            FX_NEW(&model->arena, int, ports->count)};
+        for (int i = 0; i < ports->count; i++)
+            entry->ranks[i] = rank_of(&ports->items[i], work->inputs ? work->inputs[i] : NULL);
+        fx_model_new_graph(model, compile, entry);
+        signature->programs = entry;
+    }
+}
+
+static void refuse_unknown_ops(void *graph) {
+    fx_refuse_faults(graph, true);
+}
+
+static void prepare(void *context) {
+    compiling *work = context;
+    const fx_signature *signature = work->signature;
+    fx_check(&signature->model->arena, fx_guard(&signature->report->arena, refuse_unknown_ops, signature->report));
+    for (int i = 0; i < signature->ports.inputs.count; i++)
+        if (signature->ports.inputs.items[i].shape.rank < 0)
+            return;
+    add_program(work);
+}
+
+fx_status fx_signature_prepare(fx_signature *signature) {
+    return fx_model_locked(signature->model, prepare, &(compiling){signature});
+}
+
+static fx_status check_input(const fx_signature *signature, int index, const fx_tensor *input) {
+    const fx_tf_port *port = &signature->ports.inputs.items[index];
+    const fx_value *declared = signature->report->root.parameters.items[index];
+    if (!input && declared->need == FX_NEEDED) {
+        fx_text names = fx_port_names(&signature->ports.inputs);
+        fx_status status =
+            fx_reject("the input '%s' is missing. The inputs are: %s", port->name, fx_text_string(&names));
+        fx_text_free(&names);
+        return status;
+    }
+    if (input && input->dtype != port->dtype)
+        return fx_reject("the input '%s' must be %s, not %s", port->name, fx_dtype_name(port->dtype),
+                         fx_dtype_name(input->dtype));
+    if (input && !fx_shape_fits(&input->shape, &port->shape))
+        return fx_reject("the input '%s' must have the shape %s, not %s", port->name, FX_SHAPE(&declared->shape),
+                         FX_SHAPE(&input->shape));
+    return FX_OK;
+}
+
+static fx_status hand_out(int count, fx_tensor *results, fx_tensor **outputs) {
+    for (int i = 0; i < count; i++) {
+        fx_status status = fx_tensor_hand_out(&results[i], &outputs[i]);
+        if (!status)
+            continue;
+        for (int k = i + 1; k < count; k++)
+            fx_tensor_release(&results[k], NULL);
+        while (i--) {
+            fx_tensor_free(outputs[i]);
+            outputs[i] = NULL;
+        }
+        return status;
+    }
+    return FX_OK;
+}
+
+fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs) {
+    for (int i = 0; i < signature->ports.inputs.count; i++)
+        FX_TRY(check_input(signature, i, inputs[i]));
+    compiling work = {signature, inputs, find_program(signature, inputs)};
+    if (!work.program)
+        FX_TRY(fx_model_locked(signature->model, add_program, &work));
+    for (int i = 0; i < signature->ports.inputs.count; i++)
+        if (!inputs[i] && work.program->inputs[i] >= 0)
+            return fx_reject("the input '%s' is missing", signature->inputs[i].name);
+
+    int count = signature->ports.outputs.count;
+    fx_tensor few[OUTPUTS_ON_STACK],
+        *results = count <= OUTPUTS_ON_STACK ? few : fx_allocate_zeroed((size_t)count, sizeof *results);
+    if (!results)
+        return fx_out_of_memory();
+    fx_status status = fx_program_run(work.program, fx_thread_count(signature->model->threads), inputs, results);
+    if (!status)
+        status = hand_out(count, results, outputs);
+    if (results != few)
+        fx_free(results);
+    return status;
+}

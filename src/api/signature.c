@@ -1,0 +1,128 @@
+/* Choosing a way through a model, and describing its ends. */
+#include "api/model.h"
+
+/* Formulas call the input "x:0" x. */
+static const char *atom_name(fx_arena *arena, const char *name) {
+    size_t length = strlen(name);
+    return length > 2 && !strcmp(name + length - 2, ":0") ? fx_arena_string(arena, name, length - 2) : name;
+}
+
+fx_lowering *fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode mode, const int *ranks) {
+    const fx_tf_signature *ports = &signature->ports;
+    fx_builder *b = fx_builder_new(graph, mode);
+    fx_lowering *lowering = fx_lowering_new(b, &signature->model->tf->session);
+    for (int i = 0; i < ports->inputs.count; i++) {
+        const fx_tf_port *port = &ports->inputs.items[i];
+        fx_shape shape = port->shape.rank < 0 && ranks ? fx_shape_of_rank(ranks[i]) : port->shape;
+        fx_origin origin = {"input", atom_name(b->arena, port->name)};
+        b->origin = fx_arena_copy(b->arena, &origin, sizeof origin);
+        fx_lower_feed(lowering, port->tensor, fx_parameter(b, origin.name, port->dtype, &shape));
+    }
+    for (int i = 0; i < ports->outputs.count; i++)
+        FX_PUSH(b->arena, graph->root.results, fx_lower_fetch(lowering, ports->outputs.items[i].tensor));
+    fx_graph_mark(graph);
+    return lowering;
+}
+
+static void describe(fx_graph *graph, void *context) {
+    fx_signature *signature = context;
+    const fx_tf_signature *ports = &signature->ports;
+    fx_lower_signature(signature, graph, FX_ASSUMING, NULL);
+    signature->inputs = FX_NEW(&graph->arena, fx_spec, ports->inputs.count);
+    signature->outputs = FX_NEW(&graph->arena, fx_spec, ports->outputs.count);
+    for (int i = 0; i < ports->inputs.count; i++) {
+        const fx_value *input = graph->root.parameters.items[i];
+        signature->inputs[i] = fx_make_spec(&graph->arena, ports->inputs.items[i].name, input->dtype, &input->shape);
+    }
+    for (int i = 0; i < ports->outputs.count; i++) {
+        const fx_tf_port *port = &ports->outputs.items[i];
+        const fx_value *output = graph->root.results.items[i];
+        fx_shape shape = fx_shape_resolve(&output->shape);
+        signature->outputs[i] =
+            fx_make_spec(&graph->arena, port->name, output->dtype ? output->dtype : port->dtype, &shape);
+    }
+}
+
+static bool same_names(fx_names a, fx_names b) {
+    bool same = !a.items == !b.items && (!a.items || a.count == b.count);
+    for (size_t i = 0; same && a.items && i < a.count; i++)
+        same = !strcmp(a.items[i], b.items[i]);
+    return same;
+}
+
+static fx_signature *find_selected(const fx_model *model, const fx_selection *wanted) {
+    fx_signature *signature = model->signatures;
+    for (; signature; signature = signature->next) {
+        const fx_selection *own = &signature->selection;
+        if ((own->name && wanted->name ? !strcmp(own->name, wanted->name) : own->name == wanted->name) &&
+            same_names(own->inputs, wanted->inputs) && same_names(own->outputs, wanted->outputs))
+            break;
+    }
+    return signature;
+}
+
+static fx_names copy_names(fx_arena *arena, fx_names names) {
+    const char **items = names.items ? FX_NEW(arena, const char *, names.count) : NULL;
+    for (size_t i = 0; items && i < names.count; i++)
+        items[i] = fx_arena_format(arena, "%s", names.items[i]);
+    return (fx_names){names.count, items};
+}
+
+typedef struct {
+    fx_model *model;
+    fx_selection selection;
+    fx_signature *signature;
+} selecting;
+
+static void select_signature(void *context) {
+    selecting *work = context;
+    fx_model *model = work->model;
+    fx_arena *arena = &model->arena;
+    const fx_selection *wanted = &work->selection;
+    if ((work->signature = find_selected(model, wanted)))
+        return;
+    fx_signature *signature = work->signature = FX_NEW(arena, fx_signature, 1);
+    signature->next = model->signatures;
+    signature->model = model;
+    signature->ports = fx_tf_choose_ports(arena, model->tf, wanted->name, wanted->inputs, wanted->outputs);
+    signature->selection = (fx_selection){wanted->name ? fx_arena_format(arena, "%s", wanted->name) : NULL,
+                                          copy_names(arena, wanted->inputs), copy_names(arena, wanted->outputs)};
+    signature->report = fx_model_new_graph(model, describe, signature);
+    model->signatures = signature;
+}
+
+fx_status fx_model_select(fx_model *model, const char *name, size_t input_count, const char *const *inputs,
+                          size_t output_count, const char *const *outputs, fx_signature **signature) {
+    selecting work = {model, {name, {input_count, inputs}, {output_count, outputs}}};
+    if (!(work.signature = find_selected(model, &work.selection)))
+        FX_TRY(fx_model_locked(model, select_signature, &work));
+    *signature = work.signature;
+    return FX_OK;
+}
+
+fx_status fx_model_signature(fx_model *model, const char *name, fx_signature **signature) {
+    return fx_model_select(model, name, 0, NULL, 0, NULL, signature);
+}
+
+const fx_spec *fx_signature_input(const fx_signature *signature, size_t index) {
+    return index < (size_t)signature->ports.inputs.count ? &signature->inputs[index] : NULL;
+}
+
+const fx_spec *fx_signature_output(const fx_signature *signature, size_t index) {
+    return index < (size_t)signature->ports.outputs.count ? &signature->outputs[index] : NULL;
+}
+
+fx_status fx_signature_find_input(const fx_signature *signature, const char *name, size_t *index) {
+    const fx_tf_ports *ports = &signature->ports.inputs;
+    /* The very name comes first, in case one input is called "x" and another "x:0". */
+    for (int exact = 1; exact >= 0; exact--)
+        for (int i = 0; i < ports->count; i++)
+            if (exact ? !strcmp(ports->items[i].name, name) : fx_same_tensor_name(ports->items[i].name, name)) {
+                *index = (size_t)i;
+                return FX_OK;
+            }
+    fx_text names = fx_port_names(ports);
+    fx_status status = fx_reject("the model has no input '%s'. Its inputs are: %s", name, fx_text_string(&names));
+    fx_text_free(&names);
+    return status;
+}
