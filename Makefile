@@ -1,0 +1,74 @@
+# Each target installs what it needs. docs/development.md describes them.
+PYTHON := .venv/bin/python
+PYTEST := $(PYTHON) -m pytest -q
+ISAS := $(if $(filter aarch64 arm64,$(shell uname -m)),neon,baseline avx2 avx512)
+C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cc' '*.inc')
+
+export CCACHE_BASEDIR := $(CURDIR)
+export PYTHONPATH := $(CURDIR)/build/dev/python
+export FLEXOR_BUILD := $(CURDIR)/build/dev
+
+# $(call build,NAME,CMake's options)
+build = @test -f build/$(1)/build.ninja || cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2); ninja -C build/$(1)
+FOR_TESTS := -DFLEXOR_TESTS=ON -DFLEXOR_WERROR=ON -DFLEXOR_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) \
+             -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+
+.PHONY: all install demo tools dev asan tsan test test-full bench lint format clean
+
+all:
+	@scripts/install-packages.sh build
+	$(call build,release)
+
+install: all
+	cmake --install build/release $(if $(PREFIX),--prefix $(PREFIX))
+
+demo: all
+	build/release/flexor show examples/graph_network/model
+	build/release/flexor run examples/graph_network/model --inputs examples/graph_network/inputs.npz
+
+tools:
+	@scripts/install-packages.sh build test
+	@scripts/install-python.sh
+
+dev: tools
+	$(call build,dev,$(FOR_TESTS))
+
+asan: tools
+	$(call build,asan,$(FOR_TESTS) '-DFLEXOR_SANITIZE=address$(COMMA)undefined')
+
+tsan: tools
+	$(call build,tsan,$(FOR_TESTS) -DFLEXOR_PYTHON=OFF -DFLEXOR_SANITIZE=thread)
+
+test: dev asan
+	ctest --test-dir build/dev --output-on-failure -j2
+	ctest --test-dir build/asan --output-on-failure -j2
+	for isa in $(filter-out $(lastword $(ISAS)),$(ISAS)); do FLEXOR_ISA=$$isa $(PYTEST) -n2 -m 'kernels and not slow' || exit; done
+	$(PYTEST) -n2
+
+test-full: test tsan
+	@scripts/install-packages.sh full
+	ctest --test-dir build/tsan --output-on-failure -j2
+	$(PYTEST) -n2 -m slow
+	scripts/with-asan.sh $(PYTEST) -n2 tests/tf
+
+bench: dev
+	env -u OPENBLAS_NUM_THREADS -u OPENBLAS_CORETYPE $(PYTHON) bench/run.py $(ONLY)
+
+lint: dev
+	@scripts/install-packages.sh lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) scripts/check_layers.py
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	@scripts/tidy.sh $(filter %.c %.cc,$(C_FILES))
+
+format: tools
+	@clang-format -i $(C_FILES)
+	.venv/bin/ruff format
+	.venv/bin/ruff check --fix
+
+clean:
+	rm -rf build
+
+COMMA := ,

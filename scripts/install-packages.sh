@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Installs the Debian or Ubuntu packages that are missing. Usage: install-packages.sh build|test|lint|full...
+set -euo pipefail
+
+declare -A groups=(
+    [build]="build-essential cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev libsnappy-dev
+             libsleef-dev libfarmhash-dev libre2-dev libutf8proc-dev libpng-dev libjpeg-dev libkissfft-dev
+             libjansson-dev libzip-dev"
+    [test]="libcmocka-dev python3-dev python3-venv ccache"
+    [lint]="clang-format clang-tidy"
+    [full]="chromium"
+)
+
+if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so no packages are installed. $0 lists what is needed." >&2
+    exit 0
+fi
+
+missing=()
+for group in "$@"; do
+    for package in ${groups[$group]}; do
+        [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+done
+((${#missing[@]})) || exit 0
+
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+echo "Installing ${missing[*]}"
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
