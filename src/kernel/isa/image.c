@@ -1,0 +1,95 @@
+/* Windows that keep the channels apart, and resampling. Vectors run along the channels. */
+#include "kernel/image_loops.h"
+#include "kernel/isa/vector.h"
+
+/* Eight sums keep the multipliers busy. Pixels whose windows lie whole inside the line share their weights. */
+#define INNER_PIXELS 4
+#define INNER_VECTORS 2
+#define EDGE_VECTORS 4
+
+#define UNROLLED _Pragma("GCC unroll 4")
+#define PLAIN_MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+
+typedef uint64_t vector_u64 __attribute__((vector_size(VECTOR_BYTES)));
+
+/* Only a TUNED dtype has tiles of more than one vector. */
+#define T float
+#define SUFFIX f32
+#define TUNED true
+#define MULTIPLY_ADD fma_f32
+#include "kernel/isa/window.inc"
+
+#define T double
+#define SUFFIX f64
+#define TUNED false
+#define MULTIPLY_ADD fma_f64
+#include "kernel/isa/window.inc"
+
+#define T int32_t
+#define SUFFIX i32
+#define TUNED false
+#define MULTIPLY_ADD PLAIN_MULTIPLY_ADD
+#include "kernel/isa/window.inc"
+
+#define T int64_t
+#define SUFFIX i64
+#define TUNED false
+#define MULTIPLY_ADD PLAIN_MULTIPLY_ADD
+#include "kernel/isa/window.inc"
+
+#define T uint64_t
+#define SUFFIX u64
+#define TUNED false
+#define MULTIPLY_ADD PLAIN_MULTIPLY_ADD
+#include "kernel/isa/window.inc"
+
+static fx_line_loop find_window_loop(fx_window_operation operation, fx_dtype dtype) {
+    static const fx_line_loop *const loops[FX_DTYPE_COUNT] = {[FX_FLOAT32] = line_loops_f32,
+                                                              [FX_FLOAT64] = line_loops_f64,
+                                                              [FX_INT32] = line_loops_i32,
+                                                              [FX_INT64] = line_loops_i64,
+                                                              [FX_UINT64] = line_loops_u64};
+    return loops[dtype] && (operation != FX_WINDOW_MEAN || fx_is_float(dtype)) ? loops[dtype][operation] : NULL;
+}
+
+/* This form is exact between equal pixels, which matters to a later cast that truncates. */
+INLINE void interpolate_pixels(float *restrict out, const float *restrict in, const fx_between *points, int64_t count,
+                               int64_t channels) {
+    for (const fx_between *point = points; point < points + count; point++, out += channels) {
+        const float *low = in + point->low * channels, *high = in + point->high * channels, share = point->share;
+        for (int64_t c = 0; c < channels; c++)
+            out[c] = low[c] + (high[c] - low[c]) * share;
+    }
+}
+
+static void interpolate(float *out, const float *in, const fx_between *points, int64_t count, int64_t channels) {
+    switch (channels) {
+    case 1: interpolate_pixels(out, in, points, count, 1); break;
+    case 3: interpolate_pixels(out, in, points, count, 3); break;
+    default: interpolate_pixels(out, in, points, count, channels);
+    }
+}
+
+INLINE void weigh_pixels(float *restrict out, const float *restrict in, const fx_weighted_pixel *terms,
+                         const int64_t *bounds, int64_t count, int64_t channels) {
+    for (int64_t i = 0; i < count; i++, out += channels) {
+        for (int64_t c = 0; c < channels; c++)
+            out[c] = 0;
+        for (int64_t term = bounds[i]; term < bounds[i + 1]; term++) {
+            const float *pixel = in + terms[term].index * channels, weight = terms[term].weight;
+            for (int64_t c = 0; c < channels; c++)
+                out[c] += pixel[c] * weight;
+        }
+    }
+}
+
+static void weigh(float *out, const float *in, const fx_weighted_pixel *terms, const int64_t *bounds, int64_t count,
+                  int64_t channels) {
+    switch (channels) {
+    case 1: weigh_pixels(out, in, terms, bounds, count, 1); break;
+    case 3: weigh_pixels(out, in, terms, bounds, count, 3); break;
+    default: weigh_pixels(out, in, terms, bounds, count, channels);
+    }
+}
+
+const fx_image_loops FOR_ISA(fx_image_loops) = {find_window_loop, interpolate, weigh};
