@@ -10,6 +10,18 @@ bool fx_same_tensor_name(const char *a, const char *b) {
     return *a == *b || (!*a && !strcmp(b, ":0")) || (!*b && !strcmp(a, ":0"));
 }
 
+int fx_find_port(const fx_tf_ports *ports, const char *name) {
+    int near = -1;
+    for (int i = 0; i < ports->count; i++) {
+        const fx_tf_port *port = &ports->items[i];
+        if (!strcmp(port->name, name))
+            return i;
+        if (near < 0 && (fx_same_tensor_name(port->name, name) || (port->alias && !strcmp(port->alias, name))))
+            near = i;
+    }
+    return near;
+}
+
 fx_text fx_port_names(const fx_tf_ports *ports) {
     fx_text text = {0};
     for (int i = 0; i < ports->count; i++)
@@ -114,19 +126,26 @@ static _Noreturn void refuse_name(fx_arena *arena, const fx_tf_body *body, const
                               fx_arena_text(arena, &names)));
 }
 
+static bool answers_to(const fx_tf_port *port, const char *name) {
+    return !strcmp(port->name, name) || (port->whole && !strcmp(port->whole, name)) ||
+           (port->alias && !strcmp(port->alias, name));
+}
+
 static fx_tf_ports pick(fx_arena *arena, const fx_tf_body *body, const char *role, fx_names names,
                         const fx_tf_ports *usual) {
     fx_tf_ports ports = {0};
     for (size_t i = 0; i < names.count; i++) {
         const char *name = fx_arena_format(arena, "%s", names.items[i]);
-        fx_tf_port port = {name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}};
+        int before = ports.count;
         for (int k = 0; k < usual->count; k++)
-            if (!strcmp(usual->items[k].name, name))
-                port = usual->items[k];
-        fx_tf_edge edge = fx_tf_parse_edge(body, port.tensor);
-        if (!edge.source || edge.control || edge.port.size)
+            if (answers_to(&usual->items[k], name))
+                FX_PUSH(arena, ports, usual->items[k]);
+        if (ports.count > before)
+            continue;
+        fx_tf_edge edge = fx_tf_parse_edge(body, name);
+        if (!edge.source || edge.control || edge.port.size || (edge.index && fx_tf_is_placeholder(edge.source->def)))
             refuse_name(arena, body, role, name, usual);
-        FX_PUSH(arena, ports, port);
+        FX_PUSH(arena, ports, (fx_tf_port){name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}});
     }
     return ports;
 }

@@ -15,5 +15,9 @@ fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const ch
 /* Whether two names are the same, or differ only by a final ":0". */
 bool fx_same_tensor_name(const char *a, const char *b);
 
+/* The index of the port with this very name, or else with this alias or a name that differs only by a final ":0".
+ * -1 if there is none. */
+int fx_find_port(const fx_tf_ports *ports, const char *name);
+
 /* The ports' names, separated by commas. The caller frees the text. */
 fx_text fx_port_names(const fx_tf_ports *ports);

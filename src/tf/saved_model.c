@@ -1,7 +1,5 @@
 #include "tf/saved_model.h"
 
-#include <stdlib.h>
-
 #include "base/file.h"
 #include "tf/diagnose.h"
 
@@ -46,38 +44,6 @@ static const FxPb__MetaGraph *choose_graph(fx_arena *arena, const FxPb__SavedMod
     }
     fx_raise(arena, fx_reject("the model has no graph with the tags %s. It has: %s",
                               tags_text(arena, (size_t)count, tags), known));
-}
-
-/* For structs that begin with their name. */
-static int by_name(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static fx_tf_ports read_ports(fx_arena *arena, size_t count, FxPb__NamedTensorInfo *const *infos) {
-    fx_tf_ports ports = {0};
-    for (size_t i = 0; i < count; i++) {
-        const FxPb__TensorInfo *info = infos[i]->value;
-        if (!info)
-            continue;
-        fx_shape shape = info->tensor_shape ? fx_pb_shape(arena, info->tensor_shape) : (fx_shape){FX_UNKNOWN_RANK};
-        FX_PUSH(arena, ports, (fx_tf_port){infos[i]->key, info->name, fx_pb_dtype(info->dtype), shape});
-    }
-    if (ports.count)
-        qsort(ports.items, (size_t)ports.count, sizeof *ports.items, by_name);
-    return ports;
-}
-
-static void read_signatures(fx_arena *arena, fx_tf_model *model) {
-    for (size_t i = 0; i < model->meta->n_signature_def; i++) {
-        const FxPb__NamedSignature *named = model->meta->signature_def[i];
-        const FxPb__Signature *def = named->value;
-        if (def && strncmp(named->key, "__saved_model_", strlen("__saved_model_")) != 0)
-            FX_PUSH(arena, model->signatures,
-                    (fx_tf_signature){named->key, read_ports(arena, def->n_inputs, def->inputs),
-                                      read_ports(arena, def->n_outputs, def->outputs)});
-    }
-    if (model->signatures.count)
-        qsort(model->signatures.items, (size_t)model->signatures.count, sizeof *model->signatures.items, by_name);
 }
 
 /* Many files parse as a message by accident, but not with nodes that have names and ops. */
@@ -130,7 +96,7 @@ fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, 
     model->session = (fx_tf_session){.arena = arena, .graph = &model->graph, .folder = folder};
     if (file.saved) {
         model->meta = choose_graph(arena, file.saved, tag_count, tags);
-        read_signatures(arena, model);
+        model->signatures = fx_tf_read_signatures(arena, model->meta);
     } else if (tag_count > 0) {
         fx_raise(arena, fx_reject("'%s' is a GraphDef, which has no tags", path));
     }

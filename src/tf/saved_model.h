@@ -2,27 +2,13 @@
 #pragma once
 
 #include "tf/session.h"
-
-/* An input or output of a signature. */
-typedef struct fx_tf_port {
-    const char *name, *tensor;
-    fx_dtype dtype; /* as declared, like the shape; either may be unknown */
-    fx_shape shape;
-} fx_tf_port;
-
-typedef FX_VECTOR(fx_tf_port) fx_tf_ports;
-
-/* Ports are in order of their names. */
-typedef struct fx_tf_signature {
-    const char *name;
-    fx_tf_ports inputs, outputs;
-} fx_tf_signature;
+#include "tf/signatures.h"
 
 typedef struct fx_tf_model {
     fx_tf_graph graph;
     fx_tf_session session;
-    const FxPb__MetaGraph *meta;           /* NULL for a GraphDef */
-    FX_VECTOR(fx_tf_signature) signatures; /* in order of their names */
+    const FxPb__MetaGraph *meta; /* NULL for a GraphDef */
+    fx_tf_signatures signatures;
 } fx_tf_model;
 
 /* tag_count is -1 for the default graph. The model lives in the arena. May raise. */
