@@ -87,10 +87,14 @@ static fx_value *int64_of_rank(fx_builder *b, fx_value *x, int rank) {
     return op_ensure_rank(b, op_int64(b, x), rank);
 }
 
+fx_value *op_sparse_sizes(fx_builder *b, fx_value *indices, fx_value *shape) {
+    return op_ensure_size(b, int64_of_rank(b, shape, 1), 0, op_size(b, indices, 1));
+}
+
 fx_value **op_sparse_reshape(fx_builder *b, fx_value *indices, fx_value *shape, fx_value *new_shape) {
     return fx_emit_many(
         b, &reshape, NULL, 2, (fx_dtype[]){FX_INT64, FX_INT64},
-        FX_VALUES(int64_of_rank(b, indices, 2), int64_of_rank(b, shape, 1), int64_of_rank(b, new_shape, 1)));
+        FX_VALUES(int64_of_rank(b, indices, 2), op_sparse_sizes(b, indices, shape), int64_of_rank(b, new_shape, 1)));
 }
 
 static fx_status fill_shape(fx_call *call) {
@@ -102,7 +106,7 @@ static fx_status fill_shape(fx_call *call) {
     fx_dim rows = fx_input_element(call, 2, 0);
     if (!fx_require_at_least(call, rows, 0) || (!call->node && rows > FX_MAX_AXIS))
         return fx_reject("a sparse tensor cannot have %s rows", FX_DIM(rows));
-    fx_dim filled = fx_data_size(call, 0, 0, "filled", indices->dims[0], fx_dim_add(indices->dims[0], rows));
+    fx_dim filled = fx_data_size(call, 0, 0, "filled", fx_dim_max(indices->dims[0], rows), fx_dim_add(indices->dims[0], rows));
     FX_TRY(fx_set_output(call, 0, &(fx_shape){2, {filled, indices->dims[1]}}));
     FX_TRY(fx_set_output(call, 1, &(fx_shape){1, {filled}}));
     FX_TRY(fx_set_output(call, 2, &(fx_shape){1, {rows}}));
@@ -171,4 +175,74 @@ fx_value **op_sparse_fill_empty_rows(fx_builder *b, fx_value *indices, fx_value 
     return fx_emit_many(b, &fill_empty_rows, NULL, 4, (fx_dtype[]){FX_INT64, values->dtype, FX_BOOL, FX_INT64},
                         FX_VALUES(int64_of_rank(b, indices, 2), op_ensure_rank(b, values, 1),
                                   int64_of_rank(b, shape, 1), op_ensure_rank(b, fill, 0)));
+}
+
+/* Fails on the first entry that lies outside the shape, or with `ordered` does not come after the one before it. */
+static fx_status check_entries(const fx_tensor *indices, const int64_t *sizes, bool ordered) {
+    const int64_t entries = indices->shape.dims[0], rank = indices->shape.dims[1], *at = indices->data;
+    for (int64_t entry = 0; entry < entries; entry++, at += rank) {
+        for (int64_t axis = 0; axis < rank; axis++)
+            if (at[axis] < 0 || at[axis] >= sizes[axis])
+                return fx_reject("indices[%" PRId64 ", %" PRId64 "] = %" PRId64 " is not in [0, %" PRId64 ")", entry,
+                                 axis, at[axis], sizes[axis]);
+        int order = ordered && entry ? fx_compare_entries(at - rank, at, rank) : -1;
+        if (order >= 0)
+            return fx_reject("indices[%" PRId64 "] %s indices[%" PRId64 "], and entries must be in row-major order",
+                             entry, order ? "belongs before" : "repeats", entry - 1);
+    }
+    return FX_OK;
+}
+
+static fx_status check_shape(fx_call *call) {
+    FX_TRY(check_coordinates(call, 1));
+    fx_shape shape = *fx_input_shape(call, 0);
+    fx_merge_size(call, &shape.dims[1], fx_input_shape(call, 1)->dims[0]);
+    return fx_set_output(call, 0, &shape);
+}
+
+static fx_status check_run(fx_call *call) {
+    FX_TRY(check_entries(call->inputs[0], call->inputs[1]->data, *(const bool *)call->attributes));
+    return fx_run_view(call);
+}
+
+static const fx_op check = {"sparse_check", FX_ALLOCATES, sizeof(bool), 0, check_shape, check_run};
+
+fx_value *op_sparse_check(fx_builder *b, fx_value *indices, fx_value *shape, bool ordered) {
+    return fx_emit(b, &check, &ordered, FX_INT64, FX_VALUES(int64_of_rank(b, indices, 2), int64_of_rank(b, shape, 1)));
+}
+
+static fx_status to_dense_shape(fx_call *call) {
+    const fx_shape *indices = fx_input_shape(call, 0), *values = fx_input_shape(call, 1);
+    FX_TRY(check_coordinates(call, 2));
+    if (values->rank > 1 || (values->rank == 1 && !fx_require_equal(call, indices->dims[0], values->dims[0])))
+        return fx_reject("indices of %s do not suit values of %s", FX_SHAPE(indices), FX_SHAPE(values));
+    fx_shape shape = {0};
+    FX_TRY(fx_append_input(call, 2, &shape));
+    return fx_set_output(call, 0, &shape);
+}
+
+static fx_status to_dense_run(fx_call *call) {
+    const fx_tensor *indices = call->inputs[0], *values = call->inputs[1], *out = call->outputs[0];
+    const size_t size = fx_element_size(out), step = values->shape.rank ? size : 0;
+    const int64_t *at = indices->data;
+    FX_TRY(check_entries(indices, out->shape.dims, *(const bool *)call->attributes));
+    fx_fill_parallel(out->data, call->inputs[3]->data, size, out->count, call->runtime->threads);
+    for (int64_t entry = 0; entry < indices->shape.dims[0]; entry++) {
+        int64_t place = 0;
+        for (int axis = 0; axis < out->shape.rank; axis++)
+            place = place * out->shape.dims[axis] + *at++;
+        fx_copy_bytes((char *)out->data + (size_t)place * size, (const char *)values->data + (size_t)entry * step, size);
+    }
+    return FX_OK;
+}
+
+static const fx_op to_dense = {"sparse_to_dense", FX_ANY_RANK, sizeof(bool), 0, to_dense_shape, to_dense_run};
+
+fx_value *op_sparse_to_dense(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape, fx_value *fill,
+                             bool ordered) {
+    fx_expect_dense(b, values);
+    fx_expect_dtype(b, fill, values->dtype);
+    indices = int64_of_rank(b, indices, 2);
+    return fx_emit(b, &to_dense, &ordered, values->dtype,
+                   FX_VALUES(indices, values, op_sparse_sizes(b, indices, shape), op_ensure_rank(b, fill, 0)));
 }

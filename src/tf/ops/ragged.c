@@ -1,0 +1,155 @@
+/* Ragged tensors. */
+#include "ops/ragged.h"
+
+#include <string.h>
+
+#include "ops/sparse.h"
+#include "tf/ops/families.h"
+
+static void expect_depth(fx_builder *b, int64_t depth) {
+    if (depth >= FX_MAX_RANK)
+        fx_build_fail(b, FX_UNSUPPORTED, "its ragged rank is past the limit of %d", FX_MAX_RANK - 1);
+}
+
+/* The splits and values that start a node's inputs. */
+static fx_ragged ragged_inputs(fx_builder *b, const fx_tf_node *n, int depth) {
+    expect_depth(b, depth);
+    fx_ragged x = {depth, .values = n->in[depth]};
+    for (int level = 0; level < depth; level++)
+        x.splits[level] = op_ensure_rank(b, n->in[level], 1);
+    return x;
+}
+
+static fx_value *row_count(fx_builder *b, fx_value *splits) {
+    return op_sub(b, op_size(b, splits, 0), fx_integer(b, 1));
+}
+
+static fx_value *range(fx_builder *b, fx_tf_node *n) {
+    fx_value *lengths = op_range_lengths(b, n->in[0], n->in[1], n->in[2]);
+    fx_value *splits = op_splits_of_lengths(b, lengths, fx_tf_dtype(n, "Tsplits"));
+    return fx_tf_give(n, FX_VALUES(splits, op_ranges(b, n->in[0], n->in[2], lengths)));
+}
+
+static fx_value *gather(fx_builder *b, fx_tf_node *n) {
+    fx_ragged x = ragged_inputs(b, n, n->input_count - 2);
+    const fx_dtype dtype = x.splits[0]->dtype;
+    const int64_t uniform = fx_tf_int(n, "OUTPUT_RAGGED_RANK") - x.depth;
+    expect_depth(b, uniform);
+    fx_value *indices = uniform ? op_ensure_rank(b, n->in[x.depth + 1], (int)fx_max(uniform, 0) + 1) : n->in[x.depth + 1];
+    fx_axes outer = {0};
+    for (int axis = 0; axis < uniform; axis++) {
+        outer.at[outer.count++] = axis;
+        fx_value *lengths = op_broadcast(b, op_size(b, indices, axis + 1),
+                                         op_expand_dims(b, op_count(b, indices, outer, FX_INT64), 0));
+        fx_tf_give(n, FX_VALUES(op_splits_of_lengths(b, lengths, dtype)));
+    }
+    indices = op_flatten(b, indices);
+    for (int level = 0; level < x.depth; level++) {
+        fx_value *lengths = op_gather(b, op_ragged_lengths(b, &x, level), indices, 0, 0);
+        fx_tf_give(n, FX_VALUES(op_splits_of_lengths(b, lengths, dtype)));
+        indices = op_ranges(b, op_gather(b, x.splits[level], indices, 0, 0), fx_scalar(b, dtype, 1), lengths);
+    }
+    return fx_tf_give(n, FX_VALUES(op_gather(b, x.values, indices, 0, 0)));
+}
+
+static fx_value *to_sparse(fx_builder *b, fx_tf_node *n) {
+    fx_ragged x = ragged_inputs(b, n, n->input_count - 1);
+    fx_value *lengths[FX_MAX_RANK], *sizes[FX_MAX_RANK] = {row_count(b, x.splits[0])}, *coordinates[FX_MAX_RANK];
+    int rank = x.depth;
+    for (int level = 0; level < x.depth; level++)
+        lengths[level] = op_ragged_lengths(b, &x, level);
+    for (int level = 0; level < x.depth; level++)
+        sizes[level + 1] = op_longest(b, lengths[level]);
+    expect_depth(b, rank + fx_rank(b, x.values) - 1);
+    /* The axes of one value are cuts into rows of one length. */
+    fx_axes outer = {0};
+    for (int axis = 1; axis < x.values->shape.rank; axis++, rank++) {
+        outer.at[outer.count++] = axis - 1;
+        sizes[rank + 1] = op_size(b, x.values, axis);
+        lengths[rank] = op_broadcast(b, sizes[rank + 1], op_expand_dims(b, op_count(b, x.values, outer, FX_INT64), 0));
+    }
+    for (int level = 0; level < rank; level++) {
+        fx_value *rows = op_row_ids(b, lengths[level]);
+        for (int axis = 0; axis <= level; axis++)
+            coordinates[axis] = level ? op_gather(b, coordinates[axis], rows, 0, 0) : rows;
+        coordinates[level + 1] = op_column_ids(b, lengths[level]);
+    }
+    fx_value *values = op_flatten(b, x.values);
+    fx_value *indices = op_ensure_size(b, op_stack(b, 1, rank + 1, coordinates), 0, op_size(b, values, 0));
+    return fx_tf_give(n, FX_VALUES(indices, values, op_stack(b, 0, rank + 1, sizes)));
+}
+
+static bool partition_is(const FxPb__List *types, int index, const char *type) {
+    return types->s[index].len == strlen(type) && !memcmp(types->s[index].data, type, types->s[index].len);
+}
+
+/* Each partition is splits or row ids, and a number of rows may come before the first. */
+static fx_ragged partitioned_values(fx_builder *b, const fx_tf_node *n) {
+    const FxPb__List *types = fx_tf_list(n, "row_partition_types");
+    fx_value **partitions = n->in + 3;
+    const int count = n->input_count - 3;
+    if (types->n_s != (size_t)count)
+        fx_build_fail(b, FX_INVALID_MODEL, "it has %d row partitions, and types for %zu", count, types->n_s);
+    const int first = partition_is(types, 0, "FIRST_DIM_SIZE");
+    expect_depth(b, count - first);
+    fx_ragged x = {.values = n->in[1]};
+    for (int i = first; i < count; i++) {
+        if (partition_is(types, i, "ROW_SPLITS")) {
+            x.splits[x.depth++] = op_ensure_rank(b, partitions[i], 1);
+        } else if (i && partition_is(types, i, "VALUE_ROWIDS")) {
+            fx_value *above = partitions[i - 1], *rows = above;
+            if (i > first)
+                rows = partition_is(types, i - 1, "ROW_SPLITS") ? op_take(b, above, 0, fx_integer(b, -1))
+                                                                : op_size(b, above, 0);
+            x.splits[x.depth++] = op_splits_of_lengths(b, op_lengths_of_ids(b, partitions[i], rows), FX_INT64);
+        } else {
+            fx_build_fail(b, FX_INVALID_MODEL, "row partition %d cannot have the type %.*s", i, (int)types->s[i].len,
+                          (const char *)types->s[i].data);
+        }
+    }
+    if (!x.depth)
+        fx_build_fail(b, FX_INVALID_MODEL, "it has no row partition");
+    return x;
+}
+
+/* A wanted size, or where that is -1 the size that the input has. */
+static fx_value *wanted_or(fx_builder *b, fx_value *wanted, fx_value *own) {
+    fx_value *open = op_less(b, wanted, fx_integer(b, 0));
+    if (open->constant)
+        return fx_tensor_integer(open->constant, 0) ? own : wanted;
+    return op_select(b, open, own, wanted);
+}
+
+static fx_value *to_tensor(fx_builder *b, fx_tf_node *n) {
+    fx_ragged x = partitioned_values(b, n);
+    fx_value *sizes[FX_MAX_RANK] = {row_count(b, x.splits[0])}, *wanted = op_int64(b, n->in[0]);
+    for (int level = 0; level < x.depth; level++)
+        sizes[level + 1] = op_longest(b, op_ragged_lengths(b, &x, level));
+    /* A scalar, which is -1, asks for nothing. */
+    if (fx_rank(b, wanted) > 0) {
+        const int rank = x.depth + fx_rank(b, x.values);
+        fx_value **each = op_unstack(b, op_ensure_rank(b, wanted, 1), 0, rank);
+        for (int axis = 0; axis <= x.depth; axis++)
+            sizes[axis] = wanted_or(b, each[axis], sizes[axis]);
+        for (int axis = 1; x.depth + axis < rank; axis++)
+            x.values = op_ensure_size(b, x.values, axis, wanted_or(b, each[x.depth + axis], op_size(b, x.values, axis)));
+    }
+    return op_ragged_to_dense(b, &x, op_stack(b, 0, x.depth + 1, sizes), n->in[2]);
+}
+
+static fx_value *fill_empty_rows(fx_builder *b, fx_tf_node *n) {
+    fx_value *indices = op_expand_dims(b, op_ensure_rank(b, n->in[0], 1), 1);
+    fx_value *shape = op_expand_dims(b, op_ensure_rank(b, n->in[2], 0), 0);
+    fx_value **filled = op_sparse_fill_empty_rows(b, indices, n->in[1], shape, n->in[3]);
+    return fx_tf_give(n, FX_VALUES(op_flatten(b, filled[0]), filled[1], filled[2], filled[3]));
+}
+
+const fx_tf_op fx_tf_ragged_ops[] = {
+    {"RaggedFillEmptyRows", fill_empty_rows, 4, 0, NULL,
+     "output_value_rowids output_values empty_row_indicator reverse_index_map"},
+    {"RaggedGather", gather, FX_TF_AT_LEAST(3), 0, NULL, "output_nested_splits*OUTPUT_RAGGED_RANK output_dense_values"},
+    {"RaggedRange", range, 3, 0, "Tsplits=int64", "rt_nested_splits rt_dense_values"},
+    {"RaggedTensorToSparse", to_sparse, FX_TF_AT_LEAST(2), 0, NULL, "sparse_indices sparse_values sparse_dense_shape"},
+    {"RaggedTensorToTensor", to_tensor, FX_TF_AT_LEAST(4)},
+    {0},
+};
