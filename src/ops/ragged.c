@@ -84,8 +84,9 @@ static fx_dim splits_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return measure == FX_ASPECT_MIN ? 0 : FX_DIM_NONE;
 }
 
-static const fx_op splits_of_lengths = {"splits_of_lengths",       FX_NEVER_WRAPS,           0, 0, splits_shape, splits_run,
-                                        .element = splits_element, .measure = splits_measure};
+static const fx_op splits_of_lengths = {
+    "splits_of_lengths",       FX_NEVER_WRAPS,           0, 0, splits_shape, splits_run,
+    .element = splits_element, .measure = splits_measure};
 
 fx_value *op_splits_of_lengths(fx_builder *b, fx_value *lengths, fx_dtype dtype) {
     if (!fx_is_index(dtype))

@@ -95,8 +95,8 @@ static fx_dim lengths_measure(fx_builder *b, fx_value *output, fx_aspect measure
     return fx_measure(b, bounds[1], measure);
 }
 
-static const fx_op range_lengths = {"range_lengths",           0, 0, 0, lengths_shape, lengths_run, .element = lengths_element,
-                                    .measure = lengths_measure};
+static const fx_op range_lengths = {
+    "range_lengths", 0, 0, 0, lengths_shape, lengths_run, .element = lengths_element, .measure = lengths_measure};
 
 fx_value *op_range_lengths(fx_builder *b, fx_value *starts, fx_value *limits, fx_value *deltas) {
     if (!fx_is_index(starts->dtype) && starts->dtype != FX_FLOAT32 && starts->dtype != FX_FLOAT64)

@@ -106,7 +106,8 @@ static fx_status fill_shape(fx_call *call) {
     fx_dim rows = fx_input_element(call, 2, 0);
     if (!fx_require_at_least(call, rows, 0) || (!call->node && rows > FX_MAX_AXIS))
         return fx_reject("a sparse tensor cannot have %s rows", FX_DIM(rows));
-    fx_dim filled = fx_data_size(call, 0, 0, "filled", fx_dim_max(indices->dims[0], rows), fx_dim_add(indices->dims[0], rows));
+    fx_dim filled =
+        fx_data_size(call, 0, 0, "filled", fx_dim_max(indices->dims[0], rows), fx_dim_add(indices->dims[0], rows));
     FX_TRY(fx_set_output(call, 0, &(fx_shape){2, {filled, indices->dims[1]}}));
     FX_TRY(fx_set_output(call, 1, &(fx_shape){1, {filled}}));
     FX_TRY(fx_set_output(call, 2, &(fx_shape){1, {rows}}));
@@ -231,7 +232,8 @@ static fx_status to_dense_run(fx_call *call) {
         int64_t place = 0;
         for (int axis = 0; axis < out->shape.rank; axis++)
             place = place * out->shape.dims[axis] + *at++;
-        fx_copy_bytes((char *)out->data + (size_t)place * size, (const char *)values->data + (size_t)entry * step, size);
+        fx_copy_bytes((char *)out->data + (size_t)place * size, (const char *)values->data + (size_t)entry * step,
+                      size);
     }
     return FX_OK;
 }

@@ -14,7 +14,8 @@ fx_value **op_sparse_reshape(fx_builder *b, fx_value *indices, fx_value *shape, 
 fx_value **op_sparse_fill_empty_rows(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape,
                                      fx_value *fill);
 
-/* Returns the indices once each is known to lie within the shape. With `ordered`, each must also come after the last. */
+/* Returns the indices once each is known to lie within the shape. With `ordered`, each must also come after the last.
+ */
 fx_value *op_sparse_check(fx_builder *b, fx_value *indices, fx_value *shape, bool ordered);
 
 /* Checks as op_sparse_check does. `values` may be one scalar for all. Of entries with equal indices, the last wins. */

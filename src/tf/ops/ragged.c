@@ -35,12 +35,13 @@ static fx_value *gather(fx_builder *b, fx_tf_node *n) {
     const fx_dtype dtype = x.splits[0]->dtype;
     const int64_t uniform = fx_tf_int(n, "OUTPUT_RAGGED_RANK") - x.depth;
     expect_depth(b, uniform);
-    fx_value *indices = uniform ? op_ensure_rank(b, n->in[x.depth + 1], (int)fx_max(uniform, 0) + 1) : n->in[x.depth + 1];
+    fx_value *indices =
+        uniform ? op_ensure_rank(b, n->in[x.depth + 1], (int)fx_max(uniform, 0) + 1) : n->in[x.depth + 1];
     fx_axes outer = {0};
     for (int axis = 0; axis < uniform; axis++) {
         outer.at[outer.count++] = axis;
-        fx_value *lengths = op_broadcast(b, op_size(b, indices, axis + 1),
-                                         op_expand_dims(b, op_count(b, indices, outer, FX_INT64), 0));
+        fx_value *lengths =
+            op_broadcast(b, op_size(b, indices, axis + 1), op_expand_dims(b, op_count(b, indices, outer, FX_INT64), 0));
         fx_tf_give(n, FX_VALUES(op_splits_of_lengths(b, lengths, dtype)));
     }
     indices = op_flatten(b, indices);
@@ -54,29 +55,32 @@ static fx_value *gather(fx_builder *b, fx_tf_node *n) {
 
 static fx_value *to_sparse(fx_builder *b, fx_tf_node *n) {
     fx_ragged x = ragged_inputs(b, n, n->input_count - 1);
-    fx_value *lengths[FX_MAX_RANK], *sizes[FX_MAX_RANK] = {row_count(b, x.splits[0])}, *coordinates[FX_MAX_RANK];
-    int rank = x.depth;
-    for (int level = 0; level < x.depth; level++)
+    fx_value *lengths[FX_MAX_RANK], *sizes[FX_MAX_RANK + 1] = {row_count(b, x.splits[0])},
+                                                         *coordinates[FX_MAX_RANK + 1];
+    for (int level = 0; level < x.depth; level++) {
         lengths[level] = op_ragged_lengths(b, &x, level);
-    for (int level = 0; level < x.depth; level++)
         sizes[level + 1] = op_longest(b, lengths[level]);
-    expect_depth(b, rank + fx_rank(b, x.values) - 1);
-    /* The axes of one value are cuts into rows of one length. */
-    fx_axes outer = {0};
-    for (int axis = 1; axis < x.values->shape.rank; axis++, rank++) {
-        outer.at[outer.count++] = axis - 1;
-        sizes[rank + 1] = op_size(b, x.values, axis);
-        lengths[rank] = op_broadcast(b, sizes[rank + 1], op_expand_dims(b, op_count(b, x.values, outer, FX_INT64), 0));
     }
-    for (int level = 0; level < rank; level++) {
+    fx_value *shape = op_stack(b, 0, x.depth + 1, sizes);
+    /* Values that are not scalars are one more cut, into rows of one length, which is reshaped at the end. */
+    const int cuts = x.depth + (x.values->shape.rank != 1);
+    if (cuts > x.depth) {
+        fx_value **parts = op_split(b, op_shape(b, x.values, FX_INT64), 0, 2, fx_integers(b, 2, (int64_t[]){1, -1}));
+        sizes[cuts] = op_reduce(b, FX_PRODUCT, parts[1], fx_one_axis(0), false);
+        lengths[x.depth] = op_broadcast(b, sizes[cuts], parts[0]);
+        shape = op_concat(b, 0, FX_VALUES(shape, parts[1]));
+    }
+    for (int level = 0; level < cuts; level++) {
         fx_value *rows = op_row_ids(b, lengths[level]);
         for (int axis = 0; axis <= level; axis++)
             coordinates[axis] = level ? op_gather(b, coordinates[axis], rows, 0, 0) : rows;
         coordinates[level + 1] = op_column_ids(b, lengths[level]);
     }
     fx_value *values = op_flatten(b, x.values);
-    fx_value *indices = op_ensure_size(b, op_stack(b, 1, rank + 1, coordinates), 0, op_size(b, values, 0));
-    return fx_tf_give(n, FX_VALUES(indices, values, op_stack(b, 0, rank + 1, sizes)));
+    fx_value *indices = op_ensure_size(b, op_stack(b, 1, cuts + 1, coordinates), 0, op_size(b, values, 0));
+    if (x.values->shape.rank != 1 && x.values->shape.rank != 2)
+        indices = op_sparse_reshape(b, indices, op_stack(b, 0, cuts + 1, sizes), shape)[0];
+    return fx_tf_give(n, FX_VALUES(indices, values, shape));
 }
 
 static bool partition_is(const FxPb__List *types, int index, const char *type) {
@@ -132,7 +136,8 @@ static fx_value *to_tensor(fx_builder *b, fx_tf_node *n) {
         for (int axis = 0; axis <= x.depth; axis++)
             sizes[axis] = wanted_or(b, each[axis], sizes[axis]);
         for (int axis = 1; x.depth + axis < rank; axis++)
-            x.values = op_ensure_size(b, x.values, axis, wanted_or(b, each[x.depth + axis], op_size(b, x.values, axis)));
+            x.values =
+                op_ensure_size(b, x.values, axis, wanted_or(b, each[x.depth + axis], op_size(b, x.values, axis)));
     }
     return op_ragged_to_dense(b, &x, op_stack(b, 0, x.depth + 1, sizes), n->in[2]);
 }
