@@ -26,6 +26,34 @@ typedef enum fx_function {
     FX_ERF,
     FX_ERFC,
     FX_RELU,
+    FX_TAN,
+    FX_ASIN,
+    FX_ACOS,
+    FX_ATAN,
+    FX_SINH,
+    FX_COSH,
+    FX_ASINH,
+    FX_ACOSH,
+    FX_ATANH,
+    FX_LGAMMA,
+    FX_DIGAMMA,
+    FX_ERFINV,
+    FX_NORMAL_QUANTILE,
+    FX_BESSEL_I0E, /* E: scaled by an exponential, so as to stay in range */
+    FX_BESSEL_I1E,
+    FX_BESSEL_K0E,
+    FX_BESSEL_K1E,
+    FX_BESSEL_J0,
+    FX_BESSEL_J1,
+    FX_BESSEL_Y0,
+    FX_BESSEL_Y1,
+    FX_DAWSON,
+    FX_EXPONENTIAL_INTEGRAL,
+    FX_FRESNEL_COS,
+    FX_FRESNEL_SIN,
+    FX_SPENCE,
+    FX_BIT_COUNT,
+    FX_IMAGINARY, /* with a real result; the real part is a cast */
     /* Two operands. */
     FX_ADD,
     FX_SUB,
@@ -37,6 +65,19 @@ typedef enum fx_function {
     FX_POW,
     FX_MINIMUM, /* "and" on booleans */
     FX_MAXIMUM, /* "or" on booleans */
+    FX_BIT_AND,
+    FX_BIT_OR,
+    FX_BIT_XOR,
+    FX_SHIFT_LEFT, /* by the count modulo the compute dtype's width */
+    FX_SHIFT_RIGHT,
+    FX_ATAN2,
+    FX_HYPOT,
+    FX_NEXT_AFTER,
+    FX_LOWER_GAMMA, /* incomplete and regularized, as are the next and FX_INCOMPLETE_BETA */
+    FX_UPPER_GAMMA,
+    FX_ZETA,
+    FX_POLYGAMMA,
+    FX_COMPLEX, /* from its real and imaginary parts */
     /* Two operands, and a boolean result. */
     FX_EQUAL,
     FX_NOT_EQUAL,
@@ -44,6 +85,8 @@ typedef enum fx_function {
     FX_LESS_EQUAL,
     /* A boolean and two operands. */
     FX_SELECT,
+    /* Three operands. */
+    FX_INCOMPLETE_BETA,
     FX_FUNCTION_COUNT
 } fx_function;
 
@@ -52,6 +95,18 @@ static inline int fx_function_arity(fx_function function) {
 }
 static inline bool fx_function_compares(fx_function function) {
     return function >= FX_EQUAL && function < FX_SELECT;
+}
+
+/* The dtype of a function's result, from that of its last operand. */
+static inline fx_dtype fx_result_dtype(fx_function function, fx_dtype dtype) {
+    if (function == FX_COMPLEX)
+        return dtype == FX_FLOAT64 ? FX_COMPLEX128 : FX_COMPLEX64;
+    return function == FX_IMAGINARY ? fx_part_dtype(dtype) : fx_function_compares(function) ? FX_BOOL : dtype;
+}
+
+/* There are casts between hubs, between a dtype and its hub, and between the two complex dtypes. */
+static inline fx_dtype fx_cast_hub(fx_dtype dtype) {
+    return fx_part_dtype(fx_compute_dtype(dtype));
 }
 
 typedef enum fx_reduction { FX_SUM, FX_PRODUCT, FX_MIN, FX_MAX, FX_REDUCTION_COUNT } fx_reduction;

@@ -145,19 +145,24 @@ bool fx_map_run(const fx_map_job *job, int64_t count, int threads) {
     return !shared.failed;
 }
 
+fx_dtype fx_cast_step(fx_dtype from, fx_dtype to) {
+    if (fx_is_complex(from) && fx_is_complex(to))
+        return to;
+    return from != fx_cast_hub(from) ? fx_cast_hub(from) : from != fx_cast_hub(to) ? fx_cast_hub(to) : to;
+}
+
 bool fx_convert(void *out, fx_dtype to, const void *in, fx_dtype from, int64_t count) {
-    fx_dtype stops[] = {from, fx_compute_dtype(from), fx_compute_dtype(to), to};
     fx_instruction code[3];
     fx_map_program program = {code, 0, 1, {fx_dtype_sizes[from]}, fx_dtype_sizes[to], sizeof(fx_string)};
     uint16_t source = 0;
-    for (int i = 0; i < 3; i++)
-        if (stops[i] != stops[i + 1]) {
-            fx_loop loop = fx_chosen_kernels()->cast(stops[i], stops[i + 1]);
-            if (!loop)
-                return false;
-            code[program.length++] = (fx_instruction){loop, {source, source, source}, (uint16_t)(FX_MAP_INPUTS + i)};
-            source = (uint16_t)(FX_MAP_INPUTS + i);
-        }
+    for (fx_dtype at = from; at != to; at = fx_cast_step(at, to)) {
+        fx_loop loop = fx_chosen_kernels()->cast(at, fx_cast_step(at, to));
+        if (!loop)
+            return false;
+        uint16_t target = (uint16_t)(FX_MAP_INPUTS + program.length);
+        code[program.length++] = (fx_instruction){loop, {source, source, source}, target};
+        source = target;
+    }
     if (from == to && count)
         memcpy(out, in, (size_t)count * fx_dtype_sizes[to]);
     return from == to || fx_map_range(&(fx_map_job){&program, &(fx_map_layout){0}, {in}, out}, 0, count);

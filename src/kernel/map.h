@@ -40,5 +40,8 @@ typedef struct fx_map_job {
 bool fx_map_range(const fx_map_job *job, int64_t begin, int64_t end);
 bool fx_map_run(const fx_map_job *job, int64_t count, int threads);
 
+/* The dtype that a cast goes to next on its way. It takes three steps at most. */
+fx_dtype fx_cast_step(fx_dtype from, fx_dtype to);
+
 /* Converts between any two numeric dtypes, in memory that does not overlap. False if there is no such cast. */
 bool fx_convert(void *out, fx_dtype to, const void *in, fx_dtype from, int64_t count);

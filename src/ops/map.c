@@ -1,5 +1,7 @@
 #include "ops/map.h"
 
+#include "kernel/special.h"
+
 typedef struct {
     fx_map_layout layout;
     fx_map_program program;
@@ -108,21 +110,39 @@ static fx_value *emit_map(fx_builder *b, fx_function function, fx_loop loop, fx_
     return fx_emit(b, &fx_op_map, &attributes, dtype, count, operands);
 }
 
-static fx_value *cast_directly(fx_builder *b, fx_value *x, fx_dtype dtype) {
-    if (x->dtype == dtype)
-        return x;
-    fx_loop loop = fx_chosen_kernels()->cast(x->dtype, dtype);
-    if (!loop)
-        fx_build_fail(b, FX_UNSUPPORTED, "there is no cast from %s to %s", fx_dtype_name(x->dtype),
-                      fx_dtype_name(dtype));
-    return emit_map(b, FX_CAST, loop, dtype, FX_VALUES(x));
+fx_value *op_cast(fx_builder *b, fx_value *x, fx_dtype dtype) {
+    for (const fx_dtype from = x->dtype; x->dtype != dtype;) {
+        fx_dtype next = fx_cast_step(x->dtype, dtype);
+        fx_loop loop = fx_chosen_kernels()->cast(x->dtype, next);
+        if (!loop)
+            fx_build_fail(b, x->unreachable ? FX_INVALID_ARGUMENT : FX_UNSUPPORTED, "there is no cast from %s to %s",
+                          fx_dtype_name(from), fx_dtype_name(dtype));
+        x = emit_map(b, FX_CAST, loop, next, FX_VALUES(x));
+    }
+    return x;
 }
 
-fx_value *op_cast(fx_builder *b, fx_value *x, fx_dtype dtype) {
-    if (x->dtype == dtype)
-        return x;
-    return cast_directly(b, cast_directly(b, cast_directly(b, x, fx_compute_dtype(x->dtype)), fx_compute_dtype(dtype)),
-                         dtype);
+fx_value *op_conjugate(fx_builder *b, fx_value *x) {
+    return fx_is_complex(x->dtype) ? op_complex(b, op_real(b, x), op_unary(b, FX_NEG, op_imaginary(b, x))) : x;
+}
+
+/* By the real vector loops, since spectra are rebuilt this way. A real exponent stays real even if it overflows. */
+static fx_value *complex_exponential(fx_builder *b, fx_value *x) {
+    fx_value *size = op_unary(b, FX_EXP, op_real(b, x)), *angle = op_imaginary(b, x);
+    fx_value *sine = op_mul(b, size, op_unary(b, FX_SIN, angle));
+    return op_complex(b, op_mul(b, size, op_unary(b, FX_COS, angle)),
+                      op_select(b, op_equal(b, angle, op_like(b, angle, 0)), angle, sine));
+}
+
+/* Finds a loop on *dtype, or else on the double-precision dtype that it then changes to. */
+static fx_loop find_loop(fx_function function, fx_dtype *dtype) {
+    fx_loop loop = fx_chosen_kernels()->loop(function, *dtype);
+    if (!loop)
+        loop = fx_special_loop(function, *dtype);
+    if (loop || fx_part_dtype(*dtype) != FX_FLOAT32)
+        return loop;
+    *dtype = fx_is_complex(*dtype) ? FX_COMPLEX128 : FX_FLOAT64;
+    return fx_special_loop(function, *dtype);
 }
 
 fx_value *op_map(fx_builder *b, fx_function function, int count, fx_value *const *operands) {
@@ -131,15 +151,16 @@ fx_value *op_map(fx_builder *b, fx_function function, int count, fx_value *const
     bool selects = function == FX_SELECT;
     fx_dtype dtype = operands[count - 1]->dtype, compute = selects ? dtype : fx_compute_dtype(dtype);
     fx_expect_dense(b, operands[count - 1]);
-    fx_loop loop = fx_chosen_kernels()->loop(function, compute);
+    if (function == FX_EXP && fx_is_complex(dtype))
+        return complex_exponential(b, operands[0]);
+    fx_loop loop = find_loop(function, &compute);
     if (!loop)
         fx_refuse_dtype(b, dtype);
     fx_value *widened[3];
     for (int i = 0; i < count; i++) {
         fx_expect_dtype(b, operands[i], selects && i == 0 ? FX_BOOL : dtype);
-        widened[i] = selects ? operands[i] : op_widen(b, operands[i]);
+        widened[i] = selects ? operands[i] : op_cast(b, operands[i], compute);
     }
-    if (fx_function_compares(function))
-        return emit_map(b, function, loop, FX_BOOL, count, widened);
-    return op_cast(b, emit_map(b, function, loop, compute, count, widened), dtype);
+    fx_value *result = emit_map(b, function, loop, fx_result_dtype(function, compute), count, widened);
+    return op_cast(b, result, fx_result_dtype(function, dtype));
 }

@@ -53,6 +53,19 @@ static inline fx_value *op_select(fx_builder *b, fx_value *condition, fx_value *
     return op_map(b, FX_SELECT, FX_VALUES(condition, then, otherwise));
 }
 
+/* ---- Complex numbers. A real number is its own real part and its own conjugate. ---- */
+
+static inline fx_value *op_complex(fx_builder *b, fx_value *real, fx_value *imaginary) {
+    return op_binary(b, FX_COMPLEX, real, imaginary);
+}
+static inline fx_value *op_real(fx_builder *b, fx_value *x) {
+    return op_cast(b, x, fx_part_dtype(x->dtype));
+}
+static inline fx_value *op_imaginary(fx_builder *b, fx_value *x) {
+    return op_unary(b, FX_IMAGINARY, x);
+}
+fx_value *op_conjugate(fx_builder *b, fx_value *x);
+
 /* ---- For passes, and for ops that end with elementwise work ---- */
 
 extern const fx_op fx_op_map, fx_op_fused_map;

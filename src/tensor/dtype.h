@@ -33,6 +33,11 @@ static inline bool fx_is_dense(fx_dtype dtype) {
 /* The dtype that arithmetic on this one is done in. It holds every value of the narrower one. */
 fx_dtype fx_compute_dtype(fx_dtype dtype);
 
+/* Of the parts of a complex number. Any other dtype is its own. */
+static inline fx_dtype fx_part_dtype(fx_dtype dtype) {
+    return dtype == FX_COMPLEX64 ? FX_FLOAT32 : dtype == FX_COMPLEX128 ? FX_FLOAT64 : dtype;
+}
+
 /* Stores the lowest or highest finite value of a real dtype. */
 void fx_dtype_extreme(fx_dtype dtype, bool highest, void *element);
 

@@ -68,11 +68,22 @@ SCALAR_LOOP(narrow_8, int32_t, uint8_t, x)
 SCALAR_LOOP(narrow_16, int32_t, uint16_t, x)
 SCALAR_LOOP(narrow_half, float, uint16_t, to_half(x))
 SCALAR_LOOP(narrow_bfloat, float, uint16_t, to_bfloat(x))
+PARTS_LOOP(real_c64, float, float, z[i] = x[2 * i])
+PARTS_LOOP(real_c128, double, double, z[i] = x[2 * i])
+PARTS_LOOP(to_c64, float, float, z[2 * i] = x[i]; z[2 * i + 1] = 0)
+PARTS_LOOP(to_c128, double, double, z[2 * i] = x[i]; z[2 * i + 1] = 0)
+
+LOOP(widen_c64) {
+    return to_f64_f32(out, a, b, c, 2 * count);
+}
+LOOP(narrow_c128) {
+    return to_f32_f64(out, a, b, c, 2 * count);
+}
 
 fx_loop FOR_ISA(fx_find_cast)(fx_dtype from, fx_dtype to) {
     static const struct {
-        fx_loop widen, narrow;
-    } narrow_dtypes[FX_DTYPE_COUNT] = {
+        fx_loop to_hub, from_hub;
+    } spokes[FX_DTYPE_COUNT] = {
         [FX_INT8] = {widen_i8, narrow_8},
         [FX_UINT8] = {to_i32_u8, narrow_8},
         [FX_INT16] = {widen_i16, narrow_16},
@@ -80,13 +91,17 @@ fx_loop FOR_ISA(fx_find_cast)(fx_dtype from, fx_dtype to) {
         [FX_UINT32] = {widen_u32, to_i32_i64},
         [FX_FLOAT16] = {widen_half, narrow_half},
         [FX_BFLOAT16] = {widen_bfloat, narrow_bfloat},
+        [FX_COMPLEX64] = {real_c64, to_c64},
+        [FX_COMPLEX128] = {real_c128, to_c128},
     };
     static const fx_loop *const tables[FX_DTYPE_COUNT] = {
         [FX_BOOL] = casts_u8,    [FX_INT32] = casts_i32,   [FX_INT64] = casts_i64,
         [FX_UINT64] = casts_u64, [FX_FLOAT32] = casts_f32, [FX_FLOAT64] = casts_f64};
-    if (from != to && to == fx_compute_dtype(from))
-        return narrow_dtypes[from].widen;
-    if (from != to && from == fx_compute_dtype(to))
-        return narrow_dtypes[to].narrow;
+    if (from != to && fx_is_complex(from) && fx_is_complex(to))
+        return to == FX_COMPLEX128 ? widen_c64 : narrow_c128;
+    if (from != to && to == fx_cast_hub(from))
+        return spokes[from].to_hub;
+    if (from != to && from == fx_cast_hub(to))
+        return spokes[to].from_hub;
     return tables[from] ? tables[from][to] : NULL;
 }

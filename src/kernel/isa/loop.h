@@ -16,6 +16,17 @@
         return true;                                                                                                   \
     }
 
+/* For complex numbers, as pairs of parts. The statement reads the arrays x and y, and writes z, at index i. */
+#define PARTS_LOOP(name, Operand, Result, statement)                                                                   \
+    LOOP(name) {                                                                                                       \
+        __attribute__((unused)) const Operand *x = a, *y = b;                                                          \
+        __typeof__(Result) *z = out;                                                                                   \
+        _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                                      \
+            statement;                                                                                                 \
+        }                                                                                                              \
+        return true;                                                                                                   \
+    }
+
 /* For integer operations, which have a result only where `valid`. */
 #define CHECKED_LOOP(name, valid, expression)                                                                          \
     LOOP(name) {                                                                                                       \

@@ -20,13 +20,21 @@ VECTOR_LOOP(TYPED(exp_loop), TYPED(exp)(x))
 VECTOR_LOOP(TYPED(tanh_loop), TYPED(tanh)(x))
 VECTOR_LOOP(TYPED(sigmoid_loop), TYPED(sigmoid)(x))
 VECTOR_LOOP(TYPED(expm1), SLEEF(expm1, u10)(x))
-VECTOR_LOOP(TYPED(log), SLEEF(log, u10)(x))
+VECTOR_LOOP(TYPED(log), SLEEF(log, u35)(x))
 VECTOR_LOOP(TYPED(log1p), CHOOSE(x > (T)1e30, SLEEF(log, u35)(x), SLEEF(log1p, u10)(x))) /* SLEEF's overflows early */
-VECTOR_LOOP(TYPED(sin), SLEEF(sin, u10)(x))
-VECTOR_LOOP(TYPED(cos), SLEEF(cos, u10)(x))
+VECTOR_LOOP(TYPED(sin), SLEEF(sin, u35)(x))
+VECTOR_LOOP(TYPED(cos), SLEEF(cos, u35)(x))
+VECTOR_LOOP(TYPED(tan), SLEEF(tan, u35)(x))
+VECTOR_LOOP(TYPED(asin), SLEEF(asin, u35)(x))
+VECTOR_LOOP(TYPED(acos), SLEEF(acos, u35)(x))
+VECTOR_LOOP(TYPED(atan), SLEEF(atan, u35)(x))
+VECTOR_LOOP(TYPED(atan2), SLEEF(atan2, u35)(x, y))
+VECTOR_LOOP(TYPED(hypot), SLEEF(hypot, u35)(x, y))
 VECTOR_LOOP(TYPED(erf), SLEEF(erf, u10)(x))
 VECTOR_LOOP(TYPED(erfc), SLEEF(erfc, u15)(x))
 VECTOR_LOOP(TYPED(pow), SLEEF(pow, u10)(x, y))
+
+#include "kernel/isa/map_complex.inc"
 
 static const fx_loop TYPED(loops)[FX_FUNCTION_COUNT] = {
     ORDERED_LOOPS,
@@ -51,6 +59,13 @@ static const fx_loop TYPED(loops)[FX_FUNCTION_COUNT] = {
     [FX_ERF] = TYPED(erf),
     [FX_ERFC] = TYPED(erfc),
     [FX_POW] = TYPED(pow),
+    [FX_TAN] = TYPED(tan),
+    [FX_ASIN] = TYPED(asin),
+    [FX_ACOS] = TYPED(acos),
+    [FX_ATAN] = TYPED(atan),
+    [FX_ATAN2] = TYPED(atan2),
+    [FX_HYPOT] = TYPED(hypot),
+    [FX_COMPLEX] = TYPED(complex),
 };
 
 #undef T

@@ -21,6 +21,11 @@ static T TYPED(power)(T base, T exponent) {
 }
 
 SCALAR_LOOP(TYPED(abs), T, T, x < 0 ? -x : x)
+SCALAR_LOOP(TYPED(bit_and), T, T, (x) & (y))
+SCALAR_LOOP(TYPED(bit_or), T, T, x | y)
+SCALAR_LOOP(TYPED(bit_xor), T, T, x ^ y)
+SCALAR_LOOP(TYPED(shift_left), T, T, (uint64_t)x << (y & (T)(8 * sizeof x - 1)))
+SCALAR_LOOP(TYPED(shift_right), T, T, x >> (y & (T)(8 * sizeof x - 1)))
 CHECKED_LOOP(TYPED(div), y != 0, TYPED(quotient)(x, y))
 CHECKED_LOOP(TYPED(mod), y != 0, TYPED(remainder)(x, y))
 CHECKED_LOOP(TYPED(floor_div), y != 0, TYPED(quotient)(x, y) - TYPED(rounds_up)(x, y))
@@ -35,6 +40,11 @@ static const fx_loop TYPED(loops)[FX_FUNCTION_COUNT] = {
     [FX_FLOOR_DIV] = TYPED(floor_div),
     [FX_FLOOR_MOD] = TYPED(floor_mod),
     [FX_POW] = TYPED(pow),
+    [FX_BIT_AND] = TYPED(bit_and),
+    [FX_BIT_OR] = TYPED(bit_or),
+    [FX_BIT_XOR] = TYPED(bit_xor),
+    [FX_SHIFT_LEFT] = TYPED(shift_left),
+    [FX_SHIFT_RIGHT] = TYPED(shift_right),
 };
 
 #undef T

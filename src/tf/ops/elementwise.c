@@ -1,3 +1,6 @@
+/* Arithmetic, comparisons and the functions of tf.math and tf.bitwise. */
+#include <math.h>
+
 #include "tf/ops/families.h"
 
 static fx_value *map(fx_builder *b, fx_tf_node *n) {
@@ -33,7 +36,7 @@ static fx_value *square(fx_builder *b, fx_tf_node *n) {
 
 static fx_value *squared_difference(fx_builder *b, fx_tf_node *n) {
     fx_value *difference = op_sub(b, n->in[0], n->in[1]);
-    return op_mul(b, difference, difference);
+    return op_mul(b, op_conjugate(b, difference), difference);
 }
 
 static fx_value *reciprocal(fx_builder *b, fx_tf_node *n) {
@@ -44,6 +47,113 @@ static fx_value *reciprocal(fx_builder *b, fx_tf_node *n) {
 static fx_value *no_nan(fx_builder *b, fx_tf_node *n) {
     fx_value *zero = op_like(b, n->in[1], 0);
     return op_select(b, op_equal(b, n->in[1], zero), zero, map(b, n));
+}
+
+/* x / y, or x times a function of y; but 0 where x is 0. */
+static fx_value *unless_zero(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_widen(b, n->in[0]), *y = op_widen(b, n->in[1]), *zero = op_like(b, x, 0);
+    fx_value *result = n->op->variant == FX_DIV ? op_div(b, x, y) : op_mul(b, x, op_unary(b, n->op->variant, y));
+    return op_cast(b, op_select(b, op_equal(b, x, zero), zero, result), n->in[0]->dtype);
+}
+
+static fx_value *truncated_quotient(fx_builder *b, fx_tf_node *n) {
+    fx_value *quotient = op_div(b, n->in[0], n->in[1]);
+    if (fx_is_integer(quotient->dtype))
+        return quotient;
+    return op_select(b, op_less(b, quotient, op_like(b, quotient, 0)), op_unary(b, FX_CEIL, quotient),
+                     op_unary(b, FX_FLOOR, quotient));
+}
+
+static fx_value *is_nan(fx_builder *b, fx_tf_node *n) {
+    return op_binary(b, FX_NOT_EQUAL, n->in[0], n->in[0]);
+}
+
+static fx_value *compare_to_infinity(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_widen(b, n->in[0]);
+    if (!fx_is_float(x->dtype))
+        fx_refuse_dtype(b, n->in[0]->dtype);
+    return op_binary(b, n->op->variant, op_unary(b, FX_ABS, x), op_like(b, x, INFINITY));
+}
+
+static fx_value *approximately_equal(fx_builder *b, fx_tf_node *n) {
+    fx_value *difference = op_sub(b, n->in[0], op_ensure_same_shape(b, n->in[1], n->in[0]));
+    return op_binary(b, FX_LESS_EQUAL, op_unary(b, FX_ABS, difference),
+                     op_like(b, difference, fx_tf_float(n, "tolerance")));
+}
+
+static fx_value *scalar_or_shaped_as(fx_builder *b, fx_value *x, fx_value *other) {
+    return x->shape.rank > 0 && other->shape.rank >= 0 ? op_ensure_same_shape(b, x, other) : x;
+}
+
+static fx_value *clip(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = n->in[0];
+    return op_maximum(b, op_minimum(b, x, scalar_or_shaped_as(b, n->in[2], x)), scalar_or_shaped_as(b, n->in[1], x));
+}
+
+static fx_value *incomplete_beta(fx_builder *b, fx_tf_node *n) {
+    fx_value *operands[3], *full = n->in[0];
+    for (int i = 0; i < 3; i++) {
+        full = full->shape.rank > 0 ? full : n->in[i];
+        operands[i] = scalar_or_shaped_as(b, n->in[i], full);
+    }
+    return op_map(b, FX_INCOMPLETE_BETA, 3, operands);
+}
+
+/* In double precision, where the scale stays in range for as long as a float32 result does. */
+static fx_value *unscaled_bessel(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_cast(b, n->in[0], FX_FLOAT64);
+    bool grows = n->op->variant == FX_BESSEL_I0E || n->op->variant == FX_BESSEL_I1E;
+    fx_value *scale = op_unary(b, FX_EXP, op_unary(b, grows ? FX_ABS : FX_NEG, x));
+    return op_cast(b, op_mul(b, op_unary(b, n->op->variant, x), scale), n->in[0]->dtype);
+}
+
+/* The vector product, along a last axis of 3. */
+static fx_value *cross(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_widen(b, op_ensure_size(b, n->in[0], -1, fx_integer(b, 3)));
+    fx_value *y = op_widen(b, op_ensure_same_shape(b, n->in[1], x));
+    fx_value *next = fx_integers(b, 3, (int64_t[]){1, 2, 0});
+    fx_value *turned = op_sub(b, op_mul(b, x, op_gather(b, y, next, -1, 0)), op_mul(b, y, op_gather(b, x, next, -1, 0)));
+    return op_cast(b, op_gather(b, turned, next, -1, 0), n->in[0]->dtype);
+}
+
+static fx_value *magnitude(fx_builder *b, fx_tf_node *n) {
+    return op_binary(b, FX_HYPOT, op_real(b, n->in[0]), op_imaginary(b, n->in[0]));
+}
+
+static fx_value *angle(fx_builder *b, fx_tf_node *n) {
+    return op_binary(b, FX_ATAN2, op_imaginary(b, n->in[0]), op_real(b, n->in[0]));
+}
+
+static fx_value *real(fx_builder *b, fx_tf_node *n) {
+    return op_real(b, n->in[0]);
+}
+
+static fx_value *conjugate(fx_builder *b, fx_tf_node *n) {
+    return op_conjugate(b, n->in[0]);
+}
+
+static int integer_bits(fx_builder *b, const fx_value *x) {
+    if (!fx_is_integer(x->dtype))
+        fx_refuse_dtype(b, x->dtype);
+    return 8 * fx_dtype_sizes[x->dtype];
+}
+
+static fx_value *invert(fx_builder *b, fx_tf_node *n) {
+    integer_bits(b, n->in[0]);
+    return op_binary(b, FX_BIT_XOR, n->in[0], fx_constant_data(b, n->in[0]->dtype, &(fx_shape){0}, &(int64_t){-1}));
+}
+
+/* The count is clamped to the dtype's width. */
+static fx_value *shift(fx_builder *b, fx_tf_node *n) {
+    fx_value *most = op_like(b, n->in[0], integer_bits(b, n->in[0]) - 1);
+    return op_binary(b, n->op->variant, n->in[0], op_minimum(b, op_unary(b, FX_RELU, n->in[1]), most));
+}
+
+static fx_value *count_bits(fx_builder *b, fx_tf_node *n) {
+    uint64_t own_bits = UINT64_MAX >> (64 - integer_bits(b, n->in[0]));
+    fx_value *mask = fx_constant_data(b, FX_UINT64, &(fx_shape){0}, &own_bits);
+    fx_value *bits = op_binary(b, FX_BIT_AND, op_cast(b, n->in[0], FX_UINT64), mask);
+    return op_cast(b, op_unary(b, FX_BIT_COUNT, bits), FX_UINT8);
 }
 
 static fx_value *add_n(fx_builder *b, fx_tf_node *n) {
@@ -66,57 +176,76 @@ static fx_value *select_rows(fx_builder *b, fx_tf_node *n) {
     return op_select(b, condition, then, otherwise);
 }
 
-static fx_value *relu6(fx_builder *b, fx_tf_node *n) {
-    return op_minimum(b, op_unary(b, FX_RELU, n->in[0]), op_like(b, n->in[0], 6));
-}
-
-static fx_value *leaky_relu(fx_builder *b, fx_tf_node *n) {
-    fx_value *x = n->in[0];
-    return op_select(b, op_less(b, op_like(b, x, 0), x), x, op_mul(b, x, op_like(b, x, fx_tf_float(n, "alpha"))));
-}
-
-static fx_value *exponential_unit(fx_builder *b, fx_tf_node *n) {
-    fx_value *x = op_widen(b, n->in[0]), *above = x, *below = op_unary(b, FX_EXPM1, x);
-    if (n->op->variant) {
-        above = op_mul(b, above, op_like(b, x, 1.0507009873554805));
-        below = op_mul(b, below, op_like(b, x, 1.7580993408473769));
-    }
-    return op_cast(b, op_select(b, op_less(b, x, op_like(b, x, 0)), below, above), n->in[0]->dtype);
-}
-
-static fx_value *softplus(fx_builder *b, fx_tf_node *n) {
-    fx_value *x = op_widen(b, n->in[0]), *small = op_unary(b, FX_EXP, op_unary(b, FX_NEG, op_unary(b, FX_ABS, x)));
-    return op_cast(b, op_add(b, op_unary(b, FX_RELU, x), op_unary(b, FX_LOG1P, small)), n->in[0]->dtype);
-}
-
-static fx_value *softsign(fx_builder *b, fx_tf_node *n) {
-    return op_div(b, n->in[0], op_add(b, op_unary(b, FX_ABS, n->in[0]), op_like(b, n->in[0], 1)));
-}
-
 const fx_tf_op fx_tf_elementwise_ops[] = {
     {"Abs", map, 1, FX_ABS},
+    {"AccumulateNV2", add_n, FX_TF_AT_LEAST(1)},
+    {"Acos", map, 1, FX_ACOS},
+    {"Acosh", map, 1, FX_ACOSH},
     {"Add", map, 2, FX_ADD},
     {"AddN", add_n, FX_TF_AT_LEAST(1)},
     {"AddV2", map, 2, FX_ADD},
+    {"Angle", angle, 1},
+    {"ApproximateEqual", approximately_equal, 2, 0, "tolerance=1e-05"},
+    {"Asin", map, 1, FX_ASIN},
+    {"Asinh", map, 1, FX_ASINH},
+    {"Atan", map, 1, FX_ATAN},
+    {"Atan2", map, 2, FX_ATAN2},
+    {"Atanh", map, 1, FX_ATANH},
+    {"BesselI0", unscaled_bessel, 1, FX_BESSEL_I0E},
+    {"BesselI0e", map, 1, FX_BESSEL_I0E},
+    {"BesselI1", unscaled_bessel, 1, FX_BESSEL_I1E},
+    {"BesselI1e", map, 1, FX_BESSEL_I1E},
+    {"BesselJ0", map, 1, FX_BESSEL_J0},
+    {"BesselJ1", map, 1, FX_BESSEL_J1},
+    {"BesselK0", unscaled_bessel, 1, FX_BESSEL_K0E},
+    {"BesselK0e", map, 1, FX_BESSEL_K0E},
+    {"BesselK1", unscaled_bessel, 1, FX_BESSEL_K1E},
+    {"BesselK1e", map, 1, FX_BESSEL_K1E},
+    {"BesselY0", map, 1, FX_BESSEL_Y0},
+    {"BesselY1", map, 1, FX_BESSEL_Y1},
+    {"Betainc", incomplete_beta, 3},
+    {"BitwiseAnd", map, 2, FX_BIT_AND},
+    {"BitwiseOr", map, 2, FX_BIT_OR},
+    {"BitwiseXor", map, 2, FX_BIT_XOR},
     {"Cast", cast, 1},
     {"Ceil", rounding, 1, FX_CEIL},
+    {"ClipByValue", clip, 3},
+    {"Complex", map, 2, FX_COMPLEX},
+    {"ComplexAbs", magnitude, 1},
+    {"Conj", conjugate, 1},
     {"Cos", map, 1, FX_COS},
+    {"Cosh", map, 1, FX_COSH},
+    {"Cross", cross, 2},
+    {"Dawsn", map, 1, FX_DAWSON},
+    {"Digamma", map, 1, FX_DIGAMMA},
     {"Div", map, 2, FX_DIV},
     {"DivNoNan", no_nan, 2, FX_DIV},
-    {"Elu", exponential_unit, 1, false},
     {"Equal", equality, 2, FX_EQUAL, "incompatible_shape_error=true"},
     {"Erf", map, 1, FX_ERF},
     {"Erfc", map, 1, FX_ERFC},
+    {"Erfinv", map, 1, FX_ERFINV},
     {"Exp", map, 1, FX_EXP},
+    {"Expint", map, 1, FX_EXPONENTIAL_INTEGRAL},
     {"Expm1", map, 1, FX_EXPM1},
     {"Floor", rounding, 1, FX_FLOOR},
     {"FloorDiv", map, 2, FX_FLOOR_DIV},
     {"FloorMod", map, 2, FX_FLOOR_MOD},
+    {"FresnelCos", map, 1, FX_FRESNEL_COS},
+    {"FresnelSin", map, 1, FX_FRESNEL_SIN},
     {"Greater", swapped, 2, FX_LESS},
     {"GreaterEqual", swapped, 2, FX_LESS_EQUAL},
-    {"LeakyRelu", leaky_relu, 1, 0, "alpha=0.2"},
+    {"Igamma", map, 2, FX_LOWER_GAMMA},
+    {"Igammac", map, 2, FX_UPPER_GAMMA},
+    {"Imag", map, 1, FX_IMAGINARY},
+    {"Inv", reciprocal, 1},
+    {"Invert", invert, 1},
+    {"IsFinite", compare_to_infinity, 1, FX_LESS},
+    {"IsInf", compare_to_infinity, 1, FX_EQUAL},
+    {"IsNan", is_nan, 1},
+    {"LeftShift", shift, 2, FX_SHIFT_LEFT},
     {"Less", map, 2, FX_LESS},
     {"LessEqual", map, 2, FX_LESS_EQUAL},
+    {"Lgamma", map, 1, FX_LGAMMA},
     {"Log", map, 1, FX_LOG},
     {"Log1p", map, 1, FX_LOG1P},
     {"LogicalAnd", map, 2, FX_MINIMUM},
@@ -127,27 +256,39 @@ const fx_tf_op fx_tf_elementwise_ops[] = {
     {"Mod", map, 2, FX_MOD},
     {"Mul", map, 2, FX_MUL},
     {"MulNoNan", no_nan, 2, FX_MUL},
+    {"Ndtri", map, 1, FX_NORMAL_QUANTILE},
     {"Neg", map, 1, FX_NEG},
+    {"NextAfter", map, 2, FX_NEXT_AFTER},
     {"NotEqual", equality, 2, FX_NOT_EQUAL, "incompatible_shape_error=true"},
+    {"Polygamma", map, 2, FX_POLYGAMMA},
+    {"PopulationCount", count_bits, 1},
     {"Pow", map, 2, FX_POW},
+    {"Real", real, 1},
     {"RealDiv", map, 2, FX_DIV},
     {"Reciprocal", reciprocal, 1},
     {"Relu", map, 1, FX_RELU},
-    {"Relu6", relu6, 1},
+    {"RightShift", shift, 2, FX_SHIFT_RIGHT},
+    {"Rint", map, 1, FX_ROUND},
     {"Round", rounding, 1, FX_ROUND},
     {"Rsqrt", map, 1, FX_RSQRT},
     {"Select", select_rows, 3},
     {"SelectV2", map, 3, FX_SELECT},
-    {"Selu", exponential_unit, 1, true},
     {"Sigmoid", map, 1, FX_SIGMOID},
     {"Sign", map, 1, FX_SIGN},
     {"Sin", map, 1, FX_SIN},
-    {"Softplus", softplus, 1},
-    {"Softsign", softsign, 1},
+    {"Sinh", map, 1, FX_SINH},
+    {"Spence", map, 1, FX_SPENCE},
     {"Sqrt", map, 1, FX_SQRT},
     {"Square", square, 1},
     {"SquaredDifference", squared_difference, 2},
     {"Sub", map, 2, FX_SUB},
+    {"Tan", map, 1, FX_TAN},
     {"Tanh", map, 1, FX_TANH},
+    {"TruncateDiv", truncated_quotient, 2},
+    {"TruncateMod", map, 2, FX_MOD},
+    {"Xdivy", unless_zero, 2, FX_DIV},
+    {"Xlog1py", unless_zero, 2, FX_LOG1P},
+    {"Xlogy", unless_zero, 2, FX_LOG},
+    {"Zeta", map, 2, FX_ZETA},
     {0},
 };

@@ -1,0 +1,122 @@
+/* Activations that are composites, the gradient ops of elementwise functions, and losses. */
+#include "tf/ops/families.h"
+
+#define SELU_SCALE 1.0507009873554805
+#define SELU_LIMIT 1.7580993408473769 /* its scale times its alpha */
+
+static fx_value *is_positive(fx_builder *b, fx_value *x) {
+    return op_less(b, op_like(b, x, 0), x);
+}
+
+static fx_value *relu6(fx_builder *b, fx_tf_node *n) {
+    return op_minimum(b, op_unary(b, FX_RELU, n->in[0]), op_like(b, n->in[0], 6));
+}
+
+/* Serves its gradient too, whose second input has the features. */
+static fx_value *leaky_relu(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = n->in[0], *features = n->input_count > 1 ? op_ensure_same_shape(b, n->in[1], x) : x;
+    return op_select(b, is_positive(b, features), x, op_mul(b, x, op_like(b, x, fx_tf_float(n, "alpha"))));
+}
+
+static fx_value *exponential_unit(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_widen(b, n->in[0]), *above = x, *below = op_unary(b, FX_EXPM1, x);
+    if (n->op->variant) {
+        above = op_mul(b, above, op_like(b, x, SELU_SCALE));
+        below = op_mul(b, below, op_like(b, x, SELU_LIMIT));
+    }
+    return op_cast(b, op_select(b, op_less(b, x, op_like(b, x, 0)), below, above), n->in[0]->dtype);
+}
+
+static fx_value *softplus(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_widen(b, n->in[0]), *small = op_unary(b, FX_EXP, op_unary(b, FX_NEG, op_unary(b, FX_ABS, x)));
+    return op_cast(b, op_add(b, op_unary(b, FX_RELU, x), op_unary(b, FX_LOG1P, small)), n->in[0]->dtype);
+}
+
+static fx_value *softsign(fx_builder *b, fx_tf_node *n) {
+    return op_div(b, n->in[0], op_add(b, op_unary(b, FX_ABS, n->in[0]), op_like(b, n->in[0], 1)));
+}
+
+typedef enum { RELU, RELU6, ELU, SELU, SOFTPLUS, SOFTSIGN, SIGMOID, TANH, SQRT, RSQRT, RECIPROCAL } differentiated;
+
+/* The derivative, from the function's input or output, whichever its gradient op takes. */
+static fx_value *slope(fx_builder *b, differentiated function, fx_value *x) {
+    fx_value *one = op_like(b, x, 1);
+    switch (function) {
+    case RELU: return op_cast(b, is_positive(b, x), x->dtype);
+    case RELU6: return op_cast(b, op_minimum(b, is_positive(b, x), op_less(b, x, op_like(b, x, 6))), x->dtype);
+    case ELU: return op_select(b, op_less(b, x, op_like(b, x, 0)), op_add(b, x, one), one);
+    case SELU:
+        return op_select(b, op_less(b, x, op_like(b, x, 0)), op_add(b, x, op_like(b, x, SELU_LIMIT)),
+                         op_like(b, x, SELU_SCALE));
+    case SOFTPLUS: return op_unary(b, FX_SIGMOID, x);
+    case SOFTSIGN: x = op_add(b, op_unary(b, FX_ABS, x), one); return op_div(b, one, op_mul(b, x, x));
+    case SIGMOID: return op_mul(b, x, op_sub(b, one, x));
+    case TANH: return op_sub(b, one, op_mul(b, x, x));
+    case SQRT: return op_div(b, op_like(b, x, 0.5), x);
+    case RSQRT: return op_mul(b, op_mul(b, x, x), op_mul(b, x, op_like(b, x, -0.5)));
+    default: return op_unary(b, FX_NEG, op_mul(b, x, x));
+    }
+}
+
+static fx_value *gradient(fx_builder *b, fx_tf_node *n) {
+    bool gradient_first = n->op->variant < SIGMOID;
+    fx_value *inputs[] = {op_widen(b, n->in[0]), op_widen(b, op_ensure_same_shape(b, n->in[1], n->in[0]))};
+    fx_value *factor = slope(b, n->op->variant, op_conjugate(b, inputs[gradient_first]));
+    return op_cast(b, op_mul(b, inputs[!gradient_first], factor), n->in[0]->dtype);
+}
+
+static fx_value *l2_loss(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_widen(b, n->in[0]);
+    fx_value *sum = op_reduce(b, FX_SUM, op_mul(b, x, x), (fx_axes){FX_EVERY_AXIS}, false);
+    return op_cast(b, op_mul(b, sum, op_like(b, sum, 0.5)), n->in[0]->dtype);
+}
+
+/* The loss, and its gradient with respect to the logits. */
+static fx_value *give_loss(fx_builder *b, fx_tf_node *n, fx_value *likelihood, fx_value *logits, fx_value *labels) {
+    fx_value *error = op_sub(b, op_softmax(b, logits, false), labels);
+    fx_dtype dtype = n->in[0]->dtype;
+    return fx_tf_give(n, FX_VALUES(op_cast(b, op_unary(b, FX_NEG, likelihood), dtype), op_cast(b, error, dtype)));
+}
+
+static fx_value *cross_entropy(fx_builder *b, fx_tf_node *n) {
+    fx_value *logits = op_widen(b, n->in[0]), *labels = op_widen(b, n->in[1]);
+    if (logits->shape.rank < 0 || !fx_shape_same(&logits->shape, &labels->shape))
+        logits = op_add(b, logits, op_filled_like(b, labels, 0));
+    logits = op_ensure_rank(b, logits, 2);
+    fx_value *terms = op_mul(b, op_softmax(b, logits, true), labels);
+    return give_loss(b, n, op_reduce(b, FX_SUM, terms, fx_one_axis(1), false), logits, labels);
+}
+
+static fx_value *sparse_cross_entropy(fx_builder *b, fx_tf_node *n) {
+    fx_value *logits = op_ensure_rank(b, op_widen(b, n->in[0]), 2);
+    fx_value *labels = op_ensure_size(b, op_ensure_rank(b, op_int64(b, n->in[1]), 1), 0, op_size(b, logits, 0));
+    fx_value *classes = op_range(b, fx_integer(b, 0), op_size(b, logits, 1), fx_integer(b, 1));
+    fx_value *one_hot = op_cast(b, op_equal(b, op_expand_dims(b, labels, 1), classes), logits->dtype);
+    return give_loss(b, n, op_gather(b, op_softmax(b, logits, true), labels, 1, 1), logits, one_hot);
+}
+
+const fx_tf_op fx_tf_activation_ops[] = {
+    {"Elu", exponential_unit, 1, false},
+    {"EluGrad", gradient, 2, ELU},
+    {"InvGrad", gradient, 2, RECIPROCAL},
+    {"L2Loss", l2_loss, 1},
+    {"LeakyRelu", leaky_relu, 1, 0, "alpha=0.2"},
+    {"LeakyReluGrad", leaky_relu, 2, 0, "alpha=0.2"},
+    {"ReciprocalGrad", gradient, 2, RECIPROCAL},
+    {"Relu6", relu6, 1},
+    {"Relu6Grad", gradient, 2, RELU6},
+    {"ReluGrad", gradient, 2, RELU},
+    {"RsqrtGrad", gradient, 2, RSQRT},
+    {"Selu", exponential_unit, 1, true},
+    {"SeluGrad", gradient, 2, SELU},
+    {"SigmoidGrad", gradient, 2, SIGMOID},
+    {"SoftmaxCrossEntropyWithLogits", cross_entropy, 2, .outputs = "loss backprop"},
+    {"Softplus", softplus, 1},
+    {"SoftplusGrad", gradient, 2, SOFTPLUS},
+    {"Softsign", softsign, 1},
+    {"SoftsignGrad", gradient, 2, SOFTSIGN},
+    {"SparseSoftmaxCrossEntropyWithLogits", sparse_cross_entropy, 2, .outputs = "loss backprop"},
+    {"SqrtGrad", gradient, 2, SQRT},
+    {"TanhGrad", gradient, 2, TANH},
+    {0},
+};
