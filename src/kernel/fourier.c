@@ -1,5 +1,5 @@
-/* All goes through KISS FFT's forward complex transform. Its real transforms write to their own tables, so threads could
- * not share those, and it takes quadratic time on a large prime factor. */
+/* All goes through KISS FFT's forward complex transform. Its real transforms write to their own tables, so threads
+ * could not share those, and it takes quadratic time on a large prime factor. */
 #include "kernel/fourier.h"
 
 #include <kiss_fft.h>
@@ -12,8 +12,8 @@ typedef kiss_fft_cpx number;
 
 typedef struct {
     int64_t length;
-    int64_t points;  /* of the complex transform: half the length where real samples go in pairs */
-    int64_t padded;  /* the length that KISS FFT runs at */
+    int64_t points; /* of the complex transform: half the length where real samples go in pairs */
+    int64_t padded; /* the length that KISS FFT runs at */
     bool real;
     number *turns;          /* exp(-2 pi i k / length), to separate the pairs */
     number *chirp, *filter; /* for Bluestein's algorithm, where padded != points */
@@ -68,8 +68,8 @@ fx_buffer *fx_fourier_tables(int64_t length, bool real) {
         return NULL;
     fourier_tables *tables = (fourier_tables *)buffer->data;
     number *space = (number *)(tables + 1);
-    *tables = (fourier_tables){length, points, padded, real, space,
-                               .transform = kiss_fft_alloc((int)padded, false, space + numbers, &bytes)};
+    *tables = (fourier_tables){
+        length, points, padded, real, space, .transform = kiss_fft_alloc((int)padded, false, space + numbers, &bytes)};
     for (int64_t k = 0; k < turns; k++)
         tables->turns[k] = turn(k, length);
     if (padded == points)
@@ -163,8 +163,9 @@ static void real_inverse_line(const line *at) {
     transform(tables, at->work, at->result);
     const float scale = 1 / (float)points;
     for (int64_t k = 0; k < tables->length; k++)
-        ((float *)at->out)[k * at->stride] =
-            scale * (!paired ? at->result[k].r : k % 2 ? -at->result[k / 2].i : at->result[k / 2].r);
+        ((float *)at->out)[k * at->stride] = scale * (!paired ? at->result[k].r
+                                                      : k % 2 ? -at->result[k / 2].i
+                                                              : at->result[k / 2].r);
 }
 
 typedef struct {

@@ -95,8 +95,8 @@ double fx_spence(double x) {
     if (!(x > 0))
         return x == 0 ? M_PI * M_PI / 6 : NAN;
     double inside = x > 1 ? 1 / x : x;
-    double result = inside >= 0.5 ? dilogarithm(1 - inside)
-                                  : M_PI * M_PI / 6 - log(inside) * log1p(-inside) - dilogarithm(inside);
+    double result =
+        inside >= 0.5 ? dilogarithm(1 - inside) : M_PI * M_PI / 6 - log(inside) * log1p(-inside) - dilogarithm(inside);
     return x > 1 ? -result - log(x) * log(x) / 2 : result;
 }
 

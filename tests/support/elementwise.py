@@ -39,3 +39,7 @@ def moderate(x):
 
 def with_values(x, *more):
     return np.concatenate([x, array(more, x.dtype.name)])
+
+
+def words(text):
+    return text.split()

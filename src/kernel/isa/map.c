@@ -70,9 +70,15 @@ SELECT_LOOP(select_16, fx_string)
 fx_loop FOR_ISA(fx_find_loop)(fx_function function, fx_dtype dtype) {
     static const fx_loop selects[17] = {
         [1] = select_1, [2] = select_2, [4] = select_4, [8] = select_8, [16] = select_16};
-    static const fx_loop *const tables[FX_DTYPE_COUNT] = {
-        [FX_BOOL] = loops_bool,   [FX_INT32] = loops_i32,   [FX_INT64] = loops_i64,    [FX_UINT64] = loops_u64,
-        [FX_FLOAT32] = loops_f32, [FX_FLOAT64] = loops_f64, [FX_COMPLEX64] = complex_loops_f32, [FX_COMPLEX128] = complex_loops_f64, [FX_STRING] = loops_string};
+    static const fx_loop *const tables[FX_DTYPE_COUNT] = {[FX_BOOL] = loops_bool,
+                                                          [FX_INT32] = loops_i32,
+                                                          [FX_INT64] = loops_i64,
+                                                          [FX_UINT64] = loops_u64,
+                                                          [FX_FLOAT32] = loops_f32,
+                                                          [FX_FLOAT64] = loops_f64,
+                                                          [FX_COMPLEX64] = complex_loops_f32,
+                                                          [FX_COMPLEX128] = complex_loops_f64,
+                                                          [FX_STRING] = loops_string};
     if (function == FX_SELECT)
         return selects[fx_dtype_sizes[dtype]];
     return tables[dtype] ? tables[dtype][function] : NULL;

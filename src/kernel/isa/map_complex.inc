@@ -24,6 +24,6 @@ LOOP(TYPED(complex_sub)) {
 
 static const fx_loop TYPED(complex_loops)[FX_FUNCTION_COUNT] = {
     [FX_IMAGINARY] = TYPED(imaginary), [FX_EQUAL] = TYPED(complex_equal), [FX_NOT_EQUAL] = TYPED(complex_not_equal),
-    [FX_NEG] = TYPED(complex_neg), [FX_ADD] = TYPED(complex_add), [FX_SUB] = TYPED(complex_sub),
+    [FX_NEG] = TYPED(complex_neg),     [FX_ADD] = TYPED(complex_add),     [FX_SUB] = TYPED(complex_sub),
     [FX_MUL] = TYPED(complex_mul),
 };

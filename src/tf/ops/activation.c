@@ -61,8 +61,13 @@ static fx_value *slope(fx_builder *b, differentiated function, fx_value *x) {
 static fx_value *gradient(fx_builder *b, fx_tf_node *n) {
     bool gradient_first = n->op->variant < SIGMOID;
     fx_value *inputs[] = {op_widen(b, n->in[0]), op_widen(b, op_ensure_same_shape(b, n->in[1], n->in[0]))};
-    fx_value *factor = slope(b, n->op->variant, op_conjugate(b, inputs[gradient_first]));
-    return op_cast(b, op_mul(b, inputs[!gradient_first], factor), n->in[0]->dtype);
+    fx_value *x = inputs[gradient_first], *incoming = inputs[!gradient_first];
+    /* Only the ops of powers conjugate, and keep a gradient of 0 from meeting an infinite slope. */
+    bool power = n->op->variant >= SQRT;
+    fx_value *result = op_mul(b, incoming, slope(b, n->op->variant, power ? op_conjugate(b, x) : x));
+    if (power)
+        result = op_select(b, op_equal(b, incoming, op_like(b, x, 0)), incoming, result);
+    return op_cast(b, result, n->in[0]->dtype);
 }
 
 static fx_value *l2_loss(fx_builder *b, fx_tf_node *n) {

@@ -112,7 +112,8 @@ static fx_value *cross(fx_builder *b, fx_tf_node *n) {
     fx_value *x = op_widen(b, op_ensure_size(b, n->in[0], -1, fx_integer(b, 3)));
     fx_value *y = op_widen(b, op_ensure_same_shape(b, n->in[1], x));
     fx_value *next = fx_integers(b, 3, (int64_t[]){1, 2, 0});
-    fx_value *turned = op_sub(b, op_mul(b, x, op_gather(b, y, next, -1, 0)), op_mul(b, y, op_gather(b, x, next, -1, 0)));
+    fx_value *turned =
+        op_sub(b, op_mul(b, x, op_gather(b, y, next, -1, 0)), op_mul(b, y, op_gather(b, x, next, -1, 0)));
     return op_cast(b, op_gather(b, turned, next, -1, 0), n->in[0]->dtype);
 }
 
@@ -185,7 +186,7 @@ const fx_tf_op fx_tf_elementwise_ops[] = {
     {"AddN", add_n, FX_TF_AT_LEAST(1)},
     {"AddV2", map, 2, FX_ADD},
     {"Angle", angle, 1},
-    {"ApproximateEqual", approximately_equal, 2, 0, "tolerance=1e-05"},
+    {"ApproximateEqual", approximately_equal, 2, 0, "tolerance=0.00001"},
     {"Asin", map, 1, FX_ASIN},
     {"Asinh", map, 1, FX_ASINH},
     {"Atan", map, 1, FX_ATAN},

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from support.data import dtypes_of, f32, floats, i32, i64, values
-from support.elementwise import apply, moderate, operands, pairs, samples, with_values
+from support.elementwise import apply, moderate, operands, pairs, samples, with_values, words
 from support.harness import Refused, Row, rows
 
 pytestmark = pytest.mark.kernels
@@ -19,8 +19,8 @@ def test_activation(op):
 
 
 @rows(
-    *"ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad".split(),
-    *"SigmoidGrad TanhGrad SqrtGrad RsqrtGrad ReciprocalGrad InvGrad".split(),
+    *words("ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad"),
+    *words("SigmoidGrad TanhGrad SqrtGrad RsqrtGrad ReciprocalGrad InvGrad"),
 )
 def test_gradient(op):
     for dtype in dtypes_of(op):

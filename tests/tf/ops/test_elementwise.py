@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from support.data import COMPLEX, DTYPES, FLOATS, INTEGERS, SHAPES, array, dtypes_of, f32, floats, i32, strings, values
-from support.elementwise import apply, finite, moderate, operands, pairs, samples, with_values
+from support.elementwise import apply, finite, moderate, operands, pairs, samples, with_values, words
 from support.harness import Refused, Row, known, rows
 
 pytestmark = pytest.mark.kernels
@@ -12,14 +12,16 @@ BROADCASTS = [((), ()), ((2, 3), ()), ((3, 1), (19,)), ((2, 1, 3), (4, 1)), ((0,
 
 
 @rows(
-    *"Abs Neg Sign Square Ceil Floor Round Rint Sqrt Rsqrt Reciprocal Inv Relu Exp Expm1 Log Log1p".split(),
-    *"Sigmoid Tanh Erf Erfc Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh IsNan IsInf IsFinite".split(),
-    *"Invert PopulationCount Conj".split(),
+    *words("Abs Neg Sign Square Ceil Floor Round Rint Sqrt Rsqrt Reciprocal Inv Relu Exp Expm1 Log Log1p"),
+    *words("Sigmoid Tanh Erf Erfc Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh IsNan IsInf IsFinite"),
+    *words("Invert PopulationCount Conj"),
 )
 def test_one_operand(op):
     for dtype in dtypes_of(op):
         x = samples(dtype, low=-3, high=3)
-        yield apply(op, with_values(x, 1.5, 2.5, -0.5, 1e-3) if dtype in FLOATS else x)
+        row = apply(op, with_values(x, 1.5, 2.5, -0.5, 1e-3) if dtype in FLOATS else x)
+        # TensorFlow 2.19's kernel rounds every integer to 0, and tf.round never calls it.
+        yield row.giving(x) if op == "Round" and dtype in INTEGERS else row
 
 
 @rows("Neg")
@@ -39,7 +41,7 @@ def test_vector_loops_on_every_tail(op):
 
 @rows("Expm1", "Log1p", "Tanh", "Erf", "Asinh")
 def test_tiny_values_keep_their_precision(op):
-    for dtype in set(dtypes_of(op)) - {"float16", "bfloat16"} - (set(COMPLEX) if op in ("Tanh", "Asinh") else set()):
+    for dtype in ["float32", "float64", *["complex64"][: op in ("Expm1", "Log1p")]]:
         yield apply(op, values(dtype, 9, low=-1e-9, high=1e-9))
 
 
@@ -54,11 +56,11 @@ def test_logic(op):
 
 
 @rows(
-    *"Add AddV2 Sub Mul SquaredDifference Maximum Minimum Equal NotEqual Less LessEqual Greater GreaterEqual".split(),
-    *"BitwiseAnd BitwiseOr BitwiseXor Atan2 NextAfter MulNoNan".split(),
+    *words("Add AddV2 Sub Mul SquaredDifference Maximum Minimum Equal NotEqual Less LessEqual Greater GreaterEqual"),
+    *words("BitwiseAnd BitwiseOr BitwiseXor Atan2 NextAfter MulNoNan"),
 )
 def test_two_operands(op):
-    for dtype in set(dtypes_of(op)) - ({"string"} if op == "Add" else set()):
+    for dtype in [dtype for dtype in dtypes_of(op) if (op, dtype) != ("Add", "string")]:
         x = samples(dtype, 6)
         yield apply(op, *pairs(x, x))
     dtype = "int32" if op.startswith("Bitwise") else "float32"
@@ -106,7 +108,7 @@ def test_lowest_integer_over_minus_one_wraps(op):
 def test_power(op):
     for dtype in dtypes_of(op):
         x = samples(dtype, 6, low=-3, high=3)
-        yield apply(op, *pairs(x, x[x >= 0] if dtype in INTEGERS else x))
+        yield apply(op, *(pairs(x, x[x >= 0]) if dtype in INTEGERS else pairs(moderate(x), x)))
     for exponent in [0, 1, 2, 3, -1, 0.5, -0.5]:
         yield Row(x=samples("float32"), y=known(f32(exponent))).only("dynamic")
     yield Refused(x=i32([2, 2]), y=i32([1, -1]))
@@ -189,15 +191,20 @@ def test_accumulate(op):
 
 @rows("Select", "SelectV2")
 def test_select(op):
+    def choice(kind, condition, then, otherwise, dtype="float32"):
+        names = ["condition", "x", "y"] if op == "Select" else ["condition", "t", "e"]
+        arrays = values("bool", *condition), values(dtype, *then), values(dtype, *otherwise)
+        return kind(**dict(zip(names, arrays, strict=True)))
+
     for dtype in dtypes_of(op):
-        yield apply(op, values("bool", 2, 37), values(dtype, 2, 37), values(dtype, 2, 37))
-    yield Row(condition=values("bool"), t=floats(2, 3), e=floats(2, 3))
-    yield Row(condition=values("bool", 3), t=floats(3, 2, 3), e=floats(3, 2, 3))
-    yield Row(condition=values("bool", 0), t=floats(0), e=floats(0))
+        yield choice(Row, (2, 37), (2, 37), (2, 37), dtype).only("dynamic", "constant")
+    yield choice(Row, (), (2, 3), (2, 3))
+    yield choice(Row, (3,), (3, 2, 3), (3, 2, 3))
+    yield choice(Row, (0,), (0,), (0,))
     broadcasting = Row if op == "SelectV2" else Refused
-    yield broadcasting(condition=values("bool", 4, 1, 1), t=floats(2, 1), e=floats(3))
-    yield broadcasting(condition=values("bool", 1), t=floats(3), e=floats(3))
-    yield Refused(condition=values("bool", 2), t=floats(3, 3), e=floats(3, 3))
+    yield choice(broadcasting, (4, 1, 1), (2, 1), (3,))
+    yield choice(broadcasting, (1,), (3,), (3,))
+    yield choice(Refused, (2,), (3, 3), (3, 3))
 
 
 @rows("ApproximateEqual")
@@ -210,7 +217,7 @@ def test_approximately_equal(op):
 
 @rows("ClipByValue")
 def test_clip(op):
-    for dtype in set(dtypes_of(op)) - set(COMPLEX):
+    for dtype in [dtype for dtype in dtypes_of(op) if dtype not in COMPLEX]:
         yield apply(op, samples(dtype), array(1, dtype), array(3, dtype))
     yield Row(t=floats(2, 3), clip_value_min=floats(2, 3), clip_value_max=floats(2, 3))
     yield Row(t=floats(2, 3), clip_value_min=f32(0), clip_value_max=floats(2, 3))

@@ -1,8 +1,8 @@
-import flexor
 import numpy as np
 import pytest
 import tensorflow as tf
 
+import flexor
 from support.data import floats, i32, values
 from support.harness import Refused, Row, assert_same, build_graph, known, load_graph, rows
 
@@ -42,7 +42,9 @@ def test_real_transform(op):
         yield Row(input=signal(2, 3, 5, 8), fft_length=known(i32(lengths[-rank:])))
     yield Row(input=signal(0, 3, 5, 8), fft_length=i32([3, 5, 8][-rank:]))
     yield Row(input=signal(3, 5, 0), fft_length=i32([3, 5, 0][-rank:]))
-    yield Row(input=signal(3, 5, 0), fft_length=i32([3, 5, 4][-rank:]))
+    # TensorFlow leaves this result uninitialised.
+    zeros = np.zeros((3, 5, 4), np.float32) if op[0] == "I" else np.zeros((3, 5, 3), np.complex64)
+    yield Row(input=signal(3, 5, 0), fft_length=i32([3, 5, 4][-rank:])).giving(zeros)
     yield Refused(input=signal(3, 5, 8), fft_length=i32([3, 5, -1][-rank:]))
     yield Refused(input=signal(3, 5, 8), fft_length=i32([2] * (rank + 1)))
 

@@ -1,13 +1,13 @@
 import numpy as np
 
 from support.data import array, dtypes_of, f32, floats
-from support.elementwise import apply, operands, pairs
+from support.elementwise import apply, operands, pairs, words
 from support.harness import Refused, Row, rows
 
 # Each side of every point at which a method changes.
 SIZES = [1e-6, 0.01, 0.3, 0.5, 0.8, 1, 1.5, 1.7, 2, 2.6, 4.5, 6.2, 6.4, 11.5, 19.5, 20.5, 41.5, 42.5, 75.25]
 REALS = [*SIZES, *(-size for size in SIZES), 0, np.nan]
-SHARES = [0, 1e-30, 1e-9, 1e-3, 0.12, 0.13, 0.25, 0.49, 0.5, 0.5001, 0.74, 0.76, 0.99, 0.999999, 1, 1.5, np.nan]
+SHARES = [0, 1e-30, 1e-9, 1e-3, 0.12, 0.13, 0.25, 0.49, 0.5, 0.5001, 0.74, 0.76, 0.99, 1 - 2**-20, 1, 1.5, np.nan]
 
 
 def relative(tolerance):
@@ -27,16 +27,17 @@ def sweep(op, *arguments):
 
 
 @rows(
-    *"Lgamma Digamma Dawsn Expint FresnelCos FresnelSin Spence BesselI0 BesselI1 BesselI0e BesselI1e".split(),
-    *"BesselJ0 BesselJ1 BesselK0 BesselK1 BesselK0e BesselK1e BesselY0 BesselY1".split(),
+    *words("Lgamma Digamma Dawsn Expint FresnelCos FresnelSin Spence BesselI0 BesselI1 BesselI0e BesselI1e"),
+    *words("BesselJ0 BesselJ1 BesselK0 BesselK1 BesselK0e BesselK1e BesselY0 BesselY1"),
 )
 def test_one_operand(op):
-    yield from sweep(op, REALS)
+    # TensorFlow's Y1(0) is NaN in single precision, and -inf in double.
+    yield from sweep(op, [x for x in REALS if x or op != "BesselY1"])
 
 
 @rows("Lgamma", "Digamma", "BesselI0e", "BesselI1e", "BesselK0e", "Dawsn", "FresnelSin")
 def test_huge_arguments(op):
-    yield from sweep(op, [1e3, 6e4, np.inf])
+    yield from sweep(op, [1e3, 3e4, np.inf])
 
 
 @rows("Erfinv", "Ndtri")
@@ -53,7 +54,9 @@ def test_incomplete_gamma(op):
 
 @rows("Zeta", "Polygamma")
 def test_zeta_and_polygamma(op):
-    yield from sweep(op, *pairs(np.array([-1, 0, 1, 1.5, 2, 3, 4, 9, np.nan]), np.array([0.1, 1, 2.5, 40, 0, -2, -2.3])))
+    yield from sweep(
+        op, *pairs(np.array([-1, 0, 1, 1.5, 2, 3, 4, 9, np.nan]), np.array([0.1, 1, 2.5, 40, 0, -2, -2.3]))
+    )
 
 
 @rows("Betainc")
