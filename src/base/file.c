@@ -1,12 +1,19 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+
+bool fx_exists(const char *path) {
+    struct stat info;
+    return !lstat(path, &info) || (errno != ENOENT && errno != ENOTDIR);
+}
 
 bool fx_is_folder(const char *path) {
     struct stat info;
@@ -68,4 +75,103 @@ fx_status fx_read_file(const char *path, char **data, size_t *size) {
     *data = bytes;
     *size = file.size;
     return FX_OK;
+}
+
+/* Takes the next name off a path, passing over slashes and ".". It is empty at the end. */
+static fx_string take_name(const char **path) {
+    fx_string name;
+    do {
+        *path += strspn(*path, "/");
+        name = (fx_string){*path, strcspn(*path, "/")};
+        *path += name.size;
+    } while (name.size == 1 && *name.data == '.');
+    return name;
+}
+
+/* Takes names off both for as long as both have some. False if two differ. */
+static bool take_same_names(const char **folder, const char **path) {
+    for (const char *a = *folder, *b = *path;; *folder = a, *path = b) {
+        fx_string first = take_name(&a), second = take_name(&b);
+        if (!first.size || !second.size)
+            return true;
+        if (first.size != second.size || memcmp(first.data, second.data, first.size) != 0)
+            return false;
+    }
+}
+
+static bool goes_up(const char *path) {
+    for (fx_string name; (name = take_name(&path)).size;)
+        if (name.size == 2 && !memcmp(name.data, "..", 2))
+            return true;
+    return false;
+}
+
+fx_status fx_confine_path(const char *folder, const char *path) {
+    char *current = *path == '/' ? NULL : getcwd(NULL, 0);
+    const char *start = current ? current : "", *unmatched = folder, *rest = path;
+    bool inside = folder && (current || *path == '/') && take_same_names(&unmatched, &start) &&
+                  take_same_names(&unmatched, &rest) && !take_name(&unmatched).size && !goes_up(rest);
+    free(current);
+    if (inside)
+        return FX_OK;
+    return folder ? fx_reject("a model reads only its own files, and '%s' is outside '%s'", path, folder)
+                  : fx_reject("a graph that is not loaded from a folder reads no files, such as '%s'", path);
+}
+
+const char *fx_base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static void close_file(void *file) {
+    fx_file_close(file);
+}
+
+fx_file *fx_arena_open(fx_arena *arena, const char *path) {
+    fx_file *file = FX_NEW(arena, fx_file, 1);
+    fx_check(arena, fx_file_open(path, file));
+    fx_arena_own(arena, close_file, file);
+    return file;
+}
+
+const char *fx_folder_of(fx_arena *arena, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? fx_arena_string(arena, path, (size_t)fx_max(slash - path, 1)) : ".";
+}
+
+const char *fx_join_path(fx_arena *arena, const char *folder, const char *name) {
+    return fx_arena_format(arena, "%s%s%s", folder, *fx_base_name(folder) ? "/" : "", name);
+}
+
+const char *fx_absolute_path(fx_arena *arena, const char *path) {
+    if (*path == '/')
+        return path;
+    char *current = getcwd(NULL, 0);
+    if (!current)
+        fx_raise(arena, cannot_read(path));
+    fx_arena_own(arena, free, current);
+    return fx_join_path(arena, current, path);
+}
+
+static void close_folder(void *folder) {
+    closedir(folder);
+}
+
+static int by_version(const void *a, const void *b) {
+    const char *first = *(const char *const *)a, *second = *(const char *const *)b;
+    return strverscmp(first + strspn(first, "0"), second + strspn(second, "0"));
+}
+
+fx_paths fx_list_folder(fx_arena *arena, const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        fx_raise(arena, cannot_read(path));
+    fx_arena_own(arena, close_folder, folder);
+    fx_paths names = {0};
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            FX_PUSH(arena, names, fx_arena_format(arena, "%s", entry->d_name));
+    if (names.count)
+        qsort(names.items, (size_t)names.count, sizeof *names.items, by_version);
+    return names;
 }

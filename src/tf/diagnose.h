@@ -1,13 +1,19 @@
 /* Says what a file is when it is not what was wanted, and what to do about it. */
 #pragma once
 
-#include "base/status.h"
+#include "base/file.h"
 
-/* FX_OK unless these first bytes of a file are a Git LFS pointer. */
-fx_status fx_refuse_lfs_pointer(const char *path, const char *data, size_t size);
+#define FX_COPY_AGAIN "Copy or download it again"
 
-/* For a file that is neither a SavedModel nor a GraphDef. */
+/* FX_OK unless the file is a Git LFS pointer. */
+fx_status fx_refuse_lfs_pointer(const fx_file *file);
+
+/* For a file that holds no graph. */
 FX_FAILURE fx_status fx_diagnose_file(const char *path, const char *data, size_t size);
 
-/* For a folder that has no saved_model.pb. */
-FX_FAILURE fx_status fx_diagnose_folder(const char *path);
+/* For a checkpoint that has no .meta file. */
+FX_FAILURE fx_status fx_diagnose_lone_checkpoint(const char *prefix);
+
+/* For a folder that has no saved_model.pb, and for a checkpoint that has no index. */
+_Noreturn void fx_refuse_folder(fx_arena *arena, const char *path);
+_Noreturn void fx_refuse_missing_checkpoint(fx_arena *arena, const char *prefix);

@@ -45,7 +45,7 @@ static const char *function_name(fx_arena *arena, ProtobufCBinaryData bytes) {
 }
 
 void fx_tf_graph_append(fx_arena *arena, fx_tf_graph *graph, const FxPb__Graph *definition) {
-    graph->producer = definition->versions ? definition->versions->producer : 0;
+    graph->producer = definition->versions ? definition->versions->producer : definition->version;
     for (size_t i = 0; i < definition->n_node; i++)
         add_entry(arena, &graph->body, definition->node[i]->name, definition->node[i]);
     for (size_t i = 0; definition->library && i < definition->library->n_function; i++) {

@@ -3,12 +3,8 @@
 
 #include "tf/saved_model.h"
 
-typedef struct fx_names {
-    size_t count;
-    const char *const *items; /* NULL for the default */
-} fx_names;
-
-/* The ports, with their names copied to the arena and each input's dtype and shape settled. May raise. */
+/* The ports, with their names copied to the arena and each input's dtype and shape settled. A list whose items
+ * are NULL keeps the default. May raise. */
 fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const char *signature, fx_names inputs,
                                    fx_names outputs);
 

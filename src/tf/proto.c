@@ -1,8 +1,7 @@
 #include "tf/proto.h"
 
-#include <inttypes.h>
-
 #include "kernel/copy.h"
+#include "tf/bytes.h"
 
 static void *allocate(void *arena, size_t bytes) {
     void *memory = fx_arena_try(arena, bytes);
@@ -18,15 +17,44 @@ void *fx_pb_parse(fx_arena *arena, const ProtobufCMessageDescriptor *type, const
     return size > INT32_MAX ? NULL : protobuf_c_message_unpack(type, &allocator, size, bytes);
 }
 
+static int32_t without_reference(int32_t number) {
+    return number > FX_PB_REFERENCE_DTYPES ? number - FX_PB_REFERENCE_DTYPES : number;
+}
+
 fx_dtype fx_pb_dtype(int32_t number) {
-    enum { REFERENCE = 100 };
     static const fx_dtype dtypes[] = {
-        [1] = FX_FLOAT32,   [2] = FX_FLOAT64, [3] = FX_INT32,       [4] = FX_UINT8,    [5] = FX_INT16,
-        [6] = FX_INT8,      [7] = FX_STRING,  [8] = FX_COMPLEX64,   [9] = FX_INT64,    [10] = FX_BOOL,
-        [14] = FX_BFLOAT16, [17] = FX_UINT16, [18] = FX_COMPLEX128, [19] = FX_FLOAT16, [20] = FX_RESOURCE,
-        [21] = FX_LIST,     [22] = FX_UINT32, [23] = FX_UINT64};
-    number -= number > REFERENCE ? REFERENCE : 0;
+        [FX_PB__DATA_TYPE__DT_FLOAT] = FX_FLOAT32,
+        [FX_PB__DATA_TYPE__DT_DOUBLE] = FX_FLOAT64,
+        [FX_PB__DATA_TYPE__DT_INT32] = FX_INT32,
+        [FX_PB__DATA_TYPE__DT_UINT8] = FX_UINT8,
+        [FX_PB__DATA_TYPE__DT_INT16] = FX_INT16,
+        [FX_PB__DATA_TYPE__DT_INT8] = FX_INT8,
+        [FX_PB__DATA_TYPE__DT_STRING] = FX_STRING,
+        [FX_PB__DATA_TYPE__DT_COMPLEX64] = FX_COMPLEX64,
+        [FX_PB__DATA_TYPE__DT_INT64] = FX_INT64,
+        [FX_PB__DATA_TYPE__DT_BOOL] = FX_BOOL,
+        [FX_PB__DATA_TYPE__DT_QINT8] = FX_INT8,
+        [FX_PB__DATA_TYPE__DT_QUINT8] = FX_UINT8,
+        [FX_PB__DATA_TYPE__DT_QINT32] = FX_INT32,
+        [FX_PB__DATA_TYPE__DT_BFLOAT16] = FX_BFLOAT16,
+        [FX_PB__DATA_TYPE__DT_QINT16] = FX_INT16,
+        [FX_PB__DATA_TYPE__DT_QUINT16] = FX_UINT16,
+        [FX_PB__DATA_TYPE__DT_UINT16] = FX_UINT16,
+        [FX_PB__DATA_TYPE__DT_COMPLEX128] = FX_COMPLEX128,
+        [FX_PB__DATA_TYPE__DT_HALF] = FX_FLOAT16,
+        [FX_PB__DATA_TYPE__DT_RESOURCE] = FX_RESOURCE,
+        [FX_PB__DATA_TYPE__DT_VARIANT] = FX_LIST,
+        [FX_PB__DATA_TYPE__DT_UINT32] = FX_UINT32,
+        [FX_PB__DATA_TYPE__DT_UINT64] = FX_UINT64,
+    };
+    number = without_reference(number);
     return number >= 0 && (size_t)number < FX_COUNT(dtypes) ? dtypes[number] : FX_UNKNOWN_DTYPE;
+}
+
+const char *fx_pb_dtype_name(int32_t number) {
+    const ProtobufCEnumValue *value =
+        protobuf_c_enum_descriptor_get_value(&fx_pb__data_type__descriptor, without_reference(number));
+    return value ? value->name : "an unknown dtype";
 }
 
 fx_shape fx_pb_shape(fx_arena *arena, const FxPb__Shape *shape) {
@@ -81,26 +109,42 @@ static void fill_from_list(fx_tensor *tensor, listed list) {
         memset(data, 0, fx_tensor_bytes(tensor));
 }
 
+/* As content, strings are all their lengths and then all their bytes. False if the bytes are not of that form. */
+static bool fill_strings(fx_tensor *tensor, fx_bytes content) {
+    fx_string *strings = tensor->data;
+    for (int64_t i = 0; i < tensor->count; i++) {
+        uint64_t length;
+        if (!fx_take_varint(&content, &length))
+            return false;
+        strings[i].size = length;
+    }
+    return fx_place_strings(strings, tensor->count, content);
+}
+
 const fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message) {
     fx_tensor *tensor = FX_NEW(arena, fx_tensor, 1);
     fx_shape shape = fx_pb_shape(arena, message->tensor_shape);
+    fx_bytes content = {message->tensor_content.data, message->tensor_content.len};
     tensor->dtype = fx_pb_dtype(message->dtype);
-    if (!fx_is_dense(tensor->dtype) || (tensor->dtype == FX_STRING && message->tensor_content.len))
-        fx_raise(arena,
-                 fx_fail(FX_UNSUPPORTED, "a constant of TensorFlow's dtype %" PRId32 " in this form is not supported",
-                         message->dtype));
+    if (!fx_is_dense(tensor->dtype))
+        fx_raise(arena, fx_fail(FX_UNSUPPORTED, "a constant of %s is not supported", fx_pb_dtype_name(message->dtype)));
     if (!fx_shape_is_fixed(&shape))
         fx_raise(arena, fx_fail(FX_INVALID_MODEL, "a constant has the shape %s", FX_SHAPE(&shape)));
     fx_check(arena, fx_tensor_set_shape(tensor, &shape));
-    if (!message->tensor_content.len) {
+    bool strings = tensor->dtype == FX_STRING;
+    bool fits = !content.size || (strings ? (size_t)tensor->count <= content.size : content.size == fx_tensor_bytes(tensor));
+    if (fits && content.size && !strings) {
+        tensor->data = message->tensor_content.data;
+    } else if (fits) {
         fx_arena_own_tensor(arena, tensor);
         fx_check(arena, fx_tensor_allocate(tensor, NULL));
-        fill_from_list(tensor, listed_elements(message, tensor->dtype));
-    } else if (message->tensor_content.len == fx_tensor_bytes(tensor)) {
-        tensor->data = message->tensor_content.data;
-    } else {
-        fx_raise(arena, fx_fail(FX_INVALID_MODEL, "a constant of %s %s has %zu bytes", fx_dtype_name(tensor->dtype),
-                                FX_SHAPE(&shape), message->tensor_content.len));
+        if (content.size)
+            fits = fill_strings(tensor, content);
+        else
+            fill_from_list(tensor, listed_elements(message, tensor->dtype));
     }
+    if (!fits)
+        fx_raise(arena, fx_fail(FX_INVALID_MODEL, "a constant of %s %s has %zu bytes", fx_dtype_name(tensor->dtype),
+                                FX_SHAPE(&shape), content.size));
     return tensor;
 }

@@ -1,105 +1,89 @@
 #include "tf/saved_model.h"
 
 #include "base/file.h"
-#include "tf/diagnose.h"
+#include "tf/model_file.h"
 
-static bool has_tag(const FxPb__MetaGraph *meta, const char *tag) {
-    for (size_t i = 0; meta->meta_info_def && i < meta->meta_info_def->n_tags; i++)
-        if (!strcmp(meta->meta_info_def->tags[i], tag))
-            return true;
-    return false;
+static fx_names tags_of(const FxPb__MetaGraph *meta) {
+    const FxPb__MetaInfo *info = meta->meta_info_def;
+    return info ? (fx_names){info->n_tags, (const char *const *)info->tags} : (fx_names){0};
 }
 
-static bool has_just(const FxPb__MetaGraph *meta, int count, const char *const *tags) {
-    bool same = (meta->meta_info_def ? meta->meta_info_def->n_tags : 0) == (size_t)count;
-    for (int i = 0; same && i < count; i++)
-        same = has_tag(meta, tags[i]);
-    return same;
+static bool has_all(fx_names tags, fx_names wanted) {
+    for (size_t i = 0; i < wanted.count; i++) {
+        size_t k = 0;
+        while (k < tags.count && strcmp(tags.items[k], wanted.items[i]) != 0)
+            k++;
+        if (k == tags.count)
+            return false;
+    }
+    return true;
 }
 
-static const char *tags_text(fx_arena *arena, size_t count, const char *const *tags) {
-    fx_text text = {0};
-    for (size_t i = 0; i < count; i++)
-        fx_text_add_item(&text, tags[i]);
-    return fx_arena_format(arena, "[%s]", fx_arena_text(arena, &text));
+static const FxPb__MetaGraph *find_graph(const fx_model_file *file, fx_names tags) {
+    for (size_t i = 0; i < file->meta_count; i++)
+        if (has_all(tags_of(file->metas[i]), tags) && has_all(tags, tags_of(file->metas[i])))
+            return file->metas[i];
+    return NULL;
 }
 
-static const FxPb__MetaGraph *choose_graph(fx_arena *arena, const FxPb__SavedModel *saved, int count,
-                                           const char *const *tags) {
+static void add_tags(fx_text *text, fx_names tags) {
+    fx_text_add(text, "[");
+    for (size_t i = 0; i < tags.count; i++)
+        fx_text_add(text, "%s%s", i ? ", " : "", tags.items[i]);
+    fx_text_add(text, "]");
+}
+
+/* By default: the only one, the one for serving, or the one with no tags, which a TF Hub module has for inference. */
+static const FxPb__MetaGraph *choose_graph(fx_arena *arena, const fx_model_file *file, int count,
+                                           const char *const *names) {
     static const char *const serve[] = {"serve"};
-    if (count < 0 && saved->n_meta_graphs == 1)
-        return saved->meta_graphs[0];
-    if (count < 0) {
-        count = 1;
-        tags = serve;
+    fx_names tags = count < 0 ? (fx_names){1, serve} : (fx_names){(size_t)count, names};
+    const FxPb__MetaGraph *found = find_graph(file, tags);
+    if (!found && count < 0)
+        found = file->meta_count == 1 ? file->metas[0] : find_graph(file, (fx_names){0});
+    if (found)
+        return found;
+    fx_text text = {0};
+    add_tags(&text, tags);
+    for (size_t i = 0; i < file->meta_count; i++) {
+        fx_text_add(&text, "%s", i ? ", " : ". It has: ");
+        add_tags(&text, tags_of(file->metas[i]));
     }
-    const char *known = "";
-    for (size_t i = 0; i < saved->n_meta_graphs; i++) {
-        const FxPb__MetaInfo *info = saved->meta_graphs[i]->meta_info_def;
-        if (has_just(saved->meta_graphs[i], count, tags))
-            return saved->meta_graphs[i];
-        known =
-            fx_arena_format(arena, "%s%s%s", known, i ? ", " : "",
-                            tags_text(arena, info ? info->n_tags : 0, info ? (const char *const *)info->tags : NULL));
-    }
-    fx_raise(arena, fx_reject("the model has no graph with the tags %s. It has: %s",
-                              tags_text(arena, (size_t)count, tags), known));
-}
-
-/* Many files parse as a message by accident, but not with nodes that have names and ops. */
-static bool is_graph(const FxPb__Graph *graph) {
-    return graph && graph->n_node && *graph->node[0]->name && *graph->node[0]->op;
-}
-
-static bool is_saved_model(const FxPb__SavedModel *saved) {
-    bool sound = saved && saved->n_meta_graphs;
-    for (size_t i = 0; sound && i < saved->n_meta_graphs; i++)
-        sound = is_graph(saved->meta_graphs[i]->graph_def);
-    return sound;
+    fx_raise(arena, fx_reject("the model has no graph with the tags %s", fx_arena_text(arena, &text)));
 }
 
 typedef struct {
-    fx_arena *arena;
-    const char *path;
-    char *data;
-    size_t size;
-    const FxPb__SavedModel *saved;
-    const FxPb__Graph *graph;
-} model_file;
+    fx_tf_model *model;
+    const FxPb__Graph *definition;
+} indexing;
 
-static void parse_file(void *context) {
-    model_file *file = context;
-    /* A GraphDef starts with a node, which is never how a SavedModel starts, whatever the file's name. */
-    enum { NODE_FIELD = 0x0a };
-    if (file->data[0] != NODE_FIELD)
-        file->saved = fx_pb_parse(file->arena, &fx_pb__saved_model__descriptor, file->data, file->size);
-    if (is_saved_model(file->saved))
-        return;
-    file->saved = NULL;
-    file->graph = fx_pb_parse(file->arena, &fx_pb__graph__descriptor, file->data, file->size);
-    if (!is_graph(file->graph))
-        fx_raise(file->arena, fx_diagnose_file(file->path, file->data, file->size));
+static void index_graph(void *context) {
+    const indexing *work = context;
+    fx_tf_graph_append(work->model->session.arena, &work->model->graph, work->definition);
 }
 
 fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, const char *const *tags) {
-    model_file file = {arena, fx_is_folder(path) ? fx_arena_format(arena, "%s/saved_model.pb", path) : path};
-    if (file.path != path && !fx_is_file(file.path))
-        fx_raise(arena, fx_diagnose_folder(path));
-    fx_check(arena, fx_read_file(file.path, &file.data, &file.size));
-    fx_status status = fx_guard(arena, parse_file, &file);
-    fx_free(file.data);
-    fx_check(arena, status);
-
+    fx_model_file file = fx_read_model_file(arena, path);
     fx_tf_model *model = FX_NEW(arena, fx_tf_model, 1);
-    const char *slash = strrchr(file.path, '/');
-    const char *folder = slash ? fx_arena_string(arena, file.path, (size_t)(slash - file.path)) : ".";
-    model->session = (fx_tf_session){.arena = arena, .graph = &model->graph, .folder = folder};
-    if (file.saved) {
-        model->meta = choose_graph(arena, file.saved, tag_count, tags);
+    model->session = (fx_tf_session){.arena = arena, .graph = &model->graph, .folder = fx_absolute_path(arena, file.folder)};
+    model->path = file.path;
+    model->checkpoint = file.checkpoint;
+    if (!file.graph) {
+        model->meta = choose_graph(arena, &file, tag_count, tags);
         model->signatures = fx_tf_read_signatures(arena, model->meta);
     } else if (tag_count > 0) {
         fx_raise(arena, fx_reject("'%s' is a GraphDef, which has no tags", path));
     }
-    fx_tf_graph_append(arena, &model->graph, file.saved ? model->meta->graph_def : file.graph);
+    fx_status status = fx_guard(arena, index_graph, &(indexing){model, file.graph ? file.graph : model->meta->graph_def});
+    if (fx_status_code(status) == FX_INVALID_MODEL)
+        status = fx_in_context(status, "'%s' is corrupt", file.path);
+    fx_check(arena, status);
     return model;
+}
+
+const FxPb__Collection *fx_tf_find_collection(const FxPb__MetaGraph *meta, const char *name) {
+    for (size_t i = 0; i < meta->n_collection_def; i++)
+        if (!strcmp(meta->collection_def[i]->key, name))
+            return meta->collection_def[i]->value;
+    return NULL;
 }

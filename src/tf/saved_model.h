@@ -1,18 +1,28 @@
-/* Model files: finding, reading and setting up a SavedModel or a GraphDef. */
+/* A model, read from a SavedModel, a .meta graph with its checkpoint, or a GraphDef. */
 #pragma once
 
 #include "tf/session.h"
 #include "tf/signatures.h"
 
+typedef struct fx_names {
+    size_t count;
+    const char *const *items;
+} fx_names;
+
 typedef struct fx_tf_model {
     fx_tf_graph graph;
     fx_tf_session session;
+    const char *path;            /* of the file that holds the graph */
     const FxPb__MetaGraph *meta; /* NULL for a GraphDef */
+    const char *checkpoint;      /* its prefix, if there is a meta graph; it need not exist */
     fx_tf_signatures signatures;
 } fx_tf_model;
 
-/* tag_count is -1 for the default graph. The model lives in the arena. May raise. */
+/* tag_count is -1 for the default graph. The model lives in the arena, and `path` must last as long. May raise. */
 fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, const char *const *tags);
 
-/* Restores a SavedModel's variables and runs its initialisers. */
+/* Restores the model's variables and runs its initialisers. */
 fx_status fx_tf_set_up(fx_tf_model *model);
+
+/* NULL if there is none of that name. */
+const FxPb__Collection *fx_tf_find_collection(const FxPb__MetaGraph *meta, const char *name);

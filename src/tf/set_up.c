@@ -1,8 +1,12 @@
 /* Runs a SavedModel's own restore op and initialisers, each as a program that is used once. What they would do with
  * unsupported ops is left out, so it matters only to a signature that needs the state. */
+#include <inttypes.h>
+
 #include "exec/faults.h"
 #include "exec/program.h"
-#include "tf/lower.h"
+#include "ops/state.h"
+#include "tf/node.h"
+#include "tf/restore.h"
 #include "tf/saved_model.h"
 
 typedef struct {
@@ -11,13 +15,6 @@ typedef struct {
     fx_graph *graph;
 } stage;
 
-static const FxPb__Collection *find_collection(const FxPb__MetaGraph *meta, const char *name) {
-    for (size_t i = 0; i < meta->n_collection_def; i++)
-        if (!strcmp(meta->collection_def[i]->key, name))
-            return meta->collection_def[i]->value;
-    return NULL;
-}
-
 static void feed_text(fx_lowering *lowering, const char *tensor, const char *text) {
     fx_string string = {text, strlen(text)};
     if (fx_tf_parse_edge(&lowering->session->graph->body, tensor).source)
@@ -25,13 +22,16 @@ static void feed_text(fx_lowering *lowering, const char *tensor, const char *tex
 }
 
 static void feed_asset(const fx_tf_model *model, fx_lowering *lowering, const FxPb__Asset *asset) {
-    if (asset && asset->tensor_info)
-        feed_text(lowering, asset->tensor_info->name,
-                  fx_arena_format(lowering->builder->arena, "%s/assets/%s", model->session.folder, asset->filename));
+    fx_arena *arena = lowering->builder->arena;
+    if (!asset || !asset->tensor_info)
+        return;
+    const char *path = fx_join_path(arena, model->session.folder, fx_arena_format(arena, "assets/%s", asset->filename));
+    fx_check(arena, fx_confine_path(model->session.folder, path));
+    feed_text(lowering, asset->tensor_info->name, path);
 }
 
 static void feed_assets(const fx_tf_model *model, fx_lowering *lowering) {
-    const FxPb__Collection *older = find_collection(model->meta, "saved_model_assets");
+    const FxPb__Collection *older = fx_tf_find_collection(model->meta, "saved_model_assets");
     for (size_t i = 0; older && older->any_list && i < older->any_list->n_value; i++) {
         ProtobufCBinaryData bytes = older->any_list->value[i]->value;
         feed_asset(model, lowering,
@@ -41,25 +41,61 @@ static void feed_assets(const fx_tf_model *model, fx_lowering *lowering) {
         feed_asset(model, lowering, model->meta->asset_file_def[i]);
 }
 
+static bool is_variable(const FxPb__Node *node) {
+    return !strcmp(node->op, "VarHandleOp") || !strcmp(node->op, "VariableV2") || !strcmp(node->op, "Variable");
+}
+
 static bool has_variables(const fx_tf_graph *graph) {
-    for (int i = 0; i < graph->body.entries.count; i++) {
-        const char *op = graph->body.entries.items[i]->def->op;
-        if (!strcmp(op, "VarHandleOp") || !strcmp(op, "VariableV2") || !strcmp(op, "Variable"))
+    for (int i = 0; i < graph->body.entries.count; i++)
+        if (is_variable(graph->body.entries.items[i]->def))
             return true;
-    }
     return false;
+}
+
+/* As fx_checkpoint_read takes it. */
+static const char *slice_text(fx_arena *arena, const FxPb__SliceInfo *part) {
+    fx_text text = {0};
+    for (size_t axis = 0; axis < part->n_full_shape; axis++)
+        fx_text_add(&text, "%" PRId64 " ", part->full_shape[axis]);
+    for (size_t axis = 0; axis < part->n_var_offset && axis < part->n_var_shape; axis++)
+        fx_text_add(&text, "%s%" PRId64 ",%" PRId64, axis ? ":" : "", part->var_offset[axis], part->var_shape[axis]);
+    return fx_arena_text(arena, &text);
+}
+
+static void restore_by_name(fx_lowering *lowering, const FxPb__Variable *variable) {
+    fx_builder *b = lowering->builder;
+    const fx_tf_entry *entry =
+        variable ? fx_tf_parse_edge(&lowering->session->graph->body, variable->variable_name).source : NULL;
+    if (!entry || !is_variable(entry->def) || !fx_is_dense(fx_tf_recorded_dtype(entry->def, 0)))
+        return;
+    const FxPb__SliceInfo *part = variable->save_slice_info_def;
+    fx_tf_node node = {fx_tf_find_op(entry->def->op), entry->def, .lowering = lowering, .prefix = ""};
+    b->origin = fx_arena_copy(b->arena, &(fx_origin){entry->def->op, entry->def->name}, sizeof(fx_origin));
+    fx_value *value = fx_tf_restored(lowering, lowering->checkpoint, part ? part->full_name : entry->def->name,
+                                     part ? slice_text(b->arena, part) : "", fx_tf_recorded_dtype(entry->def, 0));
+    op_write_variable(b, fx_variable_of(b, node.op->lower(b, &node)), value);
 }
 
 static void lower_restore(const fx_tf_model *model, fx_lowering *lowering) {
     fx_arena *arena = lowering->builder->arena;
     const FxPb__Saver *saver = model->meta->saver_def;
-    const char *prefix = fx_arena_format(arena, "%s/variables/variables", model->session.folder);
-    if (!saver || !*saver->restore_op_name ||
-        (!fx_is_file(fx_arena_format(arena, "%s.index", prefix)) && !has_variables(&model->graph)))
+    const FxPb__Collection *listed = fx_tf_find_collection(model->meta, "variables");
+    bool has_saver = saver && *saver->restore_op_name;
+    if (!has_saver && !(listed && listed->bytes_list))
         return;
-    lowering->checkpoint = fx_checkpoint_open(arena, prefix);
-    feed_text(lowering, saver->filename_tensor_name, prefix);
-    fx_lower_target(lowering, saver->restore_op_name);
+    if (!has_variables(&model->graph) && !fx_exists(fx_arena_format(arena, "%s.index", model->checkpoint)))
+        return;
+    lowering->checkpoint = fx_checkpoint_open(arena, model->checkpoint);
+    if (has_saver) {
+        feed_text(lowering, saver->filename_tensor_name, model->checkpoint);
+        fx_lower_target(lowering, saver->restore_op_name);
+        return;
+    }
+    /* A TF Hub module has no saver, and stores each variable under its own name. */
+    for (size_t i = 0; i < listed->bytes_list->n_value; i++) {
+        ProtobufCBinaryData bytes = listed->bytes_list->value[i];
+        restore_by_name(lowering, fx_pb_parse(arena, &fx_pb__variable__descriptor, bytes.data, bytes.len));
+    }
 }
 
 static void lower_initialisers(const fx_tf_model *model, fx_lowering *lowering) {
@@ -73,7 +109,7 @@ static void lower_initialisers(const fx_tf_model *model, fx_lowering *lowering) 
         }
     }
     for (size_t i = 0; i < FX_COUNT(collections); i++) {
-        const FxPb__Collection *collection = find_collection(model->meta, collections[i]);
+        const FxPb__Collection *collection = fx_tf_find_collection(model->meta, collections[i]);
         if (collection && collection->node_list && collection->node_list->n_value) {
             for (size_t k = 0; k < collection->node_list->n_value; k++)
                 fx_lower_target(lowering, collection->node_list->value[k]);
@@ -94,6 +130,17 @@ static void run_stage(void *context) {
     fx_check(&work->graph->arena, fx_program_run(fx_compile(work->graph), 1, NULL, NULL));
 }
 
+/* Setting up takes nothing from the caller, so what it cannot work with is a fault of the files. */
+static fx_status blame_files(const fx_tf_model *model, fx_status failure) {
+    fx_code code = fx_status_code(failure);
+    if ((code != FX_INVALID_ARGUMENT && code != FX_INVALID_MODEL) ||
+        strstr(fx_status_message(failure), model->checkpoint))
+        return failure;
+    fx_status blamed = fx_fail(FX_INVALID_MODEL, "cannot set up '%s': %s", model->path, fx_status_message(failure));
+    fx_status_free(failure);
+    return blamed;
+}
+
 fx_status fx_tf_set_up(fx_tf_model *model) {
     stage stages[] = {{model, lower_restore, NULL}, {model, lower_initialisers, NULL}};
     for (stage *work = stages; model->meta && work < stages + FX_COUNT(stages); work++) {
@@ -101,7 +148,8 @@ fx_status fx_tf_set_up(fx_tf_model *model) {
             return fx_out_of_memory();
         fx_status status = fx_tf_guard(&model->session, work->graph, run_stage, work);
         fx_graph_free(work->graph);
-        FX_TRY(status);
+        if (status)
+            return blame_files(model, status);
     }
     return FX_OK;
 }

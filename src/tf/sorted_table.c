@@ -20,21 +20,9 @@ typedef struct {
     fx_table entries;
 } reader;
 
-bool fx_take_varint(fx_bytes *bytes, uint64_t *value) {
-    *value = 0;
-    for (int shift = 0; shift < 64 && bytes->size; shift += 7) {
-        unsigned char byte = *bytes->data++;
-        bytes->size--;
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
-
 static void expect(const reader *in, bool sound, const char *otherwise) {
     if (!sound)
-        fx_raise(in->arena, fx_fail(FX_INVALID_MODEL, "'%s' is cut off or corrupt: %s", in->path, otherwise));
+        fx_raise(in->arena, fx_fail(FX_INVALID_MODEL, "'%s' is cut off or corrupt: %s. " FX_COPY_AGAIN, in->path, otherwise));
 }
 
 static uint64_t take_number(const reader *in, fx_bytes *bytes) {
@@ -45,9 +33,7 @@ static uint64_t take_number(const reader *in, fx_bytes *bytes) {
 
 static fx_bytes take_bytes(const reader *in, fx_bytes *bytes, uint64_t size) {
     expect(in, size <= bytes->size, "an entry runs past its block");
-    bytes->data += size;
-    bytes->size -= size;
-    return (fx_bytes){bytes->data - size, size};
+    return fx_take_bytes(bytes, size);
 }
 
 static uint32_t word_at(const unsigned char *at) {
@@ -98,16 +84,19 @@ static void read_entries(reader *in, fx_bytes block, bool is_index) {
     }
 }
 
-fx_table fx_read_sorted_table(fx_arena *arena, const char *path) {
-    char *data;
-    size_t size;
+bool fx_is_sorted_table(const char *data, size_t size) {
     uint64_t magic = MAGIC;
-    fx_check(arena, fx_read_file(path, &data, &size));
-    fx_arena_own(arena, fx_free, data);
-    fx_check(arena, fx_refuse_lfs_pointer(path, data, size));
+    return size >= FOOTER_BYTES && !memcmp(data + size - sizeof magic, &magic, sizeof magic);
+}
+
+fx_table fx_read_sorted_table(fx_arena *arena, const char *path) {
+    const fx_file *file = fx_arena_open(arena, path);
+    size_t size = file->size;
+    char *data = FX_NEW(arena, char, size);
+    fx_check(arena, fx_refuse_lfs_pointer(file));
+    fx_check(arena, fx_file_read(file, 0, size, data));
     reader in = {arena, path, {(const unsigned char *)data, size}, size, {0}};
-    expect(&in, size >= FOOTER_BYTES && !memcmp(data + size - sizeof magic, &magic, sizeof magic),
-           "it does not end as an index does");
+    expect(&in, fx_is_sorted_table(data, size), size ? "it does not end as an index does" : "it is empty");
     fx_bytes footer = {in.file.data + size - FOOTER_BYTES, FOOTER_BYTES};
     take_number(&in, &footer); /* the handle of a block that checkpoints leave empty */
     take_number(&in, &footer);

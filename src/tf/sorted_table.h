@@ -2,14 +2,10 @@
 #pragma once
 
 #include "base/table.h"
+#include "tf/bytes.h"
 
-typedef struct fx_bytes {
-    const unsigned char *data;
-    size_t size;
-} fx_bytes;
-
-/* Takes a variable-length integer off the front. False if there is none. */
-bool fx_take_varint(fx_bytes *bytes, uint64_t *value);
+/* Whether a file ends as one does. */
+bool fx_is_sorted_table(const char *data, size_t size);
 
 /* Every entry, as an fx_bytes by its key, with all checksums verified. May raise. */
 fx_table fx_read_sorted_table(fx_arena *arena, const char *path);

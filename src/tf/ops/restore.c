@@ -1,39 +1,52 @@
 /* Reading a checkpoint while a model is set up. */
+#include "tf/restore.h"
+
 #include "ops/state.h"
 #include "tf/ops/families.h"
 
 typedef struct {
-    fx_tf_node *node;
-    fx_string key, slice;
-    fx_value *value;
-} restoring;
+    fx_checkpoint *checkpoint;
+    const char *key, *slice;
+    const fx_tensor *tensor;
+} reading;
 
-static void restore_one(void *context) {
-    restoring *work = context;
-    fx_builder *b = work->node->lowering->builder;
-    if (work->slice.size)
-        fx_build_fail(b, FX_UNSUPPORTED, "variables that are split into slices are not supported");
-    work->value = fx_constant(b, fx_checkpoint_read(work->node->lowering->checkpoint,
-                                                    fx_arena_string(b->arena, work->key.data, work->key.size)));
+static void read_one(void *context) {
+    reading *work = context;
+    work->tensor = fx_checkpoint_read(work->checkpoint, work->key, work->slice);
+}
+
+fx_value *fx_tf_restored(fx_lowering *lowering, fx_checkpoint *checkpoint, const char *key, const char *slice,
+                         fx_dtype dtype) {
+    fx_builder *b = lowering->builder;
+    reading work = {checkpoint, key, slice};
+    fx_status failure = fx_guard(b->arena, read_one, &work);
+    if (!failure && work.tensor->dtype != dtype)
+        failure = fx_fail(FX_INVALID_MODEL, "'%s' holds '%s' as %s, not %s. Is it of another model?",
+                          checkpoint->index_path, key, fx_dtype_name(work.tensor->dtype), fx_dtype_name(dtype));
+    if (!failure)
+        return fx_constant(b, work.tensor);
+    if (fx_status_code(failure) != FX_UNSUPPORTED) {
+        lowering->doomed = true;
+        fx_raise(b->arena, failure);
+    }
+    fx_status_free(failure);
+    return op_fault(b, &(fx_fault){.code = FX_UNSUPPORTED}, dtype, &(fx_shape){FX_UNKNOWN_RANK}, 0, NULL);
+}
+
+static const char *text_at(fx_builder *b, const fx_tensor *strings, size_t index) {
+    fx_string string = ((const fx_string *)strings->data)[index];
+    return fx_arena_string(b->arena, string.data, string.size);
 }
 
 static fx_value *restore(fx_builder *b, fx_tf_node *n) {
     const fx_tensor *keys = fx_known(b, n->in[1], "list of names"), *slices = fx_known(b, n->in[2], "list of slices");
-    if (keys->dtype != FX_STRING || slices->dtype != FX_STRING || keys->count != slices->count)
-        fx_build_fail(b, FX_INVALID_MODEL, "its names and slices do not match");
-    for (int64_t i = 0; i < keys->count; i++) {
-        restoring work = {n, ((const fx_string *)keys->data)[i], ((const fx_string *)slices->data)[i], NULL};
-        fx_status failure = fx_guard(b->arena, restore_one, &work);
-        /* A damaged checkpoint refuses the whole model, but an entry of a kind that we lack only its own variable. */
-        if (failure && fx_status_code(failure) != FX_UNSUPPORTED) {
-            n->lowering->doomed = true;
-            fx_raise(b->arena, failure);
-        }
-        fx_status_free(failure);
-        fx_tf_give(n, FX_VALUES(failure ? op_fault(b, &(fx_fault){.code = FX_UNSUPPORTED}, FX_UNKNOWN_DTYPE,
-                                                   &(fx_shape){FX_UNKNOWN_RANK}, 0, NULL)
-                                        : work.value));
-    }
+    const FxPb__List *dtypes = fx_tf_list(n, "dtypes");
+    if (keys->dtype != FX_STRING || slices->dtype != FX_STRING || keys->count != slices->count ||
+        (size_t)keys->count != dtypes->n_type)
+        fx_build_fail(b, FX_INVALID_MODEL, "its names, slices and dtypes do not match");
+    for (size_t i = 0; i < dtypes->n_type; i++)
+        fx_tf_give(n, FX_VALUES(fx_tf_restored(n->lowering, n->lowering->checkpoint, text_at(b, keys, i),
+                                               text_at(b, slices, i), fx_pb_dtype(dtypes->type[i]))));
     return NULL;
 }
 
