@@ -22,8 +22,8 @@ void fx_file_close(fx_file *file);
 /* The whole of a file, followed by a NUL. The caller frees *data. */
 fx_status fx_read_file(const char *path, char **data, size_t *size);
 
-/* Refuses a path that leads out of a folder, which is absolute, or NULL to allow nothing. It goes by the path's text, so
- * the folder may hold links to files elsewhere. */
+/* Refuses a path that leads out of a folder, which is absolute, or NULL to allow nothing. It goes by the path's text,
+ * so the folder may hold links to files elsewhere. */
 fx_status fx_confine_path(const char *folder, const char *path);
 
 /* What follows the last slash. */

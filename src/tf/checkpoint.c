@@ -53,7 +53,8 @@ static const fx_file *open_shard(fx_checkpoint *checkpoint, const int32_t *numbe
     fx_file *file = fx_table_get(&checkpoint->shards, number, sizeof *number);
     if (file)
         return file;
-    file = fx_arena_open(arena, fx_arena_format(arena, "%s.data-%05" PRId32 "-of-%05d", checkpoint->prefix, *number, checkpoint->shard_count));
+    file = fx_arena_open(arena, fx_arena_format(arena, "%s.data-%05" PRId32 "-of-%05d", checkpoint->prefix, *number,
+                                                checkpoint->shard_count));
     fx_check(arena, fx_refuse_lfs_pointer(file));
     fx_table_put(arena, &checkpoint->shards, number, sizeof *number, file);
     return file;
@@ -70,8 +71,9 @@ static void find_data(fx_checkpoint *checkpoint, entry *found) {
     const fx_file *file = found->file = open_shard(checkpoint, &message->shard_id);
     if (offset > file->size || size > file->size - offset)
         fx_raise(checkpoint->arena,
-                 fx_fail(FX_INVALID_MODEL, "'%s' is cut off: it has %zu bytes, and '%s' lies beyond them. " FX_COPY_AGAIN,
-                         file->path, file->size, found->name));
+                 fx_fail(FX_INVALID_MODEL,
+                         "'%s' is cut off: it has %zu bytes, and '%s' lies beyond them. " FX_COPY_AGAIN, file->path,
+                         file->size, found->name));
 }
 
 static entry *find_entry(fx_checkpoint *checkpoint, fx_bytes key, const char *name) {
@@ -164,8 +166,8 @@ static parts find_parts(fx_checkpoint *checkpoint, entry *whole, const fx_box *w
         fx_box overlap = fx_box_overlap(wanted, &whole->slices[i]);
         if (!fx_shape_count(&overlap.shape))
             continue;
-        entry *slice =
-            find_entry(checkpoint, fx_slice_key(checkpoint->arena, whole->name, whole->message->slices[i]), whole->name);
+        entry *slice = find_entry(checkpoint, fx_slice_key(checkpoint->arena, whole->name, whole->message->slices[i]),
+                                  whole->name);
         expect(checkpoint,
                slice->file && slice->tensor.dtype == whole->tensor.dtype &&
                    fx_shape_same(&slice->tensor.shape, &whole->slices[i].shape),

@@ -82,10 +82,11 @@ fx_status fx_diagnose_file(const char *path, const char *data, size_t size) {
     for (size_t i = 0; i < FX_COUNT(kinds); i++)
         if (kinds[i].matches)
             return fx_fail(FX_INVALID_MODEL, "'%s' is %s. %s", path, kinds[i].kind, kinds[i].advice);
-    return fx_fail(FX_INVALID_MODEL,
-                   "'%s' is cut off, corrupt, or not a TensorFlow model: its %zu bytes are not a SavedModel, a GraphDef "
-                   "or a .meta graph. " FX_COPY_AGAIN,
-                   path, size);
+    return fx_fail(
+        FX_INVALID_MODEL,
+        "'%s' is cut off, corrupt, or not a TensorFlow model: its %zu bytes are not a SavedModel, a GraphDef "
+        "or a .meta graph. " FX_COPY_AGAIN,
+        path, size);
 }
 
 fx_status fx_diagnose_lone_checkpoint(const char *prefix) {

@@ -23,28 +23,17 @@ static int32_t without_reference(int32_t number) {
 
 fx_dtype fx_pb_dtype(int32_t number) {
     static const fx_dtype dtypes[] = {
-        [FX_PB__DATA_TYPE__DT_FLOAT] = FX_FLOAT32,
-        [FX_PB__DATA_TYPE__DT_DOUBLE] = FX_FLOAT64,
-        [FX_PB__DATA_TYPE__DT_INT32] = FX_INT32,
-        [FX_PB__DATA_TYPE__DT_UINT8] = FX_UINT8,
-        [FX_PB__DATA_TYPE__DT_INT16] = FX_INT16,
-        [FX_PB__DATA_TYPE__DT_INT8] = FX_INT8,
-        [FX_PB__DATA_TYPE__DT_STRING] = FX_STRING,
-        [FX_PB__DATA_TYPE__DT_COMPLEX64] = FX_COMPLEX64,
-        [FX_PB__DATA_TYPE__DT_INT64] = FX_INT64,
-        [FX_PB__DATA_TYPE__DT_BOOL] = FX_BOOL,
-        [FX_PB__DATA_TYPE__DT_QINT8] = FX_INT8,
-        [FX_PB__DATA_TYPE__DT_QUINT8] = FX_UINT8,
-        [FX_PB__DATA_TYPE__DT_QINT32] = FX_INT32,
-        [FX_PB__DATA_TYPE__DT_BFLOAT16] = FX_BFLOAT16,
-        [FX_PB__DATA_TYPE__DT_QINT16] = FX_INT16,
-        [FX_PB__DATA_TYPE__DT_QUINT16] = FX_UINT16,
-        [FX_PB__DATA_TYPE__DT_UINT16] = FX_UINT16,
-        [FX_PB__DATA_TYPE__DT_COMPLEX128] = FX_COMPLEX128,
-        [FX_PB__DATA_TYPE__DT_HALF] = FX_FLOAT16,
-        [FX_PB__DATA_TYPE__DT_RESOURCE] = FX_RESOURCE,
-        [FX_PB__DATA_TYPE__DT_VARIANT] = FX_LIST,
-        [FX_PB__DATA_TYPE__DT_UINT32] = FX_UINT32,
+        [FX_PB__DATA_TYPE__DT_FLOAT] = FX_FLOAT32, [FX_PB__DATA_TYPE__DT_DOUBLE] = FX_FLOAT64,
+        [FX_PB__DATA_TYPE__DT_INT32] = FX_INT32,   [FX_PB__DATA_TYPE__DT_UINT8] = FX_UINT8,
+        [FX_PB__DATA_TYPE__DT_INT16] = FX_INT16,   [FX_PB__DATA_TYPE__DT_INT8] = FX_INT8,
+        [FX_PB__DATA_TYPE__DT_STRING] = FX_STRING, [FX_PB__DATA_TYPE__DT_COMPLEX64] = FX_COMPLEX64,
+        [FX_PB__DATA_TYPE__DT_INT64] = FX_INT64,   [FX_PB__DATA_TYPE__DT_BOOL] = FX_BOOL,
+        [FX_PB__DATA_TYPE__DT_QINT8] = FX_INT8,    [FX_PB__DATA_TYPE__DT_QUINT8] = FX_UINT8,
+        [FX_PB__DATA_TYPE__DT_QINT32] = FX_INT32,  [FX_PB__DATA_TYPE__DT_BFLOAT16] = FX_BFLOAT16,
+        [FX_PB__DATA_TYPE__DT_QINT16] = FX_INT16,  [FX_PB__DATA_TYPE__DT_QUINT16] = FX_UINT16,
+        [FX_PB__DATA_TYPE__DT_UINT16] = FX_UINT16, [FX_PB__DATA_TYPE__DT_COMPLEX128] = FX_COMPLEX128,
+        [FX_PB__DATA_TYPE__DT_HALF] = FX_FLOAT16,  [FX_PB__DATA_TYPE__DT_RESOURCE] = FX_RESOURCE,
+        [FX_PB__DATA_TYPE__DT_VARIANT] = FX_LIST,  [FX_PB__DATA_TYPE__DT_UINT32] = FX_UINT32,
         [FX_PB__DATA_TYPE__DT_UINT64] = FX_UINT64,
     };
     number = without_reference(number);
@@ -132,7 +121,8 @@ const fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message) {
         fx_raise(arena, fx_fail(FX_INVALID_MODEL, "a constant has the shape %s", FX_SHAPE(&shape)));
     fx_check(arena, fx_tensor_set_shape(tensor, &shape));
     bool strings = tensor->dtype == FX_STRING;
-    bool fits = !content.size || (strings ? (size_t)tensor->count <= content.size : content.size == fx_tensor_bytes(tensor));
+    bool fits =
+        !content.size || (strings ? (size_t)tensor->count <= content.size : content.size == fx_tensor_bytes(tensor));
     if (fits && content.size && !strings) {
         tensor->data = message->tensor_content.data;
     } else if (fits) {

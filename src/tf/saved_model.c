@@ -65,7 +65,8 @@ static void index_graph(void *context) {
 fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, const char *const *tags) {
     fx_model_file file = fx_read_model_file(arena, path);
     fx_tf_model *model = FX_NEW(arena, fx_tf_model, 1);
-    model->session = (fx_tf_session){.arena = arena, .graph = &model->graph, .folder = fx_absolute_path(arena, file.folder)};
+    model->session =
+        (fx_tf_session){.arena = arena, .graph = &model->graph, .folder = fx_absolute_path(arena, file.folder)};
     model->path = file.path;
     model->checkpoint = file.checkpoint;
     if (!file.graph) {
@@ -74,7 +75,8 @@ fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, 
     } else if (tag_count > 0) {
         fx_raise(arena, fx_reject("'%s' is a GraphDef, which has no tags", path));
     }
-    fx_status status = fx_guard(arena, index_graph, &(indexing){model, file.graph ? file.graph : model->meta->graph_def});
+    fx_status status =
+        fx_guard(arena, index_graph, &(indexing){model, file.graph ? file.graph : model->meta->graph_def});
     if (fx_status_code(status) == FX_INVALID_MODEL)
         status = fx_in_context(status, "'%s' is corrupt", file.path);
     fx_check(arena, status);

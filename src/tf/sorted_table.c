@@ -22,7 +22,8 @@ typedef struct {
 
 static void expect(const reader *in, bool sound, const char *otherwise) {
     if (!sound)
-        fx_raise(in->arena, fx_fail(FX_INVALID_MODEL, "'%s' is cut off or corrupt: %s. " FX_COPY_AGAIN, in->path, otherwise));
+        fx_raise(in->arena,
+                 fx_fail(FX_INVALID_MODEL, "'%s' is cut off or corrupt: %s. " FX_COPY_AGAIN, in->path, otherwise));
 }
 
 static uint64_t take_number(const reader *in, fx_bytes *bytes) {

@@ -47,7 +47,8 @@ static void put_tag(translator *t, const field_type *field, ProtobufCWireType wi
     put_varint(t, (uint64_t)field->id << 3 | wire_type);
 }
 
-/* A length is padded to a fixed width, so that it can be filled in after what it measures. Returns where that starts. */
+/* A length is padded to a fixed width, so that it can be filled in after what it measures. Returns where that starts.
+ */
 static size_t open_length(translator *t, const field_type *field) {
     put_tag(t, field, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
     reserve(t, LENGTH_BYTES);
