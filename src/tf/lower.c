@@ -69,9 +69,10 @@ static fx_value *find_feed(const scope *s, fx_tf_edge edge) {
     return s == s->lowering->root ? fx_table_get(&s->lowering->feeds, &key, sizeof key) : NULL;
 }
 
-static fx_value *observed(const fx_lowering *lowering, const FxPb__Node *def, int index, fx_value *value) {
+static fx_value *observed(const fx_tf_node *n, int index, fx_value *value) {
+    const fx_lowering *lowering = n->lowering;
     fx_builder *b = lowering->builder;
-    fx_tf_tensor tensor = {b->origin, index, value, b->region, def};
+    fx_tf_tensor tensor = {b->origin, index, value, b->region, n->def, n->input_count, n->in};
     return lowering->observe ? lowering->observe(b, &tensor, lowering->observer) : value;
 }
 
@@ -81,7 +82,7 @@ void fx_lower_feed(fx_lowering *lowering, const char *tensor, fx_value *value) {
     const FxPb__Node *def = edge.source->def;
     feed_key *keys = fx_arena_copy(arena, (feed_key[]){{edge.source, edge.index}, {edge.source, -1}}, 2 * sizeof *keys);
     lowering->builder->origin = fx_arena_copy(arena, &(fx_origin){def->op, def->name}, sizeof(fx_origin));
-    value = observed(lowering, def, edge.index, value);
+    value = observed(&(fx_tf_node){.def = def, .lowering = lowering}, edge.index, value);
     for (int i = 0; i < 2; i++)
         fx_table_put(arena, &lowering->feeds, &keys[i], sizeof *keys, value);
 }
@@ -115,9 +116,9 @@ static fx_value *output_of_fault(const lowered_entry *source, int index) {
     const fx_origin *origin = b->origin;
     fault.message = NULL;
     b->origin = source->fault->node->origin;
-    fx_value *output = index ? observed(source->node.lowering, source->node.def, index,
-                                        add_fault(&source->node, &fault, index, FX_VALUES(source->fault)))
-                             : source->node.outputs.items[0];
+    fx_value *output =
+        index ? observed(&source->node, index, add_fault(&source->node, &fault, index, FX_VALUES(source->fault)))
+              : source->node.outputs.items[0];
     b->origin = origin;
     return output;
 }
@@ -232,7 +233,7 @@ static void lower_entry(const scope *s, const fx_tf_entry *entry) {
         fx_tf_give(n, 1, &lowered->fault);
     }
     for (int i = 0; i < n->outputs.count; i++)
-        n->outputs.items[i] = observed(lowering, n->def, i, n->outputs.items[i]);
+        n->outputs.items[i] = observed(n, i, n->outputs.items[i]);
 }
 
 /* Lowers an edge's source after all that it depends on, with a stack of its own so that long chains are safe. */

@@ -14,6 +14,8 @@ typedef struct fx_tf_tensor {
     fx_value *value;
     const fx_region *region; /* that it was lowered in */
     const FxPb__Node *def;
+    int input_count; /* 0 for one that is fed */
+    fx_value *const *inputs;
 } fx_tf_tensor;
 
 typedef struct fx_lowering {
