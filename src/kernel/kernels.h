@@ -52,6 +52,7 @@ typedef struct fx_kernels {
     const fx_reducer *(*reducer)(fx_reduction reduction, fx_dtype dtype);
     const fx_multiplier *(*multiplier)(fx_dtype dtype);
     fx_softmax_rows (*softmax)(fx_dtype dtype);
+    const struct fx_order_loops *const *order; /* by dtype */
 } fx_kernels;
 
 /* The best that the processor has, or the one that FLEXOR_ISA names if the processor has that. */

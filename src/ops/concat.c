@@ -4,6 +4,7 @@
 #include "kernel/copy.h"
 #include "ops/index.h"
 #include "ops/layout.h"
+#include "ops/sequence.h"
 
 typedef struct {
     int64_t axis;
@@ -86,7 +87,7 @@ static fx_dim concat_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return result;
 }
 
-static const fx_op concat = {"concat",     0,          sizeof(join_attributes), sizeof(join_plan),
+const fx_op fx_op_concat = {"concat",     0,          sizeof(join_attributes), sizeof(join_plan),
                              concat_shape, concat_run, .moves = FX_ALL_INPUTS,  .measure = concat_measure};
 
 static fx_value *join(fx_builder *b, join_attributes attributes, int count, fx_value *const *parts) {
@@ -95,7 +96,7 @@ static fx_value *join(fx_builder *b, join_attributes attributes, int count, fx_v
     fx_expect_dense(b, parts[0]);
     for (int i = 1; i < count; i++)
         fx_expect_dtype(b, parts[i], parts[0]->dtype);
-    return fx_emit(b, &concat, &attributes, parts[0]->dtype, count, parts);
+    return fx_emit(b, &fx_op_concat, &attributes, parts[0]->dtype, count, parts);
 }
 
 fx_value *op_concat(fx_builder *b, int64_t axis, int count, fx_value *const *parts) {

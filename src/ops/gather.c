@@ -63,53 +63,96 @@ static fx_status gather_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op gather = {"gather",   0,         sizeof(gather_attributes), sizeof(fx_gather), gather_shape,
+const fx_op fx_op_gather = {"gather",   0,         sizeof(gather_attributes), sizeof(fx_gather), gather_shape,
                              gather_run, .moves = 1};
 
 fx_value *op_gather(fx_builder *b, fx_value *x, fx_value *indices, int64_t axis, int64_t batch_axes) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &gather, &(gather_attributes){axis, batch_axes}, x->dtype, FX_VALUES(x, op_index(b, indices)));
+    return fx_emit(b, &fx_op_gather, &(gather_attributes){axis, batch_axes}, x->dtype, FX_VALUES(x, op_index(b, indices)));
 }
 
-static fx_status gather_nd_shape(fx_call *call) {
+fx_status fx_picked_shape(fx_call *call, fx_shape *shape) {
     const fx_shape *data = fx_input_shape(call, 0), *indices = fx_input_shape(call, 1);
     FX_TRY(fx_require_min_rank(call, 0, 1, "the data"));
     FX_TRY(fx_require_min_rank(call, 1, 1, "the indices"));
     fx_dim depth = indices->dims[indices->rank - 1];
     if (!fx_require_at_least(call, data->rank, depth))
         return fx_reject("indices of %s have too many coordinates for %s", FX_SHAPE(indices), FX_SHAPE(data));
-    if (!fx_dim_is_number(depth))
-        return fx_set_output(call, 0, &(fx_shape){FX_UNKNOWN_RANK});
-    fx_shape shape = {0};
-    fx_shape_extend(&shape, indices, 0, indices->rank - 1);
-    fx_shape_extend(&shape, data, (int)depth, data->rank);
-    return fx_set_output(call, 0, &shape);
-}
-
-static fx_status gather_nd_run(fx_call *call) {
-    const fx_tensor *data = call->inputs[0], *indices = call->inputs[1];
-    int depth = (int)indices->shape.dims[indices->shape.rank - 1];
-    int64_t picks = fx_shape_product(&indices->shape, 0, indices->shape.rank - 1);
-    size_t bytes = (size_t)fx_shape_product(&data->shape, depth, data->shape.rank) * fx_element_size(data);
-    for (int64_t pick = 0; bytes && pick < picks; pick++) {
-        int64_t row = 0;
-        for (int axis = 0; axis < depth; axis++) {
-            int64_t index = fx_tensor_integer(indices, pick * depth + axis);
-            if (index < 0 || index >= data->shape.dims[axis])
-                return fx_reject("indices%s = %" PRId64 " is out of range for axis %d of %s",
-                                 FX_POSITION(&indices->shape, pick * depth + axis), index, axis,
-                                 FX_SHAPE(&data->shape));
-            row = row * data->shape.dims[axis] + index;
-        }
-        fx_copy_bytes((char *)call->outputs[0]->data + (size_t)pick * bytes,
-                      (const char *)data->data + (size_t)row * bytes, bytes);
+    shape->rank = fx_dim_is_number(depth) ? 0 : FX_UNKNOWN_RANK;
+    if (fx_dim_is_number(depth)) {
+        fx_shape_extend(shape, indices, 0, indices->rank - 1);
+        fx_shape_extend(shape, data, (int)depth, data->rank);
     }
     return FX_OK;
 }
 
-static const fx_op gather_nd = {"gather_nd", 0, 0, 0, gather_nd_shape, gather_nd_run, .moves = 1};
+fx_status fx_rows_at(fx_call *call, bool lenient, fx_tensor *rows) {
+    const fx_tensor indices = *call->inputs[1];
+    const fx_shape *data = fx_input_shape(call, 0);
+    fx_shape shape = indices.shape;
+    const int64_t depth = shape.dims[--shape.rank];
+    FX_TRY(fx_tensor_create(rows, FX_INT64, &shape, &call->runtime->pool));
+    for (int64_t pick = 0, picks = rows->count; pick < picks; pick++) {
+        int64_t row = 0;
+        for (int axis = 0; axis < depth && row >= 0; axis++) {
+            int64_t index = fx_tensor_integer(&indices, pick * depth + axis);
+            bool inside = index >= 0 && index < data->dims[axis];
+            if (!inside && !lenient)
+                return fx_reject("indices%s = %" PRId64 " is out of range for axis %d of %s",
+                                 FX_POSITION(&indices.shape, pick * depth + axis), index, axis, FX_SHAPE(data));
+            row = inside ? row * data->dims[axis] + index : -1;
+        }
+        ((int64_t *)rows->data)[pick] = row;
+    }
+    return FX_OK;
+}
+
+static fx_status gather_nd_shape(fx_call *call) {
+    fx_shape shape;
+    FX_TRY(fx_picked_shape(call, &shape));
+    return fx_set_output(call, 0, &shape);
+}
+
+static void copy_rows(fx_call *call, const fx_tensor *rows) {
+    const fx_tensor *out = call->outputs[0];
+    const char *data = call->inputs[0]->data;
+    const size_t bytes = fx_tensor_bytes(out) / (size_t)rows->count;
+    if (!*(const bool *)call->attributes) {
+        fx_gather_run(&(fx_gather){out->data, data, rows->data, FX_INT64, 1, 1, 0, rows->count, bytes},
+                      call->runtime->threads);
+        return;
+    }
+    for (size_t pick = 0; pick < (size_t)rows->count; pick++) {
+        int64_t row = ((const int64_t *)rows->data)[pick];
+        if (row < 0)
+            memset((char *)out->data + pick * bytes, 0, bytes);
+        else
+            fx_copy_bytes((char *)out->data + pick * bytes, data + (size_t)row * bytes, bytes);
+    }
+}
+
+static fx_status gather_nd_run(fx_call *call) {
+    if (!call->outputs[0]->count)
+        return FX_OK;
+    fx_tensor rows = {0};
+    fx_status status = fx_rows_at(call, *(const bool *)call->attributes, &rows);
+    if (!status)
+        copy_rows(call, &rows);
+    fx_tensor_release(&rows, &call->runtime->pool);
+    return status;
+}
+
+static const fx_op gather_nd = {"gather_nd", 0, sizeof(bool), 0, gather_nd_shape, gather_nd_run, .moves = 1};
+
+static fx_value *gather_positions(fx_builder *b, fx_value *x, fx_value *indices, bool lenient) {
+    fx_expect_dense(b, x);
+    return fx_emit(b, &gather_nd, &lenient, x->dtype, FX_VALUES(x, op_index(b, indices)));
+}
 
 fx_value *op_gather_nd(fx_builder *b, fx_value *x, fx_value *indices) {
-    fx_expect_dense(b, x);
-    return fx_emit(b, &gather_nd, NULL, x->dtype, FX_VALUES(x, op_index(b, indices)));
+    return gather_positions(b, x, indices, false);
+}
+
+fx_value *op_gather_nd_or_zero(fx_builder *b, fx_value *x, fx_value *indices) {
+    return gather_positions(b, x, indices, true);
 }

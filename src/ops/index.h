@@ -10,11 +10,17 @@ fx_value *op_int64(fx_builder *b, fx_value *x);
 /* Scalars of one dtype. */
 fx_value *op_range(fx_builder *b, fx_value *start, fx_value *limit, fx_value *delta);
 
+/* 0 to count - 1, in the dtype of count. */
+fx_value *op_positions(fx_builder *b, fx_value *count);
+
 /* Picks along an axis. The first batch_axes axes of x and of the indices go together. */
 fx_value *op_gather(fx_builder *b, fx_value *x, fx_value *indices, int64_t axis, int64_t batch_axes);
 
 /* The last axis of the indices holds positions in x's leading axes. */
 fx_value *op_gather_nd(fx_builder *b, fx_value *x, fx_value *indices);
+
+/* The same, with zeros for a position outside x. */
+fx_value *op_gather_nd_or_zero(fx_builder *b, fx_value *x, fx_value *indices);
 
 /* The positions of the elements that are not zero: int64, [count, rank]. */
 fx_value *op_nonzero(fx_builder *b, fx_value *x);
@@ -22,6 +28,13 @@ fx_value *op_nonzero(fx_builder *b, fx_value *x);
 /* Three outputs: the distinct slices along axis 0 in the order that they first appear, which of them each slice is,
  * and how often each appears. */
 fx_value **op_unique(fx_builder *b, fx_value *x, fx_dtype index_dtype);
+
+extern const fx_op fx_op_gather;
+
+/* For ops whose second input holds positions in the first: the shape of what they pick, and for runs the number of the
+ * row at each. With `lenient` that is -1 for a position outside. The caller releases `rows`, which starts from {0}. */
+fx_status fx_picked_shape(fx_call *call, fx_shape *shape);
+fx_status fx_rows_at(fx_call *call, bool lenient, fx_tensor *rows);
 
 /* For runs: fails, naming the first that is outside [low, end). */
 fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t low, int64_t end);

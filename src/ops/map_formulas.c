@@ -1,6 +1,7 @@
 /* Elementwise functions applied to formulas. */
 #include "graph/infer.h"
 #include "ops/map.h"
+#include "ops/sequence.h"
 
 /* C's division agrees with rounding down only where the signs agree. */
 static bool divides_plainly(fx_builder *b, fx_dim x, fx_dim y) {
@@ -110,6 +111,9 @@ fx_dim fx_map_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
         bool keeps_values = fx_is_index(output->dtype);
         return keeps_values || measure == FX_ASPECT_COUNT ? fx_measure(b, x, measure) : FX_DIM_NONE;
     }
+    fx_dim found = fx_sequence_map_measure(b, output, measure);
+    if (found != FX_DIM_NONE)
+        return found;
     if (measure == FX_ASPECT_COUNT)
         return function == FX_NOT ? fx_dim_sub(fx_shape_count(&x->shape), fx_measure(b, x, measure)) : FX_DIM_NONE;
     if (node->input_count == 1 || is_single(node->inputs[1]))

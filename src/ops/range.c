@@ -3,6 +3,7 @@
 #include "graph/infer.h"
 #include "ops/index.h"
 #include "ops/map.h"
+#include "ops/sequence.h"
 #include "ops/shape.h"
 
 static fx_status wrong_direction(void) {
@@ -88,7 +89,7 @@ static fx_dim range_measure(fx_builder *b, fx_value *output, fx_aspect measure) 
     return (measure == FX_ASPECT_MAX) == (delta > 0) ? last : first;
 }
 
-static const fx_op range = {
+const fx_op fx_op_range = {
     "range", 0, 0, 0, range_shape, range_run, .element = range_element, .measure = range_measure};
 
 fx_value *op_range(fx_builder *b, fx_value *start, fx_value *limit, fx_value *delta) {
@@ -100,5 +101,9 @@ fx_value *op_range(fx_builder *b, fx_value *start, fx_value *limit, fx_value *de
         /* TensorFlow also takes a vector of one element. */
         inputs[i] = op_widen(b, inputs[i]->shape.rank ? op_reshape(b, inputs[i], 0, NULL) : inputs[i]);
     }
-    return op_cast(b, fx_emit(b, &range, NULL, inputs[0]->dtype, 3, inputs), start->dtype);
+    return op_cast(b, fx_emit(b, &fx_op_range, NULL, inputs[0]->dtype, 3, inputs), start->dtype);
+}
+
+fx_value *op_positions(fx_builder *b, fx_value *count) {
+    return op_range(b, op_like(b, count, 0), count, op_like(b, count, 1));
 }

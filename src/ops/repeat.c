@@ -37,6 +37,20 @@ static fx_dim repeat_measure(fx_builder *b, fx_value *output, fx_aspect measure)
                       fx_dim_div(fx_shape_count(&output->shape), fx_shape_count(&input->shape)));
 }
 
+/* An axis that may or may not have size 1 usually has the size that is asked for. */
+static fx_dim broadcast_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
+    const fx_shape *input = &output->node->inputs[0]->shape, *shape = &output->shape;
+    for (int back = 1; back <= input->rank && back <= shape->rank; back++) {
+        fx_dim own = fx_dim_resolve(input->dims[input->rank - back]);
+        if (fx_dim_is_equal(own, 1) == FX_MAYBE)
+            fx_assume(b, fx_dim_equal(own, shape->dims[shape->rank - back]));
+    }
+    fx_dim count = fx_dim_resolve(fx_shape_count(shape));
+    if (count != FX_DIM_NONE && count == fx_dim_resolve(fx_shape_count(input)))
+        return fx_measure_of_input(b, output, measure);
+    return repeat_measure(b, output, measure);
+}
+
 static fx_status broadcast_shape(fx_call *call) {
     const fx_shape *input = fx_input_shape(call, 0);
     fx_shape shape = {0};
@@ -56,7 +70,7 @@ static fx_status broadcast_shape(fx_call *call) {
 }
 
 static const fx_op broadcast = {"broadcast", FX_ANY_RANK | FX_ALLOCATES, 0, 0, broadcast_shape, repeat_run,
-                                .moves = 1,  .measure = repeat_measure};
+                                .moves = 1,  .measure = broadcast_measure};
 
 fx_value *op_broadcast(fx_builder *b, fx_value *x, fx_value *shape) {
     fx_expect_dense(b, x);

@@ -5,6 +5,7 @@
 #include "kernel/copy.h"
 #include "ops/index.h"
 #include "ops/layout.h"
+#include "ops/sequence.h"
 #include "ops/shape.h"
 
 /* For each axis of the input. */
@@ -124,14 +125,32 @@ static fx_status strided_slice_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op strided_slice = {"strided_slice",    FX_ALLOCATES,        sizeof(fx_slice_masks),
+/* Of a vector too long to have its elements moved. */
+static fx_dim slice_element(fx_call *call, int output, int64_t index) {
+    const slice_plan *plan = call->plan;
+    fx_value *input = call->node->inputs[0];
+    if (input->shape.rank != 1 || fx_can_have_elements(input))
+        return FX_DIM_NONE;
+    return fx_sequence_at(call->builder, input, fx_dim_add(plan->begin[0], fx_dim_mul(plan->step[0], index)));
+}
+
+/* A slice that leaves nothing out, such as a reversal, only rearranges. */
+static fx_dim slice_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
+    fx_value *input = output->node->inputs[0];
+    fx_dim count = fx_dim_resolve(fx_shape_count(&output->shape));
+    if (count != FX_DIM_NONE && count == fx_dim_resolve(fx_shape_count(&input->shape)))
+        return fx_measure(b, input, measure);
+    return fx_sequence_extreme(b, output, measure);
+}
+
+const fx_op fx_op_strided_slice = {"strided_slice",    FX_ALLOCATES,        sizeof(fx_slice_masks),
                                     sizeof(slice_plan), strided_slice_shape, slice_run,
-                                    .moves = 1};
+                                    .moves = 1, .element = slice_element, .measure = slice_measure};
 
 fx_value *op_strided_slice(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
                            fx_slice_masks masks) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &strided_slice, &masks, x->dtype,
+    return fx_emit(b, &fx_op_strided_slice, &masks, x->dtype,
                    FX_VALUES(x, op_index(b, begin), op_index(b, end), op_index(b, strides)));
 }
 
@@ -180,7 +199,7 @@ static fx_status box_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op box = {"box", FX_ALLOCATES, 0, sizeof(slice_plan), box_shape, slice_run, .moves = 1};
+static const fx_op box = {"box", FX_ALLOCATES, 0, sizeof(slice_plan), box_shape, slice_run, .moves = 1, .element = slice_element, .measure = slice_measure};
 
 fx_value *op_box(fx_builder *b, fx_value *x, fx_value *begin, fx_value *size) {
     fx_expect_dense(b, x);

@@ -40,3 +40,11 @@ fx_axes fx_tf_attribute_axes(fx_builder *b, const fx_tf_node *n, const char *nam
 bool fx_tf_channels_first(const fx_tf_node *n) {
     return fx_tf_choice(n, "data_format", "NHWC NCHW NDHWC NCDHW NWC NCW CHANNELS_LAST CHANNELS_FIRST") % 2;
 }
+
+bool fx_tf_ignores_bad_indices(const fx_tf_node *n) {
+    return *fx_tf_text(n, "bad_indices_policy") && fx_tf_choice(n, "bad_indices_policy", "IGNORE ERROR DEFAULT") == 0;
+}
+
+int fx_tf_part_count(const fx_tf_node *n, const char *name) {
+    return (int)fx_max(-1, fx_min(fx_tf_int(n, name), FX_MAX_OUTPUTS + 1));
+}

@@ -9,5 +9,6 @@ const fx_kernels FOR_ISA(fx_kernels) = {
     .cast = FOR_ISA(fx_find_cast),
     .reducer = FOR_ISA(fx_find_reducer),
     .multiplier = FOR_ISA(fx_find_multiplier),
+    .order = FOR_ISA(fx_order_loops),
     .softmax = FOR_ISA(fx_find_softmax),
 };

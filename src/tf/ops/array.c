@@ -83,22 +83,18 @@ static fx_value *pack(fx_builder *b, fx_tf_node *n) {
     return op_stack(b, fx_tf_int(n, "axis"), n->input_count, n->in);
 }
 
-static int part_count(const fx_tf_node *n, const char *name) {
-    return (int)fx_max(-1, fx_min(fx_tf_int(n, name), FX_MAX_OUTPUTS + 1));
-}
-
 static fx_value *unpack(fx_builder *b, fx_tf_node *n) {
-    int count = part_count(n, "num");
+    int count = fx_tf_part_count(n, "num");
     return fx_tf_give(n, count, op_unstack(b, n->in[0], fx_tf_int(n, "axis"), count));
 }
 
 static fx_value *split(fx_builder *b, fx_tf_node *n) {
-    int count = part_count(n, "num_split");
+    int count = fx_tf_part_count(n, "num_split");
     return fx_tf_give(n, count, op_split(b, n->in[1], fx_known_integer(b, n->in[0], "axis"), count, NULL));
 }
 
 static fx_value *split_sizes(fx_builder *b, fx_tf_node *n) {
-    int count = part_count(n, "num_split");
+    int count = fx_tf_part_count(n, "num_split");
     return fx_tf_give(n, count, op_split(b, n->in[0], fx_known_integer(b, n->in[2], "axis"), count, n->in[1]));
 }
 
@@ -140,6 +136,7 @@ const fx_tf_op fx_tf_array_ops[] = {
     {"Concat", concat, FX_TF_AT_LEAST(2), true},
     {"ConcatV2", concat, FX_TF_AT_LEAST(2), false},
     {"Const", constant, 0},
+    {"DeepCopy", identity, 1},
     {"DepthToSpace", depth_blocks, 1, true, "data_format='NHWC'"},
     {"EnsureShape", ensure_shape, 1},
     {"ExpandDims", expand_dims, 2},

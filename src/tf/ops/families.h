@@ -14,3 +14,9 @@ fx_axes fx_tf_attribute_axes(fx_builder *b, const fx_tf_node *n, const char *nam
 
 /* Whether the node's data_format puts the channels before the spatial axes. */
 bool fx_tf_channels_first(const fx_tf_node *n);
+
+/* Whether the node's bad_indices_policy passes over a position that is out of range. */
+bool fx_tf_ignores_bad_indices(const fx_tf_node *n);
+
+/* An attribute that is a number of outputs, clamped to just outside what is allowed. */
+int fx_tf_part_count(const fx_tf_node *n, const char *name);

@@ -13,7 +13,7 @@ static fx_value *gather(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *gather_nd(fx_builder *b, fx_tf_node *n) {
-    return op_gather_nd(b, n->in[0], n->in[1]);
+    return (fx_tf_ignores_bad_indices(n) ? op_gather_nd_or_zero : op_gather_nd)(b, n->in[0], n->in[1]);
 }
 
 static fx_value *where(fx_builder *b, fx_tf_node *n) {
@@ -37,7 +37,7 @@ static fx_value *unique(fx_builder *b, fx_tf_node *n) {
 static fx_value *one_hot(fx_builder *b, fx_tf_node *n) {
     int64_t axis = fx_tf_int(n, "axis");
     fx_value *indices = op_index(b, n->in[0]), *depth = op_cast(b, op_index(b, n->in[1]), indices->dtype);
-    fx_value *classes = op_range(b, op_like(b, indices, 0), depth, op_like(b, indices, 1));
+    fx_value *classes = op_positions(b, depth);
     for (int after = axis == -1 ? 0 : fx_rank(b, indices) - fx_axis(b, axis, indices->shape.rank + 1); after > 0;
          after--)
         classes = op_expand_dims(b, classes, -1);
@@ -47,7 +47,7 @@ static fx_value *one_hot(fx_builder *b, fx_tf_node *n) {
 
 const fx_tf_op fx_tf_index_ops[] = {
     {"Gather", gather, 2},
-    {"GatherNd", gather_nd, 2},
+    {"GatherNd", gather_nd, 2, 0, "bad_indices_policy=''"},
     {"GatherV2", gather, 3, 0, "batch_dims=0"},
     {"OneHot", one_hot, 4, 0, "axis=-1"},
     {"Range", range, 3},
