@@ -24,7 +24,8 @@ static fx_status checked_shape(fx_call *call) {
 
 static void add_number(fx_text *text, const fx_tensor *tensor, int64_t index) {
     double real = 0;
-    fx_convert(&real, FX_FLOAT64, (const char *)tensor->data + (size_t)index * fx_element_size(tensor), tensor->dtype, 1);
+    fx_convert(&real, FX_FLOAT64, (const char *)tensor->data + (size_t)index * fx_element_size(tensor), tensor->dtype,
+               1);
     fx_text_add(text, fx_is_float(tensor->dtype) ? "%g" : "%.0f", real);
 }
 
@@ -55,8 +56,14 @@ static fx_dim checked_element(fx_call *call, int output, int64_t index) {
     return fx_input_element(call, 0, index);
 }
 
-static const fx_op checked = {"checked",     FX_ANY_RANK | FX_ALLOCATES | FX_NEVER_WRAPS, sizeof(const char *), 0,
-                              checked_shape, checked_run, .element = checked_element, .measure = fx_measure_of_input};
+static const fx_op checked = {"checked",
+                              FX_ANY_RANK | FX_ALLOCATES | FX_NEVER_WRAPS,
+                              sizeof(const char *),
+                              0,
+                              checked_shape,
+                              checked_run,
+                              .element = checked_element,
+                              .measure = fx_measure_of_input};
 
 fx_value *op_checked(fx_builder *b, fx_value *x, fx_value *holds, const char *message, fx_value *shown) {
     fx_expect_dense(b, x);

@@ -88,7 +88,7 @@ static fx_dim concat_measure(fx_builder *b, fx_value *output, fx_aspect measure)
 }
 
 const fx_op fx_op_concat = {"concat",     0,          sizeof(join_attributes), sizeof(join_plan),
-                             concat_shape, concat_run, .moves = FX_ALL_INPUTS,  .measure = concat_measure};
+                            concat_shape, concat_run, .moves = FX_ALL_INPUTS,  .measure = concat_measure};
 
 static fx_value *join(fx_builder *b, join_attributes attributes, int count, fx_value *const *parts) {
     if (count < 1)

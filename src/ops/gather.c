@@ -64,11 +64,12 @@ static fx_status gather_run(fx_call *call) {
 }
 
 const fx_op fx_op_gather = {"gather",   0,         sizeof(gather_attributes), sizeof(fx_gather), gather_shape,
-                             gather_run, .moves = 1};
+                            gather_run, .moves = 1};
 
 fx_value *op_gather(fx_builder *b, fx_value *x, fx_value *indices, int64_t axis, int64_t batch_axes) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &fx_op_gather, &(gather_attributes){axis, batch_axes}, x->dtype, FX_VALUES(x, op_index(b, indices)));
+    return fx_emit(b, &fx_op_gather, &(gather_attributes){axis, batch_axes}, x->dtype,
+                   FX_VALUES(x, op_index(b, indices)));
 }
 
 fx_status fx_picked_shape(fx_call *call, fx_shape *shape) {

@@ -55,13 +55,13 @@ static const fx_op group = {"group", FX_DATA_SIZED, 0, 0, group_shape, group_run
 fx_value **op_partition(fx_builder *b, fx_value *x, fx_value *ids, int count) {
     if (count < 1 || count > FX_MAX_OUTPUTS)
         fx_build_fail(b, FX_INVALID_MODEL, "it cannot have %d outputs", count);
-    const int rank = fx_rank(b, ids);
+    const int rank = ids->shape.rank;
     for (int axis = 0; axis < rank; axis++)
         x = op_ensure_size(b, x, axis, op_size(b, ids, axis));
     if (rank != 1)
         x = op_reshape(b, x,
                        FX_VALUES(op_count(b, ids, (fx_axes){FX_EVERY_AXIS}, FX_INT64),
-                                 op_slice_axis(b, op_shape(b, x, FX_INT64), 0, fx_integer(b, rank), NULL)));
+                                 op_slice_axis(b, op_shape(b, x, FX_INT64), 0, op_rank(b, ids), NULL)));
     fx_dtype *dtypes = FX_NEW(b->arena, fx_dtype, count);
     for (int i = 0; i < count; i++)
         dtypes[i] = FX_INT64;

@@ -69,7 +69,7 @@ static fx_status broadcast_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op broadcast = {"broadcast", FX_ANY_RANK | FX_ALLOCATES, 0, 0, broadcast_shape, repeat_run,
+static const fx_op broadcast = {"broadcast", FX_ANY_RANK | FX_ALLOCATES,  0, 0, broadcast_shape, repeat_run,
                                 .moves = 1,  .measure = broadcast_measure};
 
 fx_value *op_broadcast(fx_builder *b, fx_value *x, fx_value *shape) {

@@ -15,9 +15,9 @@ typedef struct {
     addressing addressing;
 } scatter_attributes;
 
-static const fx_function functions[] = {[FX_UPDATE_ADD] = FX_ADD, [FX_UPDATE_SUB] = FX_SUB,
-                                        [FX_UPDATE_MUL] = FX_MUL, [FX_UPDATE_DIV] = FX_DIV,
-                                        [FX_UPDATE_MIN] = FX_MINIMUM, [FX_UPDATE_MAX] = FX_MAXIMUM};
+static const fx_function functions[] = {
+    [FX_UPDATE_ADD] = FX_ADD, [FX_UPDATE_SUB] = FX_SUB,     [FX_UPDATE_MUL] = FX_MUL,
+    [FX_UPDATE_DIV] = FX_DIV, [FX_UPDATE_MIN] = FX_MINIMUM, [FX_UPDATE_MAX] = FX_MAXIMUM};
 
 static fx_status scatter_shape(fx_call *call) {
     const fx_shape *x = fx_input_shape(call, 0), *indices = fx_input_shape(call, 1), *updates = fx_input_shape(call, 2);
@@ -137,8 +137,8 @@ static fx_status scatter_run(fx_call *call) {
     return status;
 }
 
-static const fx_op scatter_set = {"scatter",     FX_ALLOCATES, sizeof(scatter_attributes), 0,
-                                  scatter_shape, scatter_run,  .moves = 1 | 4};
+static const fx_op scatter_set = {"scatter",   FX_ALLOCATES,  sizeof(scatter_attributes), 0, scatter_shape,
+                                  scatter_run, .moves = 1 | 4};
 static const fx_op scatter_combine = {"scatter_combine", FX_ALLOCATES, sizeof(scatter_attributes), 0,
                                       scatter_shape,     scatter_run};
 

@@ -157,7 +157,8 @@ static steps concat_steps(walk *w, const fx_node *node) {
         fx_dim before = i ? last_of(w, node->inputs[i - 1]) : FX_DIM_NONE;
         if (before == 0 && running_sum(part->node) && !running_sum(part->node)->exclusive) {
             fx_value *terms = part->node->inputs[0];
-            found = both(found, (steps){fx_measure(w->b, terms, FX_ASPECT_MIN), fx_measure(w->b, terms, FX_ASPECT_MAX)});
+            found =
+                both(found, (steps){fx_measure(w->b, terms, FX_ASPECT_MIN), fx_measure(w->b, terms, FX_ASPECT_MAX)});
             continue;
         }
         if (i)
@@ -210,8 +211,8 @@ fx_dim fx_sequence_extreme(fx_builder *b, fx_value *vector, fx_aspect measure) {
     if (!visit(&w, vector) || measure > FX_ASPECT_MAX)
         return FX_DIM_NONE;
     const fx_node *node = vector->node;
-    steps found = running_sum(node) ? (steps){fx_measure(b, node->inputs[0], FX_ASPECT_MIN), FX_DIM_NONE}
-                                    : steps_of(&w, vector);
+    steps found =
+        running_sum(node) ? (steps){fx_measure(b, node->inputs[0], FX_ASPECT_MIN), FX_DIM_NONE} : steps_of(&w, vector);
     bool rises = fx_dim_is_at_least(found.least, 0) == FX_YES;
     if (!rises && fx_dim_is_at_least(0, found.greatest) != FX_YES)
         return FX_DIM_NONE;

@@ -143,9 +143,9 @@ static fx_dim slice_measure(fx_builder *b, fx_value *output, fx_aspect measure) 
     return fx_sequence_extreme(b, output, measure);
 }
 
-const fx_op fx_op_strided_slice = {"strided_slice",    FX_ALLOCATES,        sizeof(fx_slice_masks),
-                                    sizeof(slice_plan), strided_slice_shape, slice_run,
-                                    .moves = 1, .element = slice_element, .measure = slice_measure};
+const fx_op fx_op_strided_slice = {
+    "strided_slice", FX_ALLOCATES, sizeof(fx_slice_masks),   sizeof(slice_plan),      strided_slice_shape,
+    slice_run,       .moves = 1,   .element = slice_element, .measure = slice_measure};
 
 fx_value *op_strided_slice(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
                            fx_slice_masks masks) {
@@ -199,7 +199,15 @@ static fx_status box_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op box = {"box", FX_ALLOCATES, 0, sizeof(slice_plan), box_shape, slice_run, .moves = 1, .element = slice_element, .measure = slice_measure};
+static const fx_op box = {"box",
+                          FX_ALLOCATES,
+                          0,
+                          sizeof(slice_plan),
+                          box_shape,
+                          slice_run,
+                          .moves = 1,
+                          .element = slice_element,
+                          .measure = slice_measure};
 
 fx_value *op_box(fx_builder *b, fx_value *x, fx_value *begin, fx_value *size) {
     fx_expect_dense(b, x);

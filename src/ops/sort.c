@@ -139,7 +139,8 @@ static fx_dim top_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value *x = output->node->inputs[0];
     if (output->index || x->shape.rank < 1)
         return FX_DIM_NONE;
-    bool kept = fx_shape_same(&x->shape, &output->shape) || (measure == FX_ASPECT_MAX && fx_assume_not_empty(b, output));
+    bool kept =
+        fx_shape_same(&x->shape, &output->shape) || (measure == FX_ASPECT_MAX && fx_assume_not_empty(b, output));
     return kept ? fx_measure(b, x, measure) : FX_DIM_NONE;
 }
 

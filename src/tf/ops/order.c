@@ -27,7 +27,8 @@ static fx_value *k_of(fx_builder *b, const fx_tf_node *n, int input) {
 
 static fx_value *top(fx_builder *b, fx_tf_node *n) {
     fx_value **found = op_top(b, n->in[0], k_of(b, n, 1));
-    fx_value *positions = n->input_count > 1 ? as_index_type(b, n, found[1], "index_type") : op_cast(b, found[1], FX_INT32);
+    fx_value *positions =
+        n->input_count > 1 ? as_index_type(b, n, found[1], "index_type") : op_cast(b, found[1], FX_INT32);
     return fx_tf_give(n, FX_VALUES(found[0], positions));
 }
 
@@ -46,7 +47,8 @@ static fx_value *in_top(fx_builder *b, fx_tf_node *n) {
     fx_value *own = op_reduce(b, FX_SUM, op_select(b, chosen, scores, op_like(b, scores, 0)), fx_one_axis(1), true);
     fx_value *ahead = op_reduce(b, FX_SUM, op_cast(b, op_less(b, own, scores), FX_INT64), fx_one_axis(1), false);
     fx_value *finite = op_equal(b, op_sub(b, scores, scores), op_like(b, scores, 0));
-    fx_value *inside = op_minimum(b, op_binary(b, FX_LESS_EQUAL, zero, targets), op_less(b, targets, op_size(b, scores, 1)));
+    fx_value *inside =
+        op_minimum(b, op_binary(b, FX_LESS_EQUAL, zero, targets), op_less(b, targets, op_size(b, scores, 1)));
     return op_minimum(b, op_minimum(b, inside, op_reduce(b, FX_MIN, finite, fx_one_axis(1), false)),
                       op_less(b, ahead, k_of(b, n, 2)));
 }

@@ -7,7 +7,9 @@ from support.harness import Refused, Row, rows
 SIZES = ["bool", "float16", "float32", "int64", "complex128", "string"]
 
 
-@rows(*(f"TensorScatter{how}" for how in ("Update", "Add", "Sub", "Min", "Max")), "ScatterNdNonAliasingAdd", "ScatterNd")
+@rows(
+    *(f"TensorScatter{how}" for how in ("Update", "Add", "Sub", "Min", "Max")), "ScatterNdNonAliasingAdd", "ScatterNd"
+)
 def test_scatter_nd(op):
     def into(dtype, *shape, make=i32):
         if op == "ScatterNd":
