@@ -42,5 +42,13 @@ fx_value *op_ragged_lengths(fx_builder *b, const fx_ragged *x, int level);
 /* Pads or cuts the first depth + 1 axes to `sizes`. `fill` broadcasts to the shape of one value. */
 fx_value *op_ragged_to_dense(fx_builder *b, const fx_ragged *x, fx_value *sizes, fx_value *fill);
 
+/* A vector of strings: string i holds row i of each tensor, as its splits cut it. */
+fx_value *op_encode_pieces(fx_builder *b, int count, fx_value *const *tensors, fx_value *const *splits);
+
+/* Two outputs: the rows that the strings hold of one of `count` tensors, joined, and the length of each. `shape` is
+ * what is known of the first, but for its first size. */
+fx_value **op_decode_pieces(fx_builder *b, fx_value *strings, int index, int count, fx_dtype dtype,
+                            const fx_shape *shape);
+
 /* For runs: fails unless the splits rise from 0 to `count`. */
 fx_status fx_check_splits(const fx_tensor *splits, int64_t count);

@@ -62,15 +62,21 @@ static fx_status reshape_run(fx_call *call) {
     memcpy(call->outputs[1]->data, plan->to.dims, fx_tensor_bytes(call->outputs[1]));
     if (entries && !fx_shape_count(&plan->to))
         return fx_reject("a sparse tensor of %s cannot have entries", FX_SHAPE(&plan->from));
-    bool same = fx_shape_same(&plan->from, &plan->to);
-    for (int64_t entry = 0; entry < entries; entry++, in += plan->from.rank, out += plan->to.rank) {
+    if (entries && fx_shape_same(&plan->from, &plan->to)) {
+        memcpy(out, in, fx_tensor_bytes(call->outputs[0]));
+        return FX_OK;
+    }
+    for (int64_t entry = 0; plan->to.rank && entry < entries; entry++, in += plan->from.rank, out += plan->to.rank) {
         uint64_t place = 0;
         for (int axis = 0; axis < plan->from.rank; axis++)
             place = place * (uint64_t)plan->from.dims[axis] + (uint64_t)in[axis];
-        for (int axis = plan->to.rank; axis--;) {
-            out[axis] = same ? in[axis] : axis ? (int64_t)place % plan->to.dims[axis] : (int64_t)place;
-            place = same ? 0 : (uint64_t)((int64_t)place / plan->to.dims[axis]);
+        int64_t rest = (int64_t)place;
+        for (int axis = plan->to.rank - 1; axis > 0; axis--) {
+            const int64_t size = plan->to.dims[axis], within = rest % size;
+            rest /= size;
+            out[axis] = within;
         }
+        out[0] = rest;
     }
     return FX_OK;
 }
@@ -89,6 +95,39 @@ static fx_value *int64_of_rank(fx_builder *b, fx_value *x, int rank) {
 
 fx_value *op_sparse_sizes(fx_builder *b, fx_value *indices, fx_value *shape) {
     return op_ensure_size(b, int64_of_rank(b, shape, 1), 0, op_size(b, indices, 1));
+}
+
+fx_sparse op_sparse(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape) {
+    shape = op_sparse_sizes(b, indices, shape);
+    indices = op_ensure_size(b, int64_of_rank(b, indices, 2), 1, op_size(b, shape, 0));
+    return (fx_sparse){indices, op_ensure_size(b, op_ensure_rank(b, values, 1), 0, op_size(b, indices, 0)), shape};
+}
+
+/* The plan is the sizes that both have. */
+static fx_status same_sizes_shape(fx_call *call) {
+    fx_shape *sizes = call->plan, other = {0}, shape = *fx_input_shape(call, 0);
+    sizes->rank = 0;
+    FX_TRY(fx_append_input(call, 0, sizes));
+    FX_TRY(fx_append_input(call, 1, &other));
+    if (!fx_merge_size(call, &shape.dims[0], fx_input_shape(call, 1)->dims[0]) ||
+        (sizes->rank >= 0 && other.rank >= 0 && !fx_merge_axes(call, sizes, 0, &other, 0, other.rank)))
+        return fx_reject("the dense shapes %s and %s must agree", FX_SHAPE(sizes), FX_SHAPE(&other));
+    if (sizes->rank < 0)
+        *sizes = other;
+    return fx_set_output(call, 0, &shape);
+}
+
+static fx_dim same_sizes_element(fx_call *call, int output, int64_t index) {
+    /* A size at the limit may have been clamped, as that of an axis of hashes is. */
+    const fx_shape *sizes = call->plan;
+    return index < sizes->rank && sizes->dims[index] != FX_DIM_LIMIT ? sizes->dims[index] : FX_DIM_NONE;
+}
+
+static const fx_op same_sizes = {
+    "same_sizes", FX_ALLOCATES, 0, sizeof(fx_shape), same_sizes_shape, fx_run_view, .element = same_sizes_element};
+
+fx_value *op_same_sizes(fx_builder *b, fx_value *shape, fx_value *other) {
+    return fx_emit(b, &same_sizes, NULL, FX_INT64, FX_VALUES(int64_of_rank(b, shape, 1), int64_of_rank(b, other, 1)));
 }
 
 fx_value **op_sparse_reshape(fx_builder *b, fx_value *indices, fx_value *shape, fx_value *new_shape) {
@@ -247,4 +286,19 @@ fx_value *op_sparse_to_dense(fx_builder *b, fx_value *indices, fx_value *values,
     indices = int64_of_rank(b, indices, 2);
     return fx_emit(b, &to_dense, &ordered, values->dtype,
                    FX_VALUES(indices, values, op_sparse_sizes(b, indices, shape), op_ensure_rank(b, fill, 0)));
+}
+
+fx_value *op_sparse_accumulate(fx_builder *b, fx_sparse x) {
+    fx_value *indices = op_sparse_check(b, x.indices, x.shape, false);
+    fx_value **flat = op_sparse_reshape(b, indices, x.shape, fx_integers(b, 1, (int64_t[]){-1}));
+    fx_segments sums = {FX_SUM, .data = x.values, .ids = op_flatten(b, flat[0]),
+                        .count = op_squeeze(b, flat[1], fx_one_axis(0))};
+    return op_reshape(b, op_segment_reduce(b, sums), FX_VALUES(x.shape));
+}
+
+fx_sparse op_sparse_of_dense(fx_builder *b, fx_value *x) {
+    fx_value *shape = op_shape(b, x, FX_INT64), *values = op_flatten(b, x);
+    fx_value *places = op_range(b, fx_integer(b, 0), op_size(b, values, 0), fx_integer(b, 1));
+    return (fx_sparse){op_sparse_reshape(b, op_expand_dims(b, places, 1), op_shape(b, values, FX_INT64), shape)[0],
+                       values, shape};
 }

@@ -2,7 +2,9 @@
 #include "tf/ops/families.h"
 
 static fx_dtype item_dtype(const fx_tf_node *n) {
-    return fx_tf_dtype(n, "element_dtype");
+    /* Of variants, a list can hold encoded ragged tensors, which are strings. */
+    const fx_dtype dtype = fx_tf_dtype(n, "element_dtype");
+    return dtype == FX_LIST ? FX_STRING : dtype;
 }
 
 static fx_value *length_of(fx_builder *b, fx_value *list) {

@@ -1,6 +1,7 @@
 /* Ragged tensors. */
 #include "ops/ragged.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "ops/sparse.h"
@@ -30,6 +31,17 @@ static fx_value *range(fx_builder *b, fx_tf_node *n) {
     return fx_tf_give(n, FX_VALUES(splits, op_ranges(b, n->in[0], n->in[2], lengths)));
 }
 
+/* Gives the splits that make the first `count` + 1 axes of x out of one. */
+static void give_uniform_splits(fx_builder *b, fx_tf_node *n, fx_value *x, int64_t count, fx_dtype dtype) {
+    fx_axes outer = {0};
+    for (int axis = 0; axis < count; axis++) {
+        outer.at[outer.count++] = axis;
+        fx_value *lengths =
+            op_broadcast(b, op_size(b, x, axis + 1), op_expand_dims(b, op_count(b, x, outer, FX_INT64), 0));
+        fx_tf_give(n, FX_VALUES(op_splits_of_lengths(b, lengths, dtype)));
+    }
+}
+
 static fx_value *gather(fx_builder *b, fx_tf_node *n) {
     fx_ragged x = ragged_inputs(b, n, n->input_count - 2);
     const fx_dtype dtype = x.splits[0]->dtype;
@@ -37,13 +49,7 @@ static fx_value *gather(fx_builder *b, fx_tf_node *n) {
     expect_depth(b, uniform);
     fx_value *indices =
         uniform ? op_ensure_rank(b, n->in[x.depth + 1], (int)fx_max(uniform, 0) + 1) : n->in[x.depth + 1];
-    fx_axes outer = {0};
-    for (int axis = 0; axis < uniform; axis++) {
-        outer.at[outer.count++] = axis;
-        fx_value *lengths =
-            op_broadcast(b, op_size(b, indices, axis + 1), op_expand_dims(b, op_count(b, indices, outer, FX_INT64), 0));
-        fx_tf_give(n, FX_VALUES(op_splits_of_lengths(b, lengths, dtype)));
-    }
+    give_uniform_splits(b, n, indices, uniform, dtype);
     indices = op_flatten(b, indices);
     for (int level = 0; level < x.depth; level++) {
         fx_value *lengths = op_gather(b, op_ragged_lengths(b, &x, level), indices, 0, 0);
@@ -149,12 +155,66 @@ static fx_value *fill_empty_rows(fx_builder *b, fx_tf_node *n) {
     return fx_tf_give(n, FX_VALUES(op_flatten(b, filled[0]), filled[1], filled[2], filled[3]));
 }
 
+/* A variant that holds a ragged tensor is a string with the lengths of each of its cuts, and then its values. */
+static fx_value *to_variant(fx_builder *b, fx_tf_node *n) {
+    const fx_ragged x = ragged_inputs(b, n, n->input_count - 1);
+    const bool batched = fx_tf_bool(n, "batched_input");
+    fx_value *tensors[FX_MAX_RANK], *splits[FX_MAX_RANK], *zero = fx_integer(b, 0);
+    int count = 0;
+    for (int level = batched && x.depth; level < x.depth; level++)
+        tensors[count++] = op_ragged_lengths(b, &x, level);
+    tensors[count++] = x.values;
+    fx_value *rows = op_size(b, tensors[0], 0);
+    if (!batched) {
+        splits[0] = op_stack(b, 0, FX_VALUES(zero, rows));
+    } else if (x.depth) {
+        splits[0] = x.splits[0];
+    } else {
+        /* Each item is a slice, which loses the first axis. */
+        fx_value *shape = op_shape(b, x.values, FX_INT64), *length = op_size(b, x.values, 1);
+        tensors[0] = op_reshape(b, x.values,
+                                FX_VALUES(op_mul(b, rows, length), op_slice_axis(b, shape, 0, fx_integer(b, 2), NULL)));
+        splits[0] = op_splits_of_lengths(b, op_broadcast(b, length, op_expand_dims(b, rows, 0)), FX_INT64);
+    }
+    for (int i = 1; i < count; i++)
+        splits[i] = op_gather(b, x.splits[i - !batched], splits[i - 1], 0, 0);
+    fx_value *encoded = op_encode_pieces(b, count, tensors, splits);
+    return batched ? encoded : op_squeeze(b, encoded, fx_one_axis(0));
+}
+
+/* Only the file's record of the output's shape tells the rank of the values before the run. */
+static fx_value *from_variant(fx_builder *b, fx_tf_node *n) {
+    const int64_t depth = fx_tf_int(n, "output_ragged_rank"), given = fx_tf_int(n, "input_ragged_rank");
+    expect_depth(b, depth);
+    const int64_t inner = given < 0 ? depth - fx_rank(b, n->in[0]) : given;
+    if (inner < 0 || inner > depth)
+        fx_build_fail(b, FX_INVALID_MODEL, "items of ragged rank %" PRId64 " cannot make one of %" PRId64, inner,
+                      depth);
+    const fx_dtype dtype = fx_tf_dtype(n, "Tsplits");
+    const fx_shape vector = fx_shape_of_rank(1),
+                   recorded = fx_tf_recorded_shape(b->arena, &(fx_tf_graph){0}, n->def, (int)depth);
+    fx_value *encoded = op_ensure_rank(b, n->in[0], (int)(depth - inner));
+    give_uniform_splits(b, n, encoded, depth - inner - 1, dtype);
+    for (int i = 0; i <= inner; i++) {
+        fx_value **decoded =
+            op_decode_pieces(b, encoded, i, (int)inner + 1, i < inner ? FX_INT64 : fx_tf_dtype(n, "Tvalues"),
+                             i < inner ? &vector : &recorded);
+        if (i == 0 && inner < depth)
+            fx_tf_give(n, FX_VALUES(op_splits_of_lengths(b, decoded[1], dtype)));
+        fx_tf_give(n, FX_VALUES(i < inner ? op_splits_of_lengths(b, decoded[0], dtype) : decoded[0]));
+    }
+    return NULL;
+}
+
 const fx_tf_op fx_tf_ragged_ops[] = {
     {"RaggedFillEmptyRows", fill_empty_rows, 4, 0, NULL,
      "output_value_rowids output_values empty_row_indicator reverse_index_map"},
     {"RaggedGather", gather, FX_TF_AT_LEAST(3), 0, NULL, "output_nested_splits*OUTPUT_RAGGED_RANK output_dense_values"},
     {"RaggedRange", range, 3, 0, "Tsplits=int64", "rt_nested_splits rt_dense_values"},
+    {"RaggedTensorFromVariant", from_variant, 1, 0, "Tsplits=int64",
+     "output_nested_splits*output_ragged_rank output_dense_values"},
     {"RaggedTensorToSparse", to_sparse, FX_TF_AT_LEAST(2), 0, NULL, "sparse_indices sparse_values sparse_dense_shape"},
     {"RaggedTensorToTensor", to_tensor, FX_TF_AT_LEAST(4)},
+    {"RaggedTensorToVariant", to_variant, FX_TF_AT_LEAST(1)},
     {0},
 };

@@ -1,5 +1,31 @@
-#include "ops/sparse.h"
-#include "tf/ops/families.h"
+/* Ops that move the entries of sparse tensors. None needs to know a tensor's rank before the run. */
+#include "tf/ops/sparse.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "ops/state.h"
+
+fx_sparse fx_tf_sparse_input(fx_builder *b, const fx_tf_node *n, int first) {
+    return op_sparse(b, n->in[first], n->in[first + 1], n->in[first + 2]);
+}
+
+fx_value *fx_tf_give_sparse(fx_tf_node *n, fx_sparse x) {
+    return fx_tf_give(n, FX_VALUES(x.indices, x.values, x.shape));
+}
+
+void fx_tf_require_at_least(fx_builder *b, fx_value *x, fx_value *least, const char *message) {
+    fx_value *lowest = op_reduce(b, FX_MIN, op_int64(b, x), (fx_axes){FX_EVERY_AXIS}, false);
+    fx_value *text = fx_constant_data(b, FX_STRING, &(fx_shape){0}, &(fx_string){message, strlen(message)});
+    op_assert(b, op_binary(b, FX_LESS_EQUAL, least, lowest), 1, FX_VALUES(text, lowest, least));
+}
+
+fx_value *fx_tf_sparse_axes(fx_builder *b, fx_value *shape, fx_value *axes) {
+    fx_value *rank = op_size(b, shape, 0), *each = op_range(b, fx_integer(b, 0), rank, fx_integer(b, 1));
+    axes = op_flatten(b, op_int64(b, axes));
+    axes = op_gather(b, each, op_select(b, op_less(b, axes, fx_integer(b, 0)), op_add(b, axes, rank), axes), 0, 0);
+    return op_reduce(b, FX_MAX, op_equal(b, op_expand_dims(b, each, 1), axes), fx_one_axis(1), false);
+}
 
 static fx_value *reshape(fx_builder *b, fx_tf_node *n) {
     return fx_tf_give(n, 2, op_sparse_reshape(b, n->in[0], n->in[1], n->in[2]));
@@ -17,10 +43,83 @@ static fx_value *to_dense(fx_builder *b, fx_tf_node *n) {
     return op_sparse_to_dense(b, indices, n->in[2], n->in[1], n->in[3], fx_tf_bool(n, "validate_indices"));
 }
 
+static fx_value *reorder(fx_builder *b, fx_tf_node *n) {
+    fx_sparse x = op_sparse_reorder(b, fx_tf_sparse_input(b, n, 0));
+    return fx_tf_give(n, FX_VALUES(x.indices, x.values));
+}
+
+/* The inputs are all the indices, then all the values, then all the shapes. */
+static fx_value *concat(fx_builder *b, fx_tf_node *n) {
+    const int count = n->input_count / 3;
+    fx_value **indices = FX_NEW(b->arena, fx_value *, 2 * count), **values = indices + count;
+    fx_value *axis = fx_integer(b, fx_tf_int(n, "concat_dim")), *zero = fx_integer(b, 0), *total = zero;
+    fx_value *along = NULL, *shape = NULL;
+    for (int i = 0; i < count; i++) {
+        fx_sparse part = op_sparse(b, n->in[i], n->in[count + i], n->in[2 * count + i]);
+        along = i ? along : fx_tf_sparse_axes(b, part.shape, axis);
+        shape = i ? op_same_sizes(b, op_select(b, along, part.shape, shape), part.shape) : part.shape;
+        indices[i] = i ? op_add(b, part.indices, op_select(b, along, total, zero)) : part.indices;
+        values[i] = part.values;
+        total = op_add(b, total, op_take(b, shape, 0, axis));
+    }
+    fx_sparse all = {op_concat(b, 0, count, indices), op_concat(b, 0, count, values),
+                     op_select(b, along, total, shape)};
+    return fx_tf_give_sparse(n, op_sparse_reorder(b, all));
+}
+
+/* The entries that a mask keeps, as a tensor of `shape` that begins at `start`. */
+static fx_sparse cut(fx_builder *b, fx_sparse x, fx_value *mask, fx_value *start, fx_value *shape) {
+    x = op_sparse_retain(b, x, mask);
+    return (fx_sparse){op_sub(b, x.indices, start), x.values, shape};
+}
+
+static fx_value *is_within(fx_builder *b, fx_value *indices, fx_value *start, fx_value *size) {
+    return op_minimum(b, op_binary(b, FX_LESS_EQUAL, start, indices), op_less(b, op_sub(b, indices, start), size));
+}
+
+static fx_value *slice(fx_builder *b, fx_tf_node *n) {
+    fx_sparse x = fx_tf_sparse_input(b, n, 0);
+    fx_value *start = op_sparse_sizes(b, x.indices, n->in[3]), *size = op_sparse_sizes(b, x.indices, n->in[4]);
+    fx_value *zero = fx_integer(b, 0), *shape = op_minimum(b, size, op_maximum(b, op_sub(b, x.shape, start), zero));
+    fx_tf_require_at_least(b, size, zero, "a slice's size is less than it may be:");
+    fx_value *inside = op_reduce(b, FX_MIN, is_within(b, x.indices, start, size), fx_one_axis(1), false);
+    return fx_tf_give_sparse(n, cut(b, x, inside, start, shape));
+}
+
+/* What does not divide evenly goes to the first parts. */
+static fx_value *split(fx_builder *b, fx_tf_node *n) {
+    const int64_t count = fx_tf_int(n, "num_split");
+    if (count < 1 || count > FX_MAX_OUTPUTS / 3)
+        fx_build_fail(b, FX_INVALID_MODEL, "it cannot make %" PRId64 " parts", count);
+    fx_sparse x = fx_tf_sparse_input(b, n, 1), *parts = FX_NEW(b->arena, fx_sparse, count);
+    fx_value *axis = op_ensure_rank(b, n->in[0], 0), *along = fx_tf_sparse_axes(b, x.shape, axis);
+    fx_value *total = op_take(b, x.shape, 0, axis), *column = op_take(b, x.indices, 1, axis);
+    fx_value *zero = fx_integer(b, 0), *start = zero;
+    fx_tf_require_at_least(b, total, fx_integer(b, count), "the size of the axis is less than the number of parts:");
+    for (int64_t i = 0; i < count; i++) {
+        fx_value *rest = op_binary(b, FX_FLOOR_DIV, op_sub(b, total, fx_integer(b, i + 1)), fx_integer(b, count));
+        fx_value *size = op_add(b, rest, fx_integer(b, 1));
+        parts[i] = cut(b, x, is_within(b, column, start, size), op_select(b, along, start, zero),
+                       op_select(b, along, size, x.shape));
+        start = op_add(b, start, size);
+    }
+    for (int64_t i = 0; i < count; i++)
+        fx_tf_give(n, 1, &parts[i].indices);
+    for (int64_t i = 0; i < count; i++)
+        fx_tf_give(n, 1, &parts[i].values);
+    for (int64_t i = 0; i < count; i++)
+        fx_tf_give(n, 1, &parts[i].shape);
+    return NULL;
+}
+
 const fx_tf_op fx_tf_sparse_ops[] = {
+    {"SparseConcat", concat, FX_TF_AT_LEAST(6), 0, NULL, "output_indices output_values output_shape"},
     {"SparseFillEmptyRows", fill_empty_rows, 4, 0, NULL,
      "output_indices output_values empty_row_indicator reverse_index_map"},
+    {"SparseReorder", reorder, 3, 0, NULL, "output_indices output_values"},
     {"SparseReshape", reshape, 3, 0, NULL, "output_indices output_shape"},
+    {"SparseSlice", slice, 5, 0, NULL, "output_indices output_values output_shape"},
+    {"SparseSplit", split, 4, 0, NULL, "output_indices*num_split output_values*num_split output_shape*num_split"},
     {"SparseToDense", to_dense, 4, 0, "validate_indices=true"},
     {0},
 };

@@ -1,4 +1,5 @@
 import numpy as np
+import tensorflow as tf
 
 from support.data import DTYPES, array, dtypes_of, f32, floats, i32, i64, values
 from support.harness import Refused, Row, known, rows
@@ -99,3 +100,25 @@ def test_fill_empty_rows(op):
     empty = Row(value_rowids=i64([]), values=floats(0), nrows=i64(0), default_value=floats())
     yield empty.giving(i64([]), floats(0), values("bool", 0), i64([]))
     yield Refused(value_rowids=i64([2]), values=floats(1), nrows=i64(2), default_value=floats())
+
+
+@rows("RaggedTensorFromVariant", "RaggedTensorToVariant")
+def test_variants(op):
+    def through(splits, flat, batched, depth, change=tf.identity):
+        encoded = change(
+            tf.raw_ops.RaggedTensorToVariant(rt_nested_splits=splits, rt_dense_values=flat, batched_input=batched)
+        )
+        return tf.raw_ops.RaggedTensorFromVariant(
+            encoded_ragged=encoded, input_ragged_rank=-1, output_ragged_rank=depth, Tvalues=flat.dtype
+        )
+
+    for dtype in ["bool", "complex128", "string"]:
+        yield Row(through, **named("splits flat", ragged(dtype, 5, 1, (2,))), batched=True, depth=1).only("dynamic")
+    for layout in LAYOUTS[1:6]:
+        for batched in [False, True]:
+            yield Row(through, **named("splits flat", ragged("float32", *layout)), batched=batched, depth=layout[1])
+    yield Row(through, splits=[], flat=floats(3, 2), batched=False, depth=0)
+    yield Row(through, splits=[], flat=floats(3, 2, 4), batched=True, depth=1)
+    parts = named("splits flat", ragged("int32", 6, 2))
+    yield Row(through, **parts, batched=True, depth=3, change=lambda encoded: tf.reshape(encoded, [2, 3]))
+    yield Refused(through, **parts, batched=True, depth=1)

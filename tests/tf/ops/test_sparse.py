@@ -53,3 +53,59 @@ def test_fill_empty_rows(op):
     yield Row(**named(names, sparse("float32", 3, 2, density=0)), default_value=floats())
     for indices, count, shape in [([[2, 0]], 1, [2, 2]), ([[-1, 0]], 1, [2, 2]), ([[0, 0]], 2, [2, 2])]:
         yield Refused(**named(names, (i64(indices), floats(count), i64(shape))), default_value=floats())
+
+
+@rows("SparseReorder")
+def test_reorder(op):
+    names = "input_indices input_values input_shape"
+    for dtype in ["bool", "float16", "complex128", "string"]:
+        yield Row(**named(names, sparse(dtype, 5, 3, shuffled=True))).only("dynamic")
+    for shape in [*SHAPES, (40, 31)]:
+        yield Row(**named(names, sparse("float32", *shape, shuffled=True)))
+    yield Row(**named(names, sparse("float32", 4, 5)))
+    yield Row(**named(names, (i64([[1, 2**61], [1, 5], [0, 2**60]]), floats(3), i64([2, 2**61 + 1]))))
+    yield Refused(**named(names, (i64([[0, 0]]), floats(2), i64([2, 2]))))
+
+
+@rows("SparseConcat")
+def test_concat(op):
+    def row(dtype, shapes, axis, kind=Row):
+        parts = zip(*(sparse(dtype, *shape) for shape in shapes), strict=True)
+        return kind(**named("indices values shapes", map(list, parts)), concat_dim=axis)
+
+    for dtype in ["int8", "float64", "string"]:
+        yield row(dtype, [(3, 4), (3, 1), (3, 0), (3, 5)], 1)
+    yield row("float32", [(5,), (2,)], 0)
+    yield row("float32", [(2, 3, 4), (2, 5, 4)], -2)
+    yield row("float32", [(0, 3), (2, 3)], 0)
+    for shapes, axis in [([(2, 3), (3, 3)], 1), ([(2, 3), (2,)], 0), ([(2, 3), (2, 3)], 2), ([(2,), (2,)], -2)]:
+        yield row("float32", shapes, axis, Refused)
+
+
+@rows("SparseSlice")
+def test_slice(op):
+    def row(dtype, shape, start, size, kind=Row):
+        parts = named("indices values shape", sparse(dtype, *shape, shuffled=True))
+        return kind(**parts, start=i64(start), size=i64(size))
+
+    for dtype in ["bool", "float64", "string"]:
+        yield row(dtype, (5, 6), [1, 2], [3, 3])
+    for start, size in [([0, 0], [5, 6]), ([3, 4], [9, 9]), ([7, 0], [2, 2]), ([1, 1], [0, 2]), ([-1, 0], [3, 3])]:
+        yield row("float32", (5, 6), start, size)
+    yield row("float32", (9,), [2], [4])
+    yield row("float32", (0, 3, 2), [0, 1, 0], [1, 1, 2])
+    yield row("float32", (5, 6), [1], [2], Refused)
+    yield row("float32", (5, 6), [1, 1], [-1, 2], Refused)
+
+
+@rows("SparseSplit")
+def test_split(op):
+    def row(dtype, shape, axis, count, kind=Row):
+        return kind(split_dim=i64(axis), **named("indices values shape", sparse(dtype, *shape)), num_split=count)
+
+    yield row("string", (4, 7), 1, 3)
+    yield row("int16", (4, 7), -2, 4)
+    yield row("float32", (9,), 0, 1)
+    yield row("float32", (0, 5, 2), 1, 2)
+    for axis, count in [(0, 5), (2, 2), (-3, 2)]:
+        yield row("float32", (4, 7), axis, count, Refused)
