@@ -194,6 +194,8 @@ fx_value *op_einsum(fx_builder *b, const char *equation, int count, fx_value *co
         equation += strlen(separator);
     }
     term result = read_term(b, &equation, NULL, &spare);
+    if (*equation)
+        fx_build_fail(b, FX_INVALID_MODEL, "its equation goes on past the result");
     for (const char *label = result.labels; *label; label++) {
         if (axis_of(&terms[0], *label) < 0 && axis_of(&terms[1], *label) < 0)
             fx_build_fail(b, FX_INVALID_MODEL, "its result has the label '%c', which no operand has", *label);

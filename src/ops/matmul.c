@@ -1,3 +1,4 @@
+#include "ops/linear.h"
 #include "ops/product.h"
 #include "ops/shape.h"
 
@@ -60,8 +61,7 @@ bool fx_matmul_weights(const fx_node *node, fx_weights *weights) {
     return shape->rank >= 2;
 }
 
-/* Which matrix of an operand goes with one of the result. */
-static int64_t matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index) {
+int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index) {
     int64_t own = 0, stride = 1;
     for (int back = 3; back <= operand->rank; back++) {
         int64_t size = operand->dims[operand->rank - back], full = result->dims[result->rank - back];
@@ -75,8 +75,8 @@ static int64_t matrix_index(const fx_shape *operand, const fx_shape *result, int
 static fx_product_place place_matrix(const fx_product *product, int64_t index) {
     const fx_call *call = product->context;
     const fx_shape *result = &call->outputs[0]->shape;
-    return (fx_product_place){matrix_index(fx_input_shape(call, 0), result, index) * product->m * product->b.k,
-                              matrix_index(fx_input_shape(call, 1), result, index), index * product->m * product->b.n};
+    return (fx_product_place){fx_matrix_index(fx_input_shape(call, 0), result, index) * product->m * product->b.k,
+                              fx_matrix_index(fx_input_shape(call, 1), result, index), index * product->m * product->b.n};
 }
 
 static void plan_matmul(fx_call *call) {
@@ -123,5 +123,13 @@ const fx_op fx_op_matmul = {"matmul",         0, sizeof(matmul_attributes), size
                             fx_product_op_run};
 
 fx_value *op_matmul(fx_builder *b, fx_value *x, fx_value *y, bool transpose_x, bool transpose_y) {
-    return fx_emit_product(b, &fx_op_matmul, &(matmul_attributes){{0}, transpose_x, transpose_y}, x, y);
+    const matmul_attributes attributes = {{0}, transpose_x, transpose_y};
+    if (!fx_is_complex(x->dtype))
+        return fx_emit_product(b, &fx_op_matmul, &attributes, x, y);
+    fx_expect_dtype(b, y, x->dtype);
+    fx_value *left[] = {op_real(b, x), op_imaginary(b, x)}, *right[] = {op_real(b, y), op_imaginary(b, y)}, *terms[2][2];
+    for (int i = 0; i < 2; i++)
+        for (int j = 0; j < 2; j++)
+            terms[i][j] = fx_emit_product(b, &fx_op_matmul, &attributes, left[i], right[j]);
+    return op_complex(b, op_sub(b, terms[0][0], terms[1][1]), op_add(b, terms[0][1], terms[1][0]));
 }

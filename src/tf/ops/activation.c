@@ -70,6 +70,17 @@ static fx_value *gradient(fx_builder *b, fx_tf_node *n) {
     return op_cast(b, result, n->in[0]->dtype);
 }
 
+static fx_value *bias_gradient(fx_builder *b, fx_tf_node *n) {
+    int rank = fx_rank(b, n->in[0]);
+    if (rank < 2)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "its input has rank %d, and needs at least 2", rank);
+    fx_axes others = {0};
+    for (int axis = 0; axis < rank; axis++)
+        if (axis != (fx_tf_channels_first(n) ? 1 : rank - 1))
+            others.at[others.count++] = axis;
+    return op_reduce(b, FX_SUM, n->in[0], others, false);
+}
+
 static fx_value *l2_loss(fx_builder *b, fx_tf_node *n) {
     fx_value *x = op_widen(b, n->in[0]);
     fx_value *sum = op_reduce(b, FX_SUM, op_mul(b, x, x), (fx_axes){FX_EVERY_AXIS}, false);
@@ -101,6 +112,7 @@ static fx_value *sparse_cross_entropy(fx_builder *b, fx_tf_node *n) {
 }
 
 const fx_tf_op fx_tf_activation_ops[] = {
+    {"BiasAddGrad", bias_gradient, 1, 0, "data_format='NHWC'"},
     {"Elu", exponential_unit, 1, false},
     {"EluGrad", gradient, 2, ELU},
     {"InvGrad", gradient, 2, RECIPROCAL},

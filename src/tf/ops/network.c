@@ -9,8 +9,9 @@ static fx_value *matmul(fx_builder *b, fx_tf_node *n) {
 
 static fx_value *batch_matmul(fx_builder *b, fx_tf_node *n) {
     fx_dtype dtype = fx_tf_has(n, "Tout") ? fx_tf_dtype(n, "Tout") : n->in[0]->dtype;
-    return op_matmul(b, op_cast(b, n->in[0], dtype), op_cast(b, n->in[1], dtype), fx_tf_bool(n, "adj_x"),
-                     fx_tf_bool(n, "adj_y"));
+    bool adjoint_x = fx_tf_bool(n, "adj_x"), adjoint_y = fx_tf_bool(n, "adj_y");
+    fx_value *x = op_cast(b, n->in[0], dtype), *y = op_cast(b, n->in[1], dtype);
+    return op_matmul(b, adjoint_x ? op_conjugate(b, x) : x, adjoint_y ? op_conjugate(b, y) : y, adjoint_x, adjoint_y);
 }
 
 static fx_value *einsum(fx_builder *b, fx_tf_node *n) {

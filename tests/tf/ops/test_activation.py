@@ -32,6 +32,16 @@ def test_gradient(op):
         yield Row(gradients=floats(9), features=floats(9), alpha=1.5)
 
 
+@rows("BiasAddGrad")
+def test_bias_gradient(op):
+    for dtype in dtypes_of(op):
+        yield apply(op, values(dtype, 3, 5))
+    for shape in [(2, 3), (2, 3, 4), (2, 3, 4, 5), (0, 3, 4), (2, 0, 4)]:
+        yield Row(out_backprop=floats(*shape))
+        yield Row(out_backprop=floats(*shape), data_format="NCHW")
+    yield Refused(out_backprop=floats(3))
+
+
 @rows("L2Loss")
 def test_l2_loss(op):
     for dtype in dtypes_of(op):
