@@ -72,3 +72,6 @@ fx_arena *fx_tf_session_arena(const fx_lowering *lowering);
 
 /* A variable's value, as a constant if nothing changes it. */
 fx_value *fx_tf_read_variable(fx_lowering *lowering, const fx_value *handle);
+
+/* The variable that a node is about to write. */
+struct fx_variable *fx_tf_changed_variable(fx_lowering *lowering, const fx_value *handle);

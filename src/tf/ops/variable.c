@@ -39,13 +39,17 @@ static fx_value *gather(fx_builder *b, fx_tf_node *n) {
     return op_gather(b, read(b, n), n->in[1], batch_axes, batch_axes);
 }
 
-static fx_value *assign(fx_builder *b, fx_tf_node *n) {
-    fx_variable *variable = fx_variable_of(b, n->in[0]);
-    if (!n->lowering->setting_up && !variable->changes) {
+fx_variable *fx_tf_changed_variable(fx_lowering *lowering, const fx_value *handle) {
+    fx_variable *variable = fx_variable_of(lowering->builder, handle);
+    if (!lowering->setting_up && !variable->changes) {
         variable->changes = true;
-        n->lowering->session->version++;
+        lowering->session->version++;
     }
-    op_write_variable(b, variable, n->in[1]);
+    return variable;
+}
+
+static fx_value *assign(fx_builder *b, fx_tf_node *n) {
+    op_write_variable(b, fx_tf_changed_variable(n->lowering, n->in[0]), n->in[1]);
     return n->op->flags & FX_TF_GIVES_REFERENCE ? n->in[0] : NULL;
 }
 

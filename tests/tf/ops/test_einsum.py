@@ -62,7 +62,8 @@ def test_every_dtype(op):
 
 
 @rows("Einsum")
-def test_refusals(op):
+def test_sizes_must_agree(op):
+    yield Row(inputs=[floats(2, 1), floats(1)], equation="ab,b->a")
     for equation, *shapes in [
         ("ab,bc->ac", (2, 3), (4, 2)),
         ("ab,ab->ab", (2, 3), (1, 3)),
