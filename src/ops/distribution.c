@@ -51,7 +51,7 @@ fx_value *op_uniform_integers(fx_builder *b, fx_random source, fx_value *shape, 
     fx_value *bits = op_random_bits(b, source, shape, low->dtype == FX_INT32 ? FX_UINT32 : FX_UINT64);
     fx_value *empty = is_below(b, op_count(b, bits, (fx_axes){FX_EVERY_AXIS}, FX_INT64), 1);
     op_require(b, op_maximum(b, op_less(b, low, high), empty), "the lower bound is not below the upper",
-op_stack(b, 0, FX_VALUES(low, high)));
+               op_stack(b, 0, FX_VALUES(low, high)));
     fx_value *start = op_cast(b, low, FX_UINT64), *width = op_sub(b, op_cast(b, high, FX_UINT64), start);
     return op_cast(b, op_add(b, start, op_binary(b, FX_MOD, op_cast(b, bits, FX_UINT64), width)), low->dtype);
 }
@@ -66,8 +66,8 @@ fx_value *op_normal(fx_builder *b, fx_random source, fx_value *shape, fx_dtype d
     fx_value *share = op_maximum(b, uniform[0], op_like(b, uniform[0], 1e-7));
     fx_value *radius = op_unary(b, FX_SQRT, times(b, op_unary(b, FX_LOG, share), -2));
     fx_value *angle = times(b, uniform[1], 2 * M_PI);
-    fx_value *points = op_stack(b, 1, FX_VALUES(op_mul(b, radius, op_unary(b, FX_SIN, angle)),
-                                                op_mul(b, radius, op_unary(b, FX_COS, angle))));
+    fx_value *points = op_stack(
+        b, 1, FX_VALUES(op_mul(b, radius, op_unary(b, FX_SIN, angle)), op_mul(b, radius, op_unary(b, FX_COS, angle))));
     return op_cast(b, op_reshape(b, op_slice_axis(b, op_flatten(b, points), 0, NULL, count), FX_VALUES(shape)), dtype);
 }
 
@@ -84,7 +84,8 @@ static fx_value *normal_share_below(fx_builder *b, fx_value *x) {
  * held, the density is taken as exponential. */
 fx_value *op_truncated_normal(fx_builder *b, fx_random source, fx_value *shape, fx_value *low, fx_value *high) {
     fx_value *mirrored = op_less(b, times(b, low, -1), high), *uniform = open_uniform(b, source, shape);
-    fx_value *far = op_select(b, mirrored, times(b, high, -1), low), *near = op_select(b, mirrored, times(b, low, -1), high);
+    fx_value *far = op_select(b, mirrored, times(b, high, -1), low),
+             *near = op_select(b, mirrored, times(b, low, -1), high);
     fx_value *least = normal_share_below(b, far), *span = op_sub(b, normal_share_below(b, near), least);
     fx_value *x = op_unary(b, FX_NORMAL_QUANTILE, op_add(b, least, op_mul(b, uniform, span)));
     fx_value *drop = op_unary(b, FX_EXPM1, op_mul(b, near, op_sub(b, near, far)));
@@ -112,7 +113,8 @@ static fx_value **propose_gamma(fx_builder *b, fx_value **carried, void *context
     const gamma_loop *loop = context;
     fx_random first = branch_off(b, (fx_random){carried[0], loop->counter}), second = branch_off(b, first);
     fx_value *normal = op_normal(b, first, loop->shape, FX_FLOAT64);
-    fx_value *root = op_unary(b, FX_RELU, plus(b, op_mul(b, normal, op_unary(b, FX_RSQRT, times(b, loop->scale, 9))), 1));
+    fx_value *root =
+        op_unary(b, FX_RELU, plus(b, op_mul(b, normal, op_unary(b, FX_RSQRT, times(b, loop->scale, 9))), 1));
     fx_value *cube = op_mul(b, op_mul(b, root, root), root);
     fx_value *bound = op_add(b, times(b, op_mul(b, normal, normal), 0.5),
                              op_mul(b, loop->scale, op_sub(b, op_unary(b, FX_LOG, cube), plus(b, cube, -1))));
@@ -155,7 +157,8 @@ static fx_value *draw_counts(fx_builder *b, fx_random source, fx_value *shape, c
     fx_value *variance = op_sub(b, law.mean, op_mul(b, law.mean, law.probability)), *square = op_mul(b, z, z);
     fx_value *skew = op_mul(b, plus(b, times(b, law.probability, -1.0 / 3), 1.0 / 6), plus(b, square, -1));
     fx_value *estimate = op_add(b, op_add(b, law.mean, op_mul(b, op_unary(b, FX_SQRT, variance), z)), skew);
-    fx_value *margin = op_mul(b, plus(b, times(b, square, 0.5), 2.5), op_cast(b, is_below(b, variance, LARGE_VARIANCE), FX_FLOAT64));
+    fx_value *margin =
+        op_mul(b, plus(b, times(b, square, 0.5), 2.5), op_cast(b, is_below(b, variance, LARGE_VARIANCE), FX_FLOAT64));
     fx_value *low = op_unary(b, FX_RELU, op_unary(b, FX_ROUND, op_sub(b, estimate, margin)));
     fx_value *high = op_unary(b, FX_ROUND, op_add(b, estimate, margin));
     if (law.trials)

@@ -76,7 +76,8 @@ static fx_product_place place_matrix(const fx_product *product, int64_t index) {
     const fx_call *call = product->context;
     const fx_shape *result = &call->outputs[0]->shape;
     return (fx_product_place){fx_matrix_index(fx_input_shape(call, 0), result, index) * product->m * product->b.k,
-                              fx_matrix_index(fx_input_shape(call, 1), result, index), index * product->m * product->b.n};
+                              fx_matrix_index(fx_input_shape(call, 1), result, index),
+                              index * product->m * product->b.n};
 }
 
 static void plan_matmul(fx_call *call) {
@@ -127,7 +128,8 @@ fx_value *op_matmul(fx_builder *b, fx_value *x, fx_value *y, bool transpose_x, b
     if (!fx_is_complex(x->dtype))
         return fx_emit_product(b, &fx_op_matmul, &attributes, x, y);
     fx_expect_dtype(b, y, x->dtype);
-    fx_value *left[] = {op_real(b, x), op_imaginary(b, x)}, *right[] = {op_real(b, y), op_imaginary(b, y)}, *terms[2][2];
+    fx_value *left[] = {op_real(b, x), op_imaginary(b, x)}, *right[] = {op_real(b, y), op_imaginary(b, y)},
+             *terms[2][2];
     for (int i = 0; i < 2; i++)
         for (int j = 0; j < 2; j++)
             terms[i][j] = fx_emit_product(b, &fx_op_matmul, &attributes, left[i], right[j]);

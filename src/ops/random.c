@@ -14,7 +14,8 @@ static fx_status bits_shape(fx_call *call) {
     FX_TRY(fx_require_rank(call, 1, 1, "the counter"));
     FX_TRY(fx_require_rank(call, 2, 1, "the shape"));
     if (!fx_require_equal(call, key->dims[0], 1) || !fx_require_at_least(call, counter->dims[0], 2))
-        return fx_reject("the key and counter are %s and %s, and should be [1] and [2]", FX_SHAPE(key), FX_SHAPE(counter));
+        return fx_reject("the key and counter are %s and %s, and should be [1] and [2]", FX_SHAPE(key),
+                         FX_SHAPE(counter));
     fx_shape shape = {0};
     FX_TRY(fx_append_input(call, 2, &shape));
     for (int axis = 0; axis < shape.rank && axis < FX_MAX_RANK; axis++)
@@ -86,7 +87,8 @@ static fx_status generator_shape(fx_call *call) {
 /* The caller holds the mutex. */
 static fx_status step_generator(fx_call *call, fx_variable *state) {
     if (!state->value.data || state->value.shape.rank != 1 || state->value.count < GENERATOR_WORDS)
-        return fx_reject("the variable '%s' does not hold a vector of at least %d elements", state->name, GENERATOR_WORDS);
+        return fx_reject("the variable '%s' does not hold a vector of at least %d elements", state->name,
+                         GENERATOR_WORDS);
     memcpy(call->outputs[0]->data, state->value.data, fx_tensor_bytes(call->outputs[0]));
     fx_tensor next;
     FX_TRY(fx_tensor_copy(&next, &state->value, &call->runtime->pool));
@@ -106,7 +108,8 @@ static fx_status generator_run(fx_call *call) {
     return status;
 }
 
-static const fx_op generator = {"advance_generator", FX_EFFECT, sizeof(fx_variable *), 0, generator_shape, generator_run};
+static const fx_op generator = {"advance_generator", FX_EFFECT,    sizeof(fx_variable *), 0,
+                                generator_shape,     generator_run};
 
 fx_value *op_advance_generator(fx_builder *b, fx_variable *state, fx_value *samples) {
     if (state->dtype != FX_INT64)

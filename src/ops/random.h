@@ -38,7 +38,8 @@ fx_value *op_uniform_integers(fx_builder *b, fx_random source, fx_value *shape, 
 
 fx_value *op_normal(fx_builder *b, fx_random source, fx_value *shape, fx_dtype dtype);
 
-/* ---- Distributions that give other values. Parameters are float64 that broadcast to the shape, as are results. ---- */
+/* ---- Distributions that give other values. Parameters are float64 that broadcast to the shape, as are results. ----
+ */
 
 /* A standard normal between two bounds. */
 fx_value *op_truncated_normal(fx_builder *b, fx_random source, fx_value *shape, fx_value *low, fx_value *high);
@@ -46,7 +47,8 @@ fx_value *op_gamma(fx_builder *b, fx_random source, fx_value *shape, fx_value *a
 fx_value *op_poisson(fx_builder *b, fx_random source, fx_value *shape, fx_value *rate);
 fx_value *op_binomial(fx_builder *b, fx_random source, fx_value *shape, fx_value *trials, fx_value *probability);
 
-/* Classes as int64, for a shape of [rows, samples] and logits of [rows, classes]. One that is not finite is left out. */
+/* Classes as int64, for a shape of [rows, samples] and logits of [rows, classes]. One that is not finite is left out.
+ */
 fx_value *op_categorical(fx_builder *b, fx_random source, fx_value *shape, fx_value *logits);
 
 /* Along the first axis. */

@@ -8,6 +8,6 @@ typedef struct fx_tf_session {
     fx_tf_graph *graph;
     const char *folder; /* that the model may read files from */
     fx_table variables;
-    fx_table streams; /* of random ops, by their nodes */
+    fx_table streams;    /* of random ops, by their nodes */
     _Atomic int version; /* rises when a variable turns out to change, which outdates the programs that folded it */
 } fx_tf_session;

@@ -17,7 +17,8 @@ static fx_value *cholesky(fx_builder *b, fx_tf_node *n) {
 
 static fx_value *lu(fx_builder *b, fx_tf_node *n) {
     fx_value **factors = op_lu(b, op_double(b, n->in[0]), true);
-    return fx_tf_give(n, FX_VALUES(as_input(b, n, factors[0]), op_cast(b, factors[1], fx_tf_dtype(n, "output_idx_type"))));
+    return fx_tf_give(n,
+                      FX_VALUES(as_input(b, n, factors[0]), op_cast(b, factors[1], fx_tf_dtype(n, "output_idx_type"))));
 }
 
 static fx_value *matrix_or_adjoint(fx_builder *b, const fx_tf_node *n) {
@@ -31,7 +32,8 @@ static fx_value *triangular_solve(fx_builder *b, fx_tf_node *n) {
 
 /* The sides' rows are in the order of the factors'. */
 static fx_value *solve_factored(fx_builder *b, fx_value *factors, fx_value *sides) {
-    return op_triangular_solve(b, factors, FX_UPPER_TRIANGLE, op_triangular_solve(b, factors, FX_UNIT_LOWER_TRIANGLE, sides));
+    return op_triangular_solve(b, factors, FX_UPPER_TRIANGLE,
+                               op_triangular_solve(b, factors, FX_UNIT_LOWER_TRIANGLE, sides));
 }
 
 static fx_value *solve(fx_builder *b, fx_tf_node *n) {
@@ -49,7 +51,8 @@ static fx_value *inverse(fx_builder *b, fx_tf_node *n) {
 
 /* Of each matrix, as a last axis. */
 static fx_value *diagonal(fx_builder *b, fx_value *x) {
-    fx_value *size = op_size(b, x, -1), *leading = op_slice_axis(b, op_shape(b, x, FX_INT64), 0, NULL, fx_integer(b, -2));
+    fx_value *size = op_size(b, x, -1),
+             *leading = op_slice_axis(b, op_shape(b, x, FX_INT64), 0, NULL, fx_integer(b, -2));
     fx_value *flat = op_reshape(b, x, FX_VALUES(leading, op_mul(b, size, size)));
     return op_gather(b, flat, op_mul(b, places_along_rows(b, x), op_add(b, size, fx_integer(b, 1))), -1, 0);
 }
@@ -60,7 +63,8 @@ static fx_value *determinant(fx_builder *b, fx_tf_node *n) {
     fx_value *sizes = fx_is_complex(pivots->dtype) ? op_binary(b, FX_HYPOT, op_real(b, pivots), op_imaginary(b, pivots))
                                                    : op_unary(b, FX_ABS, pivots);
     fx_value *logarithm = op_reduce(b, FX_SUM, op_unary(b, FX_LOG, sizes), fx_one_axis(-1), false);
-    fx_value *sign = op_mul(b, factors[2], op_reduce(b, FX_PRODUCT, op_unary(b, FX_SIGN, pivots), fx_one_axis(-1), false));
+    fx_value *sign =
+        op_mul(b, factors[2], op_reduce(b, FX_PRODUCT, op_unary(b, FX_SIGN, pivots), fx_one_axis(-1), false));
     if (n->op->variant)
         return fx_tf_give(n, FX_VALUES(as_input(b, n, sign), as_input(b, n, logarithm)));
     return as_input(b, n, op_mul(b, sign, op_cast(b, op_unary(b, FX_EXP, logarithm), sign->dtype)));

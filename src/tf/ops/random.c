@@ -12,7 +12,7 @@ enum {
     SEED,      /* a seed, after the first input */
     LAST_SEED, /* a seed, as the last input */
     KEY,       /* a key, a counter and an algorithm, after the first input */
-    GENERATOR /* a variable and an algorithm, before the other inputs */
+    GENERATOR  /* a variable and an algorithm, before the other inputs */
 };
 
 enum { PHILOX = 1, ANY_ALGORITHM = 3 };
@@ -122,7 +122,8 @@ static fx_value *parameter(fx_builder *b, const fx_tf_node *n, int index) {
 static fx_value *bounded_normal(fx_builder *b, fx_tf_node *n) {
     fx_value *shape = shape_of(b, n), *drawn = shape, *parameters[4];
     if (n->op->variant == STREAM) {
-        fx_value *width = op_reduce(b, FX_PRODUCT, op_slice_axis(b, shape, 0, fx_integer(b, 1), NULL), fx_one_axis(0), false);
+        fx_value *width =
+            op_reduce(b, FX_PRODUCT, op_slice_axis(b, shape, 0, fx_integer(b, 1), NULL), fx_one_axis(0), false);
         drawn = op_stack(b, 0, FX_VALUES(op_take(b, shape, 0, fx_integer(b, 0)), width));
     }
     for (int i = 0; i < 4; i++) {
@@ -136,7 +137,8 @@ static fx_value *bounded_normal(fx_builder *b, fx_tf_node *n) {
     fx_value *valid = op_minimum(b, op_less(b, op_like(b, mean, 0), deviation), op_less(b, low, high));
     op_require(b, op_reduce(b, FX_MIN, valid, (fx_axes){FX_EVERY_AXIS}, false),
                "the bounds are not in order, or one of these deviations is not positive", deviation);
-    fx_value *x = op_add(b, mean, op_mul(b, deviation, op_truncated_normal(b, source_for(b, n, drawn), drawn, low, high)));
+    fx_value *x =
+        op_add(b, mean, op_mul(b, deviation, op_truncated_normal(b, source_for(b, n, drawn), drawn, low, high)));
     x = op_minimum(b, op_maximum(b, x, parameters[2]), parameters[3]);
     return op_cast(b, op_reshape(b, x, FX_VALUES(shape)), operand(n, 1)->dtype);
 }
@@ -144,7 +146,8 @@ static fx_value *bounded_normal(fx_builder *b, fx_tf_node *n) {
 /* The stateful ops put their parameter's axes after those that they are given. */
 static fx_value *shape_with_parameter(fx_builder *b, const fx_tf_node *n) {
     fx_value *shape = shape_of(b, n);
-    return n->op->variant == STREAM ? op_concat(b, 0, FX_VALUES(shape, op_shape(b, operand(n, 1), shape->dtype))) : shape;
+    return n->op->variant == STREAM ? op_concat(b, 0, FX_VALUES(shape, op_shape(b, operand(n, 1), shape->dtype)))
+                                    : shape;
 }
 
 static fx_value *gamma_samples(fx_builder *b, fx_tf_node *n) {
