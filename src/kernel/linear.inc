@@ -1,6 +1,10 @@
 /* The linear loops on elements of T. */
 
 static void TYPED(subtract_multiple)(T *restrict row, const T *restrict other, T factor, int64_t count) {
+    /* Groups of a fixed length become vector code at any level of optimisation. */
+    for (; count >= 4; count -= 4, row += 4, other += 4)
+        for (int i = 0; i < 4; i++)
+            row[i] -= factor * other[i];
     for (int64_t i = 0; i < count; i++)
         row[i] -= factor * other[i];
 }

@@ -1,5 +1,5 @@
-/* exp, sigmoid and tanh on vectors. The float32 ones are our own, so that they inline, and are within 3 ulp wherever
- * the result is a normal number. The float64 ones are SLEEF's. */
+/* exp and the functions made from it, on vectors. The float32 ones are our own, so that they inline. Wherever the
+ * result is a normal number, erfc is within 6 ulp and the others within 3. The float64 ones are SLEEF's. */
 #pragma once
 
 #include "kernel/isa/vector.h"
@@ -36,6 +36,15 @@ INLINE vector_f32 exp_f32(vector_f32 x) {
     return near_one * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
 }
 
+INLINE vector_f32 expm1_f32(vector_f32 x) {
+    vector_f32 bounded = CHOOSE(x > 89.0F, splat_f32(89), x);
+    vector_i32 n;
+    vector_f32 small = reduced_expm1(CHOOSE(x < -20.0F, splat_f32(-20), bounded), &n);
+    /* Half of 2^n is always in range, and half of a tiny x may not be. */
+    vector_f32 half = power_of_two(n - 1);
+    return CHOOSE(n == 0, CHOOSE(x == 0.0F, x, small), 2.0F * fma_f32(small, half, half - 0.5F));
+}
+
 INLINE vector_f32 sigmoid_f32(vector_f32 x) {
     return 1.0F / (1.0F + exp_f32(-x));
 }
@@ -50,6 +59,42 @@ INLINE vector_f32 tanh_f32(vector_f32 x) {
     return (vector_f32)((vector_i32)(t / (t + 2.0F)) | sign);
 }
 
+/* The highest power comes first. */
+INLINE vector_f32 polynomial(vector_f32 x, const float *coefficients, int count) {
+    vector_f32 sum = splat_f32(coefficients[0]);
+#pragma GCC unroll 16
+    for (int i = 1; i < count; i++)
+        sum = fma_f32(sum, x, splat_f32(coefficients[i]));
+    return sum;
+}
+
+/* erfc |x| is exp(-x^2) t P(t - 1/2) with t = 2 / (2 + |x|), where P is a minimax fit for the relative error. */
+INLINE vector_f32 erfc_of_size(vector_f32 x) {
+    static const float fit[] = {0.011981735F,  -0.067731522F, 0.0464868881F, 0.0973733962F, -0.102963403F,
+                                -0.172022521F, 0.145743608F,  0.558943033F,  0.687160909F,  0.510791361F};
+    vector_f32 size = (vector_f32)((vector_i32)x & INT32_MAX);
+    size = CHOOSE(size > 10.1F, splat_f32(10.1F), size);
+    /* exp magnifies what the square loses in rounding. The square of 12 leading bits is exact, and recovers it. */
+    vector_f32 square = size * size, leading = (vector_f32)((vector_i32)size & -4096);
+    vector_f32 excess = fma_f32(leading - size, leading + size, square - leading * leading);
+    vector_f32 t = 2.0F / (2.0F + size), factor = t * polynomial(t - 0.5F, fit, 10);
+    return fma_f32(factor, excess, factor) * exp_f32(-square);
+}
+
+INLINE vector_f32 erfc_f32(vector_f32 x) {
+    vector_f32 tail = erfc_of_size(x);
+    return CHOOSE(x < 0.0F, 2.0F - tail, tail);
+}
+
+/* Below 1, erf x is x + x P(x^2), by another such fit. */
+INLINE vector_f32 erf_f32(vector_f32 x) {
+    static const float fit[] = {7.85388838e-05F, -0.000801020244F, 0.00518832868F, -0.0268538129F,
+                                0.112835854F,    -0.37612626F,     0.128379166F};
+    vector_f32 square = x * x, tail = erfc_of_size(CHOOSE(square > 25.0F, splat_f32(5), x));
+    vector_f32 outer = (vector_f32)((vector_i32)(1.0F - tail) | ((vector_i32)x & INT32_MIN));
+    return CHOOSE(square < 1.0F, fma_f32(x, polynomial(square, fit, 7), x), outer);
+}
+
 INLINE vector_f64 exp_f64(vector_f64 x) {
     return SLEEF_F64(exp, u10)(x);
 }
@@ -58,4 +103,13 @@ INLINE vector_f64 sigmoid_f64(vector_f64 x) {
 }
 INLINE vector_f64 tanh_f64(vector_f64 x) {
     return SLEEF_F64(tanh, u10)(x);
+}
+INLINE vector_f64 expm1_f64(vector_f64 x) {
+    return SLEEF_F64(expm1, u10)(x);
+}
+INLINE vector_f64 erf_f64(vector_f64 x) {
+    return SLEEF_F64(erf, u10)(x);
+}
+INLINE vector_f64 erfc_f64(vector_f64 x) {
+    return SLEEF_F64(erfc, u15)(x);
 }

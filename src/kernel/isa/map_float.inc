@@ -19,7 +19,7 @@ SCALAR_LOOP(TYPED(floor_mod), T, T, TYPED(floored_remainder)(x, y))
 VECTOR_LOOP(TYPED(exp_loop), TYPED(exp)(x))
 VECTOR_LOOP(TYPED(tanh_loop), TYPED(tanh)(x))
 VECTOR_LOOP(TYPED(sigmoid_loop), TYPED(sigmoid)(x))
-VECTOR_LOOP(TYPED(expm1), SLEEF(expm1, u10)(x))
+VECTOR_LOOP(TYPED(expm1_loop), TYPED(expm1)(x))
 VECTOR_LOOP(TYPED(log), SLEEF(log, u35)(x))
 VECTOR_LOOP(TYPED(log1p), CHOOSE(x > (T)1e30, SLEEF(log, u35)(x), SLEEF(log1p, u10)(x))) /* SLEEF's overflows early */
 VECTOR_LOOP(TYPED(sin), SLEEF(sin, u35)(x))
@@ -30,8 +30,8 @@ VECTOR_LOOP(TYPED(acos), SLEEF(acos, u35)(x))
 VECTOR_LOOP(TYPED(atan), SLEEF(atan, u35)(x))
 VECTOR_LOOP(TYPED(atan2), SLEEF(atan2, u35)(x, y))
 VECTOR_LOOP(TYPED(hypot), SLEEF(hypot, u35)(x, y))
-VECTOR_LOOP(TYPED(erf), SLEEF(erf, u10)(x))
-VECTOR_LOOP(TYPED(erfc), SLEEF(erfc, u15)(x))
+VECTOR_LOOP(TYPED(erf_loop), TYPED(erf)(x))
+VECTOR_LOOP(TYPED(erfc_loop), TYPED(erfc)(x))
 VECTOR_LOOP(TYPED(pow), SLEEF(pow, u10)(x, y))
 
 #include "kernel/isa/map_complex.inc"
@@ -51,13 +51,13 @@ static const fx_loop TYPED(loops)[FX_FUNCTION_COUNT] = {
     [FX_EXP] = TYPED(exp_loop),
     [FX_TANH] = TYPED(tanh_loop),
     [FX_SIGMOID] = TYPED(sigmoid_loop),
-    [FX_EXPM1] = TYPED(expm1),
+    [FX_EXPM1] = TYPED(expm1_loop),
     [FX_LOG] = TYPED(log),
     [FX_LOG1P] = TYPED(log1p),
     [FX_SIN] = TYPED(sin),
     [FX_COS] = TYPED(cos),
-    [FX_ERF] = TYPED(erf),
-    [FX_ERFC] = TYPED(erfc),
+    [FX_ERF] = TYPED(erf_loop),
+    [FX_ERFC] = TYPED(erfc_loop),
     [FX_POW] = TYPED(pow),
     [FX_TAN] = TYPED(tan),
     [FX_ASIN] = TYPED(asin),

@@ -34,6 +34,20 @@ static fx_value *square(fx_builder *b, fx_tf_node *n) {
     return op_mul(b, n->in[0], n->in[0]);
 }
 
+/* Small constant exponents, as in variances and GELU, are many times faster as products. */
+static fx_value *power(fx_builder *b, fx_tf_node *n) {
+    const fx_tensor *known = n->in[1]->constant;
+    double exponent = 0;
+    if (known && known->shape.rank == 0 && known->dtype == n->in[0]->dtype && fx_is_float(known->dtype))
+        fx_convert(&exponent, FX_FLOAT64, known->data, known->dtype, 1);
+    if (exponent != 2 && exponent != 3 && exponent != 4)
+        return map(b, n);
+    fx_value *x = op_widen(b, n->in[0]), *product = op_mul(b, x, x);
+    if (exponent > 2)
+        product = op_mul(b, product, exponent == 3 ? x : product);
+    return op_cast(b, product, known->dtype);
+}
+
 static fx_value *squared_difference(fx_builder *b, fx_tf_node *n) {
     fx_value *difference = op_sub(b, n->in[0], n->in[1]);
     return op_mul(b, op_conjugate(b, difference), difference);
@@ -263,7 +277,7 @@ const fx_tf_op fx_tf_elementwise_ops[] = {
     {"NotEqual", equality, 2, FX_NOT_EQUAL, "incompatible_shape_error=true"},
     {"Polygamma", map, 2, FX_POLYGAMMA},
     {"PopulationCount", count_bits, 1},
-    {"Pow", map, 2, FX_POW},
+    {"Pow", power, 2, FX_POW},
     {"Real", real, 1},
     {"RealDiv", map, 2, FX_DIV},
     {"Reciprocal", reciprocal, 1},

@@ -1,4 +1,4 @@
-"""The error of the float32 functions that networks lean on, in units in the last place of the true result."""
+"""The error of our own float32 functions, in units in the last place of the true result."""
 
 import numpy as np
 import pytest
@@ -8,8 +8,7 @@ from support.harness import Row, build_graph, load_graph
 
 pytestmark = pytest.mark.kernels
 
-# exp, tanh and sigmoid are our own. erf is SLEEF's.
-MOST_ULPS = {"Exp": 1.5, "Tanh": 3, "Sigmoid": 3, "Erf": 1.5}
+MOST_ULPS = {"Exp": 1.5, "Tanh": 3, "Sigmoid": 3, "Erf": 2, "Erfc": 6, "Expm1": 3}
 
 
 @pytest.mark.parametrize("op", MOST_ULPS)

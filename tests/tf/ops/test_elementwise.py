@@ -109,7 +109,7 @@ def test_power(op):
     for dtype in dtypes_of(op):
         x = samples(dtype, 6, low=-3, high=3)
         yield apply(op, *(pairs(x, x[x >= 0]) if dtype in INTEGERS else pairs(moderate(x), x)))
-    for exponent in [0, 1, 2, 3, -1, 0.5, -0.5]:
+    for exponent in [0, 1, 2, 3, 4, -1, 0.5, -0.5]:
         yield Row(x=samples("float32"), y=known(f32(exponent))).only("dynamic")
     yield Refused(x=i32([2, 2]), y=i32([1, -1]))
 
