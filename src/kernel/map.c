@@ -44,7 +44,7 @@ static int64_t period_of(const fx_map_layout *layout, unsigned repeats) {
 static const void *spread(const fx_map_layout *layout, unsigned repeats, const char *data, size_t size, int64_t begin,
                           int64_t count, char *tile) {
     const int last = layout->rank - 1;
-    int64_t position[FX_MAX_RANK], strides[FX_MAX_RANK], offset = 0, stride = (int64_t)size;
+    int64_t position[FX_MAX_RANK] = {0}, strides[FX_MAX_RANK] = {0}, offset = 0, stride = (int64_t)size;
     for (int axis = last; axis >= 0; axis--) {
         bool repeated = repeats >> axis & 1;
         position[axis] = begin < layout->dims[axis] ? begin : begin % layout->dims[axis];

@@ -1,6 +1,7 @@
 /* Distributions, as arithmetic on random bits. */
 #include <math.h>
 
+#include "ops/check.h"
 #include "ops/control.h"
 #include "ops/index.h"
 #include "ops/layout.h"
@@ -8,7 +9,6 @@
 #include "ops/order.h"
 #include "ops/random.h"
 #include "ops/shape.h"
-#include "ops/state.h"
 
 static fx_value *plus(fx_builder *b, fx_value *x, double term) {
     return op_add(b, x, op_like(b, x, term));
@@ -50,8 +50,8 @@ fx_value *op_uniform_integers(fx_builder *b, fx_random source, fx_value *shape, 
     high = op_ensure_rank(b, high, 0);
     fx_value *bits = op_random_bits(b, source, shape, low->dtype == FX_INT32 ? FX_UINT32 : FX_UINT64);
     fx_value *empty = is_below(b, op_count(b, bits, (fx_axes){FX_EVERY_AXIS}, FX_INT64), 1);
-    op_require(b, op_maximum(b, op_less(b, low, high), empty), "the lower bound is not below the upper",
-               op_stack(b, 0, FX_VALUES(low, high)));
+    high = op_checked(b, high, op_maximum(b, op_less(b, low, high), empty), "it needs a lower bound below the upper",
+                      op_stack(b, 0, FX_VALUES(low, high)));
     fx_value *start = op_cast(b, low, FX_UINT64), *width = op_sub(b, op_cast(b, high, FX_UINT64), start);
     return op_cast(b, op_add(b, start, op_binary(b, FX_MOD, op_cast(b, bits, FX_UINT64), width)), low->dtype);
 }
@@ -59,7 +59,7 @@ fx_value *op_uniform_integers(fx_builder *b, fx_random source, fx_value *shape, 
 /* Box and Muller's transform makes two normal values from each two uniform ones. */
 fx_value *op_normal(fx_builder *b, fx_random source, fx_value *shape, fx_dtype dtype) {
     shape = op_ensure_rank(b, op_int64(b, shape), 1);
-    op_require(b, op_unary(b, FX_NOT, over_all(b, FX_MAX, is_below(b, shape, 0))), "a size is negative", shape);
+    shape = op_checked(b, shape, op_less(b, fx_integer(b, -1), shape), "it needs sizes that are not negative", shape);
     fx_value *count = over_all(b, FX_PRODUCT, shape), *two = fx_integer(b, 2);
     fx_value *pairs = op_stack(b, 0, FX_VALUES(op_binary(b, FX_FLOOR_DIV, plus(b, count, 1), two), two));
     fx_value **uniform = op_unstack(b, op_uniform(b, source, pairs, fx_compute_dtype(dtype)), 1, 2);

@@ -69,7 +69,7 @@ fx_status fx_fused_shape(fx_call *call, const fx_fused *fused, const fx_shape *c
 static fx_status fused_map_shape(fx_call *call) {
     const fx_fused *fused = call->attributes;
     const fx_shape *shapes[FX_MAP_INPUTS] = {fx_input_shape(call, 0)};
-    for (int i = 1; i < call->input_count; i++)
+    for (int i = 1; i < fused->program.input_count; i++)
         shapes[i] = fx_input_shape(call, i);
     map_plan *plan = call->plan;
     plan->program = fused->program;

@@ -132,11 +132,6 @@ void op_assert(fx_builder *b, fx_value *condition, int64_t shown, int count, fx_
     fx_emit_many(b, &assertion, &shown, 0, NULL, count + 1, inputs);
 }
 
-void op_require(fx_builder *b, fx_value *condition, const char *otherwise, fx_value *shown) {
-    fx_string text = {.data = otherwise, .size = strlen(otherwise)};
-    op_assert(b, condition, FX_MAX_RANK, FX_VALUES(fx_constant_data(b, FX_STRING, &(fx_shape){0}, &text), shown));
-}
-
 static fx_status fault_run(fx_call *call) {
     const fx_fault *fault = call->attributes;
     return fx_fail(fault->code, "%s", fault->message ? fault->message : "one of its inputs cannot be computed");

@@ -14,9 +14,6 @@ void op_write_variable(fx_builder *b, fx_variable *variable, fx_value *value);
 /* Fails unless a boolean is true, showing up to `shown` elements of each of the details. */
 void op_assert(fx_builder *b, fx_value *condition, int64_t shown, int count, fx_value *const *details);
 
-/* The same for a composite's own check, with a message and the value at fault. */
-void op_require(fx_builder *b, fx_value *condition, const char *otherwise, fx_value *shown);
-
 /* Why a node could not be built. */
 typedef struct fx_fault {
     const char *message; /* NULL if the cause is in one of its inputs */

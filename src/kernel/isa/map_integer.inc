@@ -3,7 +3,7 @@
 
 /* The lowest value over -1 traps in hardware. */
 INLINE T TYPED(quotient)(T x, T y) {
-    return y < 0 && y == (T)-1 ? -x : x / y;
+    return y + 1 == 0 && y < 1 ? -x : x / y;
 }
 INLINE T TYPED(remainder)(T x, T y) {
     return x - TYPED(quotient)(x, y) * y;

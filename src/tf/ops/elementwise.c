@@ -45,7 +45,7 @@ static fx_value *power(fx_builder *b, fx_tf_node *n) {
     fx_value *x = op_widen(b, n->in[0]), *product = op_mul(b, x, x);
     if (exponent > 2)
         product = op_mul(b, product, exponent == 3 ? x : product);
-    return op_cast(b, product, known->dtype);
+    return op_cast(b, product, n->in[0]->dtype);
 }
 
 static fx_value *squared_difference(fx_builder *b, fx_tf_node *n) {

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "ops/state.h"
+#include "ops/check.h"
 #include "tf/ops/families.h"
 
 /* A row's variant: where its bits come from. */
@@ -42,27 +42,26 @@ static fx_stream *stream_of(fx_builder *b, const fx_tf_node *n) {
     return stream;
 }
 
-static void expect_philox(fx_builder *b, fx_value *algorithm) {
+/* x, once the algorithm is checked. */
+static fx_value *under_philox(fx_builder *b, fx_value *x, fx_value *algorithm) {
     fx_expect_index(b, algorithm);
     fx_value *philox = op_maximum(b, op_equal(b, algorithm, op_like(b, algorithm, PHILOX)),
                                   op_equal(b, algorithm, op_like(b, algorithm, ANY_ALGORITHM)));
-    op_require(b, philox, "the only algorithm is Philox, whose number is 1", algorithm);
+    return op_checked(b, x, philox, "it needs the algorithm Philox, whose number is 1", algorithm);
 }
 
 /* The generator's state, which then moves past the samples. */
 static fx_value *skip(fx_builder *b, const fx_tf_node *n, fx_value *samples) {
-    expect_philox(b, n->in[1]);
-    return op_advance_generator(b, fx_tf_changed_variable(n->lowering, n->in[0]), op_int64(b, samples));
+    samples = under_philox(b, op_int64(b, samples), n->in[1]);
+    return op_advance_generator(b, fx_tf_changed_variable(n->lowering, n->in[0]), samples);
 }
 
 /* For a sample of this shape. */
 static fx_random source_for(fx_builder *b, const fx_tf_node *n, fx_value *shape) {
     if (n->op->variant == SEED || n->op->variant == LAST_SEED)
         return op_seed_random(b, n->in[n->op->variant == SEED ? 1 : n->input_count - 1]);
-    if (n->op->variant == KEY) {
-        expect_philox(b, n->in[3]);
-        return (fx_random){n->in[1], n->in[2]};
-    }
+    if (n->op->variant == KEY)
+        return (fx_random){under_philox(b, n->in[1], n->in[3]), n->in[2]};
     fx_value *samples = op_reduce(b, FX_PRODUCT, op_int64(b, shape), (fx_axes){FX_EVERY_AXIS}, false);
     if (n->op->variant == STREAM)
         return op_advance_stream(b, stream_of(b, n), samples);
@@ -134,9 +133,8 @@ static fx_value *bounded_normal(fx_builder *b, fx_tf_node *n) {
     fx_value *mean = op_broadcast(b, parameters[0], drawn), *deviation = parameters[1];
     fx_value *low = op_div(b, op_sub(b, parameters[2], parameters[0]), deviation);
     fx_value *high = op_div(b, op_sub(b, parameters[3], parameters[0]), deviation);
-    fx_value *valid = op_minimum(b, op_less(b, op_like(b, mean, 0), deviation), op_less(b, low, high));
-    op_require(b, op_reduce(b, FX_MIN, valid, (fx_axes){FX_EVERY_AXIS}, false),
-               "the bounds are not in order, or one of these deviations is not positive", deviation);
+    low = op_checked(b, low, op_less(b, op_like(b, mean, 0), deviation), "it needs positive deviations", deviation);
+    low = op_checked(b, low, op_less(b, low, high), "it needs each lower bound below its upper", parameters[2]);
     fx_value *x =
         op_add(b, mean, op_mul(b, deviation, op_truncated_normal(b, source_for(b, n, drawn), drawn, low, high)));
     x = op_minimum(b, op_maximum(b, x, parameters[2]), parameters[3]);

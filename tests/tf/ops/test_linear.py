@@ -33,7 +33,11 @@ def test_one_matrix(op):
         yield Row(input=matrix(*shape)).within(1e-4)
     yield Refused(input=floats(2, 3))
     yield Refused(input=floats(1))
-    yield (Refused if op in ("Lu", "MatrixInverse") else Row)(input=SINGULAR)
+    if op == "Cholesky":
+        # TensorFlow leaves the upper triangle of a failed factor uninitialised.
+        yield Row(input=SINGULAR).giving(f32([[[1, 0], [0, 1]], [[np.nan, 0], [np.nan, np.nan]]]))
+    else:
+        yield (Row if "Determinant" in op else Refused)(input=SINGULAR)
 
 
 @rows("Lu")
