@@ -38,8 +38,10 @@ macro(add_instruction_set name)
   add_library(flexor_${name} OBJECT ${isa_sources})
   target_include_directories(flexor_${name} PRIVATE include src)
   target_compile_definitions(flexor_${name} PRIVATE FX_ISA=${name})
-  target_compile_options(flexor_${name} PRIVATE $<$<NOT:$<BOOL:${FLEXOR_SANITIZE}>>:-O3> -fopenmp-simd -fwrapv
-                                                -fno-math-errno -fno-trapping-math ${ARGN})
+  target_compile_options(flexor_${name} PRIVATE -fopenmp-simd -fwrapv -fno-math-errno -fno-trapping-math ${ARGN})
+  if(NOT FLEXOR_SANITIZE)
+    target_compile_options(flexor_${name} PRIVATE -O3)
+  endif()
   # One template serves signed, unsigned and floating types.
   target_compile_options(flexor_${name} PRIVATE -Wno-type-limits -Wno-tautological-compare)
   target_link_libraries(flexor_${name} PRIVATE PkgConfig::DEPENDENCIES)
