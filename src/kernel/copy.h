@@ -28,7 +28,7 @@ static inline void fx_copy_bytes(void *restrict to, const void *restrict from, s
 void fx_fill(void *out, const void *block, size_t size, int64_t count);
 void fx_fill_parallel(void *out, const void *block, size_t size, int64_t count, int threads);
 
-/* A box of elements, and how to step through it on each side. Strides are in bytes, and may be 0 or negative in the
+/* A box of elements, and how to step through it on each side. Strides are in bytes, and may be negative, and 0 in the
  * source. Start from {.size = the element size}, and add the axes outermost first. */
 typedef struct fx_copy {
     size_t size;

@@ -1,8 +1,10 @@
 #include <inttypes.h>
 
+#include "graph/infer.h"
 #include "kernel/copy.h"
 #include "ops/index.h"
 #include "ops/map.h"
+#include "ops/sequence.h"
 
 fx_value *op_index(fx_builder *b, fx_value *x) {
     return x->dtype == FX_INT32 ? x : op_int64(b, x);
@@ -63,8 +65,21 @@ static fx_status gather_run(fx_call *call) {
     return FX_OK;
 }
 
+/* Of a vector too long to have its elements moved, or by indices that are formulas. */
+static fx_dim gather_element(fx_call *call, int output, int64_t index) {
+    fx_value *x = call->node->inputs[0];
+    if (x->shape.rank != 1 || (fx_can_have_elements(x) && call->node->inputs[1]->constant))
+        return FX_DIM_NONE;
+    return fx_sequence_at(call->builder, x, fx_input_element(call, 1, index));
+}
+
+static fx_dim gather_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
+    fx_value *const *inputs = output->node->inputs;
+    return fx_sequence_counts_up(b, inputs[0]) ? fx_measure(b, inputs[1], measure) : FX_DIM_NONE;
+}
+
 const fx_op fx_op_gather = {"gather",   0,         sizeof(gather_attributes), sizeof(fx_gather), gather_shape,
-                            gather_run, .moves = 1};
+                            gather_run, .moves = 1, .element = gather_element, .measure = gather_measure};
 
 fx_value *op_gather(fx_builder *b, fx_value *x, fx_value *indices, int64_t axis, int64_t batch_axes) {
     fx_expect_dense(b, x);

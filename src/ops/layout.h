@@ -11,6 +11,10 @@ typedef struct fx_slice_masks {
 fx_value *op_strided_slice(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
                            fx_slice_masks masks);
 
+/* x, with that slice of it replaced by a value that broadcasts to the slice. It works in place where it can. */
+fx_value *op_strided_update(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
+                            fx_slice_masks masks, fx_value *value);
+
 /* x[begin:end] and x[index] along one axis. begin and end are scalars, or NULL for the axis's own. */
 fx_value *op_slice_axis(fx_builder *b, fx_value *x, int64_t axis, fx_value *begin, fx_value *end);
 fx_value *op_take(fx_builder *b, fx_value *x, int64_t axis, fx_value *index);
@@ -27,6 +31,15 @@ fx_value *op_stack(fx_builder *b, int64_t axis, int count, fx_value *const *part
 
 /* Axis i of the result is axis order.at[i] of x. */
 fx_value *op_transpose(fx_builder *b, fx_value *x, fx_axes order);
+
+/* The same, by a vector. */
+fx_value *op_permute(fx_builder *b, fx_value *x, fx_value *order);
+
+/* The same bytes as another dtype. */
+fx_value *op_bitcast(fx_builder *b, fx_value *x, fx_dtype dtype);
+
+/* A shape as broadcasting extends it to a rank, if that is greater than its own. */
+fx_value *op_with_leading_ones(fx_builder *b, fx_value *shape, fx_value *rank);
 
 fx_value *op_broadcast(fx_builder *b, fx_value *x, fx_value *shape);
 fx_value *op_tile(fx_builder *b, fx_value *x, fx_value *multiples);

@@ -1,3 +1,4 @@
+#include "graph/infer.h"
 #include "kernel/copy.h"
 #include "ops/index.h"
 #include "ops/layout.h"
@@ -76,8 +77,20 @@ static fx_status pad_run(fx_call *call) {
     return FX_OK;
 }
 
+static fx_dim pad_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
+    fx_value *x = output->node->inputs[0], *fill = output->node->inputs[2];
+    if (*(const fx_pad_mode *)output->node->attributes != FX_PAD_CONSTANT)
+        return measure <= FX_ASPECT_MAX ? fx_measure(b, x, measure) : FX_DIM_NONE;
+    fx_dim added = fx_dim_sub(fx_shape_count(&output->shape), fx_shape_count(&x->shape));
+    if (measure > FX_ASPECT_MAX)
+        return fx_dim_add(fx_measure(b, x, measure), fx_dim_mul(added, fx_measure(b, fill, measure)));
+    if (fx_dim_is_at_least(added, 1) != FX_YES)
+        return FX_DIM_NONE;
+    return (measure == FX_ASPECT_MAX ? fx_dim_max : fx_dim_min)(fx_measure(b, x, measure), fx_measure(b, fill, measure));
+}
+
 static const fx_op pad = {"pad",     FX_ALLOCATES, sizeof(fx_pad_mode), sizeof(pad_plan),
-                          pad_shape, pad_run,      .moves = 1 | 4};
+                          pad_shape, pad_run,      .moves = 1 | 4, .measure = pad_measure};
 
 fx_value *op_pad(fx_builder *b, fx_value *x, fx_value *paddings, fx_pad_mode mode, fx_value *fill) {
     fill = fill ? fill : op_like(b, x, 0);

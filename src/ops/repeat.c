@@ -77,6 +77,11 @@ fx_value *op_broadcast(fx_builder *b, fx_value *x, fx_value *shape) {
     return fx_emit(b, &broadcast, NULL, x->dtype, FX_VALUES(x, op_index(b, shape)));
 }
 
+fx_value *op_with_leading_ones(fx_builder *b, fx_value *shape, fx_value *rank) {
+    fx_value *missing = op_maximum(b, op_sub(b, op_int64(b, rank), op_size(b, shape, 0)), fx_integer(b, 0));
+    return op_concat(b, 0, FX_VALUES(op_broadcast(b, op_like(b, shape, 1), missing), shape));
+}
+
 fx_value *op_filled_like(fx_builder *b, fx_value *x, double value) {
     return op_broadcast(b, op_like(b, x, value), op_shape(b, x, FX_INT64));
 }

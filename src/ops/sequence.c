@@ -193,6 +193,12 @@ static steps steps_of(walk *w, fx_value *vector) {
     return (steps){fx_dim_min(low, high), fx_dim_max(low, high)};
 }
 
+bool fx_sequence_counts_up(fx_builder *b, fx_value *vector) {
+    walk w = {b};
+    steps found = steps_of(&w, vector);
+    return found.least == 1 && found.greatest == 1 && element_at(&w, vector, 0) == 0;
+}
+
 fx_dim fx_sequence_steps(fx_builder *b, fx_value *vector, fx_aspect measure) {
     walk w = {b};
     if (!visit(&w, vector) || measure > FX_ASPECT_SUM)
@@ -235,11 +241,7 @@ static fx_dim measure_differences(fx_builder *b, fx_value *later, fx_value *earl
 /* Of range(n) < lengths, where each length goes with the whole range. Negative lengths are taken as degenerate. */
 static fx_dim count_within_lengths(fx_builder *b, fx_value *positions, fx_value *lengths) {
     const int rank = lengths->shape.rank;
-    if (positions->shape.rank != 1 || rank < 0 || (rank && lengths->shape.dims[rank - 1] != 1))
-        return FX_DIM_NONE;
-    walk w = {b};
-    steps found = steps_of(&w, positions);
-    if (found.least != 1 || found.greatest != 1 || element_at(&w, positions, 0) != 0 ||
+    if (rank < 0 || (rank && lengths->shape.dims[rank - 1] != 1) || !fx_sequence_counts_up(b, positions) ||
         fx_dim_is_at_least(length_of(positions), fx_measure(b, lengths, FX_ASPECT_MAX)) != FX_YES ||
         !fx_assume(b, fx_dim_at_least(fx_measure(b, lengths, FX_ASPECT_MIN), 0)))
         return FX_DIM_NONE;

@@ -8,6 +8,9 @@
 /* The element at a position that the vector has. */
 fx_dim fx_sequence_at(fx_builder *b, fx_value *vector, fx_dim position);
 
+/* Whether each element is its own position. */
+bool fx_sequence_counts_up(fx_builder *b, fx_value *vector);
+
 /* The min, max or sum of vector[1:] - vector[:-1]. */
 fx_dim fx_sequence_steps(fx_builder *b, fx_value *vector, fx_aspect measure);
 

@@ -5,6 +5,7 @@
 #include "kernel/copy.h"
 #include "ops/index.h"
 #include "ops/layout.h"
+#include "ops/scatter.h"
 #include "ops/sequence.h"
 #include "ops/shape.h"
 
@@ -13,23 +14,30 @@ typedef struct {
     fx_dim begin[FX_MAX_RANK], count[FX_MAX_RANK], step[FX_MAX_RANK];
 } slice_plan;
 
-static fx_status slice_run(fx_call *call) {
+/* Sets up the copy out of the first input of a slice of `count` > 0 elements. Returns the offset of its first. */
+static int64_t plan_copy(const fx_call *call, int64_t count, fx_copy *copy) {
     const slice_plan *plan = call->plan;
+    const fx_tensor *input = call->inputs[0];
+    int64_t size = (int64_t)fx_element_size(input), from[FX_MAX_RANK], to = count * size, offset = 0;
+    fx_shape_strides(&input->shape, 1, from);
+    copy->size = (size_t)size;
+    copy->rank = 0;
+    copy->empty = false;
+    for (int axis = 0; axis < input->shape.rank; axis++) {
+        offset += plan->begin[axis] * from[axis];
+        if (plan->count[axis] > 1)
+            fx_copy_add_axis(copy, plan->count[axis], to /= plan->count[axis], plan->step[axis] * from[axis] * size);
+    }
+    return offset;
+}
+
+static fx_status slice_run(fx_call *call) {
     const fx_tensor *input = call->inputs[0];
     fx_tensor *out = call->outputs[0];
     if (!out->count)
         return fx_allocate_output(call, 0);
-    int64_t size = (int64_t)fx_element_size(input), from[FX_MAX_RANK], to = out->count * size, offset = 0;
-    fx_shape_strides(&input->shape, 1, from);
     fx_copy copy;
-    copy.size = (size_t)size;
-    copy.rank = 0;
-    copy.empty = false;
-    for (int axis = 0; axis < input->shape.rank; axis++) {
-        offset += plan->begin[axis] * from[axis];
-        if (plan->count[axis] > 1)
-            fx_copy_add_axis(&copy, plan->count[axis], to /= plan->count[axis], plan->step[axis] * from[axis] * size);
-    }
+    const int64_t size = (int64_t)fx_element_size(input), offset = plan_copy(call, out->count, &copy);
     if (copy.rank == 0 || (copy.rank == 1 && copy.axes[0].from == size)) {
         fx_tensor_view(out, input, offset);
         return FX_OK;
@@ -92,15 +100,18 @@ static void keep_axis(fx_call *call, int axis, fx_shape *shape) {
     fx_shape_append(shape, plan->count[axis] = fx_input_shape(call, 0)->dims[axis]);
 }
 
-static fx_status strided_slice_shape(fx_call *call) {
+static fx_status plan_slice(fx_call *call, fx_shape *sliced) {
     const fx_slice_masks *masks = call->attributes;
     const fx_shape *input = fx_input_shape(call, 0);
     fx_shape entries = *fx_input_shape(call, 3), shape = {0};
     for (int i = 1; i <= 3; i++)
         if (fx_input_shape(call, i)->rank != 1 || !fx_merge_axes(call, &entries, 0, fx_input_shape(call, i), 0, 1))
             return fx_reject("begin, end and strides must be vectors of one length");
-    if (!fx_dim_is_number(entries.dims[0]))
-        return fx_set_output(call, 0, &(fx_shape){FX_UNKNOWN_RANK});
+    *sliced = (fx_shape){FX_UNKNOWN_RANK};
+    if (!fx_dim_is_number(entries.dims[0])) {
+        call->node->checks = true;
+        return FX_OK;
+    }
     int count = (int)fx_min(entries.dims[0], 62), axis = 0;
     uint64_t all = (UINT64_C(1) << count) - 1, ellipsis = (uint64_t)masks->ellipsis & all;
     int spare = input->rank - __builtin_popcountll(all & ~ellipsis & ~(uint64_t)masks->new_axis);
@@ -122,6 +133,13 @@ static fx_status strided_slice_shape(fx_call *call) {
     }
     while (axis < input->rank)
         keep_axis(call, axis++, &shape);
+    *sliced = shape;
+    return FX_OK;
+}
+
+static fx_status strided_slice_shape(fx_call *call) {
+    fx_shape shape;
+    FX_TRY(plan_slice(call, &shape));
     return fx_set_output(call, 0, &shape);
 }
 
@@ -152,6 +170,41 @@ fx_value *op_strided_slice(fx_builder *b, fx_value *x, fx_value *begin, fx_value
     fx_expect_dense(b, x);
     return fx_emit(b, &fx_op_strided_slice, &masks, x->dtype,
                    FX_VALUES(x, op_index(b, begin), op_index(b, end), op_index(b, strides)));
+}
+
+static fx_status strided_update_shape(fx_call *call) {
+    fx_shape shape;
+    FX_TRY(plan_slice(call, &shape));
+    if (shape.rank > FX_MAX_RANK)
+        return fx_set_output(call, 0, &shape);
+    if (!fx_require_equal(call, fx_shape_count(&shape), fx_shape_count(fx_input_shape(call, 4))))
+        return fx_reject("cannot fill a slice of %s from %s", FX_SHAPE(&shape), FX_SHAPE(fx_input_shape(call, 4)));
+    return fx_shape_as_input(call);
+}
+
+static fx_status strided_update_run(fx_call *call) {
+    const fx_tensor *value = call->inputs[4];
+    if (!value->count)
+        return fx_run_view(call);
+    FX_TRY(fx_take_input(call));
+    fx_copy copy;
+    const int64_t offset = plan_copy(call, value->count, &copy);
+    for (struct fx_copy_axis *axis = copy.axes; axis < copy.axes + copy.rank; axis++)
+        *axis = (struct fx_copy_axis){axis->count, axis->from, axis->to};
+    fx_copy_run(&copy, (char *)call->outputs[0]->data + (size_t)offset * copy.size, value->data, call->runtime->threads);
+    return FX_OK;
+}
+
+static const fx_op strided_update = {"strided_update", FX_ALLOCATES, sizeof(fx_slice_masks), sizeof(slice_plan),
+                                     strided_update_shape, strided_update_run, .moves = 1 | 16};
+
+fx_value *op_strided_update(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
+                            fx_slice_masks masks, fx_value *value) {
+    fx_expect_dtype(b, value, x->dtype);
+    fx_value *shape = op_shape(b, op_strided_slice(b, x, begin, end, strides, masks), FX_INT64);
+    value = op_broadcast(b, value, op_with_leading_ones(b, shape, op_rank(b, value)));
+    return fx_emit(b, &strided_update, &masks, x->dtype,
+                   FX_VALUES(x, op_index(b, begin), op_index(b, end), op_index(b, strides), value));
 }
 
 /* Whole entries come before the axis, or an ellipsis before it and whole entries after it. */

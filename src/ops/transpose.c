@@ -1,19 +1,34 @@
 #include "kernel/copy.h"
+#include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/shape.h"
 
 static fx_status transpose_shape(fx_call *call) {
-    const fx_axes *order = call->attributes;
-    const fx_shape *input = fx_input_shape(call, 0);
-    fx_shape shape = fx_shape_of_rank((int)order->count);
-    FX_TRY(fx_require_rank(call, 0, shape.rank, "the input"));
-    for (int axis = 0; axis < input->rank; axis++)
-        shape.dims[axis] = input->dims[order->at[axis]];
+    const fx_shape *input = fx_input_shape(call, 0), *given = fx_input_shape(call, 1);
+    const fx_dim rank = input->rank >= 0 ? input->rank : given->rank == 1 ? given->dims[0] : FX_DIM_NONE;
+    if (!fx_dim_is_number(rank) || rank > FX_MAX_RANK)
+        return fx_set_output(call, 0, &(fx_shape){FX_UNKNOWN_RANK});
+    fx_shape shape = fx_shape_of_rank((int)rank), *order = call->plan;
+    order->rank = shape.rank;
+    FX_TRY(fx_input_vector(call, 1, shape.rank, "the permutation", order->dims));
+    uint32_t seen = 0;
+    for (int i = 0, axis; i < shape.rank; i++) {
+        if (!fx_dim_is_number(order->dims[i])) {
+            call->node->checks = true;
+            continue;
+        }
+        FX_TRY(fx_resolve_axis(order->dims[i], shape.rank, &axis));
+        if (seen >> axis & 1)
+            return fx_reject("the permutation has axis %d twice", axis);
+        seen |= 1U << axis;
+        order->dims[i] = axis;
+        shape.dims[i] = input->rank < 0 ? FX_DIM_NONE : input->dims[axis];
+    }
     return fx_set_output(call, 0, &shape);
 }
 
 static fx_status transpose_run(fx_call *call) {
-    const fx_axes *order = call->attributes;
+    const fx_shape *order = call->plan;
     const fx_tensor *input = call->inputs[0];
     fx_tensor *out = call->outputs[0];
     fx_copy copy = {.size = fx_element_size(input)};
@@ -21,7 +36,7 @@ static fx_status transpose_run(fx_call *call) {
     fx_shape_strides(&input->shape, (int64_t)copy.size, from);
     fx_shape_strides(&out->shape, (int64_t)copy.size, to);
     for (int axis = 0; axis < out->shape.rank; axis++)
-        fx_copy_add_axis(&copy, out->shape.dims[axis], to[axis], from[order->at[axis]]);
+        fx_copy_add_axis(&copy, out->shape.dims[axis], to[axis], from[order->dims[axis]]);
     if (copy.rank <= 1) /* only axes of size 1 moved */
         return fx_run_view(call);
     FX_TRY(fx_allocate_output(call, 0));
@@ -30,21 +45,21 @@ static fx_status transpose_run(fx_call *call) {
 }
 
 static const fx_op transpose = {
-    "transpose", FX_ANY_RANK | FX_ALLOCATES,    sizeof(fx_axes), 0, transpose_shape, transpose_run,
+    "transpose", FX_ANY_RANK | FX_ALLOCATES,    0, sizeof(fx_shape), transpose_shape, transpose_run,
     .moves = 1,  .measure = fx_measure_of_input};
 
-fx_value *op_transpose(fx_builder *b, fx_value *x, fx_axes order) {
-    uint32_t seen = 0;
-    bool moves = false;
-    for (int i = 0; i < order.count; i++) {
-        order.at[i] = fx_axis(b, order.at[i], (int)order.count);
-        if (seen >> order.at[i] & 1)
-            fx_build_fail(b, FX_INVALID_ARGUMENT, "its permutation has axis %d twice", (int)order.at[i]);
-        seen |= 1U << order.at[i];
-        moves |= order.at[i] != i;
-    }
+fx_value *op_permute(fx_builder *b, fx_value *x, fx_value *order) {
     fx_expect_dense(b, x);
-    return moves ? fx_emit(b, &transpose, &order, x->dtype, FX_VALUES(x)) : op_ensure_rank(b, x, (int)order.count);
+    order = op_int64(b, order);
+    bool stays = order->constant && order->shape.rank == 1 && order->constant->count <= FX_MAX_RANK;
+    for (int64_t i = 0; stays && i < order->constant->count; i++)
+        stays = fx_tensor_integer(order->constant, i) == i;
+    return stays ? op_ensure_rank(b, x, (int)order->constant->count)
+                 : fx_emit(b, &transpose, NULL, x->dtype, FX_VALUES(x, order));
+}
+
+fx_value *op_transpose(fx_builder *b, fx_value *x, fx_axes order) {
+    return op_permute(b, x, fx_integers(b, (int)order.count, order.at));
 }
 
 static fx_value *move_axis(fx_builder *b, fx_value *x, int64_t from, int64_t to) {

@@ -1,4 +1,6 @@
 /* Constants, shapes, and ops that move elements by their position. */
+#include "ops/check.h"
+#include "ops/scatter.h"
 #include "ops/state.h"
 #include "tf/ops/families.h"
 
@@ -45,6 +47,8 @@ static fx_value *reshape(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *expand_dims(fx_builder *b, fx_tf_node *n) {
+    if (!n->in[1]->constant)
+        return fx_tf_lower_for_each_axis(b, n, 1, fx_rank(b, n->in[0]) + 1);
     return op_expand_dims(b, n->in[0], fx_known_integer(b, n->in[1], "axis"));
 }
 
@@ -70,13 +74,34 @@ static fx_value *tile(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *transpose(fx_builder *b, fx_tf_node *n) {
-    return op_transpose(b, n->in[0], fx_tf_input_axes(b, n->in[1]));
+    return op_permute(b, n->in[0], n->in[1]);
+}
+
+static fx_value *conjugate_transpose(fx_builder *b, fx_tf_node *n) {
+    return op_conjugate(b, transpose(b, n));
+}
+
+static fx_value *bitcast(fx_builder *b, fx_tf_node *n) {
+    return op_bitcast(b, n->in[0], fx_tf_dtype(n, "type"));
+}
+
+static fx_value *check_numerics(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = n->in[0];
+    const char *message = fx_arena_format(b->arena, "%s: the tensor must be finite", fx_tf_text(n, "message"));
+    return op_checked(b, x, op_equal(b, op_sub(b, x, x), op_like(b, x, 0)), message, x);
 }
 
 /* The variant says whether the axis is the first input, or the last. */
 static fx_value *concat(fx_builder *b, fx_tf_node *n) {
-    int count = n->input_count - 1;
-    return op_concat(b, fx_known_integer(b, n->in[n->op->variant ? 0 : count], "axis"), count, n->in + n->op->variant);
+    int count = n->input_count - 1, axis = n->op->variant ? 0 : count;
+    if (!n->in[axis]->constant)
+        return fx_tf_lower_for_each_axis(b, n, axis, fx_rank(b, n->in[!axis]));
+    return op_concat(b, fx_known_integer(b, n->in[axis], "axis"), count, n->in + n->op->variant);
+}
+
+static fx_value *parallel_concat(fx_builder *b, fx_tf_node *n) {
+    fx_shape shape = fx_tf_shape(n, "shape");
+    return op_ensure_shape(b, op_concat(b, 0, n->input_count, n->in), &shape);
 }
 
 static fx_value *pack(fx_builder *b, fx_tf_node *n) {
@@ -89,11 +114,15 @@ static fx_value *unpack(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *split(fx_builder *b, fx_tf_node *n) {
+    if (!n->in[0]->constant)
+        return fx_tf_lower_for_each_axis(b, n, 0, fx_rank(b, n->in[1]));
     int count = fx_tf_part_count(n, "num_split");
     return fx_tf_give(n, count, op_split(b, n->in[1], fx_known_integer(b, n->in[0], "axis"), count, NULL));
 }
 
 static fx_value *split_sizes(fx_builder *b, fx_tf_node *n) {
+    if (!n->in[2]->constant)
+        return fx_tf_lower_for_each_axis(b, n, 2, fx_rank(b, n->in[0]));
     int count = fx_tf_part_count(n, "num_split");
     return fx_tf_give(n, count, op_split(b, n->in[0], fx_known_integer(b, n->in[2], "axis"), count, n->in[1]));
 }
@@ -102,19 +131,50 @@ static fx_value *slice(fx_builder *b, fx_tf_node *n) {
     return op_box(b, n->in[0], n->in[1], n->in[2]);
 }
 
-static fx_value *strided_slice(fx_builder *b, fx_tf_node *n) {
-    fx_slice_masks masks = {fx_tf_int(n, "begin_mask"), fx_tf_int(n, "end_mask"), fx_tf_int(n, "ellipsis_mask"),
+fx_slice_masks fx_tf_slice_masks(const fx_tf_node *n) {
+    return (fx_slice_masks){fx_tf_int(n, "begin_mask"), fx_tf_int(n, "end_mask"), fx_tf_int(n, "ellipsis_mask"),
                             fx_tf_int(n, "new_axis_mask"), fx_tf_int(n, "shrink_axis_mask")};
-    return op_strided_slice(b, n->in[0], n->in[1], n->in[2], n->in[3], masks);
+}
+
+static fx_value *strided_slice(fx_builder *b, fx_tf_node *n) {
+    return op_strided_slice(b, n->in[0], n->in[1], n->in[2], n->in[3], fx_tf_slice_masks(n));
+}
+
+static fx_value *strided_update(fx_builder *b, fx_tf_node *n) {
+    return op_strided_update(b, n->in[0], n->in[1], n->in[2], n->in[3], fx_tf_slice_masks(n), n->in[4]);
+}
+
+static fx_value *strided_slice_gradient(fx_builder *b, fx_tf_node *n) {
+    fx_slice_masks masks = fx_tf_slice_masks(n);
+    fx_value *zeros = op_broadcast(b, op_like(b, n->in[4], 0), op_ensure_rank(b, n->in[0], 1));
+    fx_value *value = op_ensure_same_shape(b, n->in[4], op_strided_slice(b, zeros, n->in[1], n->in[2], n->in[3], masks));
+    return op_strided_update(b, zeros, n->in[1], n->in[2], n->in[3], masks, value);
 }
 
 static fx_value *pad(fx_builder *b, fx_tf_node *n) {
     return op_pad(b, n->in[0], n->in[1], FX_PAD_CONSTANT, n->input_count > 2 ? n->in[2] : NULL);
 }
 
+static fx_pad_mode mirror_mode(const fx_tf_node *n) {
+    return fx_tf_choice(n, "mode", "REFLECT SYMMETRIC") ? FX_PAD_SYMMETRIC : FX_PAD_REFLECT;
+}
+
 static fx_value *mirror_pad(fx_builder *b, fx_tf_node *n) {
-    return op_pad(b, n->in[0], n->in[1],
-                  fx_tf_choice(n, "mode", "REFLECT SYMMETRIC") ? FX_PAD_SYMMETRIC : FX_PAD_REFLECT, NULL);
+    return op_pad(b, n->in[0], n->in[1], mirror_mode(n), NULL);
+}
+
+/* Padding the elements' positions tells where each element came from. */
+static fx_value *mirror_pad_gradient(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = n->in[0], *added = op_reduce(b, FX_SUM, op_int64(b, n->in[1]), fx_one_axis(1), false);
+    fx_value *shape = op_sub(b, op_shape(b, x, FX_INT64), added);
+    fx_value *count = op_reduce(b, FX_PRODUCT, shape, fx_one_axis(0), false);
+    fx_value *sources = op_pad(b, op_reshape(b, op_positions(b, count), 1, &shape), n->in[1], mirror_mode(n), NULL);
+    return op_reshape(b, op_scatter(b, FX_UPDATE_ADD, op_broadcast(b, op_like(b, x, 0), count), sources, x), 1, &shape);
+}
+
+static fx_value *square_batch_blocks(fx_builder *b, fx_tf_node *n) {
+    const int64_t block[] = {fx_tf_int(n, "block_size"), fx_tf_int(n, "block_size")};
+    return (n->op->variant ? op_batch_to_space : op_space_to_batch)(b, op_ensure_rank(b, n->in[0], 4), 2, block, n->in[1]);
 }
 
 static fx_value *batch_blocks(fx_builder *b, fx_tf_node *n) {
@@ -131,23 +191,32 @@ static fx_value *depth_blocks(fx_builder *b, fx_tf_node *n) {
 }
 
 const fx_tf_op fx_tf_array_ops[] = {
+    {"BatchToSpace", square_batch_blocks, 2, true},
     {"BatchToSpaceND", batch_blocks, 3, true},
+    {"Bitcast", bitcast, 1},
     {"BroadcastTo", broadcast_to, 2},
+    {"CheckNumerics", check_numerics, 1},
+    {"CheckNumericsV2", check_numerics, 1},
     {"Concat", concat, FX_TF_AT_LEAST(2), true},
     {"ConcatV2", concat, FX_TF_AT_LEAST(2), false},
+    {"ConjugateTranspose", conjugate_transpose, 2},
     {"Const", constant, 0},
+    {"DebugGradientIdentity", identity, 1},
     {"DeepCopy", identity, 1},
     {"DepthToSpace", depth_blocks, 1, true, "data_format='NHWC'"},
     {"EnsureShape", ensure_shape, 1},
     {"ExpandDims", expand_dims, 2},
     {"Fill", fill, 2},
+    {"GuaranteeConst", identity, 1},
     {"Identity", identity, 1},
     {"IdentityN", identity, FX_TF_AT_LEAST(1)},
     {"MirrorPad", mirror_pad, 2},
+    {"MirrorPadGrad", mirror_pad_gradient, 2},
     {"OnesLike", filled_like, 1, 1},
     {"Pack", pack, FX_TF_AT_LEAST(1), 0, "axis=0"},
     {"Pad", pad, 2},
     {"PadV2", pad, 3},
+    {"ParallelConcat", parallel_concat, FX_TF_AT_LEAST(1)},
     {"Placeholder", placeholder, 0},
     {"PlaceholderWithDefault", identity, 1},
     {"PreventGradient", identity, 1},
@@ -158,13 +227,16 @@ const fx_tf_op fx_tf_array_ops[] = {
     {"Size", size, 1, 0, "out_type=int32"},
     {"Slice", slice, 3},
     {"Snapshot", identity, 1},
+    {"SpaceToBatch", square_batch_blocks, 2, false},
     {"SpaceToBatchND", batch_blocks, 3, false},
     {"SpaceToDepth", depth_blocks, 1, false, "data_format='NHWC'"},
     {"Split", split, 2},
     {"SplitV", split_sizes, 3},
     {"Squeeze", squeeze, 1, 0, "squeeze_dims=[]"},
     {"StopGradient", identity, 1},
-    {"StridedSlice", strided_slice, 4, 0, "begin_mask=0 end_mask=0 ellipsis_mask=0 new_axis_mask=0 shrink_axis_mask=0"},
+    {"StridedSlice", strided_slice, 4, 0, FX_TF_SLICE_MASKS},
+    {"StridedSliceGrad", strided_slice_gradient, 5, 0, FX_TF_SLICE_MASKS},
+    {"TensorStridedSliceUpdate", strided_update, 5, 0, FX_TF_SLICE_MASKS},
     {"Tile", tile, 2},
     {"Transpose", transpose, 2},
     {"Unpack", unpack, 1, 0, "axis=0"},

@@ -1,13 +1,27 @@
 /* Ops that make indices, or pick elements by them. */
+#include "ops/check.h"
 #include "tf/ops/families.h"
 
 static fx_value *range(fx_builder *b, fx_tf_node *n) {
     return op_range(b, n->in[0], n->in[1], n->in[2]);
 }
 
+/* The last element is the stop itself, unless it is also the first. */
+static fx_value *linear_space(fx_builder *b, fx_tf_node *n) {
+    fx_value *start = op_ensure_rank(b, n->in[0], 0), *stop = op_ensure_rank(b, n->in[1], 0), *one = fx_integer(b, 1);
+    fx_value *count = op_ensure_rank(b, op_int64(b, n->in[2]), 0);
+    count = op_checked(b, count, op_binary(b, FX_LESS_EQUAL, one, count), "the number of values must be positive", count);
+    fx_value *places = op_positions(b, count), *steps = op_maximum(b, op_sub(b, count, one), one);
+    fx_value *step = op_div(b, op_sub(b, stop, start), op_cast(b, steps, start->dtype));
+    fx_value *values = op_add(b, start, op_mul(b, step, op_cast(b, places, start->dtype)));
+    return op_select(b, op_less(b, places, one), start, op_select(b, op_equal(b, places, steps), stop, values));
+}
+
 static fx_value *gather(fx_builder *b, fx_tf_node *n) {
     if (n->input_count == 2)
         return op_gather(b, n->in[0], n->in[1], 0, 0);
+    if (!n->in[2]->constant)
+        return fx_tf_lower_for_each_axis(b, n, 2, fx_rank(b, n->in[0]));
     int64_t axis = fx_known_integer(b, n->in[2], "axis"), batch_axes = fx_tf_int(n, "batch_dims");
     return op_gather(b, n->in[0], n->in[1], axis, batch_axes);
 }
@@ -49,6 +63,7 @@ const fx_tf_op fx_tf_index_ops[] = {
     {"Gather", gather, 2},
     {"GatherNd", gather_nd, 2, 0, "bad_indices_policy=''"},
     {"GatherV2", gather, 3, 0, "batch_dims=0"},
+    {"LinSpace", linear_space, 3},
     {"OneHot", one_hot, 4, 0, "axis=-1"},
     {"Range", range, 3},
     {"Unique", unique, 1, 2, "out_idx=int32", "y idx"},

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from support.arrays import in_version
 from support.data import INTEGERS, array, dtypes_of, extremes, f32, floats, i32, i64, strings, values
 from support.harness import Refused, Row, known, rows
 
@@ -22,6 +23,8 @@ def test_scan(op):
     yield Row(x=f32([-np.inf, -np.inf, 1, np.inf, 2, np.nan, 1]), axis=known(i64(0)))
     yield Row(x=floats(2, 1), axis=1, exclusive=True)
     yield Row(x=floats(2, 0), axis=1)
+    yield Row(x=floats(2, 3), axis=i32(-2))
+    yield Refused(x=floats(2), axis=i32(1))
     if op != "CumulativeLogsumexp":
         yield Row(x=extremes("int64"), axis=0)
     yield Refused(x=floats(2), axis=1)
@@ -37,6 +40,7 @@ def test_extreme_position(op):
         yield Row(input=extremes(dtype), dimension=0)
     yield Row(input=f32([[np.nan, 1, 2], [1, np.nan, 0], [np.nan] * 3, [0, -0.0, 0]]), dimension=known(i64(1)))
     yield Row(input=floats(0, 1), dimension=1)
+    yield Row(input=floats(2, 3, 4), dimension=i64(1))
     yield Refused(input=floats(2, 0), dimension=1)
     yield Refused(input=floats(2), dimension=1)
 
@@ -59,10 +63,7 @@ def test_top(op):
 
 @rows("TopK")
 def test_top_with_an_attribute(op):
-    def build(x, k):
-        return x.graph.create_op(op, [x], attrs={"k": tf.compat.v1.AttrValue(i=k)}).outputs
-
-    yield Row(build, x=f32([[1, 3, 2]]), k=2).giving(f32([[3, 2]]), i32([[1, 2]]))
+    yield Row(in_version(6, op), input=floats(2, 5), k=2)
 
 
 @rows("NthElement")

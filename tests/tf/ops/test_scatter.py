@@ -1,10 +1,10 @@
 import numpy as np
 import tensorflow as tf
 
+from support.arrays import SIZES
 from support.data import array, dtypes_of, f32, floats, i32, i64, random, values
 from support.harness import Refused, Row, rows
 
-SIZES = ["bool", "float16", "float32", "int64", "complex128", "string"]
 
 
 @rows(
