@@ -78,7 +78,7 @@ static fx_dim gather_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return fx_sequence_counts_up(b, inputs[0]) ? fx_measure(b, inputs[1], measure) : FX_DIM_NONE;
 }
 
-const fx_op fx_op_gather = {"gather",   0,         sizeof(gather_attributes), sizeof(fx_gather), gather_shape,
+const fx_op fx_op_gather = {"gather",   0,          sizeof(gather_attributes), sizeof(fx_gather),        gather_shape,
                             gather_run, .moves = 1, .element = gather_element, .measure = gather_measure};
 
 fx_value *op_gather(fx_builder *b, fx_value *x, fx_value *indices, int64_t axis, int64_t batch_axes) {

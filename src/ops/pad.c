@@ -86,11 +86,12 @@ static fx_dim pad_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
         return fx_dim_add(fx_measure(b, x, measure), fx_dim_mul(added, fx_measure(b, fill, measure)));
     if (fx_dim_is_at_least(added, 1) != FX_YES)
         return FX_DIM_NONE;
-    return (measure == FX_ASPECT_MAX ? fx_dim_max : fx_dim_min)(fx_measure(b, x, measure), fx_measure(b, fill, measure));
+    return (measure == FX_ASPECT_MAX ? fx_dim_max : fx_dim_min)(fx_measure(b, x, measure),
+                                                                fx_measure(b, fill, measure));
 }
 
 static const fx_op pad = {"pad",     FX_ALLOCATES, sizeof(fx_pad_mode), sizeof(pad_plan),
-                          pad_shape, pad_run,      .moves = 1 | 4, .measure = pad_measure};
+                          pad_shape, pad_run,      .moves = 1 | 4,      .measure = pad_measure};
 
 fx_value *op_pad(fx_builder *b, fx_value *x, fx_value *paddings, fx_pad_mode mode, fx_value *fill) {
     fill = fill ? fill : op_like(b, x, 0);

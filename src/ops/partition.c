@@ -111,6 +111,9 @@ static fx_status bincount_shape(fx_call *call) {
     if (unweighted == FX_NO && (weights->rank != shape.rank || !fx_merge_axes(call, &shape, 0, weights, 0, shape.rank)))
         return fx_reject("weights of %s must be empty, or have the input's shape %s", FX_SHAPE(weights),
                          FX_SHAPE(&shape));
+    /* A size that is computed from the input has a case of its own for an empty one. */
+    if (call->node && !call->inputs[1]->data && !fx_dim_atom(fx_input_element(call, 1, 0)))
+        fx_assume_not_empty(call->builder, call->node->inputs[0]);
     fx_dim size = shape.dims[shape.rank - 1] = fx_input_element(call, 1, 0);
     if (!fx_require_at_least(call, size, 0))
         return fx_reject("the size is %s, and must not be negative", FX_DIM(size));

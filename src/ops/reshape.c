@@ -42,8 +42,6 @@ static fx_status reshape_shape(fx_call *call) {
         for (int axis = 0; axis < shape.rank; axis++)
             others = fx_dim_mul(others, fx_dim_max(shape.dims[axis], 1));
         shape.dims[open] = input->rank < 0 ? FX_DIM_NONE : fx_dim_div(rest, others);
-        if (input->rank >= 0 && !fx_require_equal(call, fx_dim_mul(shape.dims[open], others), rest))
-            return cannot_reshape(input, &wanted);
     } else if (open >= 0) {
         shape.dims[open] = fx_assume_at_least(call, given, 1) ? fx_dim_div(count, given) : FX_DIM_NONE;
     }

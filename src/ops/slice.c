@@ -191,12 +191,14 @@ static fx_status strided_update_run(fx_call *call) {
     const int64_t offset = plan_copy(call, value->count, &copy);
     for (struct fx_copy_axis *axis = copy.axes; axis < copy.axes + copy.rank; axis++)
         *axis = (struct fx_copy_axis){axis->count, axis->from, axis->to};
-    fx_copy_run(&copy, (char *)call->outputs[0]->data + (size_t)offset * copy.size, value->data, call->runtime->threads);
+    fx_copy_run(&copy, (char *)call->outputs[0]->data + (size_t)offset * copy.size, value->data,
+                call->runtime->threads);
     return FX_OK;
 }
 
-static const fx_op strided_update = {"strided_update", FX_ALLOCATES, sizeof(fx_slice_masks), sizeof(slice_plan),
-                                     strided_update_shape, strided_update_run, .moves = 1 | 16};
+static const fx_op strided_update = {"strided_update",   FX_ALLOCATES,         sizeof(fx_slice_masks),
+                                     sizeof(slice_plan), strided_update_shape, strided_update_run,
+                                     .moves = 1 | 16};
 
 fx_value *op_strided_update(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
                             fx_slice_masks masks, fx_value *value) {

@@ -37,18 +37,20 @@ static fx_values lower_candidate(fx_builder *b, bool taken, void *context) {
 }
 
 static fx_values lower_candidates(fx_builder *b, axis_search search) {
-    if (search.candidate <= 0)
+    if (search.candidate == 0)
         return lower_candidate(b, true, &search);
     return op_if(b, op_equal(b, search.axis, fx_integer(b, search.candidate)), lower_candidate, &search);
 }
 
-fx_value *fx_tf_lower_for_each_axis(fx_builder *b, fx_tf_node *n, int input, int rank) {
-    fx_value *axis = fx_tf_resolve_axes(b, op_reshape(b, n->in[input], 0, NULL), fx_integer(b, rank));
+fx_value *fx_tf_lower_for_each_axis(fx_builder *b, fx_tf_node *n, int input, fx_value *rank) {
+    fx_value *axis = fx_tf_resolve_axes(b, op_reshape(b, n->in[input], 0, NULL), rank);
+    const int candidates = rank->constant ? (int)fx_max(fx_tensor_integer(rank->constant, 0), 1) : FX_MAX_RANK;
     /* With one candidate there is no branch to depend on the check, so the data does. */
     fx_tf_node checked = *n;
     checked.in = fx_arena_copy(b->arena, n->in, (size_t)n->input_count * sizeof(fx_value *));
-    if (rank <= 1)
-        checked.in[!input] = op_checked(b, n->in[!input], op_equal(b, axis, fx_integer(b, 0)), "the axis must be 0", axis);
-    fx_values outputs = lower_candidates(b, (axis_search){&checked, axis, input, rank > 1 ? rank - 1 : 0});
+    if (candidates == 1)
+        checked.in[!input] =
+            op_checked(b, n->in[!input], op_equal(b, axis, fx_integer(b, 0)), "the axis must be 0", axis);
+    fx_values outputs = lower_candidates(b, (axis_search){&checked, axis, input, candidates - 1});
     return fx_tf_give(n, outputs.count, outputs.items);
 }

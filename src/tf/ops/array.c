@@ -48,7 +48,7 @@ static fx_value *reshape(fx_builder *b, fx_tf_node *n) {
 
 static fx_value *expand_dims(fx_builder *b, fx_tf_node *n) {
     if (!n->in[1]->constant)
-        return fx_tf_lower_for_each_axis(b, n, 1, fx_rank(b, n->in[0]) + 1);
+        return fx_tf_lower_for_each_axis(b, n, 1, op_add(b, op_rank(b, n->in[0]), fx_scalar(b, FX_INT32, 1)));
     return op_expand_dims(b, n->in[0], fx_known_integer(b, n->in[1], "axis"));
 }
 
@@ -95,7 +95,7 @@ static fx_value *check_numerics(fx_builder *b, fx_tf_node *n) {
 static fx_value *concat(fx_builder *b, fx_tf_node *n) {
     int count = n->input_count - 1, axis = n->op->variant ? 0 : count;
     if (!n->in[axis]->constant)
-        return fx_tf_lower_for_each_axis(b, n, axis, fx_rank(b, n->in[!axis]));
+        return fx_tf_lower_for_each_axis(b, n, axis, op_rank(b, n->in[!axis]));
     return op_concat(b, fx_known_integer(b, n->in[axis], "axis"), count, n->in + n->op->variant);
 }
 
@@ -115,14 +115,14 @@ static fx_value *unpack(fx_builder *b, fx_tf_node *n) {
 
 static fx_value *split(fx_builder *b, fx_tf_node *n) {
     if (!n->in[0]->constant)
-        return fx_tf_lower_for_each_axis(b, n, 0, fx_rank(b, n->in[1]));
+        return fx_tf_lower_for_each_axis(b, n, 0, op_rank(b, n->in[1]));
     int count = fx_tf_part_count(n, "num_split");
     return fx_tf_give(n, count, op_split(b, n->in[1], fx_known_integer(b, n->in[0], "axis"), count, NULL));
 }
 
 static fx_value *split_sizes(fx_builder *b, fx_tf_node *n) {
     if (!n->in[2]->constant)
-        return fx_tf_lower_for_each_axis(b, n, 2, fx_rank(b, n->in[0]));
+        return fx_tf_lower_for_each_axis(b, n, 2, op_rank(b, n->in[0]));
     int count = fx_tf_part_count(n, "num_split");
     return fx_tf_give(n, count, op_split(b, n->in[0], fx_known_integer(b, n->in[2], "axis"), count, n->in[1]));
 }
@@ -147,7 +147,8 @@ static fx_value *strided_update(fx_builder *b, fx_tf_node *n) {
 static fx_value *strided_slice_gradient(fx_builder *b, fx_tf_node *n) {
     fx_slice_masks masks = fx_tf_slice_masks(n);
     fx_value *zeros = op_broadcast(b, op_like(b, n->in[4], 0), op_ensure_rank(b, n->in[0], 1));
-    fx_value *value = op_ensure_same_shape(b, n->in[4], op_strided_slice(b, zeros, n->in[1], n->in[2], n->in[3], masks));
+    fx_value *value =
+        op_ensure_same_shape(b, n->in[4], op_strided_slice(b, zeros, n->in[1], n->in[2], n->in[3], masks));
     return op_strided_update(b, zeros, n->in[1], n->in[2], n->in[3], masks, value);
 }
 
@@ -174,7 +175,8 @@ static fx_value *mirror_pad_gradient(fx_builder *b, fx_tf_node *n) {
 
 static fx_value *square_batch_blocks(fx_builder *b, fx_tf_node *n) {
     const int64_t block[] = {fx_tf_int(n, "block_size"), fx_tf_int(n, "block_size")};
-    return (n->op->variant ? op_batch_to_space : op_space_to_batch)(b, op_ensure_rank(b, n->in[0], 4), 2, block, n->in[1]);
+    return (n->op->variant ? op_batch_to_space : op_space_to_batch)(b, op_ensure_rank(b, n->in[0], 4), 2, block,
+                                                                    n->in[1]);
 }
 
 static fx_value *batch_blocks(fx_builder *b, fx_tf_node *n) {

@@ -24,8 +24,9 @@ int fx_tf_part_count(const fx_tf_node *n, const char *name);
 /* Axes that may count from the end, as int64 in [0, rank). */
 fx_value *fx_tf_resolve_axes(fx_builder *b, fx_value *axes, fx_value *rank);
 
-/* For a node with an input that is an axis and not a constant: lowers it again in a branch for each axis below `rank`. */
-fx_value *fx_tf_lower_for_each_axis(fx_builder *b, fx_tf_node *n, int input, int rank);
+/* For a node with an input that is an axis and not a constant: lowers it again in a branch for each axis below `rank`.
+ */
+fx_value *fx_tf_lower_for_each_axis(fx_builder *b, fx_tf_node *n, int input, fx_value *rank);
 
 /* The masks of a strided slice, and their defaults. */
 fx_slice_masks fx_tf_slice_masks(const fx_tf_node *n);

@@ -10,7 +10,8 @@ static fx_value *range(fx_builder *b, fx_tf_node *n) {
 static fx_value *linear_space(fx_builder *b, fx_tf_node *n) {
     fx_value *start = op_ensure_rank(b, n->in[0], 0), *stop = op_ensure_rank(b, n->in[1], 0), *one = fx_integer(b, 1);
     fx_value *count = op_ensure_rank(b, op_int64(b, n->in[2]), 0);
-    count = op_checked(b, count, op_binary(b, FX_LESS_EQUAL, one, count), "the number of values must be positive", count);
+    count =
+        op_checked(b, count, op_binary(b, FX_LESS_EQUAL, one, count), "the number of values must be positive", count);
     fx_value *places = op_positions(b, count), *steps = op_maximum(b, op_sub(b, count, one), one);
     fx_value *step = op_div(b, op_sub(b, stop, start), op_cast(b, steps, start->dtype));
     fx_value *values = op_add(b, start, op_mul(b, step, op_cast(b, places, start->dtype)));
@@ -21,7 +22,7 @@ static fx_value *gather(fx_builder *b, fx_tf_node *n) {
     if (n->input_count == 2)
         return op_gather(b, n->in[0], n->in[1], 0, 0);
     if (!n->in[2]->constant)
-        return fx_tf_lower_for_each_axis(b, n, 2, fx_rank(b, n->in[0]));
+        return fx_tf_lower_for_each_axis(b, n, 2, op_rank(b, n->in[0]));
     int64_t axis = fx_known_integer(b, n->in[2], "axis"), batch_axes = fx_tf_int(n, "batch_dims");
     return op_gather(b, n->in[0], n->in[1], axis, batch_axes);
 }
@@ -36,15 +37,20 @@ static fx_value *where(fx_builder *b, fx_tf_node *n) {
 
 /* The variant is the number of outputs. */
 static fx_value *unique(fx_builder *b, fx_tf_node *n) {
-    int64_t axis = 0;
-    bool along_axis = n->input_count > 1 && fx_known_integers(b, n->in[1], "axis", 1, &axis);
-    fx_value *x = along_axis ? n->in[0] : op_ensure_rank(b, n->in[0], 1);
-    fx_axes swap = {axis ? fx_rank(b, x) : 0};
-    for (int i = 0; i < swap.count; i++)
-        swap.at[i] = i == 0 ? axis : i == fx_axis(b, axis, (int)swap.count) ? 0 : i;
-    fx_value **outputs = op_unique(b, axis ? op_transpose(b, x, swap) : x, fx_tf_dtype(n, "out_idx"));
-    if (axis)
-        outputs[0] = op_transpose(b, outputs[0], swap);
+    fx_value *x = n->in[0], *zero = fx_integer(b, 0);
+    const fx_dtype dtype = fx_tf_dtype(n, "out_idx");
+    if (n->input_count == 1)
+        return fx_tf_give(n, n->op->variant, op_unique(b, op_ensure_rank(b, x, 1), dtype));
+    /* The second input is the axis, or is empty for a vector. */
+    fx_value *given = op_size(b, op_ensure_rank(b, n->in[1], 1), 0), *rank = op_int64(b, op_rank(b, x));
+    fx_value *one = fx_integer(b, 1);
+    fx_value *axis = op_reduce(b, FX_SUM, fx_tf_resolve_axes(b, n->in[1], rank), fx_one_axis(0), false);
+    axis = op_checked(b, axis, op_equal(b, one, op_select(b, op_equal(b, given, zero), rank, given)),
+                      "it needs one axis, or none for a vector", given);
+    fx_value *axes = op_positions(b, rank);
+    fx_value *swap = op_select(b, op_equal(b, axes, zero), axis, op_select(b, op_equal(b, axes, axis), zero, axes));
+    fx_value **outputs = op_unique(b, op_permute(b, x, swap), dtype);
+    outputs[0] = op_permute(b, outputs[0], swap);
     return fx_tf_give(n, n->op->variant, outputs);
 }
 

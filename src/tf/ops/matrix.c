@@ -121,7 +121,8 @@ static fx_value *unpack_band(fx_builder *b, const matrix_band *band, fx_value *p
     packed = merge_last(b, packed, 1 + band->several);
     fx_value *k = diagonals(b, band);
     fx_value *along = op_minimum(b, op_positions(b, band->columns), column_of_positions(b, band->rows));
-    fx_value *places = op_add(b, op_mul(b, op_sub(b, band->upper, k), band->length), op_add(b, along, start_of(b, band, k)));
+    fx_value *places =
+        op_add(b, op_mul(b, op_sub(b, band->upper, k), band->length), op_add(b, along, start_of(b, band, k)));
     places = op_select(b, between(b, band->lower, k, band->upper), places, op_size(b, packed, -1));
     padding = op_expand_dims(b, op_broadcast(b, padding, leading_sizes(b, packed, 1)), -1);
     return op_gather(b, op_concat(b, -1, FX_VALUES(packed, padding)), places, -1, 0);

@@ -5,7 +5,7 @@
 
 static fx_value *scan(fx_builder *b, fx_tf_node *n) {
     if (!n->in[1]->constant)
-        return fx_tf_lower_for_each_axis(b, n, 1, fx_rank(b, n->in[0]));
+        return fx_tf_lower_for_each_axis(b, n, 1, op_rank(b, n->in[0]));
     return op_scan(b, n->op->variant, n->in[0], fx_known_integer(b, n->in[1], "axis"), fx_tf_bool(n, "exclusive"),
                    fx_tf_bool(n, "reverse"));
 }
@@ -19,7 +19,7 @@ static fx_value *as_index_type(fx_builder *b, const fx_tf_node *n, fx_value *pos
 
 static fx_value *extreme_position(fx_builder *b, fx_tf_node *n) {
     if (!n->in[1]->constant)
-        return fx_tf_lower_for_each_axis(b, n, 1, fx_rank(b, n->in[0]));
+        return fx_tf_lower_for_each_axis(b, n, 1, op_rank(b, n->in[0]));
     int64_t axis = fx_known_integer(b, n->in[1], "axis");
     return as_index_type(b, n, op_extreme_position(b, n->in[0], axis, n->op->variant), "output_type");
 }

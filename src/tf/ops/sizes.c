@@ -52,7 +52,7 @@ static fx_value *unravel_index(fx_builder *b, fx_tf_node *n) {
                       "each index must be less than the number of elements", flat);
     sizes = op_expand_dims(b, sizes, 1);
     fx_value *strides = op_scan(b, FX_SCAN_PRODUCT, sizes, 0, true, true);
-    fx_value *positions = op_binary(b, FX_FLOOR_MOD, op_binary(b, FX_FLOOR_DIV, flat, strides), sizes);
+    fx_value *positions = op_binary(b, FX_MOD, op_div(b, flat, strides), sizes);
     return op_reshape(b, op_cast(b, positions, n->in[0]->dtype),
                       FX_VALUES(op_size(b, sizes, 0), op_shape(b, n->in[0], FX_INT64)));
 }

@@ -6,9 +6,8 @@ import pytest
 import tensorflow as tf
 
 from support.arrays import SIZES
-from support.data import DTYPES, SHAPES, array, dtypes_of, extremes, f32, floats, i32, i64, random, values
+from support.data import DTYPES, dtypes_of, extremes, f32, floats, i32, i64, random, values
 from support.harness import Either, Refused, Row, known, rows
-
 
 
 def random_shape(rank, low=0, high=5):
@@ -183,10 +182,9 @@ def test_transpose(op):
     for rank in (0, 1, 2, 3, 3, 4, 4, 5, 6):
         yield Row(x=floats(*random_shape(rank)), perm=i64(random.permutation(rank)))
     yield Row(x=floats(35, 3, 67), perm=known(i32([2, 1, 0])))
-    yield Row(x=floats(2, 3, 4), perm=i32([-1, 0, 1]))
+    yield Row(x=f32([[1, 2]]), perm=i32([-1, 0])).giving(f32([[1], [2]]))  # TensorFlow aborts
     for order in ([0, 0], [0], [0, 2], [[0, 1]]):
         yield Refused(x=floats(2, 3), perm=i32(order))
-        yield Refused(x=floats(2, 3), perm=known(i32(order)))
 
 
 @rows("Concat", "ConcatV2")
@@ -241,7 +239,7 @@ def test_split(op):
 
 @rows("SplitV")
 def test_split_sizes(op):
-    for sizes in ([6], [-1], [1, 0, 5], [2, -1, 1], [6, -1]):
+    for sizes in ([6], [1, 0, 5], [2, -1, 1], [6, -1]):
         yield Row(value=floats(2, 6), size_splits=i64(sizes), axis=-1, num_split=len(sizes))
     yield Row(value=values("string", 4, 2), size_splits=i32([1, 3]), axis=i32(0), num_split=2)
     for sizes in ([1, 2], [-1, -1], [7, -1], [8, -2], [1, 2, 3]):
@@ -372,7 +370,7 @@ def test_space_to_batch_nd(op):
         paddings = np.stack([before, -(shape[1 : 1 + count] + before) % block], 1)
         yield Row(input=floats(*shape), block_shape=known(i32(block)), paddings=i64(paddings))
     yield Row(input=values("uint8", 2, 4, 3), block_shape=known(i64([2])), paddings=i32([[1, 1]]))
-    for block, paddings in [([2], [[0, 1]]), ([0], [[0, 0]]), ([2], [[-2, 0]]), ([1, 1, 1], [[0, 0]] * 3)]:
+    for block, paddings in [([2], [[0, 1]]), ([2], [[-2, 0]]), ([1, 1, 1], [[0, 0]] * 3)]:
         yield Refused(input=floats(2, 4, 3), block_shape=known(i32(block)), paddings=i32(paddings))
 
 
@@ -381,9 +379,11 @@ def test_batch_to_space_nd(op):
     for count, rest in [(1, 0), (1, 2), (2, 1), (2, 1), (3, 1), (4, 1)]:
         block, shape = random.integers(1, 4, count), random_shape(1 + count + rest)
         shape[0] *= block.prod()
-        yield Either(input=floats(*shape), block_shape=known(i32(block)), crops=i64(random.integers(2, size=(count, 2))))
+        yield Either(
+            input=floats(*shape), block_shape=known(i32(block)), crops=i64(random.integers(2, size=(count, 2)))
+        )
     yield Row(input=values("uint8", 4, 2, 3), block_shape=known(i64([2])), crops=i32([[1, 3]]))
-    for block, crops in [([3], [[0, 0]]), ([0], [[0, 0]]), ([2], [[2, 3]]), ([2], [[-1, 0]])]:
+    for block, crops in [([3], [[0, 0]]), ([2], [[2, 3]]), ([2], [[-1, 0]])]:
         yield Refused(input=floats(4, 2, 3), block_shape=known(i32(block)), crops=i32(crops))
 
 

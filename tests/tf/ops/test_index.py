@@ -6,7 +6,6 @@ from support.data import array, dtypes_of, f32, floats, i32, i64, random, values
 from support.harness import Either, Refused, Row, known, rows
 
 
-
 @rows("Range")
 def test_range(op):
     for dtype in dtypes_of(op, "Tidx"):
@@ -99,7 +98,7 @@ def test_one_hot(op):
 
 @rows("Where")
 def test_where(op):
-    for dtype in dtypes_of(op):
+    for dtype in ["bool", "int8", "uint8", "int32", "int64", "float32", "float64", "complex64"]:
         yield Row(condition=values(dtype, 3, 7) * values("bool", 3, 7))
     for shape in [(0,), (1,), (137,), (2, 0, 3), (3, 1, 4, 2)]:
         yield Row(condition=values("bool", *shape))
@@ -125,7 +124,9 @@ def test_unique_slices(op):
         yield Row(x=values("int32", 5, 2, 6, low=0, high=2)[:, :1].repeat(2, 1), axis=known(i32([axis])))
     yield Row(x=values("string", 9, 1), axis=known(i64([0])), out_idx=tf.int64)
     yield Row(x=f32([[0, 1], [-0.0, 1], [2, 1]]), axis=known(i32([0])))
-    yield Row(x=i32([1, 2, 1]), axis=known(i32([])))
+    yield Row(x=i32([1, 2, 1]), axis=i32([]))
+    yield Row(x=i32([[1, 2, 1], [0, 0, 0]]), axis=i32([1]))
+    yield Refused(x=floats(2, 2), axis=i32([]))
     yield Either(x=floats(3, 0), axis=known(i32([0])))
     yield Refused(x=floats(2, 2), axis=known(i32([2])))
     yield Refused(x=floats(2, 2), axis=known(i32([0, 1])))

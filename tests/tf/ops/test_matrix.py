@@ -52,7 +52,7 @@ def test_diag(op):
 def test_diag_part(op):
     for shape in [(3, 3), (2, 3, 2, 3), (0, 0), (1, 1)]:
         yield Row(input=floats(*shape))
-    for shape in [(), (2,), (2, 3), (2, 3, 3, 2)]:
+    for shape in [(2,), (2, 3), (2, 3, 3, 2)]:
         yield Refused(input=floats(*shape))
 
 

@@ -63,7 +63,7 @@ def test_top(op):
 
 @rows("TopK")
 def test_top_with_an_attribute(op):
-    yield Row(in_version(6, op), input=floats(2, 5), k=2)
+    yield Row(in_version(6, op), input=f32([[1, 3, 2]]), k=2).giving(f32([[3, 2]]), i32([[1, 2]]))
 
 
 @rows("NthElement")

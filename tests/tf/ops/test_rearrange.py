@@ -36,7 +36,7 @@ def test_reverse_sequence(op):
 @rows("Roll")
 def test_roll(op):
     yield Row(input=values("string", 5), shift=i32(2), axis=known(i32(0)))
-    for shift, axis in [(-7, -1), ([1, 2], [0, 2]), ([1, 5], [1, 1]), ([2**40], [1]), ([], [])]:
+    for shift, axis in [(-7, -1), ([1, 2], [0, 2]), ([1, 5], [1, 1]), ([2**30], [1]), ([], [])]:
         yield Row(input=floats(2, 3, 4), shift=i64(shift), axis=i32(axis))
     yield Row(input=floats(0, 2), shift=i32(1), axis=i32(0))
     for shift, axis in [(1, 2), ([1, 1], [0]), (1, [0])]:

@@ -6,7 +6,6 @@ from support.data import array, dtypes_of, f32, floats, i32, i64, random, values
 from support.harness import Refused, Row, rows
 
 
-
 @rows(
     *(f"TensorScatter{how}" for how in ("Update", "Add", "Sub", "Min", "Max")), "ScatterNdNonAliasingAdd", "ScatterNd"
 )

@@ -1,5 +1,3 @@
-import tensorflow as tf
-
 from support.data import i32, i64
 from support.harness import Refused, Row, rows
 
