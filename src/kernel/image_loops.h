@@ -38,16 +38,19 @@ typedef enum fx_window_operation {
     FX_WINDOW_OPERATION_COUNT
 } fx_window_operation;
 
-/* One line of output pixels. Strides count elements. */
+/* The lines of taps that fall inside the image, along one of its outer axes. Strides count elements. */
+typedef struct fx_tap_lines {
+    int64_t count, in_stride, weight_stride;
+} fx_tap_lines;
+
+/* One line of output pixels. */
 typedef struct fx_line_job {
     void *out;
     const void *in, *weights; /* at the start of the first line of taps that falls inside the image */
     const void *initial;      /* the element that each result starts from */
     int64_t channels;
     fx_window_axis across;
-    struct {
-        int64_t count, in_stride, weight_stride;
-    } planes, lines;
+    fx_tap_lines planes, lines;
 } fx_line_job;
 
 typedef void (*fx_line_loop)(const fx_line_job *job);

@@ -53,6 +53,7 @@ typedef struct fx_kernels {
     const fx_multiplier *(*multiplier)(fx_dtype dtype);
     fx_softmax_rows (*softmax)(fx_dtype dtype);
     const struct fx_order_loops *const *order; /* by dtype */
+    const struct fx_image_loops *images;
 } fx_kernels;
 
 /* The best that the processor has, or the one that FLEXOR_ISA names if the processor has that. */

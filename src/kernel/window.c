@@ -22,15 +22,11 @@ static void next_pixel(const fx_window *window, output_pixel *pixel) {
     pixel->image++;
 }
 
-static int64_t input_position(const struct fx_window_axis *axis, int64_t output, int64_t tap) {
-    return output * axis->stride + tap * axis->dilation - axis->before;
-}
-
 /* The first pixel of the input line that a tap in depth and height reads, or -1 if that is in the padding. */
 static int64_t line_start(const fx_window *window, const output_pixel *pixel, int64_t depth_tap, int64_t height_tap) {
-    const struct fx_window_axis *axes = window->axes;
-    int64_t z = input_position(&axes[0], pixel->at[0], depth_tap),
-            y = input_position(&axes[1], pixel->at[1], height_tap);
+    const fx_window_axis *axes = window->axes;
+    int64_t z = fx_tap_position(&axes[0], pixel->at[0], depth_tap),
+            y = fx_tap_position(&axes[1], pixel->at[1], height_tap);
     if (z < 0 || z >= axes[0].input || y < 0 || y >= axes[1].input)
         return -1;
     return ((pixel->image * axes[0].input + z) * axes[1].input + y) * axes[2].input;
@@ -54,7 +50,7 @@ static void copy_padded(char *out, const char *line, int64_t length, int64_t fro
 static void pack_patches(const fx_product *product, const void *a, int64_t row, int64_t rows, int64_t first,
                          int64_t count, void *out) {
     const fx_window *window = product->context;
-    const struct fx_window_axis *across = &window->axes[2];
+    const fx_window_axis *across = &window->axes[2];
     const int64_t size = fx_dtype_sizes[product->dtype], channels = window->channels, group = channels / product->batch;
     const bool adjacent = across->dilation == 1 && group == channels;
     const int64_t run = adjacent ? across->taps * group : group, runs_in_line = adjacent ? 1 : across->taps;
@@ -69,7 +65,7 @@ static void pack_patches(const fx_product *product, const void *a, int64_t row, 
         for (int64_t r = 0; r < rows; r++) {
             copy_padded((char *)out + (r * count + done) * size, (const char *)a + fx_max(line, 0) * channels * size,
                         line < 0 ? 0 : across->input * channels,
-                        input_position(across, pixel.at[2], tap) * channels + skip, length, size);
+                        fx_tap_position(across, pixel.at[2], tap) * channels + skip, length, size);
             next_pixel(window, &pixel);
             if (!pixel.at[2])
                 line = line_start(window, &pixel, depth_tap, height_tap);
@@ -84,7 +80,7 @@ static fx_product_place place_group(const fx_product *product, int64_t group) {
 
 void fx_convolution_plan(fx_product *product, const fx_window *window) {
     bool pointwise = true;
-    for (const struct fx_window_axis *axis = window->axes; axis < window->axes + FX_WINDOW_AXES; axis++)
+    for (const fx_window_axis *axis = window->axes; axis < window->axes + FX_WINDOW_AXES; axis++)
         pointwise &= axis->taps == 1 && axis->stride == 1 && axis->input == axis->output;
     product->context = window;
     product->batch = product->b.count;
@@ -96,46 +92,135 @@ void fx_convolution_plan(fx_product *product, const fx_window *window) {
     product->c_count = product->m * product->c_stride;
 }
 
-typedef struct {
-    const fx_window *window;
-    fx_loop combine;
-    size_t size;
-    const void *initial;
-    char *out;
-    const char *in;
-} pooling;
-
-/* The taps of a window at this output that fall inside the input. Pooling has no dilation. */
-static fx_range taps_inside(const struct fx_window_axis *axis, int64_t output) {
-    int64_t start = input_position(axis, output, 0);
-    return (fx_range){fx_max(0, -start), fx_min(axis->taps, axis->input - start) - 1};
+static int64_t patch_length(const fx_window *window) {
+    return window->axes[0].taps * window->axes[1].taps * window->axes[2].taps * window->channels;
 }
 
-static void pool_pixels(void *context, int64_t begin, int64_t end) {
-    const pooling *job = context;
-    const fx_window *window = job->window;
-    const int64_t bytes = window->channels * (int64_t)job->size;
-    output_pixel pixel = pixel_at(window, begin);
-    fx_fill(job->out + begin * bytes, job->initial, job->size, (end - begin) * window->channels);
-    for (char *out = job->out + begin * bytes; begin < end; begin++, out += bytes, next_pixel(window, &pixel)) {
-        fx_range taps[FX_WINDOW_AXES];
-        for (int axis = 0; axis < FX_WINDOW_AXES; axis++)
-            taps[axis] = taps_inside(&window->axes[axis], pixel.at[axis]);
-        for (int64_t z = taps[0].low; z <= taps[0].high; z++)
-            for (int64_t y = taps[1].low; y <= taps[1].high; y++) {
-                int64_t first = line_start(window, &pixel, z, y) + input_position(&window->axes[2], pixel.at[2], 0);
-                for (int64_t x = taps[2].low; x <= taps[2].high; x++)
-                    job->combine(out, out, job->in + (first + x) * bytes, NULL, window->channels);
-            }
+/* Outputs are made, and finished, in pieces that stay in the first cache. */
+enum { PIECE_BYTES = 16 * 1024 };
+
+static void extract_range(void *context, int64_t begin, int64_t end) {
+    const fx_window_job *job = context;
+    const fx_product product = {job->dtype, 1, .context = job->window};
+    const int64_t length = patch_length(job->window), bytes = length * fx_dtype_sizes[job->dtype];
+    for (int64_t rows = fx_ceil_div(PIECE_BYTES, bytes); begin < end; begin += rows)
+        pack_patches(&product, job->in, begin, fx_min(rows, end - begin), 0, length, (char *)job->out + begin * bytes);
+}
+
+void fx_extract_patches(const fx_window_job *job, int threads) {
+    fx_parallel_ranges(threads, output_pixels(job->window), 2 * patch_length(job->window) * fx_dtype_sizes[job->dtype],
+                       extract_range, (void *)job);
+}
+
+/* The output whose window has this tap at this position of the input, or -1. */
+static int64_t output_with_tap(const fx_window_axis *axis, int64_t position, int64_t tap) {
+    int64_t start = position + axis->before - tap * axis->dilation;
+    return start < 0 || start % axis->stride || start / axis->stride >= axis->output ? -1 : start / axis->stride;
+}
+
+/* Adds one line of taps, from each of a line of patches, to a line of the image. */
+static void add_taps(const fx_window_job *job, fx_loop add, char *line, const char *patches) {
+    const fx_window_axis *across = &job->window->axes[2];
+    const int64_t channels = job->window->channels, size = fx_dtype_sizes[job->dtype];
+    for (int64_t x = 0; x < across->output; x++, patches += patch_length(job->window) * size) {
+        fx_tap_span taps = fx_taps_inside(across, x);
+        int64_t run = across->dilation == 1 ? taps.count : 1;
+        for (int64_t tap = taps.first; tap < taps.first + taps.count; tap += run) {
+            char *place = line + fx_tap_position(across, x, tap) * channels * size;
+            add(place, place, patches + tap * channels * size, NULL, run * channels);
+        }
     }
 }
 
-void fx_pool_run(const fx_window *window, fx_loop combine, size_t size, const void *initial, void *out, const void *in,
-                 int threads) {
-    int64_t cost = window->channels * (int64_t)size + 64;
+static void add_to_lines(void *context, int64_t begin, int64_t end) {
+    const fx_window_job *job = context;
+    const fx_window_axis *axes = job->window->axes;
+    const int64_t size = fx_dtype_sizes[job->dtype], pixel_bytes = job->window->channels * size;
+    const fx_loop add = fx_chosen_kernels()->loop(FX_ADD, job->dtype);
+    for (int64_t index = begin; index < end; index++) {
+        int64_t y = index % axes[1].input, z = index / axes[1].input % axes[0].input;
+        int64_t image = index / axes[1].input / axes[0].input;
+        char *line = (char *)job->out + index * axes[2].input * pixel_bytes;
+        memset(line, 0, (size_t)(axes[2].input * pixel_bytes));
+        for (int64_t tap = 0; tap < axes[0].taps * axes[1].taps; tap++) {
+            int64_t plane = output_with_tap(&axes[0], z, tap / axes[1].taps);
+            int64_t row = output_with_tap(&axes[1], y, tap % axes[1].taps);
+            if (plane < 0 || row < 0)
+                continue;
+            int64_t patch = ((image * axes[0].output + plane) * axes[1].output + row) * axes[2].output;
+            add_taps(job, add, line,
+                     (const char *)job->in + patch * patch_length(job->window) * size +
+                         tap * axes[2].taps * pixel_bytes);
+        }
+    }
+}
+
+void fx_add_patches(const fx_window_job *job, int threads) {
+    const fx_window *window = job->window;
+    int64_t lines = window->images * window->axes[0].input * window->axes[1].input;
+    int64_t elements = window->axes[2].input * window->channels + output_pixels(window) * patch_length(window) / lines;
+    fx_parallel_ranges(threads, lines, elements * fx_dtype_sizes[job->dtype], add_to_lines, (void *)job);
+}
+
+typedef struct {
+    const fx_window_job *job;
+    fx_line_loop loop;
+    int64_t piece_pixels, pieces_in_line;
+} line_schedule;
+
+/* Returns the number of pixels in the piece. */
+static int64_t run_piece(const line_schedule *plan, const output_pixel *first, int64_t index) {
+    const fx_window_job *job = plan->job;
+    const fx_window_axis *axes = job->window->axes;
+    const int64_t channels = job->window->channels, size = fx_dtype_sizes[job->dtype];
+    const int64_t in_line = axes[2].input * channels, weight_line = axes[2].taps * channels;
+    fx_tap_span planes = fx_taps_inside(&axes[0], first->at[0]), lines = fx_taps_inside(&axes[1], first->at[1]);
+    fx_line_job line = {
+        (char *)job->out + index * channels * size, job->in, job->weights, job->initial, channels, axes[2]};
+    line.across.before -= first->at[2] * axes[2].stride;
+    line.across.output = fx_min(plan->piece_pixels, axes[2].output - first->at[2]);
+    if (planes.count && lines.count) {
+        line.in = (const char *)job->in + line_start(job->window, first, planes.first, lines.first) * channels * size;
+        if (job->weights)
+            line.weights =
+                (const char *)job->weights + (planes.first * axes[1].taps + lines.first) * weight_line * size;
+        /* A dilation past the input's size is never stepped by. */
+        line.planes = (fx_tap_lines){planes.count, fx_min(axes[0].dilation, axes[0].input) * axes[1].input * in_line,
+                                     job->weights ? axes[1].taps * weight_line : 0};
+        line.lines = (fx_tap_lines){lines.count, fx_min(axes[1].dilation, axes[1].input) * in_line, weight_line};
+    }
+    plan->loop(&line);
+    return line.across.output;
+}
+
+static void run_pieces(void *context, int64_t begin, int64_t end) {
+    const line_schedule *plan = context;
+    const fx_window *window = plan->job->window;
+    int64_t index =
+        begin / plan->pieces_in_line * window->axes[2].output + begin % plan->pieces_in_line * plan->piece_pixels;
+    output_pixel pixel = pixel_at(window, index);
+    for (int64_t piece = begin, finished = index; piece < end; piece++) {
+        int64_t count = run_piece(plan, &pixel, index);
+        index += count;
+        pixel.at[2] += count - 1;
+        next_pixel(window, &pixel);
+        if (plan->job->epilogue && (index - finished >= plan->piece_pixels || piece == end - 1)) {
+            fx_map_range(plan->job->epilogue, finished * window->channels, index * window->channels);
+            finished = index;
+        }
+    }
+}
+
+void fx_window_run(const fx_window_job *job, fx_window_operation operation, int threads) {
+    enum { LEAST_PIECE_PIXELS = 16, TAPS_A_TRANSFER = 4 };
+    const fx_window *window = job->window;
+    const int64_t pixel_bytes = window->channels * fx_dtype_sizes[job->dtype], width = window->axes[2].output;
+    line_schedule plan = {job, fx_chosen_kernels()->images->window(operation, job->dtype),
+                          fx_round_up(fx_ceil_div(PIECE_BYTES, pixel_bytes), LEAST_PIECE_PIXELS)};
+    plan.pieces_in_line = fx_ceil_div(width, plan.piece_pixels);
+    int64_t taps = 1;
     for (int axis = 0; axis < FX_WINDOW_AXES; axis++)
-        cost *= fx_min(window->axes[axis].taps, window->axes[axis].input);
-    if (window->channels)
-        fx_parallel_ranges(threads, output_pixels(window), cost, pool_pixels,
-                           &(pooling){window, combine, size, initial, out, in});
+        taps *= fx_min(window->axes[axis].taps, window->axes[axis].input);
+    int64_t cost = fx_min(width, plan.piece_pixels) * fx_max(pixel_bytes, FX_ALIGNMENT) * (2 + taps / TAPS_A_TRANSFER);
+    fx_parallel_ranges(threads, output_pixels(window) / width * plan.pieces_in_line, cost, run_pieces, &plan);
 }

@@ -1,17 +1,17 @@
 /* Convolution and pooling. */
-#include "kernel/reduce.h"
+#include <inttypes.h>
+
+#include "ops/index.h"
 #include "ops/product.h"
 #include "ops/shape.h"
 
-/* Gives the shape its spatial sizes, and at run time fills in the window. */
-static fx_status slide(fx_call *call, const fx_sliding *sliding, const fx_dim *taps, fx_shape *shape,
-                       fx_window *window) {
-    const fx_shape *input = fx_input_shape(call, 0);
-    int count = (int)sliding->axes;
-    *shape = *input;
-    *window = (fx_window){input->dims[0], input->dims[count + 1], {{1, 1, 1, 1, 1, 0}, {1, 1, 1, 1, 1, 0}}};
-    for (int i = 0; i < count; i++) {
-        fx_dim size = input->dims[i + 1], stride = sliding->strides[i], before = sliding->before[i], output;
+fx_status fx_slide(fx_call *call, const fx_sliding *sliding, const fx_shape *image, const fx_dim *taps, fx_shape *shape,
+                   fx_window *window) {
+    static const fx_window_axis single = {1, 1, 1, 1, 1, 0};
+    *shape = *image;
+    *window = (fx_window){image->dims[0], image->dims[sliding->axes + 1], {single, single, single}};
+    for (int i = 0; i < sliding->axes; i++) {
+        fx_dim size = image->dims[i + 1], stride = sliding->strides[i], before = sliding->before[i], output;
         fx_dim reach = fx_dim_add(fx_dim_mul(fx_dim_sub(taps[i], 1), sliding->dilations[i]), 1);
         bool fits = fx_require_at_least(call, taps[i], 1) && (call->node || reach != FX_DIM_NONE);
         if (sliding->padding == FX_PADDING_SAME) {
@@ -25,20 +25,29 @@ static fx_status slide(fx_call *call, const fx_sliding *sliding, const fx_dim *t
             output = fx_dim_div(fx_assume_at_least(call, room, 0) ? room : fx_dim_max(room, 0), stride);
         }
         if (!fits)
-            return fx_reject("a window of %s does not fit on axis %d of %s", FX_DIM(reach), i + 1, FX_SHAPE(input));
+            return fx_reject("a window of %s does not fit on axis %d of %s", FX_DIM(reach), i + 1, FX_SHAPE(image));
         shape->dims[i + 1] = output;
-        window->axes[FX_WINDOW_AXES - count + i] =
-            (struct fx_window_axis){size, output, taps[i], stride, sliding->dilations[i], before};
+        if (size == 1 && output == 1 && taps[i] == 1 && !before)
+            continue; /* so that the innermost axis, which the kernels run along, is a long one */
+        memmove(window->axes, window->axes + 1, (FX_WINDOW_AXES - 1) * sizeof single);
+        window->axes[FX_WINDOW_AXES - 1] =
+            (fx_window_axis){size, output, taps[i], stride, sliding->dilations[i], before};
     }
     return FX_OK;
 }
 
-static void check_sliding(fx_builder *b, const fx_sliding *sliding) {
+static void check_amount(fx_builder *b, const char *what, int64_t amount, int64_t least) {
+    if (amount < least || amount > INT32_MAX)
+        fx_build_fail(b, FX_INVALID_MODEL, "the %s %" PRId64 " is out of range", what, amount);
+}
+
+void fx_check_sliding(fx_builder *b, const fx_sliding *sliding, bool has_taps) {
     for (int i = 0; i < sliding->axes; i++) {
-        int64_t amounts[] = {sliding->strides[i] - 1, sliding->dilations[i] - 1, sliding->before[i], sliding->after[i]};
-        for (size_t k = 0; k < FX_COUNT(amounts); k++)
-            if (amounts[k] < 0 || amounts[k] > INT32_MAX)
-                fx_build_fail(b, FX_INVALID_MODEL, "a stride, dilation or padding is out of range");
+        check_amount(b, "window size", has_taps ? sliding->taps[i] : 1, 1);
+        check_amount(b, "stride", sliding->strides[i], 1);
+        check_amount(b, "dilation", sliding->dilations[i], 1);
+        check_amount(b, "padding", sliding->before[i], 0);
+        check_amount(b, "padding", sliding->after[i], 0);
     }
 }
 
@@ -50,7 +59,14 @@ typedef struct {
 typedef struct {
     fx_product_plan common;
     fx_window window;
+    bool depthwise;
 } convolution_plan;
+
+/* Each channel is a group with one output. That is a window of its own kind, and no product of matrices. */
+static bool is_depthwise(const fx_shape *input, const fx_shape *filter) {
+    int last = input->rank - 1;
+    return filter->dims[last - 1] == 1 && filter->dims[last] == input->dims[last] && input->dims[last] > 1;
+}
 
 static fx_weights weights_of(const fx_shape *filter, int64_t groups) {
     int64_t outputs = filter->dims[filter->rank - 1];
@@ -60,7 +76,7 @@ static fx_weights weights_of(const fx_shape *filter, int64_t groups) {
 
 bool fx_convolution_weights(const fx_node *node, fx_weights *weights) {
     const fx_shape *input = &node->inputs[0]->shape, *filter = &node->inputs[1]->constant->shape;
-    if (node->outputs[0]->unreachable || !fx_dim_is_number(input->dims[input->rank - 1]))
+    if (node->outputs[0]->unreachable || !fx_dim_is_number(input->dims[input->rank - 1]) || is_depthwise(input, filter))
         return false;
     *weights = weights_of(filter, input->dims[input->rank - 1] / filter->dims[filter->rank - 2]);
     return true;
@@ -77,61 +93,121 @@ static fx_status convolution_shape(fx_call *call) {
         !fx_require_at_least(call, groups, 1) || !fx_require_equal(call, fx_dim_mod(outputs, groups), 0))
         return fx_reject("the channels of the input %s do not suit the filter %s", FX_SHAPE(input), FX_SHAPE(filter));
     fx_shape shape;
-    FX_TRY(slide(call, sliding, filter->dims, &shape, &plan->window));
+    FX_TRY(fx_slide(call, sliding, input, filter->dims, &shape, &plan->window));
     shape.dims[last] = outputs;
     FX_TRY(fx_product_output(call, &shape));
     if (!call->node) {
         plan->common.product = (fx_product){.b = weights_of(filter, groups)};
+        plan->depthwise = is_depthwise(input, filter);
         fx_convolution_plan(&plan->common.product, &plan->window);
     }
     return FX_OK;
 }
 
+static fx_window_job job_of(const fx_call *call, const fx_window *window, const void *initial) {
+    return (fx_window_job){window,
+                           call->outputs[0]->dtype,
+                           call->outputs[0]->data,
+                           call->inputs[0]->data,
+                           call->input_count > 1 ? call->inputs[1]->data : NULL,
+                           initial};
+}
+
+static fx_status convolution_run(fx_call *call) {
+    static const int64_t zero = 0;
+    const convolution_plan *plan = call->plan;
+    const fx_fused *fused = ((const fx_product_extras *)call->attributes)->epilogue;
+    if (!plan->depthwise || !call->outputs[0]->count)
+        return fx_product_op_run(call);
+    fx_window_job job = job_of(call, &plan->window, &zero);
+    fx_map_job epilogue = {fused ? &fused->program : NULL, &plan->common.layout, {job.out}, job.out};
+    for (int i = 2; i < call->input_count; i++)
+        epilogue.inputs[i - 1] = call->inputs[i]->data;
+    job.epilogue = fused ? &epilogue : NULL;
+    fx_window_run(&job, FX_WINDOW_WEIGHTED_SUM, call->runtime->threads);
+    return FX_OK;
+}
+
 const fx_op fx_op_convolution = {
-    "convolution", 0, sizeof(convolution_attributes), sizeof(convolution_plan), convolution_shape, fx_product_op_run};
+    "convolution", 0, sizeof(convolution_attributes), sizeof(convolution_plan), convolution_shape, convolution_run};
+
+/* Where each channel has a few outputs of its own, as many copies of it make the convolution depthwise. */
+static fx_value *repeat_channels(fx_builder *b, fx_value *x, const fx_shape *filter) {
+    enum { WIDE_ENOUGH_FOR_A_PRODUCT = 16 };
+    if (x->shape.rank < 0 || filter->rank < 0)
+        return x;
+    int last = filter->rank - 1;
+    fx_dim channels = x->shape.dims[last], outputs = filter->dims[last];
+    if (filter->dims[last - 1] != 1 || !fx_dims_are_numbers(channels, outputs) || channels < 2 || outputs <= channels ||
+        outputs % channels || outputs / channels >= WIDE_ENOUGH_FOR_A_PRODUCT)
+        return x;
+    fx_value *each_output = op_range(b, fx_integer(b, 0), fx_integer(b, outputs), fx_integer(b, 1));
+    return op_gather(b, x, op_div(b, each_output, fx_integer(b, outputs / channels)), last, 0);
+}
 
 fx_value *op_convolution(fx_builder *b, fx_value *x, fx_value *filter, const fx_sliding *sliding) {
     int rank = (int)sliding->axes + 2;
-    check_sliding(b, sliding);
-    return fx_emit_product(b, &fx_op_convolution, &(convolution_attributes){{0}, *sliding}, op_ensure_rank(b, x, rank),
-                           op_ensure_rank(b, filter, rank));
+    fx_check_sliding(b, sliding, false);
+    if (fx_is_complex(x->dtype))
+        fx_refuse_dtype(b, x->dtype);
+    filter = op_ensure_rank(b, filter, rank);
+    x = repeat_channels(b, op_ensure_rank(b, x, rank), &filter->shape);
+    return fx_emit_product(b, &fx_op_convolution, &(convolution_attributes){{0}, *sliding}, x, filter);
 }
 
 typedef struct {
     fx_sliding sliding;
-    fx_loop combine;
-    double initial;
+    int64_t operation;
+    int64_t initial; /* room for one element */
 } pool_attributes;
 
 static fx_status pool_shape(fx_call *call) {
     const fx_sliding *sliding = &((const pool_attributes *)call->attributes)->sliding;
+    const fx_shape *input = fx_input_shape(call, 0), *filter = call->input_count > 1 ? fx_input_shape(call, 1) : NULL;
     fx_shape shape;
-    FX_TRY(slide(call, sliding, sliding->taps, &shape, call->plan));
+    FX_TRY(fx_slide(call, sliding, input, filter ? filter->dims : sliding->taps, &shape, call->plan));
+    if (filter && !fx_merge_size(call, &shape.dims[shape.rank - 1], filter->dims[filter->rank - 1]))
+        return fx_reject("the input %s and the filter %s differ in their channels", FX_SHAPE(input), FX_SHAPE(filter));
     return fx_set_output(call, 0, &shape);
 }
 
 static fx_status pool_run(fx_call *call) {
     const pool_attributes *attributes = call->attributes;
-    fx_pool_run(call->plan, attributes->combine, fx_element_size(call->inputs[0]), &attributes->initial,
-                call->outputs[0]->data, call->inputs[0]->data, call->runtime->threads);
+    fx_window_job job = job_of(call, call->plan, &attributes->initial);
+    if (call->outputs[0]->count)
+        fx_window_run(&job, (fx_window_operation)attributes->operation, call->runtime->threads);
     return FX_OK;
 }
 
 static const fx_op pool = {"pool", 0, sizeof(pool_attributes), sizeof(fx_window), pool_shape, pool_run};
 
-fx_value *op_pool(fx_builder *b, fx_reduction reduction, fx_value *x, const fx_sliding *sliding) {
+static fx_value *emit_pool(fx_builder *b, fx_window_operation operation, fx_value *x, fx_value *filter,
+                           const fx_sliding *sliding) {
     fx_dtype compute = fx_compute_dtype(x->dtype);
-    pool_attributes attributes = {*sliding,
-                                  fx_chosen_kernels()->loop(reduction == FX_SUM ? FX_ADD : FX_MAXIMUM, compute), 0};
-    if (!attributes.combine || fx_is_complex(compute))
+    if (!fx_chosen_kernels()->images->window(operation, compute))
         fx_refuse_dtype(b, x->dtype);
-    check_sliding(b, sliding);
-    for (int i = 0; i < sliding->axes; i++)
-        if (sliding->taps[i] < 1 || sliding->taps[i] > INT32_MAX || sliding->dilations[i] != 1)
-            fx_build_fail(b, FX_INVALID_MODEL, "its window's size is out of range");
-    fx_reduction_identity(reduction, compute, &attributes.initial);
-    return op_cast(
-        b,
-        fx_emit(b, &pool, &attributes, compute, FX_VALUES(op_widen(b, op_ensure_rank(b, x, (int)sliding->axes + 2)))),
-        x->dtype);
+    fx_check_sliding(b, sliding, !filter);
+    pool_attributes attributes = {*sliding, operation, 0};
+    if (operation != FX_WINDOW_MEAN) {
+        int64_t lowest;
+        fx_dtype_extreme(x->dtype, false, &lowest);
+        fx_convert(&attributes.initial, compute, &lowest, x->dtype, 1);
+    }
+    fx_value *inputs[2] = {op_widen(b, op_ensure_rank(b, x, (int)sliding->axes + 2))};
+    if (filter)
+        inputs[1] = op_widen(b, op_ensure_rank(b, filter, (int)sliding->axes + 1));
+    return op_cast(b, fx_emit(b, &pool, &attributes, compute, filter ? 2 : 1, inputs), x->dtype);
+}
+
+fx_value *op_mean_pool(fx_builder *b, fx_value *x, const fx_sliding *sliding) {
+    return emit_pool(b, FX_WINDOW_MEAN, x, NULL, sliding);
+}
+
+fx_value *op_max_pool(fx_builder *b, fx_value *x, const fx_sliding *sliding) {
+    return emit_pool(b, FX_WINDOW_MAX, x, NULL, sliding);
+}
+
+fx_value *op_dilate(fx_builder *b, fx_value *x, fx_value *filter, const fx_sliding *sliding) {
+    fx_expect_dtype(b, filter, x->dtype);
+    return emit_pool(b, FX_WINDOW_MAX_PLUS, x, filter, sliding);
 }

@@ -10,5 +10,6 @@ const fx_kernels FOR_ISA(fx_kernels) = {
     .reducer = FOR_ISA(fx_find_reducer),
     .multiplier = FOR_ISA(fx_find_multiplier),
     .order = FOR_ISA(fx_order_loops),
+    .images = &FOR_ISA(fx_image_loops),
     .softmax = FOR_ISA(fx_find_softmax),
 };

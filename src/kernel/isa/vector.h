@@ -128,4 +128,5 @@ fx_loop FOR_ISA(fx_find_cast)(fx_dtype from, fx_dtype to);
 const fx_reducer *FOR_ISA(fx_find_reducer)(fx_reduction reduction, fx_dtype dtype);
 const fx_multiplier *FOR_ISA(fx_find_multiplier)(fx_dtype dtype);
 extern const struct fx_order_loops *const FOR_ISA(fx_order_loops)[FX_DTYPE_COUNT];
+extern const struct fx_image_loops FOR_ISA(fx_image_loops);
 fx_softmax_rows FOR_ISA(fx_find_softmax)(fx_dtype dtype);

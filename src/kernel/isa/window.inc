@@ -19,9 +19,11 @@ INLINE void TYPED(window_tile)(const fx_line_job *job, fx_window_operation opera
     const int64_t channels = job->channels, pixel_step = job->across.stride * channels;
     const int64_t tap_step = job->across.dilation * channels;
     const int64_t start = fx_tap_position(&job->across, x, taps.first) * channels + c;
+    T initial;
+    memcpy(&initial, job->initial, sizeof initial);
     VECTOR results[INNER_PIXELS][EDGE_VECTORS];
     UNROLLED for (int p = 0; p < pixels; p++) {
-        UNROLLED for (int v = 0; v < vectors; v++) results[p][v] = *(const T *)job->initial - (VECTOR){0};
+        UNROLLED for (int v = 0; v < vectors; v++) results[p][v] = initial - (VECTOR){0};
     }
     for (int64_t z = 0; z < job->planes.count; z++)
         for (int64_t y = 0; y < job->lines.count; y++) {

@@ -1,4 +1,4 @@
-/* The layers of neural networks: products, convolution, pooling and normalisation. */
+/* The layers of neural networks: products, biases and normalisation. */
 #include "ops/product.h"
 #include "tf/ops/families.h"
 
@@ -30,74 +30,22 @@ static fx_value *with_channels_of(fx_builder *b, fx_value *x, fx_value *vector, 
 }
 
 static fx_value *bias_add(fx_builder *b, fx_tf_node *n) {
-    bool first = fx_tf_channels_first(n);
+    bool first = fx_tf_has(n, "data_format") && fx_tf_channels_first(n);
     fx_value *x = with_channels_of(b, n->in[0], n->in[1], first);
     return op_add(b, x, per_channel(b, n->in[1], x, first));
 }
 
-/* Reads an attribute that has one entry for each axis of the image, and keeps the spatial ones. */
-static void read_spatial(fx_builder *b, const fx_tf_node *n, const char *name, int64_t axes, int64_t *spatial) {
-    fx_axes all = fx_tf_attribute_axes(b, n, name);
-    int first = fx_tf_channels_first(n) ? 2 : 1;
-    if (all.count != axes + 2)
-        fx_build_fail(b, FX_INVALID_MODEL, "its %s must have %d entries", name, (int)axes + 2);
-    if (all.at[0] != 1 || all.at[first == 2 ? 1 : axes + 1] != 1)
-        fx_build_fail(b, FX_UNSUPPORTED, "its %s must be 1 for the batch and the channels", name);
-    memcpy(spatial, all.at + first, (size_t)axes * sizeof *spatial);
-}
-
-/* The variant is the number of spatial axes. */
-static fx_sliding read_sliding(fx_builder *b, const fx_tf_node *n) {
-    enum { VALID, SAME, EXPLICIT };
-    int padding = fx_tf_choice(n, "padding", "VALID SAME EXPLICIT");
-    fx_sliding sliding = {n->op->variant, padding == SAME ? FX_PADDING_SAME : FX_PADDING_EXPLICIT,
-                          .dilations = {1, 1, 1}};
-    read_spatial(b, n, "strides", sliding.axes, sliding.strides);
-    if (fx_tf_has(n, "dilations"))
-        read_spatial(b, n, "dilations", sliding.axes, sliding.dilations);
-    if (padding == EXPLICIT) {
-        fx_axes amounts = fx_tf_attribute_axes(b, n, "explicit_paddings");
-        const int64_t *pairs = amounts.at + (fx_tf_channels_first(n) ? 4 : 2);
-        if (amounts.count != 2 * (sliding.axes + 2))
-            fx_build_fail(b, FX_INVALID_MODEL, "its explicit_paddings must have two entries for each axis");
-        for (int i = 0; i < sliding.axes; i++, pairs += 2) {
-            sliding.before[i] = pairs[0];
-            sliding.after[i] = pairs[1];
-        }
-    }
-    return sliding;
-}
-
-static fx_value *image_input(fx_builder *b, const fx_tf_node *n) {
-    fx_value *x = op_ensure_rank(b, n->in[0], n->op->variant + 2);
-    return fx_tf_channels_first(n) ? op_channels_last(b, x) : x;
-}
-
-static fx_value *image_output(fx_builder *b, const fx_tf_node *n, fx_value *y) {
-    return fx_tf_channels_first(n) ? op_channels_first(b, y) : y;
-}
-
-static fx_value *convolution(fx_builder *b, fx_tf_node *n) {
-    fx_sliding sliding = read_sliding(b, n);
-    return image_output(b, n, op_convolution(b, image_input(b, n), n->in[1], &sliding));
-}
-
-static fx_value *max_pool(fx_builder *b, fx_tf_node *n) {
-    fx_sliding sliding = read_sliding(b, n);
-    read_spatial(b, n, "ksize", sliding.axes, sliding.taps);
-    return image_output(b, n, op_pool(b, FX_MAX, image_input(b, n), &sliding));
-}
-
-/* Padding does not count, so each sum is divided by that of an image of ones. */
-static fx_value *average_pool(fx_builder *b, fx_tf_node *n) {
-    fx_sliding sliding = read_sliding(b, n);
-    read_spatial(b, n, "ksize", sliding.axes, sliding.taps);
-    fx_value *x = op_widen(b, image_input(b, n)), *sizes[FX_WINDOW_AXES + 2];
-    int rank = n->op->variant + 2;
+static fx_axes all_but_channels(int rank, bool channels_first) {
+    fx_axes others = {0};
     for (int axis = 0; axis < rank; axis++)
-        sizes[axis] = axis == 0 || axis == rank - 1 ? fx_integer(b, 1) : op_size(b, x, axis);
-    fx_value *counts = op_pool(b, FX_SUM, op_broadcast(b, op_like(b, x, 1), op_stack(b, 0, rank, sizes)), &sliding);
-    return image_output(b, n, op_cast(b, op_div(b, op_pool(b, FX_SUM, x, &sliding), counts), n->in[0]->dtype));
+        if (axis != (channels_first ? 1 : rank - 1))
+            others.at[others.count++] = axis;
+    return others;
+}
+
+/* A batch norm's data_format has a letter for each axis. */
+static int batch_norm_rank(const fx_tf_node *n) {
+    return 4 + fx_tf_choice(n, "data_format", "NHWC NCHW NDHWC NCDHW") / 2;
 }
 
 static fx_value *blend(fx_builder *b, fx_value *before, fx_value *now, float share) {
@@ -108,14 +56,11 @@ static fx_value *blend(fx_builder *b, fx_value *before, fx_value *now, float sha
 
 static fx_value *batch_norm(fx_builder *b, fx_tf_node *n) {
     bool first = fx_tf_channels_first(n);
-    int rank = (int)strlen(fx_tf_text(n, "data_format"));
+    int rank = batch_norm_rank(n);
     fx_value *x = op_cast(b, op_ensure_rank(b, n->in[0], rank), n->in[1]->dtype);
     fx_value *mean = n->in[3], *variance = n->in[4], *running_mean = mean, *running_variance = variance;
     if (fx_tf_bool(n, "is_training")) {
-        fx_axes others = {0};
-        for (int axis = 0; axis < rank; axis++)
-            if (axis != (first ? 1 : rank - 1))
-                others.at[others.count++] = axis;
+        fx_axes others = all_but_channels(rank, first);
         mean = op_mean(b, x, others, false);
         fx_value *deviation = op_sub(b, x, per_channel(b, mean, x, first)), *one = op_like(b, x, 1);
         variance = op_mean(b, op_mul(b, deviation, deviation), others, false);
@@ -134,24 +79,81 @@ static fx_value *batch_norm(fx_builder *b, fx_tf_node *n) {
     return fx_tf_give(n, FX_VALUES(y, running_mean, running_variance, mean, variance, op_like(b, x, 0)));
 }
 
+/* The inputs are the gradient, x, the scale, and the mean and variance that x was normalised by. */
+static fx_value *batch_norm_back(fx_builder *b, fx_tf_node *n) {
+    const bool first = fx_tf_channels_first(n);
+    const fx_axes others = all_but_channels(batch_norm_rank(n), first);
+    fx_value *x = op_cast(b, op_ensure_rank(b, n->in[1], batch_norm_rank(n)), n->in[2]->dtype);
+    for (int i = 2; i < 5; i++)
+        x = with_channels_of(b, x, n->in[i], first);
+    fx_value *gradient = op_cast(b, op_ensure_same_shape(b, n->in[0], x), x->dtype);
+    fx_value *precision = op_unary(b, FX_RSQRT, op_add(b, n->in[4], op_like(b, x, fx_tf_float(n, "epsilon"))));
+    x = op_mul(b, op_sub(b, x, per_channel(b, n->in[3], x, first)), per_channel(b, precision, x, first));
+    fx_value *of_scale = op_reduce(b, FX_SUM, op_mul(b, gradient, x), others, false);
+    fx_value *of_offset = op_reduce(b, FX_SUM, gradient, others, false);
+    if (fx_tf_bool(n, "is_training")) {
+        fx_value *count = op_cast(b, op_count(b, x, others, FX_INT64), x->dtype);
+        gradient = op_sub(b, gradient, per_channel(b, op_div(b, of_offset, count), x, first));
+        gradient = op_sub(b, gradient, op_mul(b, x, per_channel(b, op_div(b, of_scale, count), x, first)));
+    }
+    gradient = op_mul(b, gradient, per_channel(b, op_mul(b, n->in[2], precision), x, first));
+    fx_value *none = fx_constant_data(b, x->dtype, &(fx_shape){1, {0}}, "");
+    return fx_tf_give(n, FX_VALUES(op_cast(b, gradient, n->in[0]->dtype), of_scale, of_offset, none, none));
+}
+
+static fx_value *global_batch_norm(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_ensure_rank(b, n->in[0], 4);
+    for (int i = 1; i < n->input_count; i++)
+        x = with_channels_of(b, x, n->in[i], false);
+    fx_value *scale = op_unary(b, FX_RSQRT, op_add(b, n->in[2], op_like(b, x, fx_tf_float(n, "variance_epsilon"))));
+    if (fx_tf_bool(n, "scale_after_normalization"))
+        scale = op_mul(b, scale, n->in[4]);
+    return op_add(b, op_mul(b, op_sub(b, x, n->in[1]), scale), n->in[3]);
+}
+
+/* Each pixel's squares, padded with zeros, are pooled as a line of one channel. */
+static fx_value *local_response_norm(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_widen(b, op_ensure_rank(b, n->in[0], 4));
+    int64_t radius = fx_tf_int(n, "depth_radius");
+    if (radius < 0 || radius > INT32_MAX / 2)
+        fx_build_fail(b, FX_INVALID_MODEL, "the depth_radius %lld is out of range", (long long)radius);
+    if (x->shape.rank > 0 && fx_dim_is_number(x->shape.dims[3]))
+        radius = fx_min(radius, x->shape.dims[3]);
+    fx_value *pixels = op_count(b, x, (fx_axes){3, {0, 1, 2}}, FX_INT64);
+    fx_value *lines = op_reshape(b, op_mul(b, x, x), FX_VALUES(pixels, op_size(b, x, 3), fx_integer(b, 1)));
+    fx_value *around = fx_constant_data(b, FX_INT64, &(fx_shape){2, {3, 2}}, (int64_t[]){0, 0, radius, radius, 0, 0});
+    fx_sliding window = {1, FX_PADDING_EXPLICIT, {2 * radius + 1}, {1}, {1}};
+    fx_value *means = op_mean_pool(b, op_pad(b, lines, around, FX_PAD_CONSTANT, NULL), &window);
+    fx_value *norm = op_mul(b, op_reshape(b, means, FX_VALUES(op_shape(b, x, FX_INT64))),
+                            op_like(b, x, fx_tf_float(n, "alpha") * (double)window.taps[0]));
+    norm = op_add(b, norm, op_like(b, x, fx_tf_float(n, "bias")));
+    return op_cast(b, op_mul(b, x, op_binary(b, FX_POW, norm, op_like(b, x, -fx_tf_float(n, "beta")))),
+                   n->in[0]->dtype);
+}
+
 #define BATCH_NORM_DEFAULTS "epsilon=0.0001 exponential_avg_factor=1 data_format='NHWC' is_training=true"
 #define BATCH_NORM_OUTPUTS "y batch_mean batch_variance reserve_space_1 reserve_space_2"
+#define BACKWARD_DEFAULTS "epsilon=0.0001 data_format='NHWC' is_training=true"
+#define BACKWARD_OUTPUTS "x_backprop scale_backprop offset_backprop "
 
 const fx_tf_op fx_tf_network_ops[] = {
-    {"AvgPool", average_pool, 1, 2, "data_format='NHWC'"},
-    {"AvgPool3D", average_pool, 1, 3, "data_format='NDHWC'"},
     {"BatchMatMul", batch_matmul, 2, 0, "adj_x=false adj_y=false"},
     {"BatchMatMulV2", batch_matmul, 2, 0, "adj_x=false adj_y=false"},
     {"BatchMatMulV3", batch_matmul, 2, 0, "adj_x=false adj_y=false"},
+    {"BatchNormWithGlobalNormalization", global_batch_norm, 5},
     {"BiasAdd", bias_add, 2, 0, "data_format='NHWC'"},
-    {"Conv2D", convolution, 2, 2, "data_format='NHWC' dilations=[1,1,1,1] explicit_paddings=[]"},
-    {"Conv3D", convolution, 2, 3, "data_format='NDHWC' dilations=[1,1,1,1,1]"},
+    {"BiasAddV1", bias_add, 2},
     {"Einsum", einsum, FX_TF_AT_LEAST(1)},
     {"FusedBatchNorm", batch_norm, 5, 0, BATCH_NORM_DEFAULTS, BATCH_NORM_OUTPUTS},
+    {"FusedBatchNormGrad", batch_norm_back, 5, 0, BACKWARD_DEFAULTS,
+     BACKWARD_OUTPUTS "reserve_space_3 reserve_space_4"},
+    {"FusedBatchNormGradV2", batch_norm_back, 5, 0, BACKWARD_DEFAULTS,
+     BACKWARD_OUTPUTS "reserve_space_3 reserve_space_4"},
+    {"FusedBatchNormGradV3", batch_norm_back, 6, 0, BACKWARD_DEFAULTS,
+     BACKWARD_OUTPUTS "reserve_space_4 reserve_space_5"},
     {"FusedBatchNormV2", batch_norm, 5, 0, BATCH_NORM_DEFAULTS, BATCH_NORM_OUTPUTS},
     {"FusedBatchNormV3", batch_norm, 5, 0, BATCH_NORM_DEFAULTS, BATCH_NORM_OUTPUTS " reserve_space_3"},
+    {"LRN", local_response_norm, 1, 0, "depth_radius=5 bias=1 alpha=1 beta=0.5"},
     {"MatMul", matmul, 2, 0, "transpose_a=false transpose_b=false"},
-    {"MaxPool", max_pool, 1, 2, "data_format='NHWC' explicit_paddings=[]"},
-    {"MaxPool3D", max_pool, 1, 3, "data_format='NDHWC'"},
     {0},
 };

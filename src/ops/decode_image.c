@@ -1,0 +1,229 @@
+/* PNG and JPEG files. Both libraries report a failure by a jump, so all that is acquired hangs on a `decoder`. */
+#include <stdio.h>
+
+#include <jpeglib.h> /* before jerror.h, whose codes depend on its version */
+
+#include <jerror.h>
+#include <png.h>
+
+#include "ops/image.h"
+
+/* TensorFlow's limit on an image, and one on a progressive JPEG's passes, each of which costs the whole image. */
+enum { MOST_SAMPLES = 1 << 29, MOST_SCANS = 500 };
+
+typedef struct {
+    fx_call *call;
+    const fx_image_decoding *options;
+    fx_string unread;
+    int sample_bytes; /* as decoded, at the start of the output */
+    fx_status failure;
+    jmp_buf escape;
+    png_structp png;
+    png_infop info;
+    struct jpeg_decompress_struct jpeg;
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+} decoder;
+
+static _Noreturn void give_up(decoder *d, fx_status failure) {
+    d->failure = failure;
+    longjmp(d->escape, 1);
+}
+
+static void create_image(decoder *d, int64_t height, int64_t width, int channels) {
+    const fx_shape shape = {3, {height, width, channels}};
+    if (height * width >= MOST_SAMPLES / channels)
+        give_up(d, fx_reject("an image of %s is too large", FX_SHAPE(&shape)));
+    fx_status failure = fx_create_output(d->call, 0, &shape);
+    if (failure)
+        give_up(d, failure);
+}
+
+static uint8_t *line_at(const decoder *d, int64_t line) {
+    const fx_tensor *image = d->call->outputs[0];
+    return (uint8_t *)image->data + line * image->shape.dims[1] * image->shape.dims[2] * d->sample_bytes;
+}
+
+static void fail_png(png_structp png, const char *message) {
+    give_up(png_get_error_ptr(png), fx_reject("the PNG cannot be decoded: %s", message));
+}
+
+static void ignore_png_warning(png_structp png, const char *message) {}
+
+static void *allocate_for_png(png_structp png, size_t bytes) {
+    return fx_allocate(bytes);
+}
+
+static void free_for_png(png_structp png, void *memory) {
+    fx_free(memory);
+}
+
+static void feed_png(png_structp png, uint8_t *out, size_t bytes) {
+    fx_string *unread = png_get_io_ptr(png);
+    if (bytes > unread->size)
+        png_error(png, "it ends early");
+    memcpy(out, unread->data, bytes);
+    *unread = (fx_string){unread->data + bytes, unread->size - bytes};
+}
+
+/* Returns the number of channels that lines will have. */
+static int choose_png_format(decoder *d) {
+    png_structp png = d->png;
+    const int type = png_get_color_type(png, d->info);
+    const bool keyed = png_get_valid(png, d->info, PNG_INFO_tRNS), coloured = type & PNG_COLOR_MASK_COLOR;
+    const int own = type == PNG_COLOR_TYPE_PALETTE ? 3 + keyed : png_get_channels(png, d->info);
+    const int channels = d->options->channels ? d->options->channels : own;
+    png_set_expand(png);
+    if (channels % 2)
+        png_set_strip_alpha(png);
+    else
+        png_set_add_alpha(png, UINT16_MAX, PNG_FILLER_AFTER);
+    if (channels < 3 && coloured)
+        png_set_rgb_to_gray(png, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+    if (channels >= 3 && !coloured)
+        png_set_gray_to_rgb(png);
+    d->sample_bytes = png_get_bit_depth(png, d->info) == 16 && d->call->outputs[0]->dtype != FX_UINT8 ? 2 : 1;
+    if (d->sample_bytes == 1)
+        png_set_strip_16(png);
+    png_set_swap(png);
+    return channels;
+}
+
+static void decode_png(decoder *d) {
+    d->png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, d, fail_png, ignore_png_warning, NULL, allocate_for_png,
+                                      free_for_png);
+    d->info = png_create_info_struct(d->png);
+    if (!d->info)
+        give_up(d, fx_out_of_memory());
+    png_set_read_fn(d->png, &d->unread, feed_png);
+    png_read_info(d->png, d->info);
+    const int64_t height = png_get_image_height(d->png, d->info);
+    create_image(d, height, png_get_image_width(d->png, d->info), choose_png_format(d));
+    const int passes = png_set_interlace_handling(d->png);
+    png_read_update_info(d->png, d->info);
+    if (png_get_rowbytes(d->png, d->info) != (size_t)(line_at(d, 1) - line_at(d, 0)))
+        png_error(d->png, "it cannot be given the channels wanted");
+    for (int64_t line = 0; line < passes * height; line++)
+        png_read_row(d->png, line_at(d, line % height), NULL);
+    png_read_end(d->png, NULL);
+}
+
+static void fail_jpeg(j_common_ptr jpeg) {
+    char message[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, message);
+    give_up(jpeg->client_data, fx_reject("the JPEG cannot be decoded: %s", message));
+}
+
+static void hear_jpeg_warning(j_common_ptr jpeg, int level) {
+    const decoder *d = jpeg->client_data;
+    if (jpeg->err->msg_code == JWRN_JPEG_EOF && !d->options->truncated)
+        fail_jpeg(jpeg);
+}
+
+static void limit_scans(j_common_ptr jpeg) {
+    decoder *d = jpeg->client_data;
+    if (d->jpeg.input_scan_number > MOST_SCANS)
+        give_up(d, fx_reject("the JPEG has more than %d scans", MOST_SCANS));
+}
+
+/* libjpeg does not convert from CMYK. Adobe's files hold each ink inverted. */
+static void convert_inks(uint8_t *out, const uint8_t *inks, int64_t width, int channels, bool inverted) {
+    const int flip = inverted ? 0 : UINT8_MAX;
+    for (int64_t x = 0; x < width; x++, inks += 4, out += channels) {
+        uint8_t colour[3];
+        for (int c = 0; c < 3; c++)
+            colour[c] = (uint8_t)((inks[c] ^ flip) * (inks[3] ^ flip) / UINT8_MAX);
+        if (channels == 1)
+            colour[0] = (uint8_t)((299 * colour[0] + 587 * colour[1] + 114 * colour[2] + 500) / 1000);
+        memcpy(out, colour, (size_t)channels);
+    }
+}
+
+static void decode_jpeg(decoder *d) {
+    struct jpeg_decompress_struct *jpeg = &d->jpeg;
+    jpeg->err = jpeg_std_error(&d->errors);
+    d->errors.error_exit = fail_jpeg;
+    d->errors.emit_message = hear_jpeg_warning;
+    jpeg->client_data = d;
+    jpeg_create_decompress(jpeg);
+    d->progress.progress_monitor = limit_scans;
+    jpeg->progress = &d->progress;
+    jpeg_mem_src(jpeg, (const uint8_t *)d->unread.data, d->unread.size);
+    jpeg_read_header(jpeg, TRUE);
+    const int channels = d->options->channels ? d->options->channels : (int)fx_min(jpeg->num_components, 3);
+    const bool inked = jpeg->out_color_space == JCS_CMYK;
+    if (channels != 1 && channels != 3)
+        give_up(d, fx_reject("a JPEG gives 1 or 3 channels, not %d", channels));
+    if (!inked)
+        jpeg->out_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg->scale_denom = (unsigned)d->options->shrink;
+    jpeg->do_fancy_upsampling = d->options->smooth_colours;
+    jpeg->dct_method = d->options->accurate ? JDCT_ISLOW : JDCT_IFAST;
+    jpeg_calc_output_dimensions(jpeg);
+    create_image(d, jpeg->output_height, jpeg->output_width, channels);
+    jpeg_start_decompress(jpeg);
+    JSAMPARRAY inks =
+        inked ? jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1) : NULL;
+    for (int64_t y = 0; y < jpeg->output_height; y++) {
+        uint8_t *line = line_at(d, y);
+        jpeg_read_scanlines(jpeg, inks ? inks : &line, 1);
+        if (inks)
+            convert_inks(line, *inks, jpeg->output_width, channels, jpeg->saw_Adobe_marker);
+    }
+}
+
+static void try_to_decode(decoder *d, void (*decode)(decoder *d)) {
+    if (!setjmp(d->escape))
+        decode(d);
+}
+
+/* In place, so from the end. `factor` takes a byte to 16 bits. */
+static void widen_samples(const fx_tensor *image, int sample_bytes, int factor) {
+    const fx_dtype decoded = sample_bytes == 1 ? FX_UINT8 : FX_UINT16;
+    const float unit = 1.0F / (float)(sample_bytes == 1 ? UINT8_MAX * factor : UINT16_MAX);
+    for (int64_t i = image->dtype == decoded ? 0 : image->count; i--;) {
+        uint16_t sample = 0;
+        memcpy(&sample, (const char *)image->data + i * sample_bytes, (size_t)sample_bytes);
+        sample = (uint16_t)(sample_bytes == 1 ? sample * factor : sample);
+        if (image->dtype == FX_UINT16)
+            ((uint16_t *)image->data)[i] = sample;
+        else
+            ((float *)image->data)[i] = (float)sample * unit;
+    }
+}
+
+static bool starts_with(fx_string file, const char *signature) {
+    return file.size >= strlen(signature) && !memcmp(file.data, signature, strlen(signature));
+}
+
+/* Each of TensorFlow's decoding ops takes either format. */
+static fx_status decode_run(fx_call *call) {
+    decoder d = {call, call->attributes, *(const fx_string *)call->inputs[0]->data, 1};
+    const bool is_png = starts_with(d.unread, "\x89PNG");
+    if (!is_png && !starts_with(d.unread, "\xff\xd8\xff"))
+        return fx_reject("the file of %zu bytes is neither a PNG nor a JPEG", d.unread.size);
+    try_to_decode(&d, is_png ? decode_png : decode_jpeg);
+    png_destroy_read_struct(&d.png, &d.info, NULL);
+    jpeg_destroy_decompress(&d.jpeg);
+    if (!d.failure)
+        widen_samples(call->outputs[0], d.sample_bytes, is_png ? 257 : 256);
+    return d.failure;
+}
+
+static fx_status decode_shape(fx_call *call) {
+    const int channels = ((const fx_image_decoding *)call->attributes)->channels;
+    fx_shape shape = {3};
+    shape.dims[0] = fx_data_size(call, 0, 0, "height", 1, MOST_SAMPLES);
+    shape.dims[1] = fx_data_size(call, 0, 1, "width", 1, MOST_SAMPLES);
+    shape.dims[2] = channels ? channels : fx_data_size(call, 0, 2, "channels", 1, 4);
+    return fx_set_output(call, 0, &shape);
+}
+
+static const fx_op decode = {"decode_image", FX_DATA_SIZED, sizeof(fx_image_decoding), 0, decode_shape, decode_run};
+
+fx_value *op_decode_image(fx_builder *b, fx_value *file, fx_dtype dtype, fx_image_decoding decoding) {
+    fx_expect_dtype(b, file, FX_STRING);
+    if (dtype != FX_UINT8 && dtype != FX_UINT16 && dtype != FX_FLOAT32)
+        fx_refuse_dtype(b, dtype);
+    return fx_emit(b, &decode, &decoding, dtype, FX_VALUES(op_ensure_rank(b, file, 0)));
+}

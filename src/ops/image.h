@@ -1,0 +1,64 @@
+/* Resampling images of [count, height, width, channels], choosing among boxes, and decoding files. */
+#pragma once
+
+#include "kernel/image.h"
+#include "ops/layout.h"
+#include "ops/map.h"
+#include "ops/shape.h"
+
+/* The sizes of the axes before one, and from one on, as int64 vectors. */
+static inline fx_value *op_leading_sizes(fx_builder *b, fx_value *x, int64_t end) {
+    return op_slice_axis(b, op_shape(b, x, FX_INT64), 0, NULL, fx_integer(b, end));
+}
+static inline fx_value *op_trailing_sizes(fx_builder *b, fx_value *x, int64_t begin) {
+    return op_slice_axis(b, op_shape(b, x, FX_INT64), 0, fx_integer(b, begin), NULL);
+}
+
+static inline fx_value *op_clamp(fx_builder *b, fx_value *x, double low, double high) {
+    return op_minimum(b, op_maximum(b, x, op_like(b, x, low)), op_like(b, x, high));
+}
+
+/* Each `size` is a vector of a height and a width. The result is float32, but FX_RESIZE_NEAREST keeps the dtype. */
+fx_value *op_resize(fx_builder *b, fx_value *x, fx_value *size, fx_resize_method method, fx_corners corners);
+
+/* A point p of the image goes to p * scale + shift. With `antialias`, the filter widens as the image shrinks. */
+fx_value *op_filtered_resize(fx_builder *b, fx_value *x, fx_value *size, fx_value *scale, fx_value *shift,
+                             fx_resize_filter filter, bool antialias);
+
+/* A box is top, left, bottom and right, as shares of the image that `images` picks for it. The result is float32. */
+fx_value *op_crop_and_resize(fx_builder *b, fx_value *x, fx_value *boxes, fx_value *images, fx_value *size,
+                             bool nearest, float fill);
+
+/* `transforms` holds, for each image or for all, the first 8 entries of a matrix from output to input coordinates. */
+fx_value *op_project(fx_builder *b, fx_value *x, fx_value *transforms, fx_value *size, bool nearest, fx_border border,
+                     fx_value *fill);
+
+/* Greedy non-max suppression. All but the boxes and scores are scalars. */
+typedef struct fx_suppression {
+    fx_value *boxes, *scores;
+    fx_value *most;         /* boxes to keep, of each class */
+    fx_value *most_overlap; /* that a box may have with a better one */
+    fx_value *least_score;  /* which a box must exceed */
+} fx_suppression;
+
+/* Two outputs: the indices of the boxes kept, as int32, and their scores. Where sigma is positive, an overlap lowers a
+ * score in place of dropping the box. With `pairwise`, the boxes are given as a square matrix of their overlaps. */
+fx_value **op_suppress(fx_builder *b, fx_suppression suppression, fx_value *sigma, bool pairwise);
+
+/* Boxes are [images, boxes, classes or 1, 4], and scores [images, boxes, classes]. Four outputs: the boxes, scores and
+ * classes of the best `total` of each image, padded with zeros, and their number. */
+fx_value **op_suppress_by_class(fx_builder *b, fx_suppression suppression, fx_value *total, bool at_most_per_class);
+
+typedef struct fx_image_decoding {
+    int channels; /* or 0 for the file's own */
+    /* For a JPEG. */
+    int shrink;
+    int smooth_colours, accurate, truncated; /* booleans */
+} fx_image_decoding;
+
+/* A PNG or a JPEG in a string scalar, as [height, width, channels] of uint8, uint16 or float32. */
+fx_value *op_decode_image(fx_builder *b, fx_value *file, fx_dtype dtype, fx_image_decoding decoding);
+
+/* Two outputs: 16-bit PCM as float32 of [samples, channels], and the rate. A count of -1 is the file's own. Samples
+ * past the file's are zero, and channels past its last repeat that one. */
+fx_value **op_decode_wav(fx_builder *b, fx_value *file, int64_t samples, int64_t channels);

@@ -1,0 +1,125 @@
+/* Decoding, resizing and cropping images, and choosing among boxes. */
+#include <math.h>
+
+#include "ops/image.h"
+#include "tf/ops/families.h"
+
+static fx_value *decode(fx_builder *b, fx_tf_node *n) {
+    const int64_t channels = fx_tf_int(n, "channels"), ratio = n->op->variant ? fx_tf_int(n, "ratio") : 1;
+    if (channels != 0 && channels != 1 && channels != 3 && channels != 4)
+        fx_build_fail(b, FX_INVALID_MODEL, "its channels must be 0, 1, 3 or 4, not %lld", (long long)channels);
+    if (ratio != 1 && ratio != 2 && ratio != 4 && ratio != 8)
+        fx_build_fail(b, FX_INVALID_MODEL, "its ratio must be 1, 2, 4 or 8, not %lld", (long long)ratio);
+    fx_image_decoding decoding = {(int)channels, (int)ratio, true};
+    if (!n->op->variant)
+        return op_decode_image(b, n->in[0], fx_tf_dtype(n, "dtype"), decoding);
+    decoding.smooth_colours = fx_tf_bool(n, "fancy_upscaling");
+    decoding.accurate = *fx_tf_text(n, "dct_method") && fx_tf_choice(n, "dct_method", "INTEGER_FAST INTEGER_ACCURATE");
+    decoding.truncated = fx_tf_bool(n, "try_recover_truncated");
+    return op_decode_image(b, n->in[0], FX_UINT8, decoding);
+}
+
+static fx_value *decode_and_crop(fx_builder *b, fx_tf_node *n) {
+    fx_value **window = op_split(b, op_ensure_shape(b, op_int64(b, n->in[1]), &(fx_shape){1, {4}}), 0, 2, NULL);
+    fx_value *begin = op_concat(b, 0, FX_VALUES(window[0], fx_integers(b, 1, (int64_t[]){0})));
+    fx_value *crop =
+        op_box(b, decode(b, n), begin, op_concat(b, 0, FX_VALUES(window[1], fx_integers(b, 1, (int64_t[]){-1}))));
+    for (int axis = 0; axis < 2; axis++) /* since a box may be empty, and takes -1 as "to the end" */
+        crop = op_ensure_size(b, crop, axis,
+                              op_maximum(b, op_take(b, window[1], 0, fx_integer(b, axis)), fx_integer(b, 1)));
+    return crop;
+}
+
+static fx_value *resize(fx_builder *b, fx_tf_node *n) {
+    const bool aligned = fx_tf_bool(n, "align_corners");
+    const bool half = fx_tf_has(n, "half_pixel_centers") && fx_tf_bool(n, "half_pixel_centers");
+    if (aligned && half)
+        fx_build_fail(b, FX_INVALID_MODEL, "it cannot have both align_corners and half_pixel_centers");
+    return op_resize(b, n->in[0], n->in[1], (fx_resize_method)n->op->variant,
+                     aligned ? FX_CORNERS_ALIGNED
+                     : half  ? FX_CORNERS_HALF_PIXEL
+                             : FX_CORNERS_LEGACY);
+}
+
+static fx_value *scale_and_translate(fx_builder *b, fx_tf_node *n) {
+    int filter =
+        fx_tf_choice(n, "kernel_type", "lanczos1 lanczos3 lanczos5 gaussian box triangle keyscubic mitchellcubic");
+    return op_filtered_resize(b, n->in[0], n->in[1], n->in[2], n->in[3], (fx_resize_filter)filter,
+                              fx_tf_bool(n, "antialias"));
+}
+
+static fx_value *crop_and_resize(fx_builder *b, fx_tf_node *n) {
+    return op_crop_and_resize(b, n->in[0], n->in[1], n->in[2], n->in[3], fx_tf_choice(n, "method", "bilinear nearest"),
+                              fx_tf_float(n, "extrapolation_value"));
+}
+
+static fx_value *project(fx_builder *b, fx_tf_node *n) {
+    return op_project(b, n->in[0], n->in[1], n->in[2], fx_tf_choice(n, "interpolation", "BILINEAR NEAREST"),
+                      (fx_border)fx_tf_choice(n, "fill_mode", "CONSTANT REFLECT WRAP NEAREST"),
+                      n->input_count > 3 ? n->in[3] : fx_scalar(b, FX_FLOAT32, 0));
+}
+
+/* Each version adds an input. The variant says whether the boxes are given by their overlaps. */
+static fx_value **select_boxes(fx_builder *b, const fx_tf_node *n) {
+    fx_value *overlap = n->input_count > 3 ? n->in[3] : fx_scalar(b, FX_FLOAT32, fx_tf_float(n, "iou_threshold"));
+    fx_value *score = n->input_count > 4 ? n->in[4] : fx_scalar(b, FX_FLOAT32, -INFINITY);
+    fx_value *sigma = n->input_count > 5 ? n->in[5] : fx_scalar(b, FX_FLOAT32, 0);
+    return op_suppress(b, (fx_suppression){n->in[0], n->in[1], n->in[2], overlap, score}, sigma, n->op->variant);
+}
+
+static fx_value *suppress(fx_builder *b, fx_tf_node *n) {
+    return select_boxes(b, n)[0];
+}
+
+static fx_value *padded(fx_builder *b, const fx_tf_node *n, fx_value *kept) {
+    if (!fx_tf_bool(n, "pad_to_max_output_size"))
+        return kept;
+    fx_value *missing = op_sub(b, op_ensure_rank(b, op_int64(b, n->in[2]), 0), op_size(b, kept, 0));
+    return op_pad(b, kept, op_expand_dims(b, op_stack(b, 0, FX_VALUES(fx_integer(b, 0), missing)), 0), FX_PAD_CONSTANT,
+                  NULL);
+}
+
+static fx_value *suppress_and_count(fx_builder *b, fx_tf_node *n) {
+    fx_value **kept = select_boxes(b, n);
+    fx_tf_give(n, FX_VALUES(padded(b, n, kept[0])));
+    if (n->input_count > 5)
+        fx_tf_give(n, FX_VALUES(op_cast(b, padded(b, n, kept[1]), n->in[1]->dtype)));
+    return fx_tf_give(n, FX_VALUES(op_count(b, kept[0], fx_one_axis(0), FX_INT32)));
+}
+
+static fx_value *suppress_by_class(fx_builder *b, fx_tf_node *n) {
+    const fx_suppression suppression = {n->in[0], n->in[1], n->in[2], n->in[4], n->in[5]};
+    fx_value **kept = op_suppress_by_class(b, suppression, n->in[3], fx_tf_bool(n, "pad_per_class")), *boxes = kept[0];
+    if (fx_tf_bool(n, "clip_boxes"))
+        boxes = op_clamp(b, boxes, 0, 1);
+    return fx_tf_give(n, FX_VALUES(boxes, kept[1], kept[2], kept[3]));
+}
+
+#define JPEG_DEFAULTS "channels=0 ratio=1 fancy_upscaling=true try_recover_truncated=false dct_method=''"
+#define CORNER_DEFAULTS "align_corners=false half_pixel_centers=false"
+
+const fx_tf_op fx_tf_image_ops[] = {
+    {"CombinedNonMaxSuppression", suppress_by_class, 6, 0, "pad_per_class=false clip_boxes=true",
+     "nmsed_boxes nmsed_scores nmsed_classes valid_detections"},
+    {"CropAndResize", crop_and_resize, 4, 0, "method='bilinear' extrapolation_value=0"},
+    {"DecodeAndCropJpeg", decode_and_crop, 2, true, JPEG_DEFAULTS},
+    {"DecodeImage", decode, 1, false, "channels=0 dtype=uint8"},
+    {"DecodeJpeg", decode, 1, true, JPEG_DEFAULTS},
+    {"DecodePng", decode, 1, false, "channels=0 dtype=uint8"},
+    {"ImageProjectiveTransformV2", project, 3, 0, "fill_mode='CONSTANT'"},
+    {"ImageProjectiveTransformV3", project, 4, 0, "fill_mode='CONSTANT'"},
+    {"NonMaxSuppression", suppress, 3, false, "iou_threshold=0.5"},
+    {"NonMaxSuppressionV2", suppress, 4},
+    {"NonMaxSuppressionV3", suppress, 5},
+    {"NonMaxSuppressionV4", suppress_and_count, 5, false, "pad_to_max_output_size=false",
+     "selected_indices valid_outputs"},
+    {"NonMaxSuppressionV5", suppress_and_count, 6, false, "pad_to_max_output_size=false",
+     "selected_indices selected_scores valid_outputs"},
+    {"NonMaxSuppressionWithOverlaps", suppress, 5, true},
+    {"ResizeArea", resize, 2, FX_RESIZE_AREA, "align_corners=false"},
+    {"ResizeBicubic", resize, 2, FX_RESIZE_CUBIC, CORNER_DEFAULTS},
+    {"ResizeBilinear", resize, 2, FX_RESIZE_LINEAR, CORNER_DEFAULTS},
+    {"ResizeNearestNeighbor", resize, 2, FX_RESIZE_NEAREST, CORNER_DEFAULTS},
+    {"ScaleAndTranslate", scale_and_translate, 4, 0, "kernel_type='lanczos3' antialias=true"},
+    {0},
+};
