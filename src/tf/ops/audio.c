@@ -58,7 +58,8 @@ static fx_value *mel_weights(fx_builder *b, const fx_tf_node *n, fx_value *bins,
     fx_value *rate = op_cast(b, op_ensure_rank(b, n->in[1], 0), FX_FLOAT64), *one = op_like(b, rate, 1);
     fx_value *steps = op_sub(b, op_cast(b, bins, FX_FLOAT64), one);
     rate = op_checked(b, rate, op_less(b, op_like(b, rate, 0), rate), "the sample rate must be positive", n->in[1]);
-    steps = op_checked(b, steps, op_less(b, fx_integer(b, 1), bins), "the spectrogram needs 2 or more frequencies", bins);
+    steps =
+        op_checked(b, steps, op_less(b, fx_integer(b, 1), bins), "the spectrogram needs 2 or more frequencies", bins);
     fx_value *width = op_div(b, op_mul(b, rate, op_like(b, rate, 0.5)), steps);
     fx_value *bin = op_expand_dims(b, op_cast(b, indices_below(b, bins), FX_FLOAT64), 1);
 
