@@ -108,6 +108,16 @@ FX_API const char *fx_formula_text(const fx_formula *formula);
 /* True, with the value stored, if the formula is a plain number. */
 FX_API bool fx_formula_value(const fx_formula *formula, int64_t *value);
 
+/* What a formula depends on, from the most telling to the least. */
+typedef enum fx_formula_kind {
+    FX_FORMULA_NUMBER = 0,
+    FX_FORMULA_OF_SHAPES = 1, /* the inputs' sizes alone */
+    FX_FORMULA_OF_DATA = 2,   /* a named measure of data, such as max(length) */
+    FX_FORMULA_ANONYMOUS = 3  /* a size of which nothing is known but its tensor */
+} fx_formula_kind;
+
+FX_API fx_formula_kind fx_formula_depends_on(const fx_formula *formula);
+
 /* Puts numbers in for atoms, which are named as they print. Names that the formula does not use are ignored. */
 FX_API fx_status fx_formula_substitute(const fx_formula *formula, size_t count, const char *const *atoms,
                                        const int64_t *values, fx_formula **result);
@@ -117,6 +127,7 @@ FX_API void fx_formula_free(fx_formula *formula);
 typedef struct fx_spec fx_spec;
 
 FX_API const char *fx_spec_name(const fx_spec *spec);
+FX_API const char *fx_spec_tensor(const fx_spec *spec); /* its name in the graph, which a signature's name may not be */
 FX_API fx_dtype fx_spec_dtype(const fx_spec *spec);
 FX_API int fx_spec_rank(const fx_spec *spec); /* -1 if unknown */
 FX_API const fx_formula *fx_spec_size(const fx_spec *spec, int axis);
@@ -171,6 +182,60 @@ FX_API fx_status fx_signature_prepare(fx_signature *signature);
 
 /* inputs and outputs are in the signature's order. A NULL input is reported as missing. */
 FX_API fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs);
+
+/* What if a tensor had this shape, or an input this value? */
+typedef struct fx_what_if {
+    const char *name; /* of an input, an output, or any tensor of the signature's report */
+    int rank;
+    const char *const *sizes; /* each a number, a name such as "batch" that ties sizes together, or NULL for any */
+    const fx_tensor *value;   /* in place of a shape. It is copied, and bears on the formulas only. */
+} fx_what_if;
+
+/* The same way through the model, with more known. Its runs check the shapes. */
+FX_API fx_status fx_signature_suppose(fx_signature *signature, size_t count, const fx_what_if *what_ifs,
+                                      fx_signature **result);
+
+/* ---- Reports: all that is known of a signature before it runs. They belong to the model. ---- */
+
+typedef struct fx_report fx_report;
+
+FX_API fx_status fx_signature_report(fx_signature *signature, const fx_report **report);
+
+typedef enum fx_finding_kind {
+    FX_REQUIRES = 0, /* a condition that the inputs must meet */
+    FX_ASSUMES = 1,  /* a degenerate case that the formulas leave out */
+    FX_PROBLEMS = 2  /* a step that can never succeed, or only on an empty input or by an accident of broadcasting */
+} fx_finding_kind;
+
+/* Later releases may add members at the end. */
+typedef struct fx_finding {
+    const char *op, *node, *text;
+    const fx_formula *condition; /* 1 where it holds; NULL for a problem, or if it is no formula */
+} fx_finding;
+
+/* The index-th finding of a kind, or NULL past the last. */
+FX_API const fx_finding *fx_report_finding(const fx_report *report, fx_finding_kind kind, size_t index);
+
+/* The index-th of TensorFlow's tensors in running order, or NULL past the last. */
+FX_API const fx_spec *fx_report_tensor(const fx_report *report, size_t index);
+
+/* By its name, with or without ":0"; by an input's or output's name; or by an ending that only its name has. */
+FX_API fx_status fx_report_find_tensor(const fx_report *report, const char *name, size_t *index);
+
+/* The type of the op that makes a tensor. */
+FX_API const char *fx_report_op(const fx_report *report, size_t tensor);
+
+/* Stores the index-th tensor that a tensor is made from. False past the last. */
+FX_API bool fx_report_operand(const fx_report *report, size_t tensor, size_t index, size_t *operand);
+
+/* A step on the way to a size. */
+typedef struct fx_cause {
+    size_t tensor;
+    const char *text; /* what happens to the size there */
+} fx_cause;
+
+/* The steps that make an axis's size, from the inputs or the data on. */
+FX_API fx_status fx_report_why(const fx_report *report, size_t tensor, int axis, const fx_cause **causes, size_t *count);
 
 #ifdef __cplusplus
 }

@@ -3,7 +3,7 @@
 from flexor import _native
 from flexor._errors import Error, FileError, InputError, ModelError, NotFoundError, OutOfMemoryError, UnsupportedError
 from flexor._model import Model, load, set_threads
-from flexor._spec import Dim, Spec
+from flexor._spec import Dim, Finding, Spec
 
 __version__: str = _native.version
 
@@ -11,6 +11,7 @@ __all__ = [
     "Dim",
     "Error",
     "FileError",
+    "Finding",
     "InputError",
     "Model",
     "ModelError",

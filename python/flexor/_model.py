@@ -6,7 +6,7 @@ from typing import Any
 
 from flexor import _native
 from flexor._errors import InputError
-from flexor._spec import Spec, spec_from
+from flexor._spec import Dim, Finding, Spec, size_from, spec_from
 
 Names = str | Iterable[str] | None
 
@@ -29,6 +29,31 @@ class Model:
             named.update(inputs)
         return self._native.run(named)
 
+    def _findings(self, kind: int) -> list[Finding]:
+        return [
+            Finding(op, node, text, None if condition is None else size_from(condition))
+            for op, node, text, condition in self._native.findings(kind)
+        ]
+
+    @property
+    def requires(self) -> list[Finding]:
+        """What the inputs must satisfy."""
+        return self._findings(0)
+
+    @property
+    def assumes(self) -> list[Finding]:
+        """The degenerate cases that the formulas leave out."""
+        return self._findings(1)
+
+    @property
+    def problems(self) -> list[Finding]:
+        """Steps that can never succeed, or only on an empty input or by an accident of broadcasting."""
+        return self._findings(2)
+
+    def shape_of(self, name: str) -> tuple[int | Dim, ...] | None:
+        """The shape of an input, an output or any tensor on the way, by its TensorFlow name."""
+        return spec_from(self._native.tensor(name)).shape
+
     def __repr__(self) -> str:
         return f"<flexor.Model ({', '.join(self.inputs)}) -> ({', '.join(self.outputs)})>"
 
@@ -37,19 +62,27 @@ def _names(names: Names) -> tuple[str, ...] | None:
     return None if names is None else (names,) if isinstance(names, str) else tuple(names)
 
 
+def _sizes(name: str, shape: Iterable[int | str | None]) -> tuple[str, ...]:
+    if isinstance(shape, str) or not isinstance(shape, Iterable):
+        raise InputError(f"the shape of '{name}' must be a tuple of sizes, not {shape!r}")
+    return tuple("?" if size is None else str(size) for size in shape)
+
+
 def load(
     path: str | os.PathLike[str],
     signature: str | None = None,
     tags: Names = None,
     inputs: Names = None,
     outputs: Names = None,
+    shapes: Mapping[str, Iterable[int | str | None]] | None = None,
 ) -> Model:
     """Loads a SavedModel's folder, its `saved_model.pb`, or a GraphDef.
 
     `signature` defaults to `serving_default`, or the only one. `inputs` and `outputs` name some of the signature's, or
-    any tensors of the graph.
+    any tensors of the graph. `shapes` fixes, names or ties the sizes of tensors, as in `{"x": ("batch", 12, None)}`.
     """
-    return Model(_native.Model(os.fsencode(path), signature, _names(tags), _names(inputs), _names(outputs)))
+    sizes = tuple((name, _sizes(name, shape)) for name, shape in (shapes or {}).items())
+    return Model(_native.Model(os.fsencode(path), signature, _names(tags), _names(inputs), _names(outputs), sizes))
 
 
 def set_threads(count: int) -> None:

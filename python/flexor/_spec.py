@@ -1,4 +1,4 @@
-"""Sizes as formulas, and the dtype and shape of a tensor."""
+"""What is known before a run: sizes as formulas, the specs of tensors, and findings."""
 
 from __future__ import annotations
 
@@ -36,6 +36,22 @@ class Spec:
 
     dtype: str
     shape: tuple[int | Dim, ...] | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A requirement, assumption or problem, with the TensorFlow op type and node that it comes from.
+
+    `condition` is 1 where it holds and 0 where it does not. It is None for a problem, or if it is no formula.
+    """
+
+    op: str
+    node: str
+    text: str
+    condition: int | Dim | None
+
+    def __str__(self) -> str:
+        return f"{self.op} '{self.node}': {self.text}"
 
 
 def size_from(size: int | _native.Formula) -> int | Dim:

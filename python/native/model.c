@@ -26,7 +26,7 @@ static PyObject *list_specs(model_object *self, spec_at at, bool names_only) {
 }
 
 static fx_status open_model(model_object *self, const char *path, const char *signature, names tags, names inputs,
-                            names outputs) {
+                            names outputs, const what_ifs *shapes) {
     fx_options *options = NULL;
     fx_status status = fx_options_new(&options);
     if (!status && tags.items)
@@ -36,22 +36,25 @@ static fx_status open_model(model_object *self, const char *path, const char *si
     if (!status)
         status = fx_model_select(self->model, signature, inputs.count, inputs.items, outputs.count, outputs.items,
                                  &self->signature);
+    if (!status && shapes->count)
+        status = fx_signature_suppose(self->signature, shapes->count, shapes->items, &self->signature);
     fx_options_free(options);
     return status ? status : fx_signature_prepare(self->signature);
 }
 
-/* Model(path, signature, tags, inputs, outputs) */
+/* Model(path, signature, tags, inputs, outputs, shapes) */
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     const char *path, *signature;
-    PyObject *tuples[3];
+    PyObject *tuples[4];
     names lists[3] = {0};
-    bool sound = PyArg_ParseTuple(arguments, "yzOOO", &path, &signature, &tuples[0], &tuples[1], &tuples[2]);
+    what_ifs shapes = {0};
+    bool sound = PyArg_ParseTuple(arguments, "yzOOOO", &path, &signature, &tuples[0], &tuples[1], &tuples[2], &tuples[3]);
     for (int i = 0; sound && i < 3; i++)
         sound = read_names(tuples[i], &lists[i]);
-    model_object *self = sound ? (model_object *)new_instance(type) : NULL;
+    model_object *self = sound && read_what_ifs(tuples[3], &shapes) ? (model_object *)new_instance(type) : NULL;
     if (self) {
         PyThreadState *thread = PyEval_SaveThread();
-        fx_status status = open_model(self, path, signature, lists[0], lists[1], lists[2]);
+        fx_status status = open_model(self, path, signature, lists[0], lists[1], lists[2], &shapes);
         PyEval_RestoreThread(thread);
         if (!succeeded(status) || !(self->input_names = list_specs(self, fx_signature_input, true)) ||
             !(self->output_names = list_specs(self, fx_signature_output, true)) ||
@@ -60,6 +63,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     }
     for (int i = 0; i < 3; i++)
         PyMem_Free((void *)lists[i].items);
+    free_what_ifs(&shapes);
     return (PyObject *)self;
 }
 
@@ -78,6 +82,14 @@ static PyObject *model_inputs(PyObject *self, PyObject *unused) {
 
 static PyObject *model_outputs(PyObject *self, PyObject *unused) {
     return list_specs((model_object *)self, fx_signature_output, false);
+}
+
+static PyObject *model_findings(PyObject *self, PyObject *kind) {
+    return list_findings(((model_object *)self)->signature, kind, self);
+}
+
+static PyObject *model_tensor(PyObject *self, PyObject *name) {
+    return find_tensor(((model_object *)self)->signature, name, self);
 }
 
 /* The library is asked once for each name. */
@@ -152,6 +164,8 @@ static PyObject *model_run(PyObject *object, PyObject *given) {
 }
 
 static PyMethodDef methods[] = {
+    {"findings", model_findings, METH_O, NULL},
+    {"tensor", model_tensor, METH_O, NULL},
     {"inputs", model_inputs, METH_NOARGS, NULL},
     {"outputs", model_outputs, METH_NOARGS, NULL},
     {"run", model_run, METH_O, NULL},

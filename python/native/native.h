@@ -62,6 +62,21 @@ PyObject *size_object(const fx_formula *formula, PyObject *owner);
 /* (name, dtype, shape) */
 PyObject *spec_object(const fx_spec *spec, PyObject *owner);
 
+/* ---- report.c ---- */
+
+typedef struct {
+    size_t count;
+    fx_what_if *items;
+} what_ifs;
+
+/* From a tuple of (name, tuple of str), which must outlive them. Free them whether or not it succeeds. */
+bool read_what_ifs(PyObject *shapes, what_ifs *result);
+void free_what_ifs(what_ifs *list);
+
+/* A list of (op, node, text, condition), and a spec. */
+PyObject *list_findings(fx_signature *signature, PyObject *kind, PyObject *owner);
+PyObject *find_tensor(fx_signature *signature, PyObject *name, PyObject *owner);
+
 /* ---- model.c ---- */
 
 extern PyType_Spec model_spec;

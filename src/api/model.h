@@ -1,8 +1,8 @@
 /* What the public handles of models hold. */
 #pragma once
 
-#include "api/spec.h"
 #include "exec/program.h"
+#include "report/report.h"
 #include "tf/lower.h"
 #include "tf/ports.h"
 
@@ -18,6 +18,7 @@ struct fx_model {
     pthread_mutex_t mutex; /* held while the arena grows, and so while anything is lowered */
     fx_tf_model *tf;
     int threads;
+    bool checks_formulas; /* each run is first replayed; FLEXOR_CHECK_SHAPES asks for it */
     _Atomic(fx_signature *) signatures;
 };
 
@@ -27,12 +28,23 @@ typedef struct fx_selection {
     fx_names inputs, outputs;
 } fx_selection;
 
+/* A what-if, on an input or else on an output of the nodes of some name. */
+typedef struct fx_supposition {
+    int input; /* or -1 */
+    const char *node;
+    int output;
+    fx_shape shape;                 /* FX_DIM_NONE fits any size */
+    const char *names[FX_MAX_RANK]; /* of its sizes, or NULL */
+    const fx_tensor *value;         /* in place of a shape */
+} fx_supposition;
+
 struct fx_signature {
     fx_signature *next;
     fx_model *model;
     fx_selection selection;
     fx_tf_signature ports;
-    fx_graph *report; /* what people read */
+    FX_VECTOR(fx_supposition) suppositions;
+    fx_report *report;
     fx_spec *inputs, *outputs;
     _Atomic(struct fx_compiled *) programs;
 };
@@ -43,5 +55,11 @@ fx_status fx_model_locked(fx_model *model, void (*body)(void *context), void *co
 /* A graph that belongs to the model, filled by `build` under a guard of its own. Needs the lock, and may raise. */
 fx_graph *fx_model_new_graph(fx_model *model, void (*build)(fx_graph *graph, void *context), void *context);
 
-/* Lowers a signature into an empty graph, and marks it. `ranks` gives those of the inputs, or is NULL. May raise. */
-fx_lowering *fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode mode, const int *ranks);
+/* Gives a signature that has its ports its report and specs. Needs the lock, and may raise. */
+void fx_describe(fx_signature *signature);
+
+/* The what-if on an input's shape or on its value, or NULL. */
+const fx_supposition *fx_supposition_for(const fx_signature *signature, int input, bool of_value);
+
+/* Checks that the sizes which what-ifs give one name are equal, in inputs that fit their ports. */
+fx_status fx_check_ties(const fx_signature *signature, fx_tensor *const *inputs);

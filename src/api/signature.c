@@ -1,38 +1,18 @@
 /* Choosing a way through a model, and describing its ends. */
-#include "api/model.h"
-
-/* Formulas call the input "x:0" x. */
-static const char *atom_name(fx_arena *arena, const char *name) {
-    size_t length = strlen(name);
-    return length > 2 && !strcmp(name + length - 2, ":0") ? fx_arena_string(arena, name, length - 2) : name;
-}
-
-fx_lowering *fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode mode, const int *ranks) {
-    const fx_tf_signature *ports = &signature->ports;
-    fx_builder *b = fx_builder_new(graph, mode);
-    fx_lowering *lowering = fx_lowering_new(b, &signature->model->tf->session);
-    for (int i = 0; i < ports->inputs.count; i++) {
-        const fx_tf_port *port = &ports->inputs.items[i];
-        fx_shape shape = port->shape.rank < 0 && ranks ? fx_shape_of_rank(ranks[i]) : port->shape;
-        fx_origin origin = {"input", atom_name(b->arena, port->name)};
-        b->origin = fx_arena_copy(b->arena, &origin, sizeof origin);
-        fx_lower_feed(lowering, port->tensor, fx_parameter(b, origin.name, port->dtype, &shape));
-    }
-    for (int i = 0; i < ports->outputs.count; i++)
-        FX_PUSH(b->arena, graph->root.results, fx_lower_fetch(lowering, ports->outputs.items[i].tensor));
-    fx_graph_mark(graph);
-    return lowering;
-}
+#include "api/lowering.h"
 
 static void describe(fx_graph *graph, void *context) {
     fx_signature *signature = context;
     const fx_tf_signature *ports = &signature->ports;
-    fx_lower_signature(signature, graph, FX_ASSUMING, NULL);
+    signature->report = FX_NEW(&graph->arena, fx_report, 1);
+    *signature->report = (fx_report){graph, signature->model};
+    fx_lower_signature(signature, graph, FX_ASSUMING, NULL, signature->report);
     signature->inputs = FX_NEW(&graph->arena, fx_spec, ports->inputs.count);
     signature->outputs = FX_NEW(&graph->arena, fx_spec, ports->outputs.count);
     for (int i = 0; i < ports->inputs.count; i++) {
         const fx_value *input = graph->root.parameters.items[i];
         signature->inputs[i] = fx_make_spec(&graph->arena, ports->inputs.items[i].name, input->dtype, &input->shape);
+        signature->inputs[i].tensor = ports->inputs.items[i].tensor;
     }
     for (int i = 0; i < ports->outputs.count; i++) {
         const fx_tf_port *port = &ports->outputs.items[i];
@@ -40,7 +20,12 @@ static void describe(fx_graph *graph, void *context) {
         fx_shape shape = fx_shape_resolve(&output->shape);
         signature->outputs[i] =
             fx_make_spec(&graph->arena, port->name, output->dtype ? output->dtype : port->dtype, &shape);
+        signature->outputs[i].tensor = port->tensor;
     }
+}
+
+void fx_describe(fx_signature *signature) {
+    fx_model_new_graph(signature->model, describe, signature);
 }
 
 static bool same_names(fx_names a, fx_names b) {
@@ -87,7 +72,7 @@ static void select_signature(void *context) {
     signature->ports = fx_tf_choose_ports(arena, model->tf, wanted->name, wanted->inputs, wanted->outputs);
     signature->selection = (fx_selection){wanted->name ? fx_arena_format(arena, "%s", wanted->name) : NULL,
                                           copy_names(arena, wanted->inputs), copy_names(arena, wanted->outputs)};
-    signature->report = fx_model_new_graph(model, describe, signature);
+    fx_describe(signature);
     model->signatures = signature;
 }
 

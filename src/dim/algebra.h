@@ -59,6 +59,19 @@ int fx_dim_scope(fx_dim dim);
 fx_dim fx_dim_rewrite(fx_dim dim, fx_dim (*replace)(const fx_atom *leaf, void *context), void *context);
 void fx_dim_each_leaf(fx_dim dim, void (*visit)(const fx_atom *leaf, void *context), void *context);
 
+/* dim with a formula in place of one leaf. */
+fx_dim fx_dim_with(fx_dim dim, const fx_atom *leaf, fx_dim value);
+
+/* Whether no atom of dim but this leaf is of a scope as deep as the leaf's. */
+bool fx_varies_only_with(fx_dim dim, const fx_atom *leaf);
+
+/* Whether the condition is `a * leaf + b >= 0`, and varies only with the leaf. */
+bool fx_is_linear_bound(fx_dim condition, const fx_atom *leaf);
+
+/* The first value of a leaf, counting from 0, at which a condition is false. Where that has no formula, *exact is
+ * false, and the result is an upper bound or FX_DIM_NONE. */
+fx_dim fx_first_false(fx_dim condition, const fx_atom *leaf, bool *exact);
+
 /* ---- Facts ---- */
 
 /* Takes a condition as true from here on, as far as it can be used. */

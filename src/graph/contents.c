@@ -15,11 +15,13 @@ static fx_range dtype_range(fx_dtype dtype) {
     return (fx_range){fx_dim_of(fx_integer_at(&low, dtype, 0)), fx_dim_of(fx_integer_at(&high, dtype, 0))};
 }
 
-bool fx_can_have_elements(const fx_value *value) {
-    if (!is_countable(value->dtype) || !fx_shape_is_fixed(&value->shape))
-        return false;
-    fx_dim count = fx_shape_count(&value->shape);
+bool fx_is_small(const fx_value *value) {
+    fx_dim count = fx_shape_is_fixed(&value->shape) ? fx_shape_count(&value->shape) : FX_DIM_NONE;
     return count >= 0 && count <= FX_MAX_ELEMENTS;
+}
+
+bool fx_can_have_elements(const fx_value *value) {
+    return is_countable(value->dtype) && fx_is_small(value);
 }
 
 fx_dim fx_unless_wrapped(fx_builder *b, fx_dim dim, fx_dtype dtype) {

@@ -86,28 +86,57 @@ static bool is_moved(const fx_call *call, int input) {
     return call->op->moves >> fx_min(input, 31) & 1;
 }
 
-static void move_elements(fx_call *call) {
-    fx_builder *b = call->builder;
-    fx_node *node = call->node;
-    for (int i = 0; i < node->input_count; i++)
-        if (is_moved(call, i) ? !fx_can_have_elements(node->inputs[i]) : !node->inputs[i]->constant)
-            return;
+/* Runs an op that moves elements on int64 handles, which `handle_of` gives, in place of them. */
+static bool move_handles(fx_call *call, int64_t (*handle_of)(fx_call *call, int input, int64_t index)) {
+    const fx_node *node = call->node;
     for (int i = 0; i < node->input_count; i++) {
         if (!is_moved(call, i))
             continue;
-        int64_t count = fx_shape_count(&node->inputs[i]->shape);
-        fx_dim *handles = FX_NEW(b->arena, fx_dim, count);
+        int64_t count = fx_shape_count(&node->inputs[i]->shape), *handles = FX_NEW(call->builder->arena, int64_t, count);
         for (int k = 0; k < count; k++)
-            handles[k] = fx_element(b, node->inputs[i], k);
+            handles[k] = handle_of(call, i, k);
         *call->inputs[i] =
             (fx_tensor){.data = handles, .count = count, .dtype = FX_INT64, .shape = node->inputs[i]->shape};
     }
     for (int i = 0; i < node->output_count; i++)
         call->outputs[i]->dtype = FX_INT64;
-    if (evaluate(call))
-        for (int i = 0; i < node->output_count; i++)
-            if (fx_shape_same(&call->outputs[i]->shape, &node->outputs[i]->shape))
-                fx_give_elements(b, node->outputs[i], call->outputs[i]->data);
+    return evaluate(call);
+}
+
+static bool moves_only(const fx_call *call, bool (*fits)(const fx_value *)) {
+    for (int i = 0; i < call->input_count; i++)
+        if (is_moved(call, i) ? !fits(call->node->inputs[i]) : !call->node->inputs[i]->constant)
+            return false;
+    return true;
+}
+
+static void move_elements(fx_call *call) {
+    fx_value **outputs = call->node->outputs;
+    if (moves_only(call, fx_can_have_elements) && move_handles(call, fx_infer_element))
+        for (int i = 0; i < call->output_count; i++)
+            if (fx_shape_same(&call->outputs[i]->shape, &outputs[i]->shape))
+                fx_give_elements(call->builder, outputs[i], call->outputs[i]->data);
+}
+
+/* From 1, since an op may fill in zeros. */
+static int64_t position(fx_call *call, int input, int64_t index) {
+    return 1 + (int64_t)input * FX_MAX_ELEMENTS + index;
+}
+
+bool fx_step_back(fx_builder *b, fx_value **value, int64_t *index) {
+    fx_node *node = (*value)->node;
+    if (!node->op->moves || !fx_is_small(*value))
+        return false;
+    fx_call call = fx_call_on_graph(b, node);
+    if (!moves_only(&call, fx_is_small) || !move_handles(&call, position))
+        return false;
+    const fx_tensor *moved = call.outputs[(*value)->index];
+    int64_t from = *index < moved->count ? fx_tensor_integer(moved, *index) - 1 : -1;
+    if (from < 0)
+        return false;
+    *value = node->inputs[from / FX_MAX_ELEMENTS];
+    *index = from % FX_MAX_ELEMENTS;
+    return true;
 }
 
 static void ask_elements(fx_call *call, fx_value *output) {

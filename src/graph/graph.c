@@ -20,6 +20,12 @@ void fx_graph_free(fx_graph *graph) {
     fx_free(graph);
 }
 
+bool fx_region_is_kept(const fx_region *region) {
+    while (region && (region->open || region->owner))
+        region = region->parent;
+    return !region;
+}
+
 void fx_region_walk(const fx_region *region, void (*visit)(fx_node *, void *), void *context) {
     for (int i = 0; i < region->nodes.count; i++) {
         fx_node *node = region->nodes.items[i];

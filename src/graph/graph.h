@@ -28,7 +28,7 @@ typedef enum fx_aspect {
     FX_ASPECT_ELEMENT
 } fx_aspect;
 
-/* The source of a leaf atom. */
+/* The source of a leaf atom, unless that counts a loop's turns. */
 typedef struct fx_leaf {
     struct fx_leaf *next;
     fx_value *value;
@@ -94,6 +94,11 @@ struct fx_region {
     fx_node *owner;
     int depth, fact_mark;
     bool open;
+    bool is_branch;   /* it is a side of an `if`, or lies within one */
+    bool refuses;     /* a branch that always fails an assertion */
+    fx_dim condition; /* under which it runs at all, or FX_DIM_NONE */
+    fx_atom *turn;    /* of a loop's head, if formulas use it: the turns that are done */
+    fx_atom *turns;   /* likewise: all of its turns, where no formula gives them */
     FX_VECTOR(fx_node *) nodes;
     fx_values parameters, results;
 };
@@ -119,6 +124,9 @@ extern const fx_op fx_op_while;
 /* NULL if memory runs out. */
 fx_graph *fx_graph_new(void);
 void fx_graph_free(fx_graph *graph);
+
+/* False for a region of a loop's pass that was thrown away. */
+bool fx_region_is_kept(const fx_region *region);
 
 /* Calls visit for each node in running order, and for a node's inner regions before the node itself. */
 void fx_region_walk(const fx_region *region, void (*visit)(fx_node *node, void *context), void *context);

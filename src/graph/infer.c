@@ -8,6 +8,23 @@ void fx_add_note(fx_builder *b, fx_node *node, fx_note_kind kind, fx_dim conditi
     *end = fx_arena_copy(b->arena, &(fx_note){NULL, kind, condition, text}, sizeof(fx_note));
 }
 
+void fx_note_requirement(fx_builder *b, fx_node *node, fx_dim condition) {
+    if (!b->region->is_branch && fx_needs_empty_input(condition)) {
+        fx_add_note(b, node, FX_PROBLEM, condition, fx_arena_format(b->arena, "it needs %s, which only an empty input meets", FX_DIM(condition)));
+        return;
+    }
+    fx_add_note(b, node, FX_REQUIREMENT, condition, NULL);
+    fx_learn(condition);
+}
+
+void fx_infer_refuse(fx_call *call) {
+    fx_builder *b = call->builder;
+    if (b->region->is_branch)
+        b->region->refuses = true;
+    else
+        fx_add_note(b, call->node, FX_PROBLEM, FX_DIM_NONE, "the assertion always fails");
+}
+
 /* A strict graph learns nothing: a fact would have to keep its own check alive, and programs gain little from it. */
 bool fx_infer_require(fx_call *call, fx_dim condition) {
     fx_builder *b = call->builder;
@@ -15,10 +32,8 @@ bool fx_infer_require(fx_call *call, fx_dim condition) {
     if (fx_dim_is_number(condition))
         return condition;
     call->node->checks = true;
-    if (b->mode == FX_ASSUMING && condition != FX_DIM_NONE) {
-        fx_add_note(b, call->node, FX_REQUIREMENT, condition, NULL);
-        fx_learn(condition);
-    }
+    if (b->mode == FX_ASSUMING && condition != FX_DIM_NONE)
+        fx_note_requirement(b, call->node, condition);
     return true;
 }
 
@@ -62,23 +77,31 @@ const char *fx_value_label(fx_builder *b, const fx_value *value) {
     return value->index ? fx_arena_format(b->arena, "%s:%d", name, value->index) : name;
 }
 
-fx_dim fx_new_leaf(fx_builder *b, fx_value *value, fx_aspect aspect, int index, fx_atom_kind kind, const char *name,
-                   fx_dim least, fx_dim greatest) {
+static const char *unique_name(fx_builder *b, const char *name, const fx_region *region) {
     struct namesake {
         const fx_region *region;
         int count;
     } *before = fx_table_named(&b->leaf_names, name);
-    fx_region *region = value->node->region;
     if (!before) {
         before = FX_NEW(b->arena, struct namesake, 1);
         fx_table_name(b->arena, &b->leaf_names, name, before);
-    } else if (before->region->open || before->region->owner) { /* else it was in a loop's discarded pass */
+    } else if (fx_region_is_kept(before->region)) {
         name = fx_arena_format(b->arena, "%s#%d", name, ++before->count + 1);
     }
     before->region = before->count ? &b->graph->root : region;
+    return name;
+}
+
+fx_atom *fx_new_atom(fx_builder *b, fx_atom_kind kind, const char *name, fx_dim least, fx_dim greatest, int scope) {
+    return fx_algebra_leaf(&b->graph->algebra, kind, unique_name(b, name, b->region), least, greatest, scope);
+}
+
+fx_dim fx_new_leaf(fx_builder *b, fx_value *value, fx_aspect aspect, int index, fx_atom_kind kind, const char *name,
+                   fx_dim least, fx_dim greatest) {
+    const fx_region *region = value->node->region;
     fx_leaf *leaf = FX_NEW(b->arena, fx_leaf, 1);
     *leaf = (fx_leaf){value->leaves, value, aspect, index,
-                      fx_algebra_leaf(&b->graph->algebra, kind, name, least, greatest, region->depth)};
+                      fx_algebra_leaf(&b->graph->algebra, kind, unique_name(b, name, region), least, greatest, region->depth)};
     leaf->atom->source = value->leaves = leaf;
     leaf->atom->range.low = aspect == FX_ASPECT_AXIS ? fx_max(leaf->atom->range.low, 0) : leaf->atom->range.low;
     return leaf->atom->dim;
@@ -103,6 +126,20 @@ fx_dim fx_data_size(fx_call *call, int output, int axis, const char *measure, fx
                        greatest == FX_DIM_NONE ? FX_MAX_AXIS : greatest);
 }
 
+static void find_measure(const fx_atom *leaf, void *found) {
+    *(bool *)found |= leaf->kind == FX_ATOM_MEASURE;
+}
+
+void fx_blame_data(fx_builder *b, fx_value *value, int axis, fx_dim cause) {
+    fx_atom *atom = fx_dim_atom(value->shape.dims[axis]);
+    bool found = false;
+    fx_dim_each_leaf(cause, find_measure, &found);
+    if (!found || !atom || atom->kind != FX_ATOM_OPAQUE || ((const fx_leaf *)atom->source)->value != value)
+        return;
+    atom->kind = FX_ATOM_MEASURE;
+    atom->name = fx_arena_format(b->arena, "size(%s)", atom->name);
+}
+
 /* Stand-ins for tensors, with the values' dtypes and shapes. */
 static fx_tensor **stand_ins(fx_builder *b, int count, fx_value *const *values) {
     fx_tensor **pointers = FX_NEW(b->arena, fx_tensor *, count), *tensors = FX_NEW(b->arena, fx_tensor, count);
@@ -122,8 +159,8 @@ static void make_unreachable(fx_node *node) {
         node->outputs[i]->unreachable = true;
 }
 
-static void infer_outputs(fx_builder *b, fx_node *node) {
-    fx_call call = {.attributes = node->attributes,
+fx_call fx_call_on_graph(fx_builder *b, fx_node *node) {
+    return (fx_call){.attributes = node->attributes,
                     .plan = fx_arena_array(b->arena, 1, node->op->plan_size),
                     .inputs = stand_ins(b, node->input_count, node->inputs),
                     .outputs = stand_ins(b, node->output_count, node->outputs),
@@ -132,6 +169,10 @@ static void infer_outputs(fx_builder *b, fx_node *node) {
                     .op = node->op,
                     .node = node,
                     .builder = b};
+}
+
+static void infer_outputs(fx_builder *b, fx_node *node) {
+    fx_call call = fx_call_on_graph(b, node);
     fx_status failure = node->op->shape(&call);
     if (fx_status_code(failure) == FX_INVALID_ARGUMENT) {
         fx_text text = {0};
@@ -139,6 +180,10 @@ static void infer_outputs(fx_builder *b, fx_node *node) {
         fx_status_free(failure);
         fx_add_note(b, node, FX_PROBLEM, FX_DIM_NONE, fx_arena_text(b->arena, &text));
         make_unreachable(node);
+        /* A rule may have said what it was asked to make, which tells people more than nothing does. */
+        for (int i = 0; b->mode == FX_ASSUMING && i < node->output_count; i++)
+            if (call.outputs[i]->shape.rank <= FX_MAX_RANK)
+                fx_give_shape(b, node->outputs[i], &call.outputs[i]->shape);
         return;
     }
     fx_check(b->arena, failure);

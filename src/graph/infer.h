@@ -15,6 +15,8 @@ void fx_give_elements(fx_builder *b, fx_value *value, const fx_dim *elements);
 /* Gives a value its tensor, whose reference the graph takes over. */
 void fx_give_constant(fx_builder *b, fx_value *value, fx_tensor tensor);
 
+/* Whether it has a fixed shape and at most FX_MAX_ELEMENTS elements; and whether they are also integers or booleans. */
+bool fx_is_small(const fx_value *value);
 bool fx_can_have_elements(const fx_value *value);
 
 /* One element of an integer or boolean value; FX_DIM_NONE if the value is large. */
@@ -31,6 +33,12 @@ fx_dim fx_unless_wrapped(fx_builder *b, fx_dim dim, fx_dtype dtype);
 fx_dim fx_new_leaf(fx_builder *b, fx_value *value, fx_aspect aspect, int index, fx_atom_kind kind, const char *name,
                    fx_dim least, fx_dim greatest);
 
+/* One that stands for nothing of any value. It has one value in regions of depth `scope`. */
+fx_atom *fx_new_atom(fx_builder *b, fx_atom_kind kind, const char *name, fx_dim least, fx_dim greatest, int scope);
+
+/* Calls an axis that is an anonymous atom of the value's own a measure of data, if `cause` has one in it. */
+void fx_blame_data(fx_builder *b, fx_value *value, int axis, fx_dim cause);
+
 /* What formulas call a value. */
 const char *fx_value_label(fx_builder *b, const fx_value *value);
 
@@ -39,6 +47,15 @@ bool fx_assume(fx_builder *b, fx_dim condition);
 bool fx_assume_not_empty(fx_builder *b, const fx_value *value);
 
 void fx_add_note(fx_builder *b, fx_node *node, fx_note_kind kind, fx_dim condition, const char *text);
+
+/* Records and learns what a node needs, in a graph for people. */
+void fx_note_requirement(fx_builder *b, fx_node *node, fx_dim condition);
+
+/* A call of the node's rule, on stand-ins for its tensors. */
+fx_call fx_call_on_graph(fx_builder *b, fx_node *node);
+
+/* If an element of a small value was only moved there by its node, steps back to where it came from. */
+bool fx_step_back(fx_builder *b, fx_value **value, int64_t *index);
 
 /* Folding and the moving of elements, which fx_infer calls once the rule has passed. */
 bool fx_fold(fx_call *call);

@@ -73,6 +73,9 @@ fx_dim fx_infer_measure(fx_call *call, int input, fx_aspect measure);
 bool fx_infer_require(fx_call *call, fx_dim condition);
 bool fx_infer_assume(fx_call *call, fx_dim condition);
 
+/* For an assertion that always fails. That is how a branch refuses an input, so only elsewhere is it a problem. */
+void fx_infer_refuse(fx_call *call);
+
 static inline const fx_tensor *fx_read_input(fx_call *call, int input) {
     call->read_data |= input >= 32 || !(call->constant >> input & 1);
     return call->inputs[input];

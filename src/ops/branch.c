@@ -53,8 +53,10 @@ static built_branch build_branch(fx_builder *b, bool taken, fx_dim condition,
                                  fx_values (*branch)(fx_builder *, bool, void *), void *context) {
     const fx_origin *origin = b->origin;
     built_branch built = {fx_open_region(b), NULL};
+    built.region->is_branch = true;
+    built.region->condition = taken ? condition : fx_dim_not(condition);
     if (b->mode == FX_ASSUMING)
-        fx_learn(taken ? condition : fx_dim_not(condition));
+        fx_learn(built.region->condition);
     fx_values results = built.region->results = branch(b, taken, context);
     built.types = FX_NEW(b->arena, fx_type, results.count);
     for (int i = 0; i < results.count; i++)
@@ -94,6 +96,10 @@ static fx_value *merge_result(fx_builder *b, fx_value *output, fx_dim condition,
     for (int axis = 0; both && axis < type.shape.rank; axis++)
         type.shape.dims[axis] = either(b, condition, first->shape.dims[axis], second->shape.dims[axis]);
     fx_give_type(b, output, &type);
+    for (int axis = 0; both && axis < type.shape.rank; axis++) {
+        fx_blame_data(b, output, axis, first->shape.dims[axis]);
+        fx_blame_data(b, output, axis, second->shape.dims[axis]);
+    }
     if (both && fx_can_have_elements(output) && fx_can_have_elements(then) && fx_can_have_elements(otherwise)) {
         fx_dim elements[FX_MAX_ELEMENTS];
         for (int i = 0; i < fx_shape_count(&output->shape); i++)
@@ -101,6 +107,15 @@ static fx_value *merge_result(fx_builder *b, fx_value *output, fx_dim condition,
         fx_give_elements(b, output, elements);
     }
     return output;
+}
+
+/* A side that always fails an assertion makes a requirement of the other. */
+static void require_other_side(fx_builder *b, fx_node *node) {
+    const fx_region *then = node->inner[0], *otherwise = node->inner[1];
+    if (then->refuses && otherwise->refuses)
+        fx_infer_refuse(&(fx_call){.node = node, .builder = b});
+    else if ((then->refuses || otherwise->refuses) && fx_dim_is_formula(then->condition))
+        fx_note_requirement(b, node, then->refuses ? otherwise->condition : then->condition);
 }
 
 fx_values op_if(fx_builder *b, fx_value *condition, fx_values (*branch)(fx_builder *, bool, void *), void *context) {
@@ -119,6 +134,9 @@ fx_values op_if(fx_builder *b, fx_value *condition, fx_values (*branch)(fx_build
         node->inner[side] = sides[side].region;
         sides[side].region->owner = node;
     }
+    if (b->mode == FX_ASSUMING)
+        require_other_side(b, node);
+    formula = fx_dim_resolve(formula);
     fx_values merged = {FX_NEW(b->arena, fx_value *, count), count, count};
     for (int i = 0; i < count; i++)
         merged.items[i] = merge_result(b, node->outputs[i], formula, sides);

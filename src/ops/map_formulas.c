@@ -1,11 +1,12 @@
 /* Elementwise functions applied to formulas. */
 #include "graph/infer.h"
+#include "ops/fractions.h"
 #include "ops/map.h"
 #include "ops/sequence.h"
 
 /* C's division agrees with rounding down only where the signs agree. */
 static bool divides_plainly(fx_builder *b, fx_dim x, fx_dim y) {
-    return fx_dim_is_at_least(y, 0) == FX_YES && fx_dim_is_at_least(x, 0) == FX_YES;
+    return fx_dim_is_at_least(y, 0) == FX_YES && fx_assume(b, fx_dim_at_least(x, 0));
 }
 
 static fx_dim apply(fx_builder *b, fx_function function, fx_dtype dtype, const fx_dim *operands) {
@@ -35,8 +36,7 @@ static fx_dim apply(fx_builder *b, fx_function function, fx_dtype dtype, const f
     }
 }
 
-/* Which element of an operand goes with one of the result. */
-static int64_t operand_index(const fx_shape *result, const fx_shape *operand, int64_t index) {
+int64_t fx_operand_index(const fx_shape *result, const fx_shape *operand, int64_t index) {
     int64_t own = 0, stride = 1;
     for (int back = 1; back <= operand->rank; back++) {
         int64_t size = operand->dims[operand->rank - back], full = result->dims[result->rank - back];
@@ -51,11 +51,13 @@ fx_dim fx_map_element(fx_call *call, int output, int64_t index) {
     const fx_map_attributes *attributes = call->attributes;
     const fx_value *result = call->node->outputs[output];
     fx_dim operands[3] = {0};
+    if (attributes->function == FX_CAST && fx_is_float(call->inputs[0]->dtype) && fx_is_integer(result->dtype))
+        return fx_truncated_element(call->builder, call->node->inputs[0], index);
     for (int i = 0; i < call->input_count; i++) {
         const fx_value *input = call->node->inputs[i];
         if (!fx_can_have_elements(input))
             return FX_DIM_NONE;
-        operands[i] = fx_input_element(call, i, operand_index(&result->shape, &input->shape, index));
+        operands[i] = fx_input_element(call, i, fx_operand_index(&result->shape, &input->shape, index));
         /* A number at the limit stands for any that is beyond it. */
         if (operands[i] == FX_DIM_LIMIT || operands[i] == -FX_DIM_LIMIT)
             return FX_DIM_NONE;

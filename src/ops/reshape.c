@@ -45,8 +45,11 @@ static fx_status reshape_shape(fx_call *call) {
     } else if (open >= 0) {
         shape.dims[open] = fx_assume_at_least(call, given, 1) ? fx_dim_div(count, given) : FX_DIM_NONE;
     }
-    if (!fx_require_equal(call, count, open >= 0 ? fx_dim_mul(given, shape.dims[open]) : given))
+    if (!fx_require_equal(call, count, open >= 0 ? fx_dim_mul(given, shape.dims[open]) : given)) {
+        if (call->node && open < 0)
+            call->outputs[0]->shape = wanted;
         return cannot_reshape(input, &wanted);
+    }
     return fx_set_output(call, 0, &shape);
 }
 

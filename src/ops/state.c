@@ -82,9 +82,8 @@ void op_write_variable(fx_builder *b, fx_variable *variable, fx_value *value) {
 
 static fx_status assert_shape(fx_call *call) {
     FX_TRY(fx_require_rank(call, 0, 0, "the condition"));
-    /* That it always fails is no problem of its own: a failing assertion is how a branch refuses an input. */
-    if (call->node && fx_input_element(call, 0, 0) != 0)
-        fx_infer_require(call, fx_input_element(call, 0, 0));
+    if (call->node && !fx_infer_require(call, fx_input_element(call, 0, 0)))
+        fx_infer_refuse(call);
     return FX_OK;
 }
 

@@ -11,7 +11,7 @@ struct fx_formula {
 };
 
 struct fx_spec {
-    const char *name;
+    const char *name, *tensor;
     fx_dtype dtype;
     int rank;
     fx_formula *sizes;

@@ -1,4 +1,4 @@
-#include "api/spec.h"
+#include "report/spec.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ fx_formula fx_make_formula(fx_arena *arena, fx_dim dim) {
 }
 
 fx_spec fx_make_spec(fx_arena *arena, const char *name, fx_dtype dtype, const fx_shape *shape) {
-    fx_spec spec = {name, dtype, shape->rank, FX_NEW(arena, fx_formula, fx_max(shape->rank, 0))};
+    fx_spec spec = {name, name, dtype, shape->rank, FX_NEW(arena, fx_formula, fx_max(shape->rank, 0))};
     for (int axis = 0; axis < shape->rank; axis++)
         spec.sizes[axis] = fx_make_formula(arena, shape->dims[axis]);
     return spec;
@@ -19,6 +19,10 @@ fx_spec fx_make_spec(fx_arena *arena, const char *name, fx_dtype dtype, const fx
 
 const char *fx_spec_name(const fx_spec *spec) {
     return spec->name;
+}
+
+const char *fx_spec_tensor(const fx_spec *spec) {
+    return spec->tensor;
 }
 
 fx_dtype fx_spec_dtype(const fx_spec *spec) {
@@ -41,6 +45,18 @@ bool fx_formula_value(const fx_formula *formula, int64_t *value) {
     if (fx_dim_is_number(formula->dim))
         *value = formula->dim;
     return fx_dim_is_number(formula->dim);
+}
+
+static void note_kind(const fx_atom *leaf, void *context) {
+    static const fx_formula_kind kinds[] = {[FX_ATOM_AXIS] = FX_FORMULA_OF_SHAPES, [FX_ATOM_MEASURE] = FX_FORMULA_OF_DATA, [FX_ATOM_OPAQUE] = FX_FORMULA_ANONYMOUS};
+    fx_formula_kind *kind = context;
+    *kind = kinds[leaf->kind] > *kind ? kinds[leaf->kind] : *kind;
+}
+
+fx_formula_kind fx_formula_depends_on(const fx_formula *formula) {
+    fx_formula_kind kind = formula->dim == FX_DIM_NONE ? FX_FORMULA_ANONYMOUS : FX_FORMULA_NUMBER;
+    fx_dim_each_leaf(formula->dim, note_kind, &kind);
+    return kind;
 }
 
 /* A formula with an algebra of its own, so that the one it came from is only read. */

@@ -1,0 +1,178 @@
+#include "api/lowering.h"
+
+#include "graph/infer.h"
+#include "ops/shape.h"
+
+typedef struct {
+    fx_value *value;
+    int axis;
+} named_size;
+
+typedef struct {
+    const fx_signature *signature;
+    fx_report *report;
+    fx_table sizes;   /* by the name that a what-if gives them */
+    fx_table nodes;   /* the last entry of each node's name */
+    fx_table holders; /* the last entry of each value */
+} observer;
+
+static void name_size(fx_builder *b, observer *watch, const char *name, fx_value *value, int axis) {
+    fx_atom *atom = fx_dim_atom(value->shape.dims[axis]);
+    if (atom && fx_atom_is_leaf(atom) && !fx_table_named(&watch->sizes, atom->name))
+        atom->name = name;
+    fx_table_name(b->arena, &watch->sizes, name, fx_arena_copy(b->arena, &(named_size){value, axis}, sizeof(named_size)));
+}
+
+/* The checks run even if nothing uses the tensor's data. */
+static fx_value *suppose_inner(fx_builder *b, observer *watch, const fx_supposition *given, fx_value *value) {
+    fx_value *checked = op_ensure_shape(b, value, &given->shape);
+    for (int axis = 0; axis < given->shape.rank && !checked->unreachable; axis++) {
+        const named_size *known = given->names[axis] ? fx_table_named(&watch->sizes, given->names[axis]) : NULL;
+        if (known && known->value->node->region->open)
+            checked = op_ensure_size(b, checked, axis, op_size(b, known->value, known->axis));
+        else if (given->names[axis])
+            name_size(b, watch, given->names[axis], checked, axis);
+    }
+    checked->node->effect |= checked != value;
+    return checked;
+}
+
+static void find_data(const fx_atom *leaf, void *found) {
+    *(bool *)found |= leaf->kind != FX_ATOM_AXIS;
+}
+
+/* What the file records is assumed where inference falls short of a formula of the inputs' sizes. */
+static bool falls_short(fx_dim dim) {
+    bool found = false;
+    fx_dim_each_leaf(fx_dim_resolve(dim), find_data, &found);
+    return found;
+}
+
+static bool could_know_more(const fx_builder *b, const fx_value *value) {
+    bool could = value->shape.rank < 0;
+    for (int axis = 0; axis < value->shape.rank; axis++)
+        could |= falls_short(value->shape.dims[axis]);
+    return could && b->mode == FX_ASSUMING && fx_is_dense(value->dtype) && !value->unreachable && value->node->region == b->region;
+}
+
+static void assume_recorded(fx_builder *b, fx_value *value, const fx_shape *recorded) {
+    if (value->shape.rank < 0 && recorded->rank >= 0 && value->node->op != &fx_op_parameter) {
+        fx_give_shape(b, value, recorded);
+        fx_add_note(b, value->node, FX_ASSUMPTION, FX_DIM_NONE,
+                    fx_arena_format(b->arena, "its shape is %s, as the file records", FX_SHAPE(&value->shape)));
+    }
+    /* The note goes to the newest node, after which all that a formula can mention is known. */
+    b->inferring = b->region->nodes.items[b->region->nodes.count - 1];
+    for (int axis = 0; value->shape.rank == recorded->rank && axis < recorded->rank; axis++)
+        if (fx_dim_is_number(recorded->dims[axis]) && falls_short(value->shape.dims[axis]))
+            fx_assume(b, fx_dim_equal(value->shape.dims[axis], recorded->dims[axis]));
+}
+
+/* An edge gives a node's name. One from a function's argument is found by its value. */
+static fx_report_entry *find_operand(fx_builder *b, const observer *watch, const fx_tf_tensor *tensor, int input) {
+    const char *edge = tensor->def->input[input], *name = tensor->origin->name;
+    size_t own = strlen(tensor->def->name), length = strlen(name);
+    const char *source = fx_arena_format(b->arena, "%.*s%.*s", (int)(length > own ? length - own : 0), name, (int)strcspn(edge, ":"), edge);
+    fx_report_entry *named = fx_table_named(&watch->nodes, source);
+    fx_report_entry *holder = fx_table_get(&watch->holders, &tensor->inputs[input], sizeof(fx_value *));
+    return named && !(holder && holder->origin == named->origin) && (named->output == 0 || !holder) ? named : holder;
+}
+
+static void record(fx_builder *b, observer *watch, const fx_tf_tensor *tensor, fx_value *value) {
+    fx_report_entry *entry = fx_report_add(watch->report, tensor->origin, tensor->index, value, tensor->region);
+    fx_report_entry *holder = fx_table_get(&watch->holders, &tensor->value, sizeof(fx_value *));
+    /* A call's output is made inside it. */
+    if (holder && strstr(tensor->def->op, "Call")) {
+        FX_PUSH(b->arena, entry->operands, holder);
+    } else {
+        for (int i = 0; i < tensor->input_count && (size_t)i < tensor->def->n_input; i++) {
+            fx_report_entry *operand = find_operand(b, watch, tensor, i);
+            if (operand && operand->origin != entry->origin)
+                FX_PUSH(b->arena, entry->operands, operand);
+        }
+    }
+    fx_table_name(b->arena, &watch->nodes, tensor->origin->name, entry);
+    fx_table_put(b->arena, &watch->holders, &entry->value, sizeof(fx_value *), entry);
+}
+
+static fx_value *observe(fx_builder *b, const fx_tf_tensor *tensor, void *context) {
+    observer *watch = context;
+    fx_value *value = tensor->value;
+    for (int i = 0; i < watch->signature->suppositions.count; i++) {
+        const fx_supposition *given = &watch->signature->suppositions.items[i];
+        if (given->input < 0 && given->output == tensor->index && !strcmp(given->node, tensor->origin->name))
+            value = suppose_inner(b, watch, given, value);
+    }
+    if (could_know_more(b, value)) {
+        fx_shape recorded = fx_tf_recorded_shape(b->arena, &watch->signature->model->tf->graph, tensor->def, tensor->index);
+        assume_recorded(b, value, &recorded);
+    }
+    if (watch->report)
+        record(b, watch, tensor, value);
+    return value;
+}
+
+/* Formulas call the input "x:0" x. */
+static const char *atom_name(fx_arena *arena, const char *name) {
+    size_t length = strlen(name);
+    return length > 2 && !strcmp(name + length - 2, ":0") ? fx_arena_string(arena, name, length - 2) : name;
+}
+
+static fx_value *make_input(fx_builder *b, observer *watch, int index, int rank) {
+    const fx_signature *signature = watch->signature;
+    const fx_tf_port *port = &signature->ports.inputs.items[index];
+    const fx_supposition *given = fx_supposition_for(signature, index, false);
+    const fx_supposition *valued = watch->report ? fx_supposition_for(signature, index, true) : NULL;
+    fx_shape shape = valued ? valued->value->shape : port->shape.rank < 0 ? fx_shape_of_rank(rank) : port->shape;
+    fx_origin origin = {"input", atom_name(b->arena, port->name)};
+    b->origin = fx_arena_copy(b->arena, &origin, sizeof origin);
+    fx_value *input = fx_parameter(b, origin.name, port->dtype, &shape);
+    for (int axis = 0; given && axis < shape.rank; axis++) {
+        const named_size *known = given->names[axis] ? fx_table_named(&watch->sizes, given->names[axis]) : NULL;
+        fx_dim tied = known ? known->value->shape.dims[known->axis] : FX_DIM_NONE;
+        if (known && !fx_dim_is_number(shape.dims[axis]))
+            input->shape.dims[axis] = tied;
+        else if (known && b->mode == FX_ASSUMING)
+            fx_learn(fx_dim_equal(tied, shape.dims[axis]));
+        else if (given->names[axis])
+            name_size(b, watch, given->names[axis], input, axis);
+    }
+    return valued ? fx_constant(b, valued->value) : input;
+}
+
+/* An input's or output's name finds its tensor too. */
+static void add_alias(fx_builder *b, const observer *watch, const char *name, fx_value *value) {
+    fx_report_entry *entry = fx_table_get(&watch->holders, &value, sizeof(fx_value *));
+    if (entry && fx_region_is_kept(entry->region) && !fx_table_named(&watch->report->names, name))
+        fx_table_name(b->arena, &watch->report->names, name, entry);
+}
+
+void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode mode, const int *ranks, fx_report *report) {
+    const fx_tf_signature *ports = &signature->ports;
+    fx_builder *b = fx_builder_new(graph, mode);
+    fx_lowering *lowering = fx_lowering_new(b, &signature->model->tf->session);
+    observer watch = {signature, report};
+    lowering->observe = observe;
+    lowering->observer = &watch;
+    for (int i = 0; i < ports->inputs.count; i++) {
+        const fx_tf_port *port = &ports->inputs.items[i];
+        fx_value *input = make_input(b, &watch, i, ranks ? ranks[i] : FX_UNKNOWN_RANK);
+        const fx_origin *own = b->origin;
+        fx_lower_feed(lowering, port->tensor, input);
+        if (!report)
+            continue;
+        add_alias(b, &watch, port->name, input);
+        fx_table_put(b->arena, &report->origins, fx_arena_copy(b->arena, &own, sizeof(const fx_origin *)), sizeof(const fx_origin *),
+                     report->entries.items[report->entries.count - 1]);
+    }
+    for (int i = 0; i < ports->outputs.count; i++) {
+        const fx_tf_port *port = &ports->outputs.items[i];
+        fx_value *output = fx_lower_fetch(lowering, port->tensor);
+        if (could_know_more(b, output))
+            assume_recorded(b, output, &port->shape);
+        if (report)
+            add_alias(b, &watch, port->name, output);
+        FX_PUSH(b->arena, graph->root.results, output);
+    }
+    fx_graph_mark(graph);
+}

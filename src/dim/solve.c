@@ -1,0 +1,63 @@
+/* Formulas as functions of one leaf, such as the turn of a loop. */
+#include "dim/polynomial.h"
+
+typedef struct {
+    const fx_atom *leaf;
+    fx_dim value;
+    bool alone;
+} question;
+
+static fx_dim replace_one(const fx_atom *leaf, void *context) {
+    const question *asked = context;
+    return leaf == asked->leaf ? asked->value : leaf->dim;
+}
+
+fx_dim fx_dim_with(fx_dim dim, const fx_atom *leaf, fx_dim value) {
+    return fx_dim_scope(dim) < leaf->scope ? dim : fx_dim_rewrite(dim, replace_one, &(question){leaf, value});
+}
+
+static void look_for_other(const fx_atom *leaf, void *context) {
+    question *asked = context;
+    asked->alone &= leaf == asked->leaf || leaf->scope < asked->leaf->scope;
+}
+
+bool fx_varies_only_with(fx_dim dim, const fx_atom *leaf) {
+    question asked = {leaf, .alone = dim != FX_DIM_NONE};
+    fx_dim_each_leaf(dim, look_for_other, &asked);
+    return asked.alone;
+}
+
+static bool split_bound(const fx_atom *bound, const fx_atom *leaf, fx_dim *slope, fx_dim *rest) {
+    return bound && bound->kind == FX_ATOM_NOT_NEGATIVE && fx_split_on(bound->a, leaf, slope, rest) &&
+           fx_dim_scope(*slope) < leaf->scope && fx_dim_scope(*rest) < leaf->scope;
+}
+
+bool fx_is_linear_bound(fx_dim condition, const fx_atom *leaf) {
+    fx_dim slope, rest;
+    return split_bound(fx_dim_atom(condition), leaf, &slope, &rest);
+}
+
+fx_dim fx_first_false(fx_dim condition, const fx_atom *leaf, bool *exact) {
+    fx_sum sum = fx_sum_of(condition);
+    *exact = false;
+    if (sum.count != 1 || sum.terms[0].coefficient != 1)
+        return FX_DIM_NONE;
+    /* It is false as soon as any of its factors is. */
+    fx_dim first = FX_DIM_NONE, ever = 1;
+    bool understood = true;
+    for (int i = 0; i < fx_term_degree(sum.terms); i++) {
+        const fx_atom *factor = sum.terms[0].atoms[i];
+        fx_dim slope, rest;
+        if (factor->scope < leaf->scope) {
+            ever = fx_dim_mul(ever, factor->dim);
+        } else if (split_bound(factor, leaf, &slope, &rest) && fx_dim_is_at_least(-1, slope) == FX_YES) {
+            fx_dim own = fx_dim_add(fx_dim_div(rest, fx_dim_sub(0, slope)), 1);
+            first = first == FX_DIM_NONE ? own : fx_dim_min(first, own);
+        } else {
+            understood = false;
+        }
+    }
+    first = fx_dim_mul(ever, fx_dim_max(first, 0));
+    *exact = understood && first != FX_DIM_NONE;
+    return first;
+}

@@ -1,0 +1,268 @@
+#include "report/replay.h"
+
+#include <inttypes.h>
+
+#include "dim/print.h"
+#include "graph/op.h"
+
+/* A loop that waits on a side effect or a random value may never end here. */
+enum { MOST_TURNS = 100000 };
+
+typedef struct {
+    const fx_graph *graph;
+    fx_arena arena;
+    fx_runtime runtime;
+    fx_tensor *const *inputs;
+    fx_tensor *tensors; /* by value id; the data of one that is not known is NULL */
+    fx_dim *counters;   /* by atom id, for those that count turns */
+    int64_t turns;
+    bool compares, stopped;
+    const fx_node *failed;
+    fx_status mismatch;
+} replay;
+
+static fx_dim measure(const fx_tensor *tensor, fx_aspect aspect) {
+    int64_t extreme;
+    fx_dtype_extreme(tensor->dtype, aspect == FX_ASPECT_MIN, &extreme);
+    fx_dim result = aspect <= FX_ASPECT_MAX ? fx_dim_of(fx_integer_at(&extreme, tensor->dtype, 0)) : 0;
+    for (int64_t i = 0; i < tensor->count; i++) {
+        fx_dim element = fx_dim_of(fx_tensor_integer(tensor, i));
+        result = aspect == FX_ASPECT_MIN   ? fx_min(result, element)
+                 : aspect == FX_ASPECT_MAX ? fx_max(result, element)
+                                           : fx_dim_add(result, aspect == FX_ASPECT_SUM ? element : element != 0);
+    }
+    return result;
+}
+
+static fx_dim leaf_value(const fx_atom *atom, void *context) {
+    const replay *state = context;
+    const fx_leaf *leaf = atom->source;
+    if (!leaf)
+        return state->counters[atom->id];
+    const fx_tensor *tensor = &state->tensors[leaf->value->id];
+    if (!tensor->data)
+        return FX_DIM_NONE;
+    if (leaf->aspect == FX_ASPECT_AXIS)
+        return leaf->index < tensor->shape.rank ? tensor->shape.dims[leaf->index] : FX_DIM_NONE;
+    if (leaf->aspect == FX_ASPECT_ELEMENT)
+        return leaf->index < tensor->count ? fx_dim_of(fx_tensor_integer(tensor, leaf->index)) : FX_DIM_NONE;
+    return measure(tensor, leaf->aspect);
+}
+
+static fx_dim evaluate(replay *state, fx_dim dim) {
+    return fx_dim_rewrite(dim, leaf_value, state);
+}
+
+static void compare_one(replay *state, const fx_value *value, const char *what, int index, fx_dim formula, fx_dim real) {
+    fx_dim expected = evaluate(state, formula);
+    if (expected == FX_DIM_NONE || expected == real || state->mismatch)
+        return;
+    state->stopped = true;
+    state->mismatch = fx_fail(FX_INVALID_MODEL, "%s '%s': a formula is wrong: %s %d of its %s reads %s, which gives %" PRId64 ", but is %" PRId64,
+                              value->node->origin->op, value->node->origin->name, what, index, value->node->op->name, FX_DIM(formula), expected, real);
+}
+
+static void compare(replay *state, const fx_value *value) {
+    const fx_tensor *real = &state->tensors[value->id];
+    if (!state->compares || state->stopped || !real->data || value->shape.rank < 0)
+        return;
+    compare_one(state, value, "the rank of output", value->index, value->shape.rank, real->shape.rank);
+    for (int axis = 0; !state->stopped && axis < value->shape.rank; axis++)
+        compare_one(state, value, "axis", axis, value->shape.dims[axis], real->shape.dims[axis]);
+    /* People's formulas take it that int32 does not wrap, which it may for integers that are no sizes. */
+    for (int i = 0; !state->stopped && value->elements && i < real->count; i++) {
+        fx_dim expected = evaluate(state, value->elements[i]), element = fx_dim_of(fx_tensor_integer(real, i));
+        if (expected != element && (expected < INT32_MIN || expected > INT32_MAX))
+            state->stopped = expected != FX_DIM_NONE;
+        else
+            compare_one(state, value, "element", i, value->elements[i], element);
+    }
+}
+
+/* What follows holds only where the node's assumptions do, and the requirements of one that does not run. */
+static void check_notes(replay *state, const fx_node *node, bool ran) {
+    for (const fx_note *note = node->notes; note && state->compares; note = note->next)
+        if (note->kind == FX_ASSUMPTION || (note->kind == FX_REQUIREMENT && !ran))
+            state->stopped |= evaluate(state, note->condition) != 1;
+}
+
+static void forget(replay *state, const fx_value *value) {
+    fx_tensor_release(&state->tensors[value->id], &state->runtime.pool);
+}
+
+static void assign(replay *state, const fx_value *to, const fx_tensor *from) {
+    forget(state, to);
+    if (from->data)
+        fx_tensor_share(&state->tensors[to->id], from);
+}
+
+static const fx_tensor *tensor_of(const replay *state, const fx_value *value) {
+    const fx_tensor *tensor = &state->tensors[value->id];
+    return !tensor->data && value->constant ? value->constant : tensor;
+}
+
+/* Returns whether it ran. */
+static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors, void *plan) {
+    const fx_op *op = node->op;
+    fx_call call = {node->attributes, plan, tensors, tensors + node->input_count, node->input_count, node->output_count, op, &state->runtime};
+    for (int i = 0; i < node->input_count; i++)
+        if (!(call.inputs[i] = (fx_tensor *)tensor_of(state, node->inputs[i]))->data)
+            return false;
+    for (int i = 0; i < node->output_count; i++)
+        *(call.outputs[i] = &state->tensors[node->outputs[i]->id]) = (fx_tensor){.dtype = node->outputs[i]->dtype};
+    bool as_zeros = (op->flags & FX_STATEFUL) && !(op->flags & (FX_DATA_SIZED | FX_ALLOCATES));
+    fx_status status = op->shape(&call);
+    for (int i = 0; !status && as_zeros && i < node->output_count; i++)
+        if (!(status = fx_allocate_output(&call, i)))
+            memset(call.outputs[i]->data, 0, fx_tensor_bytes(call.outputs[i]));
+    if (!status && !as_zeros)
+        status = fx_call_run(&call);
+    for (int i = 0; status && i < node->output_count; i++)
+        forget(state, node->outputs[i]);
+    if (status) {
+        state->failed = node;
+        state->stopped = true;
+    }
+    fx_status_free(status);
+    return true;
+}
+
+static bool try_op(replay *state, const fx_node *node) {
+    if (!node->op->run || (node->op->flags & FX_EFFECT))
+        return false;
+    fx_tensor **tensors = fx_allocate_zeroed((size_t)node->input_count + (size_t)node->output_count + 1, sizeof(fx_tensor *));
+    void *plan = fx_allocate_zeroed(1, node->op->plan_size + 1);
+    state->stopped |= !tensors || !plan;
+    bool ran = !state->stopped && run_op(state, node, tensors, plan);
+    fx_free(tensors);
+    fx_free(plan);
+    return ran;
+}
+
+static void run_region(replay *state, const fx_region *region);
+
+/* 1, 0, or -1 if it is not known. */
+static int truth(const replay *state, const fx_value *condition) {
+    const fx_tensor *tensor = tensor_of(state, condition);
+    return tensor->data && tensor->count == 1 && !state->stopped ? *(const uint8_t *)tensor->data != 0 : -1;
+}
+
+static void run_if(replay *state, const fx_node *node) {
+    int taken = truth(state, node->inputs[0]);
+    if (taken < 0)
+        return;
+    run_region(state, node->inner[!taken]);
+    for (int i = 0; i < node->output_count; i++)
+        assign(state, node->outputs[i], tensor_of(state, node->inner[!taken]->results.items[i]));
+}
+
+/* Between turns the carried values wait in the node's outputs. */
+static void run_while(replay *state, const fx_node *node) {
+    const fx_region *head = node->inner[0], *body = node->inner[1];
+    int goes_on = 1;
+    if (head->turns)
+        state->counters[head->turns->id] = FX_DIM_NONE;
+    for (int64_t turn = 0; goes_on > 0; turn++) {
+        for (int i = 0; i < node->output_count; i++)
+            assign(state, node->outputs[i], tensor_of(state, turn ? body->results.items[i] : node->inputs[i]));
+        for (int i = 0; i < node->output_count; i++)
+            assign(state, head->parameters.items[i], &state->tensors[node->outputs[i]->id]);
+        if (head->turn)
+            state->counters[head->turn->id] = turn;
+        state->stopped |= ++state->turns > MOST_TURNS;
+        run_region(state, head);
+        if ((goes_on = truth(state, head->results.items[0])) > 0)
+            run_region(state, body);
+        else if (head->turns && !goes_on)
+            state->counters[head->turns->id] = turn;
+    }
+    for (int i = 0; goes_on < 0 && i < node->output_count; i++)
+        forget(state, node->outputs[i]);
+}
+
+static void run_region(replay *state, const fx_region *region) {
+    for (int n = 0; n < region->nodes.count && !state->stopped; n++) {
+        const fx_node *node = region->nodes.items[n];
+        bool ran = false;
+        for (int i = 0; node->op != &fx_op_parameter && i < node->output_count; i++)
+            forget(state, node->outputs[i]);
+        if (node->need != FX_UNUSED && node->op == &fx_op_if)
+            run_if(state, node);
+        else if (node->need != FX_UNUSED && node->op == &fx_op_while)
+            run_while(state, node);
+        else if (node->need != FX_UNUSED)
+            ran = try_op(state, node);
+        check_notes(state, node, ran);
+        for (int i = 0; i < node->output_count; i++)
+            compare(state, node->outputs[i]);
+    }
+}
+
+static void begin(void *context) {
+    replay *state = context;
+    const fx_graph *graph = state->graph;
+    state->counters = FX_NEW(&state->arena, fx_dim, graph->algebra.atoms.count);
+    state->tensors = FX_NEW(&state->arena, fx_tensor, graph->values.count);
+    for (int i = 0; i < graph->root.parameters.count; i++) {
+        if (!state->inputs[i])
+            continue;
+        fx_tensor input = *state->inputs[i];
+        input.data = input.count ? input.data : state->tensors; /* an empty input may have no address */
+        assign(state, graph->root.parameters.items[i], &input);
+    }
+    run_region(state, &graph->root);
+}
+
+static void end(replay *state) {
+    for (int i = 0; state->tensors && i < state->graph->values.count; i++)
+        fx_tensor_release(&state->tensors[i], NULL);
+    fx_pool_clear(&state->runtime.pool);
+    fx_arena_clear(&state->runtime.strings);
+    fx_arena_clear(&state->arena);
+}
+
+fx_status fx_check_formulas(const fx_graph *graph, fx_tensor *const *inputs, int threads) {
+    replay state = {graph, .runtime.threads = threads, .inputs = inputs, .compares = true};
+    fx_status status = fx_guard(&state.arena, begin, &state);
+    end(&state);
+    return status ? status : state.mismatch;
+}
+
+/* The message starts with the node, as in "Reshape 'name': ". */
+static bool is_blamed(const fx_node *node, const char *message) {
+    size_t op = strlen(node->origin->op), name = strlen(node->origin->name);
+    return !strncmp(message, node->origin->op, op) && !strncmp(message + op, " '", 2) &&
+           !strncmp(message + op + 2, node->origin->name, name) && message[op + 2 + name] == '\'';
+}
+
+typedef struct {
+    const char *message;
+    bool found;
+} suspicion;
+
+static void find_suspect(fx_node *node, void *context) {
+    suspicion *asked = context;
+    asked->found |= node->notes && is_blamed(node, asked->message);
+}
+
+fx_status fx_add_broken_requirement(fx_status failure, const fx_graph *graph, fx_tensor *const *inputs, int threads) {
+    suspicion asked = {fx_status_message(failure), false};
+    fx_region_walk(&graph->root, find_suspect, &asked);
+    if (!asked.found)
+        return failure;
+    replay state = {graph, .runtime.threads = threads, .inputs = inputs};
+    fx_status_free(fx_guard(&state.arena, begin, &state));
+    const fx_note *note = state.failed && is_blamed(state.failed, asked.message) ? state.failed->notes : NULL;
+    while (note && (note->kind == FX_ASSUMPTION || evaluate(&state, note->condition) != 0))
+        note = note->next;
+    if (note) {
+        fx_text numbers = {0};
+        fx_dim_print_broken(&numbers, note->condition, leaf_value, &state);
+        fx_status fuller = fx_reject("%s\n  it needs %s, but %s", asked.message, FX_DIM(note->condition), fx_text_string(&numbers));
+        fx_text_free(&numbers);
+        fx_status_free(failure);
+        failure = fuller;
+    }
+    end(&state);
+    return failure;
+}

@@ -1,0 +1,46 @@
+/* What people read of a graph: its tensors by name, its findings, and the causes of its sizes. A report lives in the
+ * arena of an FX_ASSUMING graph, and all that makes one may raise there. */
+#pragma once
+
+#include "graph/builder.h"
+#include "report/spec.h"
+
+typedef struct fx_report_entry {
+    const fx_origin *origin;
+    int output; /* among those of its node */
+    fx_value *value;
+    const fx_region *region; /* that it was made in */
+    fx_shape shape;
+    FX_VECTOR(struct fx_report_entry *) operands;
+    /* Once the report is finished: */
+    size_t index;
+    fx_spec spec;
+    struct fx_explanation *explanations; /* by axis */
+} fx_report_entry;
+
+struct fx_report {
+    fx_graph *graph;
+    void *owner;
+    FX_VECTOR(fx_report_entry *) entries;
+    fx_table names;   /* "node:0", and the names of inputs and outputs */
+    fx_table origins; /* the entry of each origin's first output */
+    FX_VECTOR(fx_finding) findings[FX_PROBLEMS + 1];
+    bool finished;
+};
+
+/* Records a named tensor, with the shape that the facts now in force give it. */
+fx_report_entry *fx_report_add(fx_report *report, const fx_origin *origin, int output, fx_value *value, const fx_region *region);
+
+/* Once the graph is marked: names the entries that are in it, and gathers the findings. */
+void fx_report_finish(fx_report *report);
+void fx_gather_findings(fx_report *report);
+
+/* As fx_report_find_tensor describes. Raises with the names that come close if there is none. */
+const fx_report_entry *fx_report_find(const fx_report *report, const char *name);
+
+typedef struct fx_explanation {
+    bool done;
+    FX_VECTOR(fx_cause) causes;
+} fx_explanation;
+
+const fx_explanation *fx_explain(fx_report *report, fx_report_entry *entry, int axis);
