@@ -235,7 +235,8 @@ typedef struct fx_cause {
 } fx_cause;
 
 /* The steps that make an axis's size, from the inputs or the data on. */
-FX_API fx_status fx_report_why(const fx_report *report, size_t tensor, int axis, const fx_cause **causes, size_t *count);
+FX_API fx_status fx_report_why(const fx_report *report, size_t tensor, int axis, const fx_cause **causes,
+                               size_t *count);
 
 #ifdef __cplusplus
 }

@@ -48,7 +48,8 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     PyObject *tuples[4];
     names lists[3] = {0};
     what_ifs shapes = {0};
-    bool sound = PyArg_ParseTuple(arguments, "yzOOOO", &path, &signature, &tuples[0], &tuples[1], &tuples[2], &tuples[3]);
+    bool sound =
+        PyArg_ParseTuple(arguments, "yzOOOO", &path, &signature, &tuples[0], &tuples[1], &tuples[2], &tuples[3]);
     for (int i = 0; sound && i < 3; i++)
         sound = read_names(tuples[i], &lists[i]);
     model_object *self = sound && read_what_ifs(tuples[3], &shapes) ? (model_object *)new_instance(type) : NULL;

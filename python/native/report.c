@@ -12,7 +12,8 @@ bool read_what_ifs(PyObject *shapes, what_ifs *result) {
         fx_what_if *item = &result->items[result->count];
         PyObject *tuple;
         names sizes = {0};
-        sound = PyArg_ParseTuple(PyTuple_GetItem(shapes, (Py_ssize_t)result->count++), "sO", &item->name, &tuple) && read_names(tuple, &sizes);
+        sound = PyArg_ParseTuple(PyTuple_GetItem(shapes, (Py_ssize_t)result->count++), "sO", &item->name, &tuple) &&
+                read_names(tuple, &sizes);
         item->rank = (int)sizes.count;
         item->sizes = sizes.items;
     }
@@ -33,8 +34,9 @@ PyObject *list_findings(fx_signature *signature, PyObject *kind, PyObject *owner
         return NULL;
     PyObject *list = PyList_New(0);
     for (size_t i = 0; list && (finding = fx_report_finding(report, number, i)); i++) {
-        PyObject *item = Py_BuildValue("NNNN", text_object(finding->op), text_object(finding->node), text_object(finding->text),
-                                       finding->condition ? size_object(finding->condition, owner) : Py_NewRef(Py_None));
+        PyObject *item =
+            Py_BuildValue("NNNN", text_object(finding->op), text_object(finding->node), text_object(finding->text),
+                          finding->condition ? size_object(finding->condition, owner) : Py_NewRef(Py_None));
         if (!item || PyList_Append(list, item))
             Py_CLEAR(list);
         Py_XDECREF(item);
@@ -46,7 +48,8 @@ PyObject *find_tensor(fx_signature *signature, PyObject *name, PyObject *owner) 
     const fx_report *report;
     const char *text;
     size_t index;
-    if (!PyArg_Parse(name, "s", &text) || !succeeded(fx_signature_report(signature, &report)) || !succeeded(fx_report_find_tensor(report, text, &index)))
+    if (!PyArg_Parse(name, "s", &text) || !succeeded(fx_signature_report(signature, &report)) ||
+        !succeeded(fx_report_find_tensor(report, text, &index)))
         return NULL;
     return spec_object(fx_report_tensor(report, index), owner);
 }

@@ -20,7 +20,8 @@ static void name_size(fx_builder *b, observer *watch, const char *name, fx_value
     fx_atom *atom = fx_dim_atom(value->shape.dims[axis]);
     if (atom && fx_atom_is_leaf(atom) && !fx_table_named(&watch->sizes, atom->name))
         atom->name = name;
-    fx_table_name(b->arena, &watch->sizes, name, fx_arena_copy(b->arena, &(named_size){value, axis}, sizeof(named_size)));
+    fx_table_name(b->arena, &watch->sizes, name,
+                  fx_arena_copy(b->arena, &(named_size){value, axis}, sizeof(named_size)));
 }
 
 /* The checks run even if nothing uses the tensor's data. */
@@ -52,7 +53,8 @@ static bool could_know_more(const fx_builder *b, const fx_value *value) {
     bool could = value->shape.rank < 0;
     for (int axis = 0; axis < value->shape.rank; axis++)
         could |= falls_short(value->shape.dims[axis]);
-    return could && b->mode == FX_ASSUMING && fx_is_dense(value->dtype) && !value->unreachable && value->node->region == b->region;
+    return could && b->mode == FX_ASSUMING && fx_is_dense(value->dtype) && !value->unreachable &&
+           value->node->region == b->region;
 }
 
 static void assume_recorded(fx_builder *b, fx_value *value, const fx_shape *recorded) {
@@ -72,7 +74,8 @@ static void assume_recorded(fx_builder *b, fx_value *value, const fx_shape *reco
 static fx_report_entry *find_operand(fx_builder *b, const observer *watch, const fx_tf_tensor *tensor, int input) {
     const char *edge = tensor->def->input[input], *name = tensor->origin->name;
     size_t own = strlen(tensor->def->name), length = strlen(name);
-    const char *source = fx_arena_format(b->arena, "%.*s%.*s", (int)(length > own ? length - own : 0), name, (int)strcspn(edge, ":"), edge);
+    const char *source = fx_arena_format(b->arena, "%.*s%.*s", (int)(length > own ? length - own : 0), name,
+                                         (int)strcspn(edge, ":"), edge);
     fx_report_entry *named = fx_table_named(&watch->nodes, source);
     fx_report_entry *holder = fx_table_get(&watch->holders, &tensor->inputs[input], sizeof(fx_value *));
     return named && !(holder && holder->origin == named->origin) && (named->output == 0 || !holder) ? named : holder;
@@ -104,7 +107,8 @@ static fx_value *observe(fx_builder *b, const fx_tf_tensor *tensor, void *contex
             value = suppose_inner(b, watch, given, value);
     }
     if (could_know_more(b, value)) {
-        fx_shape recorded = fx_tf_recorded_shape(b->arena, &watch->signature->model->tf->graph, tensor->def, tensor->index);
+        fx_shape recorded =
+            fx_tf_recorded_shape(b->arena, &watch->signature->model->tf->graph, tensor->def, tensor->index);
         assume_recorded(b, value, &recorded);
     }
     if (watch->report)
@@ -147,7 +151,8 @@ static void add_alias(fx_builder *b, const observer *watch, const char *name, fx
         fx_table_name(b->arena, &watch->report->names, name, entry);
 }
 
-void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode mode, const int *ranks, fx_report *report) {
+void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode mode, const int *ranks,
+                        fx_report *report) {
     const fx_tf_signature *ports = &signature->ports;
     fx_builder *b = fx_builder_new(graph, mode);
     fx_lowering *lowering = fx_lowering_new(b, &signature->model->tf->session);
@@ -162,8 +167,8 @@ void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode 
         if (!report)
             continue;
         add_alias(b, &watch, port->name, input);
-        fx_table_put(b->arena, &report->origins, fx_arena_copy(b->arena, &own, sizeof(const fx_origin *)), sizeof(const fx_origin *),
-                     report->entries.items[report->entries.count - 1]);
+        fx_table_put(b->arena, &report->origins, fx_arena_copy(b->arena, &own, sizeof(const fx_origin *)),
+                     sizeof(const fx_origin *), report->entries.items[report->entries.count - 1]);
     }
     for (int i = 0; i < ports->outputs.count; i++) {
         const fx_tf_port *port = &ports->outputs.items[i];

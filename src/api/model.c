@@ -56,7 +56,9 @@ fx_status fx_model_load(const char *path, const fx_options *options, fx_model **
     loading work = {fx_allocate(sizeof(fx_model)), path, options ? options : &defaults};
     if (!work.model)
         return fx_out_of_memory();
-    *work.model = (fx_model){.mutex = PTHREAD_MUTEX_INITIALIZER, .threads = work.options->threads, .checks_formulas = getenv("FLEXOR_CHECK_SHAPES") != NULL};
+    *work.model = (fx_model){.mutex = PTHREAD_MUTEX_INITIALIZER,
+                             .threads = work.options->threads,
+                             .checks_formulas = getenv("FLEXOR_CHECK_SHAPES") != NULL};
     fx_status status = fx_model_locked(work.model, load, &work);
     if (status)
         fx_model_free(work.model);

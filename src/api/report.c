@@ -29,7 +29,9 @@ fx_status fx_signature_report(fx_signature *signature, const fx_report **report)
 }
 
 const fx_finding *fx_report_finding(const fx_report *report, fx_finding_kind kind, size_t index) {
-    return (unsigned)kind <= FX_PROBLEMS && index < (size_t)report->findings[kind].count ? &report->findings[kind].items[index] : NULL;
+    return (unsigned)kind <= FX_PROBLEMS && index < (size_t)report->findings[kind].count
+               ? &report->findings[kind].items[index]
+               : NULL;
 }
 
 static fx_report_entry *entry_at(const fx_report *report, size_t index) {

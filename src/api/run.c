@@ -132,7 +132,9 @@ static fx_status check_formulas(compiled *entry, fx_tensor *const *inputs) {
 static fx_status explain(fx_status failure, compiled *entry, fx_tensor *const *inputs) {
     fx_status status = need_twin(entry, FX_ASSUMING);
     fx_status_free(status);
-    return status ? failure : fx_add_broken_requirement(failure, entry->twins[FX_ASSUMING], inputs, fx_thread_count(entry->signature->model->threads));
+    return status ? failure
+                  : fx_add_broken_requirement(failure, entry->twins[FX_ASSUMING], inputs,
+                                              fx_thread_count(entry->signature->model->threads));
 }
 
 static fx_status hand_out(int count, fx_tensor *results, fx_tensor **outputs) {

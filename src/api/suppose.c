@@ -21,7 +21,8 @@ typedef struct {
 
 static void read_sizes(fx_arena *arena, const fx_what_if *what_if, fx_supposition *given) {
     if (what_if->rank < 0 || what_if->rank > FX_MAX_RANK)
-        fx_raise(arena, fx_reject("the shape given for '%s' has rank %d, and the limit is %d", what_if->name, what_if->rank, FX_MAX_RANK));
+        fx_raise(arena, fx_reject("the shape given for '%s' has rank %d, and the limit is %d", what_if->name,
+                                  what_if->rank, FX_MAX_RANK));
     given->shape = fx_shape_of_rank(what_if->rank);
     for (int axis = 0; axis < what_if->rank; axis++) {
         const char *size = what_if->sizes[axis];
@@ -34,13 +35,15 @@ static void read_sizes(fx_arena *arena, const fx_what_if *what_if, fx_suppositio
         else if (end != size && !*end && number >= 0 && number <= FX_MAX_AXIS)
             given->shape.dims[axis] = number;
         else
-            fx_raise(arena, fx_reject("'%s', in the shape given for '%s', is neither a size, a name nor '?'", size, what_if->name));
+            fx_raise(arena, fx_reject("'%s', in the shape given for '%s', is neither a size, a name nor '?'", size,
+                                      what_if->name));
     }
 }
 
 static void narrow_input(fx_arena *arena, fx_tf_port *port, const fx_shape *shape) {
     if (!fx_shape_fits(shape, &port->shape))
-        fx_raise(arena, fx_reject("the input '%s' has the shape %s, and cannot have %s", port->name, FX_SHAPE(&port->shape), FX_SHAPE(shape)));
+        fx_raise(arena, fx_reject("the input '%s' has the shape %s, and cannot have %s", port->name,
+                                  FX_SHAPE(&port->shape), FX_SHAPE(shape)));
     if (port->shape.rank < 0)
         port->shape = *shape;
     for (int axis = 0; axis < shape->rank; axis++)
@@ -50,7 +53,8 @@ static void narrow_input(fx_arena *arena, fx_tf_port *port, const fx_shape *shap
 
 static void copy_value(fx_arena *arena, fx_tf_port port, const fx_tensor *value, fx_supposition *given) {
     if (value->dtype != port.dtype)
-        fx_raise(arena, fx_reject("the input '%s' must be %s, not %s", port.name, fx_dtype_name(port.dtype), fx_dtype_name(value->dtype)));
+        fx_raise(arena, fx_reject("the input '%s' must be %s, not %s", port.name, fx_dtype_name(port.dtype),
+                                  fx_dtype_name(value->dtype)));
     narrow_input(arena, &port, &value->shape);
     fx_tensor *copy = FX_NEW(arena, fx_tensor, 1);
     fx_arena_own_tensor(arena, copy);
@@ -88,7 +92,8 @@ static void add_supposition(const supposing *work, const fx_what_if *what_if) {
         if (given.input >= 0)
             narrow_input(arena, &signature->ports.inputs.items[given.input], &given.shape);
         else
-            fx_check(arena, fx_guard(&work->base->report->graph->arena, find_inner, &(lookup){work->base->report, what_if->name, &given}));
+            fx_check(arena, fx_guard(&work->base->report->graph->arena, find_inner,
+                                     &(lookup){work->base->report, what_if->name, &given}));
     }
     FX_PUSH(arena, signature->suppositions, given);
 }
@@ -100,7 +105,8 @@ static void suppose(void *context) {
     fx_signature *signature = work->result = FX_NEW(arena, fx_signature, 1);
     signature->model = base->model;
     signature->ports = base->ports;
-    signature->ports.inputs.items = fx_arena_copy(arena, base->ports.inputs.items, (size_t)base->ports.inputs.count * sizeof(fx_tf_port));
+    signature->ports.inputs.items =
+        fx_arena_copy(arena, base->ports.inputs.items, (size_t)base->ports.inputs.count * sizeof(fx_tf_port));
     for (int i = 0; i < base->suppositions.count; i++)
         FX_PUSH(arena, signature->suppositions, base->suppositions.items[i]);
     /* Shapes come first, so that each value is held against them. */
@@ -111,20 +117,23 @@ static void suppose(void *context) {
     fx_describe(signature);
 }
 
-fx_status fx_signature_suppose(fx_signature *signature, size_t count, const fx_what_if *what_ifs, fx_signature **result) {
+fx_status fx_signature_suppose(fx_signature *signature, size_t count, const fx_what_if *what_ifs,
+                               fx_signature **result) {
     supposing work = {signature, NULL, count, what_ifs};
     FX_TRY(fx_model_locked(signature->model, suppose, &work));
     *result = work.result;
     return FX_OK;
 }
 
-static fx_status check_tie(const fx_signature *signature, fx_tensor *const *inputs, const fx_supposition *given, int axis) {
+static fx_status check_tie(const fx_signature *signature, fx_tensor *const *inputs, const fx_supposition *given,
+                           int axis) {
     for (const fx_supposition *other = signature->suppositions.items; other <= given; other++)
         for (int k = 0; other->input >= 0 && inputs[other->input] && k < other->shape.rank; k++) {
             int64_t first = inputs[other->input]->shape.dims[k], own = inputs[given->input]->shape.dims[axis];
             if (other->names[k] && !strcmp(other->names[k], given->names[axis]) && first != own)
-                return fx_reject("%s is %" PRId64 " on axis %d of the input '%s', but %" PRId64 " on axis %d of '%s'", other->names[k], first, k,
-                                 signature->inputs[other->input].name, own, axis, signature->inputs[given->input].name);
+                return fx_reject("%s is %" PRId64 " on axis %d of the input '%s', but %" PRId64 " on axis %d of '%s'",
+                                 other->names[k], first, k, signature->inputs[other->input].name, own, axis,
+                                 signature->inputs[given->input].name);
         }
     return FX_OK;
 }

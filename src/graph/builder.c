@@ -105,8 +105,12 @@ fx_region *fx_open_region(fx_builder *b) {
     if (b->region->depth >= 2 * FX_MAX_NESTING) /* a loop is two regions */
         fx_build_fail(b, FX_UNSUPPORTED, "branches and loops nest past the limit of %d", FX_MAX_NESTING);
     fx_region *region = FX_NEW(b->arena, fx_region, 1);
-    *region = (fx_region){
-        .parent = b->region, .depth = b->region->depth + 1, .fact_mark = b->graph->algebra.facts.count, .open = true, .is_branch = b->region->is_branch, .condition = FX_DIM_NONE};
+    *region = (fx_region){.parent = b->region,
+                          .depth = b->region->depth + 1,
+                          .fact_mark = b->graph->algebra.facts.count,
+                          .open = true,
+                          .is_branch = b->region->is_branch,
+                          .condition = FX_DIM_NONE};
     return b->region = region;
 }
 

@@ -92,7 +92,8 @@ static bool move_handles(fx_call *call, int64_t (*handle_of)(fx_call *call, int 
     for (int i = 0; i < node->input_count; i++) {
         if (!is_moved(call, i))
             continue;
-        int64_t count = fx_shape_count(&node->inputs[i]->shape), *handles = FX_NEW(call->builder->arena, int64_t, count);
+        int64_t count = fx_shape_count(&node->inputs[i]->shape),
+                *handles = FX_NEW(call->builder->arena, int64_t, count);
         for (int k = 0; k < count; k++)
             handles[k] = handle_of(call, i, k);
         *call->inputs[i] =

@@ -10,7 +10,8 @@ void fx_add_note(fx_builder *b, fx_node *node, fx_note_kind kind, fx_dim conditi
 
 void fx_note_requirement(fx_builder *b, fx_node *node, fx_dim condition) {
     if (!b->region->is_branch && fx_needs_empty_input(condition)) {
-        fx_add_note(b, node, FX_PROBLEM, condition, fx_arena_format(b->arena, "it needs %s, which only an empty input meets", FX_DIM(condition)));
+        fx_add_note(b, node, FX_PROBLEM, condition,
+                    fx_arena_format(b->arena, "it needs %s, which only an empty input meets", FX_DIM(condition)));
         return;
     }
     fx_add_note(b, node, FX_REQUIREMENT, condition, NULL);
@@ -100,8 +101,9 @@ fx_dim fx_new_leaf(fx_builder *b, fx_value *value, fx_aspect aspect, int index, 
                    fx_dim least, fx_dim greatest) {
     const fx_region *region = value->node->region;
     fx_leaf *leaf = FX_NEW(b->arena, fx_leaf, 1);
-    *leaf = (fx_leaf){value->leaves, value, aspect, index,
-                      fx_algebra_leaf(&b->graph->algebra, kind, unique_name(b, name, region), least, greatest, region->depth)};
+    *leaf = (fx_leaf){
+        value->leaves, value, aspect, index,
+        fx_algebra_leaf(&b->graph->algebra, kind, unique_name(b, name, region), least, greatest, region->depth)};
     leaf->atom->source = value->leaves = leaf;
     leaf->atom->range.low = aspect == FX_ASPECT_AXIS ? fx_max(leaf->atom->range.low, 0) : leaf->atom->range.low;
     return leaf->atom->dim;
@@ -161,14 +163,14 @@ static void make_unreachable(fx_node *node) {
 
 fx_call fx_call_on_graph(fx_builder *b, fx_node *node) {
     return (fx_call){.attributes = node->attributes,
-                    .plan = fx_arena_array(b->arena, 1, node->op->plan_size),
-                    .inputs = stand_ins(b, node->input_count, node->inputs),
-                    .outputs = stand_ins(b, node->output_count, node->outputs),
-                    .input_count = node->input_count,
-                    .output_count = node->output_count,
-                    .op = node->op,
-                    .node = node,
-                    .builder = b};
+                     .plan = fx_arena_array(b->arena, 1, node->op->plan_size),
+                     .inputs = stand_ins(b, node->input_count, node->inputs),
+                     .outputs = stand_ins(b, node->output_count, node->outputs),
+                     .input_count = node->input_count,
+                     .output_count = node->output_count,
+                     .op = node->op,
+                     .node = node,
+                     .builder = b};
 }
 
 static void infer_outputs(fx_builder *b, fx_node *node) {

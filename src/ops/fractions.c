@@ -28,7 +28,8 @@ static fx_dim ceiling_of(fraction x) {
 
 static fraction of_constant(const fx_tensor *tensor, int64_t index) {
     double real = NAN;
-    fx_convert(&real, FX_FLOAT64, (const char *)tensor->data + (size_t)index * fx_element_size(tensor), tensor->dtype, 1);
+    fx_convert(&real, FX_FLOAT64, (const char *)tensor->data + (size_t)index * fx_element_size(tensor), tensor->dtype,
+               1);
     for (int bottom = 1; bottom <= FINEST_CONSTANT && fabs(real) <= LARGEST_CONSTANT; bottom *= 2)
         if (real * bottom == floor(real * bottom))
             return (fraction){(fx_dim)(real * bottom), bottom};
@@ -38,7 +39,8 @@ static fraction of_constant(const fx_tensor *tensor, int64_t index) {
 static fraction combine(fx_builder *b, fx_function function, fraction x, fraction y) {
     if (x.top == FX_DIM_NONE || y.top == FX_DIM_NONE || !is_exact(x) || !is_exact(y))
         return unknown;
-    fx_dim left = fx_dim_mul(x.top, y.bottom), right = fx_dim_mul(y.top, x.bottom), both = fx_dim_mul(x.bottom, y.bottom);
+    fx_dim left = fx_dim_mul(x.top, y.bottom), right = fx_dim_mul(y.top, x.bottom),
+           both = fx_dim_mul(x.bottom, y.bottom);
     switch (function) {
     case FX_ADD: return (fraction){fx_dim_add(left, right), both};
     case FX_SUB: return (fraction){fx_dim_sub(left, right), both};
@@ -46,7 +48,8 @@ static fraction combine(fx_builder *b, fx_function function, fraction x, fractio
     case FX_MINIMUM: return (fraction){fx_dim_min(left, right), both};
     case FX_MAXIMUM: return (fraction){fx_dim_max(left, right), both};
     case FX_DIV: return fx_assume(b, fx_dim_at_least(right, 1)) ? (fraction){left, right} : unknown;
-    case FX_FLOOR_DIV: return fx_assume(b, fx_dim_at_least(right, 1)) ? (fraction){fx_dim_div(left, right), 1} : unknown;
+    case FX_FLOOR_DIV:
+        return fx_assume(b, fx_dim_at_least(right, 1)) ? (fraction){fx_dim_div(left, right), 1} : unknown;
     default: return unknown;
     }
 }
@@ -66,7 +69,8 @@ static fraction fraction_of(fx_builder *b, fx_value *value, int64_t index, int *
     fraction operands[2] = {unknown, unknown};
     for (int i = 0; i < node->input_count; i++)
         if (fx_is_small(node->inputs[i]))
-            operands[i] = fraction_of(b, node->inputs[i], fx_operand_index(&value->shape, &node->inputs[i]->shape, index), steps);
+            operands[i] =
+                fraction_of(b, node->inputs[i], fx_operand_index(&value->shape, &node->inputs[i]->shape, index), steps);
     fx_function function = ((const fx_map_attributes *)node->attributes)->function;
     switch (function) {
     case FX_CAST: return operands[0];

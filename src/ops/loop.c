@@ -71,7 +71,8 @@ static bool widen(fx_builder *b, const loop_state *loop, carried_value *carried,
             joined = fx_join_types(b, &before, &after, loop->head->depth - 1);
     if (after.unreachable)
         return false;
-    bool changed = before.unreachable || before.shape.rank != joined.shape.rank || !same_items(before.items, joined.items);
+    bool changed =
+        before.unreachable || before.shape.rank != joined.shape.rank || !same_items(before.items, joined.items);
     if (before.unreachable)
         start_from(carried, joined);
     if (changed) {
@@ -84,10 +85,12 @@ static bool widen(fx_builder *b, const loop_state *loop, carried_value *carried,
 }
 
 /* Gives a value what is known of a carried one once `turns` are done. */
-static void give_state(fx_builder *b, const loop_state *loop, const carried_value *carried, fx_value *value, fx_dim turns) {
+static void give_state(fx_builder *b, const loop_state *loop, const carried_value *carried, fx_value *value,
+                       fx_dim turns) {
     fx_type type = carried->type;
     for (int axis = 0; axis < type.shape.rank; axis++)
-        type.shape.dims[axis] = loop->turn ? fx_dim_with(carried->sizes[axis].formula, loop->turn, turns) : carried->sizes[axis].formula;
+        type.shape.dims[axis] =
+            loop->turn ? fx_dim_with(carried->sizes[axis].formula, loop->turn, turns) : carried->sizes[axis].formula;
     fx_give_type(b, value, &type);
     if (!carried->elements || !fx_can_have_elements(value))
         return;
@@ -164,7 +167,8 @@ static fx_dim count_turns(fx_builder *b, const loop_state *loop, fx_node *node) 
 fx_value **op_while(fx_builder *b, int count, fx_value *const *initial, const fx_loop_parts *parts) {
     loop_state loop = {count, .carried = FX_NEW(b->arena, carried_value, count)};
     if (b->mode == FX_ASSUMING)
-        loop.turn = fx_new_atom(b, FX_ATOM_MEASURE, fx_arena_format(b->arena, "turn(%s)", b->origin->name), 0, FX_MAX_AXIS, b->region->depth + 1);
+        loop.turn = fx_new_atom(b, FX_ATOM_MEASURE, fx_arena_format(b->arena, "turn(%s)", b->origin->name), 0,
+                                FX_MAX_AXIS, b->region->depth + 1);
     for (int i = 0; i < count; i++) {
         loop.carried[i].initial = initial[i];
         start_from(&loop.carried[i], fx_type_of(b, initial[i]));

@@ -12,13 +12,15 @@ static bool proved_equal(fx_dim a, fx_dim b) {
 static fx_dim guess(const fx_course *course, const fx_atom *turn) {
     if (fx_dim_scope(course->next) < turn->scope)
         return fx_dim_add(course->start, fx_dim_mul(fx_dim_sub(course->next, course->start), turn->dim));
-    return fx_varies_only_with(course->next, turn) ? fx_dim_with(course->next, turn, fx_dim_sub(turn->dim, 1)) : FX_DIM_NONE;
+    return fx_varies_only_with(course->next, turn) ? fx_dim_with(course->next, turn, fx_dim_sub(turn->dim, 1))
+                                                   : FX_DIM_NONE;
 }
 
 bool fx_revise_course(fx_course *course, const fx_atom *turn, fx_dim next) {
     course->next = next;
     if (course->formula == FX_DIM_NONE ||
-        proved_equal(course->guessed ? fx_dim_with(course->formula, turn, fx_dim_add(turn->dim, 1)) : course->formula, next))
+        proved_equal(course->guessed ? fx_dim_with(course->formula, turn, fx_dim_add(turn->dim, 1)) : course->formula,
+                     next))
         return false;
     course->formula = turn && !course->guessed ? guess(course, turn) : FX_DIM_NONE;
     course->guessed = true;
@@ -26,7 +28,8 @@ bool fx_revise_course(fx_course *course, const fx_atom *turn, fx_dim next) {
 }
 
 void fx_confirm_start(fx_course *course, const fx_atom *turn) {
-    if (course->guessed && course->formula != FX_DIM_NONE && !proved_equal(fx_dim_with(course->formula, turn, 0), course->start))
+    if (course->guessed && course->formula != FX_DIM_NONE &&
+        !proved_equal(fx_dim_with(course->formula, turn, 0), course->start))
         course->formula = FX_DIM_NONE;
 }
 
@@ -46,8 +49,9 @@ static void check_note(fx_builder *b, fx_note *note, const fx_atom *turn, fx_dim
     fx_dim last = fx_dim_resolve(fx_dim_with(note->condition, turn, fx_dim_resolve(fx_dim_sub(turns, 1))));
     if (first == 0 || last == 0) {
         note->kind = FX_PROBLEM;
-        note->text = fx_arena_format(b->arena, "it needs %s, which fails in the loop's %s turn, where %s is %s", FX_DIM(note->condition),
-                                     first == 0 ? "first" : "last", turn->name, FX_DIM(first == 0 ? 0 : fx_dim_resolve(fx_dim_sub(turns, 1))));
+        note->text = fx_arena_format(b->arena, "it needs %s, which fails in the loop's %s turn, where %s is %s",
+                                     FX_DIM(note->condition), first == 0 ? "first" : "last", turn->name,
+                                     FX_DIM(first == 0 ? 0 : fx_dim_resolve(fx_dim_sub(turns, 1))));
     } else if (fx_is_linear_bound(note->condition, turn) && first != FX_DIM_NONE && last != FX_DIM_NONE) {
         int mark = b->graph->algebra.facts.count;
         fx_learn(last);
@@ -63,7 +67,8 @@ void fx_check_first_and_last(fx_builder *b, fx_node *loop, fx_dim turns) {
     fx_learn(fx_dim_at_least(turns, 1));
     for (int n = 0; turns != 0 && n < body->nodes.count; n++)
         for (fx_note *note = body->nodes.items[n]->notes; note; note = note->next)
-            if (note->kind == FX_REQUIREMENT && fx_dim_scope(note->condition) == turn->scope && fx_varies_only_with(note->condition, turn))
+            if (note->kind == FX_REQUIREMENT && fx_dim_scope(note->condition) == turn->scope &&
+                fx_varies_only_with(note->condition, turn))
                 check_note(b, note, turn, turns);
     fx_forget(&b->graph->algebra, mark);
 }

@@ -3,7 +3,8 @@
 
 enum { MOST_SUGGESTIONS = 8 };
 
-fx_report_entry *fx_report_add(fx_report *report, const fx_origin *origin, int output, fx_value *value, const fx_region *region) {
+fx_report_entry *fx_report_add(fx_report *report, const fx_origin *origin, int output, fx_value *value,
+                               const fx_region *region) {
     fx_report_entry *entry = FX_NEW(&report->graph->arena, fx_report_entry, 1);
     *entry = (fx_report_entry){origin, output, value, region, fx_shape_resolve(&value->shape)};
     FX_PUSH(&report->graph->arena, report->entries, entry);

@@ -23,7 +23,10 @@ static void collect(fx_node *node, void *context) {
         bool runs = node->need != FX_UNUSED;
         if (note->kind != FX_PROBLEM || runs)
             FX_PUSH(work->arena, work->remarks,
-                    (remark){node, note, note->kind == FX_PROBLEM ? FX_PROBLEMS : note->kind == FX_REQUIREMENT && runs ? FX_REQUIRES : FX_ASSUMES});
+                    (remark){node, note,
+                             note->kind == FX_PROBLEM               ? FX_PROBLEMS
+                             : note->kind == FX_REQUIREMENT && runs ? FX_REQUIRES
+                                                                    : FX_ASSUMES});
     }
 }
 
@@ -75,7 +78,8 @@ static void say(gathering *work, const remark *one) {
         fx_dim guarded = fx_dim_sub(1, fx_dim_mul(guard, fx_dim_sub(1, condition)));
         finding.text = finding.text ? finding.text : in_words(arena, condition);
         if (guard != 1)
-            finding.text = fx_arena_format(arena, "%s, if %s", finding.text, guard == FX_DIM_NONE ? "it is reached" : in_words(arena, guard));
+            finding.text = fx_arena_format(arena, "%s, if %s", finding.text,
+                                           guard == FX_DIM_NONE ? "it is reached" : in_words(arena, guard));
         fx_formula formula = fx_make_formula(arena, guarded == FX_DIM_NONE ? condition : guarded);
         finding.condition = condition == FX_DIM_NONE ? NULL : fx_arena_copy(arena, &formula, sizeof formula);
     }

@@ -53,13 +53,17 @@ static fx_dim evaluate(replay *state, fx_dim dim) {
     return fx_dim_rewrite(dim, leaf_value, state);
 }
 
-static void compare_one(replay *state, const fx_value *value, const char *what, int index, fx_dim formula, fx_dim real) {
+static void compare_one(replay *state, const fx_value *value, const char *what, int index, fx_dim formula,
+                        fx_dim real) {
     fx_dim expected = evaluate(state, formula);
     if (expected == FX_DIM_NONE || expected == real || state->mismatch)
         return;
     state->stopped = true;
-    state->mismatch = fx_fail(FX_INVALID_MODEL, "%s '%s': a formula is wrong: %s %d of its %s reads %s, which gives %" PRId64 ", but is %" PRId64,
-                              value->node->origin->op, value->node->origin->name, what, index, value->node->op->name, FX_DIM(formula), expected, real);
+    state->mismatch =
+        fx_fail(FX_INVALID_MODEL,
+                "%s '%s': a formula is wrong: %s %d of its %s reads %s, which gives %" PRId64 ", but is %" PRId64,
+                value->node->origin->op, value->node->origin->name, what, index, value->node->op->name, FX_DIM(formula),
+                expected, real);
 }
 
 static void compare(replay *state, const fx_value *value) {
@@ -104,7 +108,8 @@ static const fx_tensor *tensor_of(const replay *state, const fx_value *value) {
 /* Returns whether it ran. */
 static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors, void *plan) {
     const fx_op *op = node->op;
-    fx_call call = {node->attributes, plan, tensors, tensors + node->input_count, node->input_count, node->output_count, op, &state->runtime};
+    fx_call call = {node->attributes,   plan, tensors,        tensors + node->input_count, node->input_count,
+                    node->output_count, op,   &state->runtime};
     for (int i = 0; i < node->input_count; i++)
         if (!(call.inputs[i] = (fx_tensor *)tensor_of(state, node->inputs[i]))->data)
             return false;
@@ -130,7 +135,8 @@ static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors, void
 static bool try_op(replay *state, const fx_node *node) {
     if (!node->op->run || (node->op->flags & FX_EFFECT))
         return false;
-    fx_tensor **tensors = fx_allocate_zeroed((size_t)node->input_count + (size_t)node->output_count + 1, sizeof(fx_tensor *));
+    fx_tensor **tensors =
+        fx_allocate_zeroed((size_t)node->input_count + (size_t)node->output_count + 1, sizeof(fx_tensor *));
     void *plan = fx_allocate_zeroed(1, node->op->plan_size + 1);
     state->stopped |= !tensors || !plan;
     bool ran = !state->stopped && run_op(state, node, tensors, plan);
@@ -258,7 +264,8 @@ fx_status fx_add_broken_requirement(fx_status failure, const fx_graph *graph, fx
     if (note) {
         fx_text numbers = {0};
         fx_dim_print_broken(&numbers, note->condition, leaf_value, &state);
-        fx_status fuller = fx_reject("%s\n  it needs %s, but %s", asked.message, FX_DIM(note->condition), fx_text_string(&numbers));
+        fx_status fuller =
+            fx_reject("%s\n  it needs %s, but %s", asked.message, FX_DIM(note->condition), fx_text_string(&numbers));
         fx_text_free(&numbers);
         fx_status_free(failure);
         failure = fuller;

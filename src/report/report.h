@@ -29,7 +29,8 @@ struct fx_report {
 };
 
 /* Records a named tensor, with the shape that the facts now in force give it. */
-fx_report_entry *fx_report_add(fx_report *report, const fx_origin *origin, int output, fx_value *value, const fx_region *region);
+fx_report_entry *fx_report_add(fx_report *report, const fx_origin *origin, int output, fx_value *value,
+                               const fx_region *region);
 
 /* Once the graph is marked: names the entries that are in it, and gathers the findings. */
 void fx_report_finish(fx_report *report);

@@ -48,7 +48,9 @@ bool fx_formula_value(const fx_formula *formula, int64_t *value) {
 }
 
 static void note_kind(const fx_atom *leaf, void *context) {
-    static const fx_formula_kind kinds[] = {[FX_ATOM_AXIS] = FX_FORMULA_OF_SHAPES, [FX_ATOM_MEASURE] = FX_FORMULA_OF_DATA, [FX_ATOM_OPAQUE] = FX_FORMULA_ANONYMOUS};
+    static const fx_formula_kind kinds[] = {[FX_ATOM_AXIS] = FX_FORMULA_OF_SHAPES,
+                                            [FX_ATOM_MEASURE] = FX_FORMULA_OF_DATA,
+                                            [FX_ATOM_OPAQUE] = FX_FORMULA_ANONYMOUS};
     fx_formula_kind *kind = context;
     *kind = kinds[leaf->kind] > *kind ? kinds[leaf->kind] : *kind;
 }

@@ -21,7 +21,8 @@ typedef struct {
 static fx_dim formula_at(place at) {
     if (!at.is_element)
         return at.value->shape.dims[at.index];
-    return at.value->elements ? at.value->elements[at.index] : fx_dim_of(fx_tensor_integer(at.value->constant, at.index));
+    return at.value->elements ? at.value->elements[at.index]
+                              : fx_dim_of(fx_tensor_integer(at.value->constant, at.index));
 }
 
 static int element_count(const fx_value *value) {
@@ -70,9 +71,11 @@ static void tell_of_leaf(const fx_atom *atom, void *context) {
     if (atom->kind == FX_ATOM_AXIS)
         text = fx_arena_format(work->arena, "its axis %d is %s", leaf->index, atom->name);
     else if (atom->kind == FX_ATOM_OPAQUE)
-        text = fx_arena_format(work->arena, "nothing is known of its axis %d, which is called %s", leaf->index, atom->name);
+        text = fx_arena_format(work->arena, "nothing is known of its axis %d, which is called %s", leaf->index,
+                               atom->name);
     else
-        text = fx_arena_format(work->arena, "%s %s", leaf->aspect == FX_ASPECT_AXIS ? "the data decides" : "its data gives", atom->name);
+        text = fx_arena_format(work->arena, "%s %s",
+                               leaf->aspect == FX_ASPECT_AXIS ? "the data decides" : "its data gives", atom->name);
     tell(work, leaf->value->node->origin, text);
 }
 
@@ -133,10 +136,12 @@ static void tell_of_fact(const fx_atom *leaf, void *context) {
     for (int n = 0; leaf->replacement != FX_DIM_NONE && n < root->nodes.count; n++)
         for (const fx_note *note = root->nodes.items[n]->notes; note; note = note->next) {
             const fx_atom *equality = fx_dim_atom(note->condition);
-            if (note->kind == FX_PROBLEM || !equality || equality->kind != FX_ATOM_ZERO || !mentions(note->condition, leaf))
+            if (note->kind == FX_PROBLEM || !equality || equality->kind != FX_ATOM_ZERO ||
+                !mentions(note->condition, leaf))
                 continue;
             tell(work, root->nodes.items[n]->origin,
-                 fx_arena_format(work->arena, "%s %s", note->kind == FX_REQUIREMENT ? "requires" : "assumes", FX_DIM(note->condition)));
+                 fx_arena_format(work->arena, "%s %s", note->kind == FX_REQUIREMENT ? "requires" : "assumes",
+                                 FX_DIM(note->condition)));
             fx_dim_each_leaf(note->condition, tell_of_leaf, work);
             return;
         }
@@ -158,18 +163,25 @@ static void step_back(tracing *work, place at) {
     fx_values sources = sources_of(work, at.value);
     /* A reshape is given its size, even where its input happens to have it. */
     place as_element = find_place(sources, at, true, dim, NULL), as_axis = find_place(sources, at, false, dim, NULL);
-    bool given = as_element.value && (at.is_element || !as_axis.value || (fx_dim_is_formula(own) && formula_at(as_axis) != own));
+    bool given =
+        as_element.value && (at.is_element || !as_axis.value || (fx_dim_is_formula(own) && formula_at(as_axis) != own));
     place from = given ? as_element : as_axis;
     if (from.value && from.value->node->op == &fx_op_constant) {
-        tell(work, origin, fx_arena_format(work->arena, from.is_element ? "is given the constant %s" : "takes %s from the shape of a constant", FX_DIM(dim)));
+        tell(work, origin,
+             fx_arena_format(work->arena,
+                             from.is_element ? "is given the constant %s" : "takes %s from the shape of a constant",
+                             FX_DIM(dim)));
     } else if (from.value) {
         if (from.is_element != at.is_element)
-            tell(work, origin, fx_arena_format(work->arena, at.is_element ? "reads the size %s" : "is given the size %s", FX_DIM(formula_at(from))));
+            tell(work, origin,
+                 fx_arena_format(work->arena, at.is_element ? "reads the size %s" : "is given the size %s",
+                                 FX_DIM(formula_at(from))));
         follow(work, from);
     } else {
         bool is_input = at.value->node->op == &fx_op_parameter && !at.value->node->region->parent;
-        tell(work, origin, is_input ? fx_arena_format(work->arena, "its axis %d is declared as %s", at.index, FX_DIM(own))
-                                    : fx_arena_format(work->arena, at.is_element ? "computes %s" : "makes the size %s", FX_DIM(own)));
+        tell(work, origin,
+             is_input ? fx_arena_format(work->arena, "its axis %d is declared as %s", at.index, FX_DIM(own))
+                      : fx_arena_format(work->arena, at.is_element ? "computes %s" : "makes the size %s", FX_DIM(own)));
         fx_dim_each_leaf(own, follow_leaf, &(computation){work, sources, at});
     }
 }
@@ -195,7 +207,8 @@ const fx_explanation *fx_explain(fx_report *report, fx_report_entry *entry, int 
     if (result->done)
         return result;
     struct fx_guard_frame *own = arena->guard;
-    fx_status status = fx_guard(&scratch, trace, &(tracing){report, &scratch, {&(place){entry->value, false, axis}, 1}, .result = result});
+    fx_status status = fx_guard(
+        &scratch, trace, &(tracing){report, &scratch, {&(place){entry->value, false, axis}, 1}, .result = result});
     arena->guard = own;
     fx_arena_clear(&scratch);
     fx_check(arena, status);
