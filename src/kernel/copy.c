@@ -52,7 +52,7 @@ static inline void copy_line_of(size_t size, char *to, const char *from, struct 
         memcpy(to + i * line.to, from + i * line.from, size);
 }
 
-static void copy_line(size_t size, char *to, const char *from, struct fx_copy_axis line) {
+void fx_copy_line(size_t size, char *to, const char *from, struct fx_copy_axis line) {
     if (line.to == (int64_t)size && line.from == line.to)
         fx_copy_bytes(to, from, size * (size_t)line.count);
     else if (line.to == (int64_t)size && line.from == 0)
@@ -61,6 +61,8 @@ static void copy_line(size_t size, char *to, const char *from, struct fx_copy_ax
         copy_line_of(4, to, from, line);
     else if (size == 8)
         copy_line_of(8, to, from, line);
+    else if (size == 2)
+        copy_line_of(2, to, from, line);
     else if (size == 1)
         copy_line_of(1, to, from, line);
     else
@@ -70,14 +72,14 @@ static void copy_line(size_t size, char *to, const char *from, struct fx_copy_ax
 
 static void copy_box(size_t size, char *to, const char *from, const struct fx_copy_axis *axes, int rank) {
     if (rank == 1) {
-        copy_line(size, to, from, axes[0]);
+        fx_copy_line(size, to, from, axes[0]);
     } else if (rank == 2 && axes[0].from == (int64_t)size && axes[1].count > TRANSPOSE_BLOCK) {
         /* A transposition: go in strips, so that each line of the source is used up while it is cached. */
         for (int64_t begin = 0; begin < axes[1].count; begin += TRANSPOSE_BLOCK) {
             struct fx_copy_axis strip = {fx_min(TRANSPOSE_BLOCK, axes[1].count - begin), axes[1].to, axes[1].from};
             for (int64_t i = 0; i < axes[0].count; i++)
-                copy_line(size, to + i * axes[0].to + begin * strip.to, from + i * axes[0].from + begin * strip.from,
-                          strip);
+                fx_copy_line(size, to + i * axes[0].to + begin * strip.to, from + i * axes[0].from + begin * strip.from,
+                             strip);
         }
     } else {
         for (int64_t i = 0; i < axes[0].count; i++)
@@ -121,24 +123,41 @@ void fx_copy_run(const fx_copy *copy, void *to, const void *from, int threads) {
     fx_parallel_ranges(threads, job.axes[0].count, cost, copy_range, &job);
 }
 
+static inline void pick_rows_of(size_t size, char *out, const char *rows, const void *indices, fx_dtype dtype,
+                                int64_t count) {
+    for (size_t i = 0; dtype == FX_INT32 && i < (size_t)count; i++)
+        memcpy(out + i * size, rows + (size_t)((const int32_t *)indices)[i] * size, size);
+    for (size_t i = 0; dtype == FX_INT64 && i < (size_t)count; i++)
+        memcpy(out + i * size, rows + (size_t)((const int64_t *)indices)[i] * size, size);
+}
+
+static void pick_rows(size_t size, char *out, const char *rows, const void *indices, fx_dtype dtype, int64_t count) {
+    switch (size) {
+    case 1: pick_rows_of(1, out, rows, indices, dtype, count); return;
+    case 4: pick_rows_of(4, out, rows, indices, dtype, count); return;
+    case 8: pick_rows_of(8, out, rows, indices, dtype, count); return;
+    case 16: pick_rows_of(16, out, rows, indices, dtype, count); return;
+    default: break;
+    }
+    const int64_t bytes = (int64_t)size;
+    for (int64_t i = 0; i < count; i++) {
+        if (bytes >= 32 && i + GATHER_LOOKAHEAD < count) {
+            const char *ahead = rows + fx_integer_at(indices, dtype, i + GATHER_LOOKAHEAD) * bytes;
+            for (int64_t at = 0; at < fx_min(bytes, 256); at += 64)
+                __builtin_prefetch(ahead + at);
+        }
+        fx_copy_bytes(out + i * bytes, rows + fx_integer_at(indices, dtype, i) * bytes, size);
+    }
+}
+
 static void gather_range(void *context, int64_t begin, int64_t end) {
     const fx_gather job = *(const fx_gather *)context;
     const int64_t bytes = (int64_t)job.row_bytes;
     while (begin < end) {
         int64_t table = begin / job.picks, first = begin % job.picks, count = fx_min(job.picks - first, end - begin);
-        const char *rows = (const char *)job.data + table * job.rows * bytes;
-        char *out = (char *)job.out + begin * bytes;
         first += table / job.outer * job.picks;
-        for (int64_t i = 0; i < count; i++) {
-            if (bytes >= 32 && i + GATHER_LOOKAHEAD < count) {
-                const char *ahead =
-                    rows + fx_integer_at(job.indices, job.index_dtype, first + i + GATHER_LOOKAHEAD) * bytes;
-                for (int64_t at = 0; at < fx_min(bytes, 256); at += 64)
-                    __builtin_prefetch(ahead + at);
-            }
-            fx_copy_bytes(out + i * bytes, rows + fx_integer_at(job.indices, job.index_dtype, first + i) * bytes,
-                          job.row_bytes);
-        }
+        pick_rows(job.row_bytes, (char *)job.out + begin * bytes, (const char *)job.data + table * job.rows * bytes,
+                  (const char *)job.indices + first * fx_dtype_sizes[job.index_dtype], job.index_dtype, count);
         begin += count;
     }
 }

@@ -42,7 +42,10 @@ typedef struct fx_copy {
 void fx_copy_add_axis(fx_copy *copy, int64_t count, int64_t to_stride, int64_t from_stride);
 void fx_copy_run(const fx_copy *copy, void *to, const void *from, int threads);
 
-/* out[b][o][i] is row indices[b][i] of data[b][o]. The indices are in range. */
+/* Along one axis, on this thread. Neither the size nor the count is 0. */
+void fx_copy_line(size_t size, char *to, const char *from, struct fx_copy_axis line);
+
+/* out[b][o][i] is row indices[b][i] of data[b][o]. The indices are int32 or int64, and in range. */
 typedef struct fx_gather {
     void *out;
     const void *data, *indices;

@@ -32,11 +32,10 @@ static void copy_rows(void *context, int64_t begin, int64_t end) {
         for (int i = 0; i < job->count; i++) {
             size_t bytes = fx_tensor_bytes(job->parts[i]) / (size_t)job->rows;
             char *part = (char *)job->parts[i]->data + (size_t)begin * bytes;
-            for (size_t row = 0; bytes && row < (size_t)rows; row++)
-                if (job->joining)
-                    fx_copy_bytes(place + row * whole_bytes, part + row * bytes, bytes);
-                else
-                    fx_copy_bytes(part + row * bytes, place + row * whole_bytes, bytes);
+            if (bytes && job->joining)
+                fx_copy_line(bytes, place, part, (struct fx_copy_axis){rows, (int64_t)whole_bytes, (int64_t)bytes});
+            else if (bytes)
+                fx_copy_line(bytes, part, place, (struct fx_copy_axis){rows, (int64_t)bytes, (int64_t)whole_bytes});
             place += bytes;
         }
     }

@@ -102,23 +102,37 @@ fx_status fx_picked_shape(fx_call *call, fx_shape *shape) {
     return FX_OK;
 }
 
+/* Returns whether all positions are inside. It goes axis by axis, with no branch on the data. */
+static inline bool number_rows(int64_t *rows, int64_t count, const void *indices, fx_dtype dtype, int64_t depth,
+                               const fx_dim *sizes) {
+    int64_t any = 0;
+    memset(rows, 0, (size_t)count * sizeof *rows);
+    for (int axis = 0; axis < depth; axis++) {
+        const uint64_t size = (uint64_t)sizes[axis];
+        for (int64_t pick = 0; pick < count; pick++) {
+            uint64_t index = (uint64_t)fx_integer_at(indices, dtype, pick * depth + axis);
+            int64_t outside = -(int64_t)(index >= size) | -(int64_t)(rows[pick] < 0);
+            rows[pick] = (int64_t)((uint64_t)rows[pick] * size + index) | outside;
+            any |= outside;
+        }
+    }
+    return !any;
+}
+
 fx_status fx_rows_at(fx_call *call, bool lenient, fx_tensor *rows) {
-    const fx_tensor indices = *call->inputs[1];
+    const fx_tensor *indices = call->inputs[1];
     const fx_shape *data = fx_input_shape(call, 0);
-    fx_shape shape = indices.shape;
+    fx_shape shape = indices->shape;
     const int64_t depth = shape.dims[--shape.rank];
     FX_TRY(fx_tensor_create(rows, FX_INT64, &shape, &call->runtime->pool));
-    for (int64_t pick = 0, picks = rows->count; pick < picks; pick++) {
-        int64_t row = 0;
-        for (int axis = 0; axis < depth && row >= 0; axis++) {
-            int64_t index = fx_tensor_integer(&indices, pick * depth + axis);
-            bool inside = index >= 0 && index < data->dims[axis];
-            if (!inside && !lenient)
-                return fx_reject("indices%s = %" PRId64 " is out of range for axis %d of %s",
-                                 FX_POSITION(&indices.shape, pick * depth + axis), index, axis, FX_SHAPE(data));
-            row = inside ? row * data->dims[axis] + index : -1;
-        }
-        ((int64_t *)rows->data)[pick] = row;
+    bool inside = indices->dtype == FX_INT32
+                      ? number_rows(rows->data, rows->count, indices->data, FX_INT32, depth, data->dims)
+                      : number_rows(rows->data, rows->count, indices->data, FX_INT64, depth, data->dims);
+    for (int64_t i = 0; !inside && !lenient && i < indices->count; i++) {
+        const int64_t index = fx_tensor_integer(indices, i);
+        if (index < 0 || index >= data->dims[i % depth])
+            return fx_reject("indices%s = %" PRId64 " is out of range for axis %d of %s",
+                             FX_POSITION(&indices->shape, i), index, (int)(i % depth), FX_SHAPE(data));
     }
     return FX_OK;
 }

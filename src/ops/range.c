@@ -6,6 +6,8 @@
 #include "ops/sequence.h"
 #include "ops/shape.h"
 
+enum { RANGE_BLOCK = 16 };
+
 static fx_status wrong_direction(void) {
     return fx_reject("delta is 0, or leads away from the limit");
 }
@@ -62,18 +64,29 @@ static fx_status range_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
+/* Blocks of a fixed size become vector code. Integers are unsigned here, since a step may wrap on the way to an element
+ * that fits. */
+#define FILL_RANGE(Element)                                                                                            \
+    do {                                                                                                               \
+        const Element start = *(const Element *)call->inputs[0]->data,                                                 \
+                      delta = *(const Element *)call->inputs[2]->data;                                                 \
+        int64_t i = 0;                                                                                                 \
+        for (; i + RANGE_BLOCK <= count; i += RANGE_BLOCK)                                                             \
+            for (int lane = 0; lane < RANGE_BLOCK; lane++)                                                             \
+                ((Element *)out)[i + lane] = start + ((Element)i + (Element)lane) * delta;                             \
+        for (; i < count; i++)                                                                                         \
+            ((Element *)out)[i] = start + (Element)i * delta;                                                          \
+    } while (0)
+
 static fx_status range_run(fx_call *call) {
-    const fx_tensor *out = call->outputs[0];
-    const void *start = call->inputs[0]->data, *delta = call->inputs[2]->data;
-    const int64_t count = out->count;
-    for (int64_t i = 0; out->dtype == FX_INT32 && i < count; i++)
-        ((uint32_t *)out->data)[i] = *(const uint32_t *)start + (uint32_t)i * *(const uint32_t *)delta;
-    for (int64_t i = 0; out->dtype == FX_INT64 && i < count; i++)
-        ((uint64_t *)out->data)[i] = *(const uint64_t *)start + (uint64_t)i * *(const uint64_t *)delta;
-    for (int64_t i = 0; out->dtype == FX_FLOAT32 && i < count; i++)
-        ((float *)out->data)[i] = *(const float *)start + (float)i * *(const float *)delta;
-    for (int64_t i = 0; out->dtype == FX_FLOAT64 && i < count; i++)
-        ((double *)out->data)[i] = *(const double *)start + (double)i * *(const double *)delta;
+    void *out = call->outputs[0]->data;
+    const int64_t count = call->outputs[0]->count;
+    switch (call->outputs[0]->dtype) {
+    case FX_INT32: FILL_RANGE(uint32_t); break;
+    case FX_INT64: FILL_RANGE(uint64_t); break;
+    case FX_FLOAT32: FILL_RANGE(float); break;
+    default: FILL_RANGE(double);
+    }
     return FX_OK;
 }
 

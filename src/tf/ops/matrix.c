@@ -1,6 +1,7 @@
 /* Diagonals and bands of matrices, which are the last two axes. Diagonal k holds the elements whose column is k more
  * than their row. */
 #include "ops/check.h"
+#include "ops/scatter.h"
 #include "tf/ops/families.h"
 
 /* The diagonals from `lower` to `upper` of a matrix, packed as rows of `length`, the uppermost first. */
@@ -38,10 +39,8 @@ static fx_value *leading_sizes(fx_builder *b, fx_value *x, int trailing) {
     return op_slice_axis(b, op_shape(b, x, FX_INT64), 0, NULL, fx_integer(b, -trailing));
 }
 
-/* With its last axes, one or two, as one. */
-static fx_value *merge_last(fx_builder *b, fx_value *x, int count) {
-    if (count == 1)
-        return x;
+/* With its last two axes as one. */
+static fx_value *merge_matrices(fx_builder *b, fx_value *x) {
     return op_reshape(b, x, FX_VALUES(leading_sizes(b, x, 2), op_count(b, x, (fx_axes){2, {-2, -1}}, FX_INT64)));
 }
 
@@ -79,8 +78,6 @@ static fx_value *longest(fx_builder *b, const matrix_band *band, fx_value *lower
 /* Where each diagonal k starts in its packed row. */
 static fx_value *start_of(fx_builder *b, const matrix_band *band, fx_value *k) {
     fx_value *zero = fx_integer(b, 0);
-    if (!band->several)
-        return zero;
     fx_value *spare = op_sub(b, band->length, longest(b, band, k, k));
     return op_select(b, op_less(b, k, zero), band->right_below ? spare : zero, band->right_above ? spare : zero);
 }
@@ -96,17 +93,21 @@ static fx_value *fit_band(fx_builder *b, matrix_band *band, fx_value *x) {
                       "the diagonals k must lie inside the matrix", ends);
 }
 
-static fx_value *pack_band(fx_builder *b, matrix_band band, fx_value *x, fx_value *padding) {
-    x = fit_band(b, &band, x);
-    fx_value *k = band.several ? op_sub(b, band.upper, column_of_positions(b, diagonal_count(b, &band))) : band.upper;
-    fx_value *along = op_sub(b, op_positions(b, band.length), start_of(b, &band, k));
+/* Where the elements along diagonals k are in a flattened matrix. */
+static fx_value *places_along(fx_builder *b, const matrix_band *band, fx_value *k, fx_value *along) {
     fx_value *row = op_sub(b, along, negative_part(b, k)), *column = op_add(b, along, positive_part(b, k));
-    fx_value *places = op_add(b, op_mul(b, row, band.columns), column);
+    return op_add(b, op_mul(b, row, band->columns), column);
+}
+
+static fx_value *pack_band(fx_builder *b, matrix_band band, fx_value *x, fx_value *padding) {
+    x = merge_matrices(b, fit_band(b, &band, x));
     if (!band.several)
-        return op_gather(b, merge_last(b, x, 2), places, -1, 0);
+        return op_gather(b, x, places_along(b, &band, band.upper, op_positions(b, band.length)), -1, 0);
+    fx_value *k = op_sub(b, band.upper, column_of_positions(b, diagonal_count(b, &band)));
+    fx_value *along = op_sub(b, op_positions(b, band.length), start_of(b, &band, k));
     fx_value *real = between(b, fx_integer(b, 0), along, plus(b, longest(b, &band, k, k), -1));
-    return op_select(b, real, op_gather(b, merge_last(b, x, 2), op_select(b, real, places, fx_integer(b, 0)), -1, 0),
-                     padding);
+    fx_value *places = op_select(b, real, places_along(b, &band, k, along), fx_integer(b, 0));
+    return op_select(b, real, op_gather(b, x, places, -1, 0), padding);
 }
 
 /* The diagonal of each element of a matrix. */
@@ -114,18 +115,36 @@ static fx_value *diagonals(fx_builder *b, const matrix_band *band) {
     return op_sub(b, op_positions(b, band->columns), column_of_positions(b, band->rows));
 }
 
-/* Elements outside the band pick the padding, which is put after the packed ones. */
-static fx_value *unpack_band(fx_builder *b, const matrix_band *band, fx_value *packed, fx_value *padding) {
-    if (band->several)
-        packed = op_ensure_size(b, packed, -2, diagonal_count(b, band));
-    packed = merge_last(b, packed, 1 + band->several);
-    fx_value *k = diagonals(b, band);
+static fx_value *set_diagonal(fx_builder *b, const matrix_band *band, fx_value *x, fx_value *packed) {
+    fx_value *batch = leading_sizes(b, x, 2), *count = op_reduce(b, FX_PRODUCT, batch, fx_one_axis(0), false);
+    fx_value *starts = op_mul(b, op_positions(b, count), op_mul(b, band->rows, band->columns));
+    fx_value *places = op_add(b, op_reshape(b, starts, FX_VALUES(batch, fx_integer(b, 1))),
+                              places_along(b, band, band->upper, op_positions(b, band->length)));
+    fx_value *flat = op_reshape(b, x, FX_VALUES(op_count(b, x, (fx_axes){FX_EVERY_AXIS}, FX_INT64)));
+    return op_reshape(b, op_scatter(b, FX_UPDATE_SET, flat, places, packed), FX_VALUES(op_shape(b, x, FX_INT64)));
+}
+
+/* x, with the band replaced. Elements outside it pick the first packed one and drop it; a zero is appended so that
+ * there is one. */
+static fx_value *set_band(fx_builder *b, const matrix_band *band, fx_value *x, fx_value *packed) {
+    packed = op_ensure_size(b, packed, -1, band->length);
+    if (!band->several)
+        return set_diagonal(b, band, x, packed);
+    packed = merge_matrices(b, op_ensure_size(b, packed, -2, diagonal_count(b, band)));
+    fx_value *zero = op_expand_dims(b, op_broadcast(b, op_like(b, x, 0), leading_sizes(b, packed, 1)), -1);
+    packed = op_concat(b, -1, FX_VALUES(packed, zero));
+    fx_value *k = diagonals(b, band), *inside = between(b, band->lower, k, band->upper);
     fx_value *along = op_minimum(b, op_positions(b, band->columns), column_of_positions(b, band->rows));
     fx_value *places =
         op_add(b, op_mul(b, op_sub(b, band->upper, k), band->length), op_add(b, along, start_of(b, band, k)));
-    places = op_select(b, between(b, band->lower, k, band->upper), places, op_size(b, packed, -1));
-    padding = op_expand_dims(b, op_broadcast(b, padding, leading_sizes(b, packed, 1)), -1);
-    return op_gather(b, op_concat(b, -1, FX_VALUES(packed, padding)), places, -1, 0);
+    fx_value *picked = op_gather(b, packed, op_select(b, inside, places, fx_integer(b, 0)), -1, 0);
+    return op_select(b, inside, op_ensure_same_shape(b, picked, x), x);
+}
+
+static fx_value *unpack_band(fx_builder *b, const matrix_band *band, fx_value *packed, fx_value *padding) {
+    fx_value *sizes = op_stack(b, 0, FX_VALUES(band->rows, band->columns));
+    fx_value *shape = op_concat(b, 0, FX_VALUES(leading_sizes(b, packed, 1 + band->several), sizes));
+    return set_band(b, band, op_broadcast(b, padding, shape), packed);
 }
 
 static fx_value *padding_of(fx_builder *b, const fx_tf_node *n) {
@@ -164,9 +183,8 @@ static fx_value *matrix_diag(fx_builder *b, fx_tf_node *n) {
 
 static fx_value *matrix_set_diag(fx_builder *b, fx_tf_node *n) {
     matrix_band band = band_of(b, n, 2);
-    fx_value *x = fit_band(b, &band, n->in[0]), *packed = op_ensure_size(b, n->in[1], -1, band.length);
-    fx_value *unpacked = op_ensure_same_shape(b, unpack_band(b, &band, packed, op_like(b, x, 0)), x);
-    return op_select(b, between(b, band.lower, diagonals(b, &band), band.upper), unpacked, x);
+    fx_value *x = fit_band(b, &band, n->in[0]);
+    return set_band(b, &band, x, n->in[1]);
 }
 
 /* A negative number keeps the whole of its triangle. */

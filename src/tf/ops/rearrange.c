@@ -50,8 +50,9 @@ static fx_value *roll(fx_builder *b, fx_tf_node *n) {
         if (named && axis < named->count && !fx_tensor_integer(named, axis))
             continue;
         fx_value *at = fx_integer(b, axis);
-        fx_value *sources = op_sub(b, op_positions(b, op_size(b, x, axis)), op_take(b, shifts, 0, at));
-        x = op_gather(b, x, op_binary(b, FX_FLOOR_MOD, sources, op_take(b, periods, 0, at)), axis, 0);
+        fx_value *shift = op_binary(b, FX_FLOOR_MOD, op_take(b, shifts, 0, at), op_take(b, periods, 0, at));
+        fx_value **parts = op_split(b, x, axis, 2, op_stack(b, 0, FX_VALUES(fx_integer(b, -1), shift)));
+        x = op_ensure_same_shape(b, op_concat(b, axis, FX_VALUES(parts[1], parts[0])), x);
     }
     return x;
 }

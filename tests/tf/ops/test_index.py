@@ -100,7 +100,7 @@ def test_one_hot(op):
 def test_where(op):
     for dtype in ["bool", "int8", "uint8", "int32", "int64", "float32", "float64", "complex64"]:
         yield Row(condition=values(dtype, 3, 7) * values("bool", 3, 7))
-    for shape in [(0,), (1,), (137,), (2, 0, 3), (3, 1, 4, 2)]:
+    for shape in [(0,), (1,), (137,), (2, 0, 3), (3, 1, 4, 2), (5, 3, 31), (150, 1)]:
         yield Row(condition=values("bool", *shape))
     yield Row(condition=f32([0, -0.0, np.nan, 1e-30]))
     yield Row(condition=np.zeros((2, 3), bool))
@@ -112,7 +112,7 @@ def test_where(op):
 def test_unique(op):
     for dtype in dtypes_of(op):
         yield Row(x=np.tile(values(dtype, 19), 2))
-    yield Row(x=values("int64", 3000, high=2000), out_idx=tf.int64)
+    yield Row(x=values("int64", 9000, high=6000), out_idx=tf.int64)
     yield Row(x=f32([0, np.nan, -0.0, np.nan, 1]))
     yield Row(x=floats(0))
     yield Refused(x=floats(2, 2))

@@ -94,4 +94,5 @@ def test_from_diagonals(op):
     for k, size in itertools.product([[1, 1], [-2, -1]], [(-1, -1), (-1, 6), (5, -1), (2, 2), (6, 6)]):
         yield Either(diagonal=floats(2, 3), k=known(i32(k)), **sizes(*size))
     yield Row(diagonal=floats(0), k=i32(1), **sizes(-1, -1))
+    yield Row(diagonal=floats(2, 0), k=known(i32([1, 2])), **sizes(-1, -1))
     yield Refused(diagonal=floats(3, 3), k=known(i32([0, 1])), **sizes(-1, -1))
