@@ -99,13 +99,11 @@ const fx_spec *fx_signature_output(const fx_signature *signature, size_t index) 
 
 fx_status fx_signature_find_input(const fx_signature *signature, const char *name, size_t *index) {
     const fx_tf_ports *ports = &signature->ports.inputs;
-    /* The very name comes first, in case one input is called "x" and another "x:0". */
-    for (int exact = 1; exact >= 0; exact--)
-        for (int i = 0; i < ports->count; i++)
-            if (exact ? !strcmp(ports->items[i].name, name) : fx_same_tensor_name(ports->items[i].name, name)) {
-                *index = (size_t)i;
-                return FX_OK;
-            }
+    int found = fx_find_port(ports, name);
+    if (found >= 0) {
+        *index = (size_t)found;
+        return FX_OK;
+    }
     fx_text names = fx_port_names(ports);
     fx_status status = fx_reject("the model has no input '%s'. Its inputs are: %s", name, fx_text_string(&names));
     fx_text_free(&names);

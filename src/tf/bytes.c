@@ -20,3 +20,11 @@ bool fx_place_strings(fx_string *strings, int64_t count, fx_bytes bytes) {
     }
     return !bytes.size;
 }
+
+size_t fx_put_varint(unsigned char *at, uint64_t value) {
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        at[size++] = (unsigned char)(value | 0x80);
+    at[size] = (unsigned char)value;
+    return size + 1;
+}

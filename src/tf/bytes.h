@@ -1,4 +1,4 @@
-/* Taking encoded values off the front of some bytes. */
+/* Runs of bytes, and the encodings of numbers and strings that several formats share. */
 #pragma once
 
 #include <flexor/flexor.h>
@@ -20,3 +20,8 @@ bool fx_take_varint(fx_bytes *bytes, uint64_t *value);
 
 /* Points strings that have their sizes at one run of bytes after another. False unless they take just these bytes. */
 bool fx_place_strings(fx_string *strings, int64_t count, fx_bytes bytes);
+
+enum { FX_LONGEST_VARINT = 10 };
+
+/* Returns the number of bytes that it stores. */
+size_t fx_put_varint(unsigned char *at, uint64_t value);

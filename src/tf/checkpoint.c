@@ -1,7 +1,5 @@
 #include "tf/checkpoint.h"
 
-#include <inttypes.h>
-
 #include "tf/checksum.h"
 #include "tf/diagnose.h"
 #include "tf/slices.h"
@@ -23,6 +21,10 @@ const char *fx_checkpoint_prefix(fx_arena *arena, const char *path) {
     const char *dot = strrchr(fx_base_name(path), '.');
     bool is_part = dot && (!strcmp(dot, ".index") || !strncmp(dot, ".data-", strlen(".data-")));
     return is_part ? fx_arena_string(arena, path, (size_t)(dot - path)) : path;
+}
+
+const char *fx_shard_path(fx_arena *arena, const char *prefix, int number, int count) {
+    return fx_arena_format(arena, "%s.data-%05d-of-%05d", prefix, number, count);
 }
 
 static void expect(const fx_checkpoint *checkpoint, bool sound, const char *name, const char *otherwise) {
@@ -53,8 +55,7 @@ static const fx_file *open_shard(fx_checkpoint *checkpoint, const int32_t *numbe
     fx_file *file = fx_table_get(&checkpoint->shards, number, sizeof *number);
     if (file)
         return file;
-    file = fx_arena_open(arena, fx_arena_format(arena, "%s.data-%05" PRId32 "-of-%05d", checkpoint->prefix, *number,
-                                                checkpoint->shard_count));
+    file = fx_arena_open(arena, fx_shard_path(arena, checkpoint->prefix, *number, checkpoint->shard_count));
     fx_check(arena, fx_refuse_lfs_pointer(file));
     fx_table_put(arena, &checkpoint->shards, number, sizeof *number, file);
     return file;
@@ -116,7 +117,7 @@ static bool split_strings(fx_bytes bytes, fx_tensor *tensor, uint32_t *crc) {
         if (!fx_take_varint(&bytes, &length))
             return false;
         strings[i].size = length;
-        *crc = fx_crc32c(*crc, &length, length <= UINT32_MAX ? sizeof(uint32_t) : sizeof length);
+        *crc = fx_crc32c_length(*crc, length);
     }
     *crc = fx_crc32c(*crc, bytes.data, bytes.size);
     if (bytes.size < sizeof(uint32_t))

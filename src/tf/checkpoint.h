@@ -14,6 +14,7 @@ typedef struct fx_checkpoint {
 
 /* The prefix of an index's or a shard's path. Any other path is returned itself. */
 const char *fx_checkpoint_prefix(fx_arena *arena, const char *path);
+const char *fx_shard_path(fx_arena *arena, const char *prefix, int number, int count);
 
 /* The checkpoint, its open files and the tensors that are read belong to the arena. */
 fx_checkpoint *fx_checkpoint_open(fx_arena *arena, const char *prefix);

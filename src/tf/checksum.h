@@ -10,3 +10,8 @@ uint32_t fx_crc32c(uint32_t crc, const void *bytes, size_t size);
 static inline uint32_t fx_masked_crc(uint32_t crc) {
     return (crc >> 15 | crc << 17) + 0xa282ead8;
 }
+
+/* The length of a string counts as four bytes, or eight if it needs them. */
+static inline uint32_t fx_crc32c_length(uint32_t crc, uint64_t length) {
+    return fx_crc32c(crc, &length, length <= UINT32_MAX ? sizeof(uint32_t) : sizeof length);
+}

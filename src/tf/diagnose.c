@@ -20,6 +20,10 @@ static bool ends_with(const char *text, const char *ending) {
     return strlen(text) >= strlen(ending) && !strcmp(text + strlen(text) - strlen(ending), ending);
 }
 
+bool fx_is_lfs_pointer(const char *data, size_t size) {
+    return has_at(data, size, 0, LFS_MARK);
+}
+
 static fx_status lfs_pointer(const char *path) {
     return fx_fail(FX_INVALID_MODEL, "'%s' is a Git LFS pointer, not the file itself. Run `git lfs pull` to fetch it",
                    path);
@@ -30,7 +34,7 @@ fx_status fx_refuse_lfs_pointer(const fx_file *file) {
     if (file->size < sizeof start)
         return FX_OK;
     FX_TRY(fx_file_read(file, 0, sizeof start, start));
-    return has_at(start, sizeof start, 0, LFS_MARK) ? lfs_pointer(file->path) : FX_OK;
+    return fx_is_lfs_pointer(start, sizeof start) ? lfs_pointer(file->path) : FX_OK;
 }
 
 static bool is_archive(const char *data, size_t size) {
@@ -46,7 +50,7 @@ static bool mentions(const char *data, size_t size, const char *word) {
 }
 
 fx_status fx_diagnose_file(const char *path, const char *data, size_t size) {
-    if (has_at(data, size, 0, LFS_MARK))
+    if (fx_is_lfs_pointer(data, size))
         return lfs_pointer(path);
     const char *name = fx_base_name(path), *text = data + strspn(data, " \r\n");
     bool is_zip = has_at(data, size, 0, "PK\3\4"), is_json = *text == '{';

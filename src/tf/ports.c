@@ -4,7 +4,7 @@
 
 enum { MOST_SUGGESTIONS = 8 };
 
-bool fx_same_tensor_name(const char *a, const char *b) {
+static bool same_tensor_name(const char *a, const char *b) {
     while (*a && *a == *b)
         a++, b++;
     return *a == *b || (!*a && !strcmp(b, ":0")) || (!*b && !strcmp(a, ":0"));
@@ -16,7 +16,7 @@ int fx_find_port(const fx_tf_ports *ports, const char *name) {
         const fx_tf_port *port = &ports->items[i];
         if (!strcmp(port->name, name))
             return i;
-        if (near < 0 && (fx_same_tensor_name(port->name, name) || (port->alias && !strcmp(port->alias, name))))
+        if (near < 0 && (same_tensor_name(port->name, name) || (port->alias && !strcmp(port->alias, name))))
             near = i;
     }
     return near;

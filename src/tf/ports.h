@@ -8,9 +8,6 @@
 fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const char *signature, fx_names inputs,
                                    fx_names outputs);
 
-/* Whether two names are the same, or differ only by a final ":0". */
-bool fx_same_tensor_name(const char *a, const char *b);
-
 /* The index of the port with this very name, or else with this alias or a name that differs only by a final ":0".
  * -1 if there is none. */
 int fx_find_port(const fx_tf_ports *ports, const char *name);

@@ -1,7 +1,6 @@
 #include "tf/proto.h"
 
 #include "kernel/copy.h"
-#include "tf/bytes.h"
 
 static void *allocate(void *arena, size_t bytes) {
     void *memory = fx_arena_try(arena, bytes);
@@ -15,6 +14,17 @@ static void keep(void *arena, void *memory) {}
 void *fx_pb_parse(fx_arena *arena, const ProtobufCMessageDescriptor *type, const void *bytes, size_t size) {
     ProtobufCAllocator allocator = {allocate, keep, arena};
     return size > INT32_MAX ? NULL : protobuf_c_message_unpack(type, &allocator, size, bytes);
+}
+
+void *fx_pb_new(fx_arena *arena, const ProtobufCMessageDescriptor *type) {
+    void *message = fx_arena_array(arena, 1, type->sizeof_message);
+    protobuf_c_message_init(type, message);
+    return message;
+}
+
+fx_bytes fx_pb_pack(fx_arena *arena, const void *message) {
+    unsigned char *data = FX_NEW(arena, unsigned char, protobuf_c_message_get_packed_size(message));
+    return (fx_bytes){data, protobuf_c_message_pack(message, data)};
 }
 
 static int32_t without_reference(int32_t number) {
@@ -40,6 +50,14 @@ fx_dtype fx_pb_dtype(int32_t number) {
     return number >= 0 && (size_t)number < FX_COUNT(dtypes) ? dtypes[number] : FX_UNKNOWN_DTYPE;
 }
 
+int32_t fx_pb_dtype_number(fx_dtype dtype) {
+    /* Of the quantised dtypes, only this one comes before its plain twin. */
+    for (int32_t number = 1; dtype && number < FX_PB_REFERENCE_DTYPES; number++)
+        if (fx_pb_dtype(number) == dtype && number != FX_PB__DATA_TYPE__DT_QUINT16)
+            return number;
+    return FX_PB__DATA_TYPE__DT_INVALID;
+}
+
 const char *fx_pb_dtype_name(int32_t number) {
     const ProtobufCEnumValue *value =
         protobuf_c_enum_descriptor_get_value(&fx_pb__data_type__descriptor, without_reference(number));
@@ -55,6 +73,19 @@ fx_shape fx_pb_shape(fx_arena *arena, const FxPb__Shape *shape) {
     for (int axis = 0; axis < result.rank; axis++)
         result.dims[axis] = shape->dim[axis]->size < 0 ? FX_DIM_NONE : fx_dim_of(shape->dim[axis]->size);
     return result;
+}
+
+FxPb__Shape *fx_pb_new_shape(fx_arena *arena, int rank, const int64_t *sizes) {
+    FxPb__Shape *shape = fx_pb_new(arena, &fx_pb__shape__descriptor);
+    shape->has_unknown_rank = shape->unknown_rank = rank < 0;
+    shape->n_dim = (size_t)fx_max(rank, 0);
+    shape->dim = FX_NEW(arena, FxPb__Axis *, shape->n_dim);
+    for (int axis = 0; axis < rank; axis++) {
+        shape->dim[axis] = fx_pb_new(arena, &fx_pb__axis__descriptor);
+        shape->dim[axis]->size = fx_max(sizes[axis], -1);
+        shape->dim[axis]->has_size = sizes[axis] != 0;
+    }
+    return shape;
 }
 
 /* The list of elements that a message holds for a dtype. Each entry starts with the element's bytes. */

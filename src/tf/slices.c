@@ -44,6 +44,27 @@ bool fx_box_from_text(const char *text, const fx_shape *whole, fx_box *box) {
     return !*text;
 }
 
+fx_shape fx_whole_from_text(const char *text, const fx_shape *part) {
+    fx_shape whole = *part;
+    int64_t size;
+    for (int axis = 0; axis < whole.rank && take_number(&text, ' ', &size) && size <= FX_MAX_AXIS; axis++)
+        whole.dims[axis] = size;
+    return whole;
+}
+
+FxPb__Slice *fx_box_message(fx_arena *arena, const fx_box *box) {
+    FxPb__Slice *slice = fx_pb_new(arena, &fx_pb__slice__descriptor);
+    slice->n_extent = (size_t)box->shape.rank;
+    slice->extent = FX_NEW(arena, FxPb__Extent *, slice->n_extent);
+    for (int axis = 0; axis < box->shape.rank; axis++) {
+        FxPb__Extent *extent = slice->extent[axis] = fx_pb_new(arena, &fx_pb__extent__descriptor);
+        extent->has_start = extent->has_length = true;
+        extent->start = box->starts[axis];
+        extent->length = box->shape.dims[axis];
+    }
+    return slice;
+}
+
 static int64_t length_of(const FxPb__Extent *extent) {
     return extent->has_length ? extent->length : WHOLE_AXIS;
 }

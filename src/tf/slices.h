@@ -14,6 +14,12 @@ typedef struct fx_box {
 bool fx_box_from_text(const char *text, const fx_shape *whole, fx_box *box);
 bool fx_box_from_message(const FxPb__Slice *slice, const fx_shape *whole, fx_box *box);
 
+/* The whole shape that the text of a slice starts with, if it is well formed. `part` is the slice's own shape. */
+fx_shape fx_whole_from_text(const char *text, const fx_shape *part);
+
+/* May raise. */
+FxPb__Slice *fx_box_message(fx_arena *arena, const fx_box *box);
+
 /* What both hold, which may be empty. */
 fx_box fx_box_overlap(const fx_box *a, const fx_box *b);
 

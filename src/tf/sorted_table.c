@@ -3,6 +3,7 @@
 #include "tf/sorted_table.h"
 
 #include <snappy-c.h>
+#include <stdlib.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -103,4 +104,54 @@ fx_table fx_read_sorted_table(fx_arena *arena, const char *path) {
     take_number(&in, &footer);
     read_entries(&in, read_block(&in, &footer), true);
     return in.entries;
+}
+
+static unsigned char *put_word(unsigned char *at, uint32_t word) {
+    return mempcpy(at, &word, sizeof word);
+}
+
+/* Keys share nothing, so each entry is a place to search from. Appends the block's handle to *handle. */
+static unsigned char *put_block(fx_arena *arena, const unsigned char *file, unsigned char *block, size_t count,
+                                const fx_table_row *rows, unsigned char **handle) {
+    size_t places = count ? count : 1;
+    uint32_t *starts = FX_NEW(arena, uint32_t, places);
+    unsigned char *at = block;
+    for (size_t i = 0; i < count; i++) {
+        starts[i] = (uint32_t)(at - block);
+        at += fx_put_varint(at, 0);
+        at += fx_put_varint(at, rows[i].key.size);
+        at += fx_put_varint(at, rows[i].value.size);
+        at = mempcpy(mempcpy(at, rows[i].key.data, rows[i].key.size), rows[i].value.data, rows[i].value.size);
+    }
+    at = put_word(mempcpy(at, starts, places * sizeof *starts), (uint32_t)places);
+    *handle += fx_put_varint(*handle, (uint64_t)(block - file));
+    *handle += fx_put_varint(*handle, (uint64_t)(at - block));
+    *at++ = 0;
+    return put_word(at, fx_masked_crc(fx_crc32c(0, block, (size_t)(at - block))));
+}
+
+static int by_key(const void *a, const void *b) {
+    fx_bytes first = ((const fx_table_row *)a)->key, second = ((const fx_table_row *)b)->key;
+    int order = memcmp(first.data, second.data, first.size < second.size ? first.size : second.size);
+    return order ? order : (first.size > second.size) - (first.size < second.size);
+}
+
+/* One block holds all the rows. */
+fx_bytes fx_encode_sorted_table(fx_arena *arena, size_t count, fx_table_row *rows) {
+    enum { MOST_AROUND_ROW = 3 * FX_LONGEST_VARINT + 4, MOST_AROUND_ROWS = 256 };
+    qsort(rows, count, sizeof *rows, by_key);
+    size_t most = MOST_AROUND_ROWS + rows[count - 1].key.size;
+    for (size_t i = 0; i < count; i++)
+        most += MOST_AROUND_ROW + rows[i].key.size + rows[i].value.size;
+    if (most > UINT32_MAX)
+        fx_raise(arena, fx_fail(FX_UNSUPPORTED, "a checkpoint's index of %zu bytes is past the limit of 4 GiB", most));
+    unsigned char handle[2 * FX_LONGEST_VARINT], *handle_end = handle, footer[FOOTER_BYTES] = {0}, *footer_end = footer;
+    unsigned char *file = FX_NEW(arena, unsigned char, most);
+    unsigned char *at = put_block(arena, file, file, count, rows, &handle_end);
+    at = put_block(arena, file, at, 0, NULL, &footer_end);
+    at = put_block(arena, file, at, 1, &(fx_table_row){rows[count - 1].key, {handle, (size_t)(handle_end - handle)}},
+                   &footer_end);
+    uint64_t magic = MAGIC;
+    at = mempcpy(mempcpy(at, footer, sizeof footer - sizeof magic), &magic, sizeof magic);
+    return (fx_bytes){file, (size_t)(at - file)};
 }

@@ -10,7 +10,7 @@
 
 #include "tf/text_tokens.h"
 
-enum { MOST_NESTING = 100, LONGEST_NAME = 63, LONGEST_VARINT = 10, LENGTH_BYTES = 5 };
+enum { MOST_NESTING = 100, LONGEST_NAME = 63, LENGTH_BYTES = 5 };
 
 typedef ProtobufCMessageDescriptor message_type;
 typedef ProtobufCFieldDescriptor field_type;
@@ -37,10 +37,7 @@ static uint8_t *reserve(translator *t, size_t more) {
 }
 
 static void put_varint(translator *t, uint64_t value) {
-    reserve(t, LONGEST_VARINT);
-    for (; value >= 0x80; value >>= 7)
-        t->wire[t->size++] = (uint8_t)(value | 0x80);
-    t->wire[t->size++] = (uint8_t)value;
+    t->size += fx_put_varint(reserve(t, FX_LONGEST_VARINT), value);
 }
 
 static void put_tag(translator *t, const field_type *field, ProtobufCWireType wire_type) {

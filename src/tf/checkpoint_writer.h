@@ -1,0 +1,14 @@
+/* Writing a checkpoint that both TensorFlow and tf/checkpoint.h read. */
+#pragma once
+
+#include "tensor/tensor.h"
+
+typedef struct fx_checkpoint_item {
+    const char *key;
+    const char *slice; /* as for fx_checkpoint_read: "" unless the tensor is part of a larger one */
+    const fx_tensor *tensor;
+} fx_checkpoint_item;
+
+/* Writes PREFIX.index and its shard, making the folder if need be. If this fails, or the process is killed, the prefix
+ * still names a whole checkpoint: the one before, or this one. Saves into one folder wait for each other. */
+fx_status fx_checkpoint_write(const char *prefix, size_t count, const fx_checkpoint_item *items);
