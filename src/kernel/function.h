@@ -104,6 +104,11 @@ static inline fx_dtype fx_result_dtype(fx_function function, fx_dtype dtype) {
     return function == FX_IMAGINARY ? fx_part_dtype(dtype) : fx_function_compares(function) ? FX_BOOL : dtype;
 }
 
+/* Of a float, without its leading 1. */
+static inline int fx_fraction_bits(fx_dtype dtype) {
+    return dtype == FX_FLOAT64 ? 52 : dtype == FX_FLOAT32 ? 23 : dtype == FX_FLOAT16 ? 10 : 7;
+}
+
 /* There are casts between hubs, between a dtype and its hub, and between the two complex dtypes. */
 static inline fx_dtype fx_cast_hub(fx_dtype dtype) {
     return fx_part_dtype(fx_compute_dtype(dtype));

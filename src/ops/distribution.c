@@ -31,7 +31,6 @@ static fx_value *low_bits(fx_builder *b, fx_value *x, int count) {
 }
 
 fx_value *op_uniform(fx_builder *b, fx_random source, fx_value *shape, fx_dtype dtype) {
-    static const int fraction_bits[] = {[FX_FLOAT16] = 10, [FX_BFLOAT16] = 7, [FX_FLOAT32] = 23, [FX_FLOAT64] = 52};
     if (!fx_is_float(dtype))
         fx_refuse_dtype(b, dtype);
     fx_value *bits = op_random_bits(b, source, shape, dtype == FX_FLOAT64 ? FX_UINT64 : FX_INT32);
@@ -39,8 +38,8 @@ fx_value *op_uniform(fx_builder *b, fx_random source, fx_value *shape, fx_dtype 
         fx_value *word = op_like(b, bits, 32);
         bits = op_add(b, op_binary(b, FX_SHIFT_LEFT, bits, word), op_binary(b, FX_SHIFT_RIGHT, bits, word));
     }
-    fx_value *steps = op_cast(b, low_bits(b, bits, fraction_bits[dtype]), fx_compute_dtype(dtype));
-    return op_cast(b, times(b, steps, ldexp(1, -fraction_bits[dtype])), dtype);
+    fx_value *steps = op_cast(b, low_bits(b, bits, fx_fraction_bits(dtype)), fx_compute_dtype(dtype));
+    return op_cast(b, times(b, steps, ldexp(1, -fx_fraction_bits(dtype))), dtype);
 }
 
 fx_value *op_uniform_integers(fx_builder *b, fx_random source, fx_value *shape, fx_value *low, fx_value *high) {

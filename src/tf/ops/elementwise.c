@@ -26,8 +26,25 @@ static fx_value *equality(fx_builder *b, fx_tf_node *n) {
     return map(b, n);
 }
 
+/* Clears the bits that a narrower float has no room for. A NaN may have no others. */
+static fx_value *cut_fraction(fx_builder *b, fx_value *x, fx_dtype narrower) {
+    x = op_widen(b, x);
+    int spare = fx_fraction_bits(x->dtype) - fx_fraction_bits(narrower);
+    if (spare <= 0)
+        return x;
+    fx_value *bits = op_bitcast(b, x, x->dtype == FX_FLOAT64 ? FX_INT64 : FX_INT32);
+    fx_value *cut = op_bitcast(b, op_binary(b, FX_BIT_AND, bits, op_like(b, bits, -ldexp(1, spare))), x->dtype);
+    return op_select(b, op_equal(b, x, x), cut, x);
+}
+
 static fx_value *cast(fx_builder *b, fx_tf_node *n) {
-    return op_cast(b, n->in[0], fx_tf_dtype(n, "DstT"));
+    fx_value *x = n->in[0];
+    fx_dtype dtype = fx_tf_dtype(n, "DstT"), part = fx_part_dtype(dtype);
+    if (fx_tf_bool(n, "Truncate") && fx_is_float(part) && fx_is_float(x->dtype))
+        x = cut_fraction(b, x, part);
+    else if (fx_tf_bool(n, "Truncate") && fx_is_float(part) && fx_is_complex(x->dtype))
+        x = op_complex(b, cut_fraction(b, op_real(b, x), part), cut_fraction(b, op_imaginary(b, x), part));
+    return op_cast(b, x, dtype);
 }
 
 static fx_value *square(fx_builder *b, fx_tf_node *n) {
@@ -222,7 +239,7 @@ const fx_tf_op fx_tf_elementwise_ops[] = {
     {"BitwiseAnd", map, 2, FX_BIT_AND},
     {"BitwiseOr", map, 2, FX_BIT_OR},
     {"BitwiseXor", map, 2, FX_BIT_XOR},
-    {"Cast", cast, 1},
+    {"Cast", cast, 1, 0, "Truncate=false"},
     {"Ceil", rounding, 1, FX_CEIL},
     {"ClipByValue", clip, 3},
     {"Complex", map, 2, FX_COMPLEX},

@@ -164,6 +164,16 @@ def test_cast(op):
 
 
 @rows("Cast")
+def test_truncating_cast(op):
+    targets = {"float64": "float32 float16", "float32": "float16 bfloat16 float64", "complex128": "complex64"}
+    for source in targets:
+        for target in words(targets[source]):
+            yield Row(x=samples(source), DstT=target, Truncate=True).within(0)
+    yield Row(x=floats(9), DstT="int32", Truncate=True)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")  # Some are signalling NaNs.
+@rows("Cast")
 def test_every_16_bit_float_and_the_midpoints_between(op):
     for dtype in ["float16", "bfloat16"]:
         every = np.arange(1 << 16, dtype=np.uint16).view(array(0, dtype).dtype)

@@ -127,3 +127,15 @@ def test_concurrent_calls_share_out_one_stream():
     with ThreadPoolExecutor(4) as threads:
         drawn = list(threads.map(lambda _: tuple(shared({})["result:0"]), range(1000)))
     assert sorted(drawn) == sorted(tuple(alone({})["result:0"]) for _ in range(1000))
+
+
+def test_saved_generator_goes_on_from_its_state_under_concurrent_calls(tmp_path):
+    module = tf.Module()
+    module.generator = tf.random.Generator.from_seed(5)
+    module.draw = tf.function(lambda: {"y": module.generator.uniform([3])}, input_signature=[], autograph=False)
+    module.draw()
+    tf.saved_model.save(module, tmp_path, signatures=module.draw)
+    model = flexor.load(tmp_path)
+    with ThreadPoolExecutor(4) as threads:
+        drawn = list(threads.map(lambda _: tuple(model({})["y"]), range(300)))
+    assert sorted(drawn) == sorted(tuple(module.draw()["y"].numpy()) for _ in range(300))
