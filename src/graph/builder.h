@@ -21,6 +21,7 @@ struct fx_builder {
     int measure_depth;
     fx_table known; /* nodes and small constants, by their contents */
     fx_table leaf_names;
+    fx_table loops; /* how each was last built, by its name */
 };
 
 /* A builder that lives in the graph's arena. */

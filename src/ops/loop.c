@@ -164,6 +164,41 @@ static fx_dim count_turns(fx_builder *b, const loop_state *loop, fx_node *node) 
     return turns;
 }
 
+static void resume_course(fx_course *course, const fx_course *last, const loop_state *loop, const fx_atom *last_turn) {
+    if (!last->guessed)
+        return;
+    fx_dim step = last->formula == FX_DIM_NONE
+                      ? FX_DIM_NONE
+                      : fx_dim_sub(fx_dim_with(last->formula, last_turn, fx_dim_add(last_turn->dim, 1)), last->formula);
+    if (last->formula == FX_DIM_NONE || fx_dim_is_number(step))
+        *course = (fx_course){course->start,
+                              step == FX_DIM_NONE ? step : fx_dim_add(course->start, fx_dim_mul(step, loop->turn->dim)),
+                              .guessed = true};
+}
+
+/* A loop inside another is built again in each of that one's passes. Starting from what it last gave up keeps the
+ * passes from multiplying with the depth. */
+static void resume(fx_builder *b, loop_state *loop) {
+    const loop_state *last = fx_table_named(&b->loops, b->origin->name);
+    if (!last || last->count != loop->count || fx_region_is_kept(last->head))
+        return;
+    for (int i = 0; i < loop->count; i++) {
+        carried_value *carried = &loop->carried[i];
+        const carried_value *before = &last->carried[i];
+        if (!(carried->varies = before->varies && carried->initial->dtype != FX_RESOURCE))
+            continue;
+        follow_elements(b, carried);
+        for (int axis = 0; before->type.shape.rank == carried->type.shape.rank && axis < carried->type.shape.rank;
+             axis++)
+            resume_course(&carried->sizes[axis], &before->sizes[axis], loop, last->turn);
+        bool alike =
+            carried->elements && before->elements && fx_shape_same(&carried->initial->shape, &before->initial->shape);
+        for (int k = 0; alike && k < fx_shape_count(&carried->initial->shape); k++)
+            resume_course(&carried->elements[k], &before->elements[k], loop, last->turn);
+        loop->pass = 1;
+    }
+}
+
 fx_value **op_while(fx_builder *b, int count, fx_value *const *initial, const fx_loop_parts *parts) {
     loop_state loop = {count, .carried = FX_NEW(b->arena, carried_value, count)};
     if (b->mode == FX_ASSUMING)
@@ -173,8 +208,10 @@ fx_value **op_while(fx_builder *b, int count, fx_value *const *initial, const fx
         loop.carried[i].initial = initial[i];
         start_from(&loop.carried[i], fx_type_of(b, initial[i]));
     }
+    resume(b, &loop);
     while (build_pass(b, &loop, parts))
         loop.pass++;
+    fx_table_name(b->arena, &b->loops, b->origin->name, fx_arena_copy(b->arena, &loop, sizeof loop));
     fx_value **outputs = fx_arena_copy(b->arena, initial, (size_t)count * sizeof(fx_value *));
     fx_node *node = fx_add_node(b, &fx_op_while, loop.starts.count, loop.starts.count, loop.starts.items);
     node->inner[0] = loop.head;

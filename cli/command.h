@@ -1,0 +1,96 @@
+/* What the parts of the command share. A failure prints its message and ends the process, so little is ever freed. */
+#pragma once
+
+#include <flexor/flexor.h>
+#include <jansson.h>
+#include <stdio.h>
+
+enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
+
+#define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+typedef struct {
+    size_t count;
+    const char **items; /* NULL until one is added */
+} words;
+
+typedef struct {
+    const char *model, *tensor, *signature, *out, *html, *match;
+    words tags, outputs, inputs, input_files, shapes;
+    int threads;
+    bool json, profile;
+} request;
+
+/* ---- Commands. Each returns the exit status. ---- */
+
+int show_command(const request *asked);
+int run_command(const request *asked);
+int ops_command(const request *asked);
+int shapes_command(const request *asked);
+int check_command(const request *asked);
+int why_command(const request *asked);
+
+/* ---- text.c ---- */
+
+_Noreturn PRINTF(2) void quit(int status, const char *format, ...);
+void must(fx_status status);
+
+/* Quits if an allocation failed. */
+__attribute__((returns_nonnull)) void *have(void *memory);
+PRINTF(1) char *formatted(const char *format, ...);
+
+void add_word(words *list, const char *word);
+void add_words(words *list, const char *separated_by_commas);
+bool has_ending(const char *text, const char *ending);
+
+/* Text that cannot steer a terminal: control characters, and bytes that are not UTF-8, become escapes. */
+char *harmless(const char *text);
+char *harmless_bytes(const char *bytes, size_t size, const char *kept_controls);
+
+/* Bytes that are not UTF-8 become escapes. */
+json_t *json_bytes(const char *bytes, size_t size);
+json_t *json_text(const char *text);
+void print_json(json_t *json);
+
+/* "[x.0, 5]" or "unknown", and ["x.0", 5] or null. */
+char *shape_text(const fx_spec *spec);
+json_t *spec_json(const fx_spec *spec);
+
+/* ---- model.c ---- */
+
+typedef struct {
+    fx_model *model;
+    fx_signature *signature;
+    size_t input_count, output_count;
+    fx_tensor **inputs; /* in the signature's order; NULL where none was given */
+} opened;
+
+fx_model *load_model(const request *asked);
+
+/* With the request's inputs read and its shapes supposed; with `suppose_values`, its inputs too. */
+opened open_signature(fx_model *model, const request *asked, bool suppose_values);
+
+/* ---- inputs.c ---- */
+
+/* An input as it was given: an array from a file, or JSON. */
+typedef struct {
+    const char *name, *text;
+    fx_tensor *array;
+    json_t *json;
+} given_input;
+
+size_t read_inputs(const request *asked, given_input **given);
+
+/* In the input's own dtype. */
+fx_tensor *fit_input(const given_input *given, const fx_spec *spec);
+
+/* ---- values.c ---- */
+
+fx_tensor *tensor_from_json(const json_t *json, const fx_spec *spec);
+json_t *tensor_to_json(const fx_tensor *tensor);
+void print_tensor(const char *name, const fx_tensor *tensor);
+
+/* ---- shapes.c and page.c ---- */
+
+json_t *findings_json(const fx_report *report, fx_finding_kind kind);
+void write_page(const char *path, const char *title, const fx_report *report);

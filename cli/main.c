@@ -1,0 +1,149 @@
+/* The flexor command: its arguments and its help. */
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+
+typedef struct {
+    const char *name, *operands;
+    int operand_count;
+    int (*run)(const request *asked);
+    const char *flags, *purpose;
+} command;
+
+static const command commands[] = {
+    {"show", "MODEL", 1, show_command, "sTOSiI", "list the inputs and outputs, and a run command ready to paste"},
+    {"run", "MODEL", 1, run_command, "sTOSiIo", "run the model, and print or save its outputs"},
+    {"shapes", "MODEL", 1, shapes_command, "sTOSiImH", "list every tensor, with its shape as formulas"},
+    {"check", "MODEL", 1, check_command, "sTOSiI", "list what inputs must satisfy, and steps that cannot succeed"},
+    {"why", "MODEL TENSOR", 2, why_command, "sTOSiI", "say where each size of a tensor comes from"},
+    {"ops", "", 0, ops_command, "", "list the TensorFlow op types that are supported"},
+    {0},
+};
+
+static const char common_flags[] = "jthV";
+
+static const struct flag {
+    char letter;
+    const char *name, *value, *purpose;
+} flags[] = {
+    {'i', "input", "NAME=VALUE", "an input: a .npy or .json file, a number, JSON such as [[1,2]], or text"},
+    {'I', "inputs", "FILE", "inputs by name, from a .npz or .json file"},
+    {'o', "out", "FILE", "save the outputs to a .npz file, or the only one to a .npy file"},
+    {'S', "shape", "NAME=SIZES", "fix, name or tie a tensor's sizes, as in x=batch,12,?"},
+    {'m', "match", "PATTERN", "only tensors whose names hold this text, or fit this glob"},
+    {'H', "html", "FILE", "write a page that shows the graph"},
+    {'s', "signature", "NAME", "default: serving_default, or the only one"},
+    {'T', "tags", "TAG,...", "pick one of a SavedModel's graphs"},
+    {'O', "output", "NAME", "one of the outputs, or any tensor; may be repeated"},
+    {'j', "json", NULL, "print JSON"},
+    {'t', "threads", "COUNT", "default: the processors that this process may use"},
+    {'h', "help", NULL, "print this"},
+    {'V', "version", NULL, "print the version"},
+    {0},
+};
+
+static bool takes(const command *chosen, int letter) {
+    return strchr(common_flags, letter) || (chosen && strchr(chosen->flags, letter));
+}
+
+static void print_help(const command *chosen) {
+    if (chosen) {
+        printf("usage: flexor %s %s [OPTION...]\n\nTo %s.\n", chosen->name, chosen->operands, chosen->purpose);
+    } else {
+        printf("usage: flexor COMMAND [OPTION...]\n\nRuns TensorFlow graphs without TensorFlow.\n\n");
+        for (const command *one = commands; one->name; one++)
+            printf("  %-22s%s\n", formatted("%s %s", one->name, one->operands), one->purpose);
+    }
+    printf("\n");
+    for (const struct flag *flag = flags; flag->name; flag++)
+        if (takes(chosen, flag->letter))
+            printf("  %-22s%s\n", formatted("--%s %s", flag->name, flag->value ? flag->value : ""), flag->purpose);
+    if (!chosen)
+        printf("\n`flexor COMMAND --help` lists a command's own options.");
+    printf("\nMODEL is a SavedModel's folder, its saved_model.pb, or a graph file.\n"
+           "The exit status is 0 for success, 1 for a fault in the model or data, and 2 for wrong usage.\n");
+}
+
+static int thread_count(const char *text) {
+    char *end;
+    long count = strtol(text, &end, 10);
+    if (end == text || *end || count < 1 || count > 1 << 20)
+        quit(EXIT_USAGE, "--threads takes a positive whole number, not '%s'", text);
+    return (int)count;
+}
+
+static const char *named(const char *flag, const char *text) {
+    if (!strchr(text, '=') || *text == '=')
+        quit(EXIT_USAGE, "--%s takes NAME=..., not '%s'", flag, text);
+    return text;
+}
+
+static void apply_flag(request *asked, int letter, const char *value) {
+    switch (letter) {
+    case 'i': add_word(&asked->inputs, named("input", value)); break;
+    case 'I': add_word(&asked->input_files, value); break;
+    case 'o': asked->out = value; break;
+    case 'S': add_word(&asked->shapes, named("shape", value)); break;
+    case 'm': asked->match = value; break;
+    case 'H': asked->html = value; break;
+    case 's': asked->signature = value; break;
+    case 'T': add_words(&asked->tags, value); break;
+    case 'O': add_word(&asked->outputs, value); break;
+    case 'j': asked->json = true; break;
+    case 't': asked->threads = thread_count(value); break;
+    default: break;
+    }
+}
+
+/* Stores which flags were given, by their letters. */
+static void read_flags(int count, char **arguments, request *asked, bool *given) {
+    struct option options[sizeof flags / sizeof *flags] = {0};
+    for (int i = 0; flags[i].name; i++)
+        options[i] = (struct option){flags[i].name, flags[i].value != NULL, NULL, flags[i].letter};
+    for (int letter; (letter = getopt_long(count, arguments, ":h", options, NULL)) != -1;) {
+        if (letter == ':')
+            quit(EXIT_USAGE, "%s needs a value", arguments[optind - 1]);
+        if (letter == '?')
+            quit(EXIT_USAGE, "there is no option %s. See `flexor --help`",
+                 optopt && arguments[optind - 1][1] != '-' ? formatted("-%c", optopt) : arguments[optind - 1]);
+        given[letter] = true;
+        apply_flag(asked, letter, optarg);
+    }
+}
+
+static int dispatch(int count, char **operands, request *asked, const bool *given) {
+    const command *chosen = commands;
+    while (count && chosen->name && strcmp(chosen->name, operands[0]) != 0)
+        chosen++;
+    if (count && !chosen->name)
+        quit(EXIT_USAGE, "there is no command '%s'. See `flexor --help`", operands[0]);
+    if (given['V'] || given['h']) {
+        if (given['V'])
+            printf("flexor %s\n", fx_version());
+        else
+            print_help(count ? chosen : NULL);
+        return 0;
+    }
+    if (!count)
+        quit(EXIT_USAGE, "a command is needed. See `flexor --help`");
+    if (count - 1 != chosen->operand_count)
+        quit(EXIT_USAGE, "usage: flexor %s %s [OPTION...]", chosen->name, chosen->operands);
+    for (const struct flag *flag = flags; flag->name; flag++)
+        if (given[(int)flag->letter] && !takes(chosen, flag->letter))
+            quit(EXIT_USAGE, "`flexor %s` takes no --%s", chosen->name, flag->name);
+    asked->model = count > 1 ? operands[1] : NULL;
+    asked->tensor = count > 2 ? operands[2] : NULL;
+    return chosen->run(asked);
+}
+
+int main(int count, char **arguments) {
+    request asked = {0};
+    bool given[128] = {0};
+    read_flags(count, arguments, &asked, given);
+    int status = dispatch(count - optind, arguments + optind, &asked, given);
+    if (fflush(stdout) || ferror(stdout))
+        quit(EXIT_FAULT, "cannot write the output: %m");
+    return status;
+}
