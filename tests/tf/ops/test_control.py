@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import flexor
+from support import programs
+from support.data import f32, floats, i32, i64, strings, values
+from support.harness import Refused, Row, known, load_graph, rows
+
+
+def traced(function, *arguments):
+    return tf.function(function, autograph=False).get_concrete_function(*arguments)
+
+
+def raw_if(op):
+    def build(cond, x):
+        return getattr(tf.raw_ops, op)(
+            cond=cond,
+            input=[x],
+            Tout=[x.dtype],
+            then_branch=traced(lambda x: x + 1, x),
+            else_branch=traced(lambda x: x[1:], x),
+        )
+
+    return build
+
+
+@rows("If", "StatelessIf")
+def test_any_tensor_is_a_condition(op):
+    for cond in (np.True_, np.False_, i32(0), i64(-3), f32(0.5), f32(-0.0), f32(np.nan), strings(""), strings("no")):
+        yield Row(raw_if(op), cond=cond, x=floats(3))
+    for cond in (np.array([False]), floats(2, 0), i32([0, 0])):
+        yield Row(raw_if(op), cond=cond, x=floats(3))
+
+
+@rows("StatelessIf")
+def test_branches(op):
+    yield from programs.branches()
+
+
+@rows("If")
+def test_branches_with_effects(op):
+    yield from programs.branches_with_effects()
+
+
+@rows("StatelessWhile")
+def test_loops(op):
+    yield from programs.loops()
+
+
+@rows("While")
+def test_loops_with_effects(op):
+    yield from programs.loops_with_effects()
+
+
+@rows("Case", "StatelessCase")
+def test_case(op):
+    def build(index, x, count):
+        branches = [traced(lambda x, k=k: [x[k:] * k, tf.constant(k)], x) for k in range(count)]
+        return getattr(tf.raw_ops, op)(branch_index=index, input=[x], Tout=[x.dtype, tf.int32], branches=branches)
+
+    for count, index in ((1, 0), (1, 4), (5, -1), (5, 0), (5, 1), (5, 2), (5, 3), (5, 4), (5, 5), (2, -(2**31))):
+        yield Row(build, index=i32(index), x=floats(6), count=count)
+
+
+@rows("PartitionedCall", "StatefulPartitionedCall")
+def test_calls(op):
+    @tf.function(autograph=False)
+    def inner(x, y):
+        if op.startswith("Stateful"):
+            tf.Assert(tf.reduce_all(y > 0), [y])
+        return tf.unique(x)[1], y, x * y
+
+    outer = tf.function(lambda x, y: inner(x, y) + inner(y, y), autograph=False)
+    yield Row(outer, x=f32([1, 2, 1]), y=f32([3, 3, 4]))
+    yield Row(outer, x=floats(0), y=floats(0))
+    yield Refused(outer, x=floats(3), y=f32([1, 2]))
+    if op.startswith("Stateful"):
+        yield Refused(outer, x=floats(2), y=f32([1, -2]))
+
+
+def checked(condition, data):
+    with tf.control_dependencies([tf.group(tf.raw_ops.Assert(condition=condition, data=data), tf.no_op())]):
+        return tf.constant(1)
+
+
+@rows("Assert", "NoOp")
+def test_assert(op):
+    yield Row(checked, condition=np.True_, data=[floats(2)])
+    yield Row(checked, condition=known(True), data=["text"])
+    for detail in (floats(5), strings(["a", "b\0"]), values("bool", 2), values("complex64", 1), i64([])):
+        yield Refused(checked, condition=np.False_, data=[detail])
+    yield Refused(checked, condition=np.array([True, True]), data=[i32(1)])
+
+
+def test_a_failed_assertion_shows_its_data():
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.int32, [None], "x")
+        result = checked(x[0] > 0, ["x is", x])
+    model = load_graph(graph.as_graph_def(), outputs=result.name)
+    with pytest.raises(flexor.InputError, match=r"Assert 'Assert': assertion failed: \[x is\] \[-1 2 3\.\.\.\]"):
+        model(x=i32([-1, 2, 3, 4]))
