@@ -23,6 +23,10 @@ fx_value *op_variable(fx_builder *b, fx_variable *variable) {
     return fx_emit(b, &handle, &variable, FX_RESOURCE, 0, NULL);
 }
 
+bool fx_is_variable(const fx_value *value) {
+    return value->node->op == &handle;
+}
+
 fx_variable *fx_variable_of(fx_builder *b, const fx_value *value) {
     if (value->node->op != &handle)
         fx_build_fail(b, FX_UNSUPPORTED, "'%s' is not a variable of the model", fx_value_label(b, value));

@@ -6,6 +6,7 @@
 
 /* A resource is known while the graph is built, and has no value at run time. */
 fx_value *op_variable(fx_builder *b, fx_variable *variable);
+bool fx_is_variable(const fx_value *value);
 fx_variable *fx_variable_of(fx_builder *b, const fx_value *handle);
 
 fx_value *op_read_variable(fx_builder *b, fx_variable *variable);

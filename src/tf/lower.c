@@ -1,28 +1,12 @@
 #include "tf/lower.h"
 
+#include "ops/escape.h"
 #include "ops/state.h"
-#include "tf/node.h"
+#include "tf/scope.h"
 
-typedef enum { UNSEEN, WAITING, LOWERED } progress;
-
-typedef struct {
-    progress progress;
-    size_t next_input;
-    fx_tf_node node;
-    fx_value *fault; /* if it could not be lowered; its outputs are then made as they are asked for */
-} lowered_entry;
-
-/* One instance of a body. */
-typedef struct fx_tf_scope {
-    fx_lowering *lowering;
-    const fx_tf_body *body;
-    const char *prefix;
-    lowered_entry *entries;
-} scope;
-
-static scope *new_scope(fx_lowering *lowering, const fx_tf_body *body, const char *prefix) {
+static fx_tf_scope *new_scope(fx_lowering *lowering, const fx_tf_body *body, const char *prefix) {
     fx_arena *arena = lowering->builder->arena;
-    scope fresh = {lowering, body, prefix, FX_NEW(arena, lowered_entry, body->entries.count)};
+    fx_tf_scope fresh = {lowering, body, prefix, FX_NEW(arena, fx_tf_state, body->entries.count)};
     lowering->builder->graph->node_count += body->function ? body->entries.count / 2 + 1 : 0;
     return fx_arena_copy(arena, &fresh, sizeof fresh);
 }
@@ -51,40 +35,16 @@ fx_value *fx_tf_give(fx_tf_node *n, int count, fx_value *const *outputs) {
     return NULL;
 }
 
-static fx_tf_edge find_edge(const scope *s, const char *text) {
-    fx_tf_edge edge = fx_tf_parse_edge(s->body, text);
-    if (!edge.source)
-        fx_build_fail(s->lowering->builder, FX_INVALID_MODEL, "the graph refers to '%s', which it does not have", text);
-    return edge;
-}
-
-/* A fed node has the key of its entry alone, and each fed tensor has that with its index. */
-typedef struct {
-    const fx_tf_entry *entry;
-    int64_t index;
-} feed_key;
-
-static fx_value *find_feed(const scope *s, fx_tf_edge edge) {
-    feed_key key = {edge.source, edge.control ? -1 : edge.index};
-    return s == s->lowering->root ? fx_table_get(&s->lowering->feeds, &key, sizeof key) : NULL;
-}
-
-static fx_value *observed(const fx_tf_node *n, int index, fx_value *value) {
-    const fx_lowering *lowering = n->lowering;
-    fx_builder *b = lowering->builder;
-    fx_tf_tensor tensor = {b->origin, index, value, b->region, n->def, n->input_count, n->in};
-    return lowering->observe ? lowering->observe(b, &tensor, lowering->observer) : value;
-}
-
-void fx_lower_feed(fx_lowering *lowering, const char *tensor, fx_value *value) {
-    fx_arena *arena = lowering->builder->arena;
-    fx_tf_edge edge = find_edge(lowering->root, tensor);
-    const FxPb__Node *def = edge.source->def;
-    feed_key *keys = fx_arena_copy(arena, (feed_key[]){{edge.source, edge.index}, {edge.source, -1}}, 2 * sizeof *keys);
-    lowering->builder->origin = fx_arena_copy(arena, &(fx_origin){def->op, def->name}, sizeof(fx_origin));
-    value = observed(&(fx_tf_node){.def = def, .lowering = lowering}, edge.index, value);
-    for (int i = 0; i < 2; i++)
-        fx_table_put(arena, &lowering->feeds, &keys[i], sizeof *keys, value);
+static const fx_tf_op *row_for(fx_lowering *lowering, const char *type) {
+    static const fx_tf_op none;
+    const fx_tf_op *row = fx_table_named(&lowering->rows, type);
+    if (!row) {
+        row = fx_tf_find_op(type);
+        if (!row || ((row->flags & FX_TF_SETUP_ONLY) && !lowering->checkpoint))
+            row = &none;
+        fx_table_name(lowering->builder->arena, &lowering->rows, type, (void *)row);
+    }
+    return row == &none ? NULL : row;
 }
 
 /* In a function an edge names one of its source's output arguments, each of which may be a list. */
@@ -104,59 +64,125 @@ static int64_t output_index(const fx_tf_node *n, fx_tf_edge edge) {
     return before + edge.index;
 }
 
+/* A fed node has the key of its state alone, and each fed tensor has that with its index. */
+typedef struct {
+    const fx_tf_state *state;
+    int64_t index;
+} feed_key;
+
+static fx_tf_link find_link(fx_tf_scope *s, const char *text, bool control) {
+    fx_lowering *lowering = s->lowering;
+    fx_tf_edge edge = fx_tf_parse_edge(s->body, text);
+    if (!edge.source)
+        fx_build_fail(lowering->builder, FX_INVALID_MODEL, "the graph refers to '%s', which it does not have", text);
+    fx_tf_state *source = &s->states[edge.source->index];
+    const FxPb__Node *def = edge.source->def;
+    if (!source->node.lowering)
+        source->node =
+            (fx_tf_node){def ? row_for(lowering, def->op) : NULL, def, .lowering = lowering, .scope = s, s->prefix};
+    fx_tf_link link = {source, (int)fx_min(output_index(&source->node, edge), FX_MAX_OUTPUTS), control || edge.control};
+    feed_key key = {source, link.control ? -1 : link.index};
+    link.fed = s == lowering->root ? fx_table_get(&lowering->feeds, &key, sizeof key) : NULL;
+    return link;
+}
+
+fx_tf_state *fx_tf_linked(fx_tf_state *state) {
+    const FxPb__Node *def = state->node.def;
+    if (state->linked || !def)
+        return state;
+    fx_arena *arena = state->node.lowering->builder->arena;
+    fx_tf_links inputs = {FX_NEW(arena, fx_tf_link, def->n_input), 0, (int)def->n_input};
+    /* Control edges come last, wherever the file has them. */
+    for (int control = 0; control < 2; control++)
+        for (size_t i = 0; i < def->n_input; i++)
+            if ((*def->input[i] == '^') == control)
+                inputs.items[inputs.count++] = find_link(state->node.scope, def->input[i], false);
+    state->inputs = inputs;
+    state->linked = true;
+    return state;
+}
+
+static fx_value *observed(const fx_tf_node *n, int index, fx_value *value) {
+    const fx_lowering *lowering = n->lowering;
+    fx_builder *b = lowering->builder;
+    fx_tf_tensor tensor = {b->origin, index, value, b->region, n->def, n->input_count, n->in};
+    return lowering->observe ? lowering->observe(b, &tensor, lowering->observer) : value;
+}
+
+void fx_lower_feed(fx_lowering *lowering, const char *tensor, fx_value *value) {
+    fx_arena *arena = lowering->builder->arena;
+    fx_tf_link link = find_link(lowering->root, tensor, false);
+    const FxPb__Node *def = link.source->node.def;
+    feed_key *keys = fx_arena_copy(arena, (feed_key[]){{link.source, link.index}, {link.source, -1}}, 2 * sizeof *keys);
+    lowering->builder->origin = fx_arena_copy(arena, &(fx_origin){def->op, def->name}, sizeof(fx_origin));
+    value = observed(&(fx_tf_node){.def = def, .lowering = lowering}, link.index, value);
+    for (int i = 0; i < 2; i++)
+        fx_table_put(arena, &lowering->feeds, &keys[i], sizeof *keys, value);
+}
+
 static fx_value *add_fault(const fx_tf_node *n, const fx_fault *fault, int index, int count, fx_value *const *inputs) {
     fx_builder *b = n->lowering->builder;
     fx_shape shape = fx_tf_recorded_shape(b->arena, n->lowering->session->graph, n->def, index);
     return op_fault(b, fault, fx_tf_recorded_dtype(n->def, index), &shape, count, inputs);
 }
 
-static fx_value *output_of_fault(const lowered_entry *source, int index) {
+static fx_value *output_of_fault(const fx_tf_state *source, int index) {
     fx_builder *b = source->node.lowering->builder;
     fx_fault fault = *(const fx_fault *)source->fault->node->attributes;
     const fx_origin *origin = b->origin;
+    if (!index)
+        return source->node.outputs.items[0];
+    fx_value *cause = op_escape(b, source->fault);
+    if (!cause)
+        return NULL;
     fault.message = NULL;
     b->origin = source->fault->node->origin;
     fx_value *output =
-        index ? observed(&source->node, index, add_fault(&source->node, &fault, index, FX_VALUES(source->fault)))
-              : source->node.outputs.items[0];
+        observed(&source->node, index, add_fault(&source->node, &fault, index, 1, &cause));
     b->origin = origin;
     return output;
 }
 
-/* The value on an edge whose source is lowered. An old-style variable is read, unless it is wanted itself. */
-static fx_value *value_on(const scope *s, fx_tf_edge edge, bool as_reference) {
-    fx_value *fed = find_feed(s, edge);
-    if (fed)
-        return fed;
-    const lowered_entry *source = &s->entries[edge.source->index];
-    int64_t index = output_index(&source->node, edge);
-    if (source->fault)
-        return output_of_fault(source, (int)fx_min(index, FX_MAX_OUTPUTS));
-    if (index >= source->node.outputs.count)
-        fx_build_fail(s->lowering->builder, FX_INVALID_MODEL, "'%s' has no output %d",
-                      edge.source->def ? edge.source->def->name : "an argument", (int)index);
-    fx_value *value = source->node.outputs.items[index];
-    bool is_reference = source->node.op && (source->node.op->flags & FX_TF_GIVES_REFERENCE);
-    return is_reference && !as_reference ? fx_tf_read_variable(s->lowering, value) : value;
+static const fx_origin *origin_of(const fx_tf_node *n) {
+    fx_arena *arena = n->lowering->builder->arena;
+    fx_origin origin = {n->def->op, *n->prefix ? fx_arena_format(arena, "%s%s", n->prefix, n->def->name) : n->def->name};
+    return fx_arena_copy(arena, &origin, sizeof origin);
+}
+
+static fx_value *missing_output(const fx_tf_state *source, int index) {
+    fx_builder *b = source->node.lowering->builder;
+    const fx_origin *origin = b->origin;
+    bool in_loop = source->progress == FX_TF_LOWERED;
+    fx_fault fault = {in_loop ? "it is inside a loop, and has no value outside" : "it is in a branch that is never taken",
+                      in_loop ? FX_UNSUPPORTED : FX_INVALID_ARGUMENT, .when_reached = !in_loop};
+    b->origin = origin_of(&source->node);
+    fx_value *value = op_fault(b, &fault, fx_tf_recorded_dtype(source->node.def, index), &(fx_shape){FX_UNKNOWN_RANK}, 0, NULL);
+    value->node->notes = NULL; /* a Merge passes over it */
+    b->origin = origin;
+    return value;
+}
+
+fx_value *fx_tf_value_on(fx_tf_link link, bool as_reference) {
+    const fx_tf_state *source = link.source;
+    fx_builder *b = source->node.lowering->builder;
+    if (link.fed)
+        return link.fed;
+    if (source->progress != FX_TF_LOWERED)
+        return missing_output(source, link.index);
+    if (!source->fault && link.index >= source->node.outputs.count)
+        fx_build_fail(b, FX_INVALID_MODEL, "'%s' has no output %d",
+                      source->node.def ? source->node.def->name : "an argument", link.index);
+    fx_value *value = source->fault ? output_of_fault(source, link.index) : source->node.outputs.items[link.index];
+    if (!value || !(value = op_escape(b, value)))
+        return missing_output(source, link.index);
+    bool is_reference = source->node.op && (source->node.op->flags & FX_TF_GIVES_REFERENCE) && fx_is_variable(value);
+    return is_reference && !as_reference ? fx_tf_read_variable(source->node.lowering, value) : value;
 }
 
 /* A node that others must wait for may have side effects. If it could not be lowered, that cannot be ruled out. */
-static void wait_for(const scope *s, fx_tf_edge edge) {
-    const fx_value *fault = s->entries[edge.source->index].fault;
-    if (fault)
-        fault->node->effect = true;
-}
-
-static const fx_tf_op *row_for(fx_lowering *lowering, const char *type) {
-    static const fx_tf_op none;
-    const fx_tf_op *row = fx_table_named(&lowering->rows, type);
-    if (!row) {
-        row = fx_tf_find_op(type);
-        if (!row || ((row->flags & FX_TF_SETUP_ONLY) && !lowering->checkpoint))
-            row = &none;
-        fx_table_name(lowering->builder->arena, &lowering->rows, type, (void *)row);
-    }
-    return row == &none ? NULL : row;
+static void wait_for(fx_tf_link link) {
+    if (link.source->fault && !link.fed)
+        link.source->fault->node->effect = true;
 }
 
 static void apply_row(void *context) {
@@ -190,28 +216,42 @@ static fx_fault fault_from(const fx_tf_node *n, fx_status failure) {
     return fault;
 }
 
-static void gather_inputs(const scope *s, fx_tf_node *n) {
-    n->in = FX_NEW(s->lowering->builder->arena, fx_value *, n->def->n_input);
-    for (size_t i = 0; i < n->def->n_input; i++) {
-        fx_tf_edge edge = find_edge(s, n->def->input[i]);
-        if (edge.control)
-            wait_for(s, edge);
+/* An Exit's input is inside its loop, which its row lowers. */
+static void gather_inputs(fx_tf_state *state) {
+    fx_tf_node *n = &state->node;
+    fx_tf_route route = fx_tf_route_of(state);
+    n->in = FX_NEW(n->lowering->builder->arena, fx_value *, state->inputs.count);
+    n->input_count = 0;
+    n->outputs = (fx_values){0};
+    for (int i = 0; route != FX_TF_EXIT && i < state->inputs.count; i++) {
+        bool as_reference = n->op && (n->op->flags & (i ? FX_TF_TAKES_REFERENCES : FX_TF_TAKES_REFERENCE | FX_TF_TAKES_REFERENCES));
+        if (state->inputs.items[i].control)
+            wait_for(state->inputs.items[i]);
         else
-            n->in[n->input_count++] = value_on(s, edge, i == 0 && n->op && (n->op->flags & FX_TF_TAKES_REFERENCE));
+            n->in[n->input_count++] = fx_tf_value_on(state->inputs.items[i], as_reference);
     }
 }
 
-static void lower_entry(const scope *s, const fx_tf_entry *entry) {
-    fx_lowering *lowering = s->lowering;
+static void finish(fx_tf_state *state) {
+    fx_tf_node *n = &state->node;
+    for (int i = 0; i < n->outputs.count; i++)
+        n->outputs.items[i] = observed(n, i, n->outputs.items[i]);
+    state->progress = FX_TF_LOWERED;
+}
+
+void fx_tf_set_outputs(fx_tf_state *state, int count, fx_value *const *outputs) {
+    state->node.lowering->builder->origin = origin_of(&state->node);
+    state->node.outputs = (fx_values){0};
+    fx_tf_give(&state->node, count, outputs);
+    finish(state);
+}
+
+void fx_tf_lower_node(fx_tf_state *state) {
+    fx_tf_node *n = &state->node;
+    fx_lowering *lowering = n->lowering;
     fx_builder *b = lowering->builder;
-    lowered_entry *lowered = &s->entries[entry->index];
-    fx_tf_node *n = &lowered->node;
-    *n = (fx_tf_node){row_for(lowering, entry->def->op), entry->def, .lowering = lowering, .prefix = s->prefix};
-    fx_origin *origin = FX_NEW(b->arena, fx_origin, 1);
-    *origin =
-        (fx_origin){n->def->op, *s->prefix ? fx_arena_format(b->arena, "%s%s", s->prefix, n->def->name) : n->def->name};
-    b->origin = origin;
-    gather_inputs(s, n);
+    const fx_origin *origin = b->origin = origin_of(n);
+    gather_inputs(state);
 
     fx_fault fault = {"it is not supported", FX_UNSUPPORTED, .unknown_op = true};
     if (n->op || fx_table_named(&lowering->session->graph->functions, n->def->op)) {
@@ -228,60 +268,90 @@ static void lower_entry(const scope *s, const fx_tf_entry *entry) {
         fault = failure ? fault_from(n, failure) : (fx_fault){0};
     }
     if (fault.code) {
-        lowered->fault = add_fault(n, &fault, 0, n->input_count, n->in);
+        state->fault = add_fault(n, &fault, 0, n->input_count, n->in);
         n->outputs = (fx_values){0};
-        fx_tf_give(n, 1, &lowered->fault);
+        fx_tf_give(n, 1, &state->fault);
     }
-    for (int i = 0; i < n->outputs.count; i++)
-        n->outputs.items[i] = observed(n, i, n->outputs.items[i]);
+    finish(state);
 }
 
-/* Lowers an edge's source after all that it depends on, with a stack of its own so that long chains are safe. */
-static void lower_source(const scope *s, fx_tf_edge edge) {
-    fx_builder *b = s->lowering->builder;
-    FX_VECTOR(const fx_tf_entry *) stack = {0};
-    for (bool have_edge = true; have_edge || stack.count;) {
-        if (have_edge && !find_feed(s, edge) && s->entries[edge.source->index].progress != LOWERED) {
-            if (s->entries[edge.source->index].progress == WAITING)
-                fx_build_fail(b, FX_UNSUPPORTED, "the graph has a cycle through %s '%s'", edge.source->def->op,
-                              edge.source->def->name);
-            s->entries[edge.source->index].progress = WAITING;
-            FX_PUSH(b->arena, stack, edge.source);
+/* All of a node's inputs, but for those that close a loop or leave it. */
+static fx_tf_links needs_of(fx_tf_state *state) {
+    fx_tf_route route = fx_tf_route_of(fx_tf_linked(state));
+    if (route != FX_TF_MERGE)
+        return route == FX_TF_EXIT ? fx_tf_loop_entrances(state) : state->inputs;
+    fx_tf_links needs = {0};
+    for (int i = 0; i < state->inputs.count; i++)
+        if (fx_tf_route_of(state->inputs.items[i].source) != FX_TF_NEXT_ITERATION)
+            FX_PUSH(state->node.lowering->builder->arena, needs, state->inputs.items[i]);
+    return needs;
+}
+
+/* It keeps a stack of its own, so that long chains are safe. */
+void fx_tf_lower_source(fx_tf_link link) {
+    fx_tf_state *wanted = link.source;
+    fx_builder *b = wanted->node.lowering->builder;
+    fx_tf_states stack = {0};
+    for (bool have_link = true; have_link || stack.count;) {
+        if (have_link && !link.fed && link.source->progress < FX_TF_SEEN) {
+            if (link.source->progress == FX_TF_WAITING)
+                fx_build_fail(b, FX_UNSUPPORTED, "the graph has a cycle through %s '%s'", link.source->node.def->op,
+                              link.source->node.def->name);
+            link.source->progress = FX_TF_WAITING;
+            link.source->needs = needs_of(link.source);
+            FX_PUSH(b->arena, stack, link.source);
         }
         if (!stack.count)
             return;
-        const fx_tf_entry *top = stack.items[stack.count - 1];
-        lowered_entry *state = &s->entries[top->index];
-        have_edge = state->next_input < top->def->n_input;
-        if (have_edge) {
-            edge = find_edge(s, top->def->input[state->next_input++]);
+        fx_tf_state *top = stack.items[stack.count - 1];
+        have_link = top->next_need < top->needs.count;
+        if (have_link) {
+            link = top->needs.items[top->next_need++];
         } else {
-            lower_entry(s, top);
-            state->progress = LOWERED;
+            top->progress = FX_TF_SEEN;
+            fx_tf_place(top);
             stack.count--;
         }
     }
+    fx_tf_release(wanted);
 }
 
-static fx_value *fetch(const scope *s, const char *tensor) {
-    fx_tf_edge edge = find_edge(s, tensor);
-    lower_source(s, edge);
-    return value_on(s, edge, false);
+static fx_tf_link expect(fx_tf_scope *s, const char *text, bool control) {
+    fx_tf_link link = find_link(s, text, control);
+    FX_PUSH(s->lowering->builder->arena, s->expected, link);
+    return link;
 }
 
-static void run_target(const scope *s, const char *node) {
-    fx_tf_edge edge = find_edge(s, node);
-    edge.control = true;
-    lower_source(s, edge);
-    wait_for(s, edge);
+static fx_value *fetch(fx_tf_link link) {
+    fx_tf_lower_source(link);
+    return fx_tf_value_outside(link);
+}
+
+static void run_target(fx_tf_link link) {
+    fx_tf_lower_source(link);
+    wait_for(link);
+}
+
+void fx_lower_expect(fx_lowering *lowering, const char *tensor) {
+    expect(lowering->root, tensor, false);
 }
 
 fx_value *fx_lower_fetch(fx_lowering *lowering, const char *tensor) {
-    return fetch(lowering->root, tensor);
+    return fetch(expect(lowering->root, tensor, false));
 }
 
 void fx_lower_target(fx_lowering *lowering, const char *node) {
-    run_target(lowering->root, node);
+    run_target(expect(lowering->root, node, true));
+}
+
+void fx_tf_descend(fx_lowering *lowering, const char *name) {
+    fx_builder *b = lowering->builder;
+    lowering->doomed = ++lowering->depth > FX_MAX_NESTING || ++b->graph->node_count > FX_MAX_NODES;
+    if (lowering->doomed)
+        fx_build_fail(b, FX_UNSUPPORTED,
+                      "at '%s', calls, branches and loops are past the limit of %d deep, or of %d nodes. Recursion is "
+                      "not supported",
+                      name, FX_MAX_NESTING, FX_MAX_NODES);
 }
 
 /* A call adds its name to those of its nodes, unless it is one that TensorFlow made up. Branches and loop bodies carry
@@ -316,21 +386,25 @@ fx_values fx_tf_call(const fx_tf_node *n, const FxPb__FunctionName *name, int co
     if (function->signature->n_input_arg != (size_t)count)
         fx_build_fail(b, FX_INVALID_MODEL, "it gives %d arguments to '%s', which takes %zu", count, name->name,
                       function->signature->n_input_arg);
-    lowering->doomed = ++lowering->depth > FX_MAX_NESTING || b->graph->node_count > FX_MAX_NODES;
-    if (lowering->doomed)
-        fx_build_fail(b, FX_UNSUPPORTED,
-                      "calls of '%s' are past the limit of %d deep, or of %d nodes. Recursion is not supported",
-                      name->name, FX_MAX_NESTING, FX_MAX_NODES);
+    fx_tf_descend(lowering, name->name);
 
     const fx_origin *origin = b->origin;
-    scope *s = new_scope(lowering, body, prefix_for(n));
+    fx_tf_scope *s = new_scope(lowering, body, prefix_for(n));
     for (int i = 0; i < count; i++)
-        s->entries[i] = (lowered_entry){LOWERED, .node.outputs = {(fx_value **)&arguments[i], 1, 1}};
-    fx_values results = {0};
+        s->states[i] = (fx_tf_state){{.outputs = {(fx_value **)&arguments[i], 1, 1}, .lowering = lowering, .scope = s},
+                                     .progress = FX_TF_LOWERED};
+    fx_tf_links ends = {0};
     for (size_t i = 0; i < function->signature->n_output_arg; i++)
-        FX_PUSH(b->arena, results, fetch(s, bound_to(b, function, i)));
+        FX_PUSH(b->arena, ends, expect(s, bound_to(b, function, i), false));
     for (size_t i = 0; i < function->n_control_ret; i++)
-        run_target(s, function->control_ret[i]->value);
+        FX_PUSH(b->arena, ends, expect(s, function->control_ret[i]->value, true));
+    fx_values results = {0};
+    for (int i = 0; i < ends.count; i++) {
+        if ((size_t)i < function->signature->n_output_arg)
+            FX_PUSH(b->arena, results, fetch(ends.items[i]));
+        else
+            run_target(ends.items[i]);
+    }
     lowering->depth--;
     b->origin = origin;
     return results;

@@ -43,6 +43,10 @@ fx_lowering *fx_lowering_new(fx_builder *b, fx_tf_session *session);
 /* Before any fetch: has a tensor, such as "x:0", take this value in place of its own. */
 void fx_lower_feed(fx_lowering *lowering, const char *tensor, fx_value *value);
 
+/* After the feeds and before any fetch: announces a tensor or node that will be fetched. An old-style loop is lowered
+ * with the results that are expected by then, and would be lowered, and run, once more for any other. */
+void fx_lower_expect(fx_lowering *lowering, const char *tensor);
+
 fx_value *fx_lower_fetch(fx_lowering *lowering, const char *tensor);
 
 /* Lowers a node for its side effects. */

@@ -12,6 +12,7 @@ typedef struct fx_tf_node {
     fx_value **in;
     fx_values outputs;
     fx_lowering *lowering;
+    struct fx_tf_scope *scope;
     const char *prefix; /* of the names of the nodes beside it */
 } fx_tf_node;
 
@@ -21,8 +22,21 @@ typedef struct fx_tf_node {
 enum {
     FX_TF_TAKES_REFERENCE = 1, /* its first input is an old-style variable itself, and not its value */
     FX_TF_GIVES_REFERENCE = 2,
+    FX_TF_TAKES_REFERENCES = 64, /* so is each input that comes from one */
+    FX_TF_ROUTES = 128, /* it is old-style control flow, and its variant is an fx_tf_route */
     FX_TF_SETUP_ONLY = 4 /* it is supported only while a model is being restored */
 };
+
+typedef enum fx_tf_route {
+    FX_TF_ORDINARY,
+    FX_TF_SWITCH,
+    FX_TF_MERGE,
+    FX_TF_TRIGGER,
+    FX_TF_ENTER,
+    FX_TF_LOOP_CONDITION,
+    FX_TF_NEXT_ITERATION,
+    FX_TF_EXIT
+} fx_tf_route;
 
 struct fx_tf_op {
     const char *name;
@@ -66,6 +80,10 @@ int fx_tf_choice(const fx_tf_node *n, const char *name, const char *words);
 
 /* Inlines a function of the graph's library. */
 fx_values fx_tf_call(const fx_tf_node *n, const FxPb__FunctionName *function, int count, fx_value *const *arguments);
+
+/* The rows of Merge and Exit, which need to see the graph around them. */
+fx_value *fx_tf_merge(fx_builder *b, fx_tf_node *n);
+fx_value *fx_tf_exit(fx_builder *b, fx_tf_node *n);
 
 /* The session's arena, for what outlives this graph. */
 fx_arena *fx_tf_session_arena(const fx_lowering *lowering);

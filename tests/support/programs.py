@@ -1,5 +1,7 @@
 """Rows with branches and loops, which TensorFlow writes in its old style or its new one."""
 
+import contextlib
+
 import numpy as np
 import tensorflow as tf
 
@@ -7,6 +9,15 @@ from support.data import f32, floats, i32, strings
 from support.harness import Refused, Row
 
 BOTH = (np.True_, np.False_)
+
+
+@contextlib.contextmanager
+def old_style():
+    tf.compat.v1.disable_control_flow_v2()
+    try:
+        yield
+    finally:
+        tf.compat.v1.enable_control_flow_v2()
 
 
 def repeat(count, body, *start, shapes=None):
