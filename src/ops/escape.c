@@ -66,3 +66,13 @@ fx_value *op_escape(fx_builder *b, fx_value *value) {
     }
     return value;
 }
+
+static fx_values given_values(fx_builder *b, bool taken, void *by_side) {
+    fx_values values = ((const fx_values *)by_side)[taken];
+    return (fx_values){fx_arena_copy(b->arena, values.items, (size_t)values.count * sizeof(fx_value *)), values.count,
+                       values.count};
+}
+
+fx_values op_choose(fx_builder *b, fx_value *condition, fx_values then, fx_values otherwise) {
+    return op_if(b, condition, given_values, (fx_values[]){otherwise, then});
+}

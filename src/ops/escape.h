@@ -7,3 +7,6 @@
  * was not taken, that holds zero or an empty list, whatever its shape says, so it must be used only where the branch
  * was. NULL for a value of a loop that has closed. */
 fx_value *op_escape(fx_builder *b, fx_value *value);
+
+/* An `if` between values that are already built. */
+fx_values op_choose(fx_builder *b, fx_value *condition, fx_values then, fx_values otherwise);

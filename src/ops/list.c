@@ -20,14 +20,14 @@ static fx_status read_hint(fx_call *call, int input, fx_shape *hint) {
     return FX_OK;
 }
 
-/* Fills in what *shape leaves unknown. False if the two disagree. */
+/* Takes every size that `other` gives. False if the two disagree. */
 static bool complete(fx_shape *shape, const fx_shape *other) {
     if (!fx_shape_fits(shape, other))
         return false;
     if (shape->rank < 0)
         *shape = *other;
     for (int axis = 0; axis < other->rank; axis++)
-        if (shape->dims[axis] == FX_DIM_NONE)
+        if (other->dims[axis] != FX_DIM_NONE && !fx_dim_is_number(shape->dims[axis]))
             shape->dims[axis] = other->dims[axis];
     return true;
 }
@@ -47,6 +47,14 @@ static fx_status known_items(fx_call *call, int hint_input, fx_shape *shape) {
     return FX_OK;
 }
 
+/* A size in which the items may differ is one that the data decides. */
+static fx_status set_named_output(fx_call *call, fx_shape *shape) {
+    for (int axis = 0; axis < shape->rank && axis < FX_MAX_RANK; axis++)
+        if (shape->dims[axis] == FX_DIM_NONE)
+            shape->dims[axis] = fx_data_size(call, 0, axis, "item_size", 0, FX_DIM_NONE);
+    return fx_set_output(call, 0, shape);
+}
+
 /* At run time: the shape that the list, the hint and the items agree on. With `ragged`, but for their first axis. */
 static fx_status common_shape(fx_call *call, int hint_input, bool ragged, fx_shape *shape) {
     const fx_list *list = fx_list_of(call->inputs[0]);
@@ -55,7 +63,7 @@ static fx_status common_shape(fx_call *call, int hint_input, bool ragged, fx_sha
         return fx_reject("the list holds items of %s, not %s", FX_SHAPE(&list->declared), FX_SHAPE(shape));
     for (int64_t i = 0; i < list->length; i++) {
         const fx_tensor *item = &list->items[i];
-        if (ragged)
+        if (ragged && shape->rank > 0)
             shape->dims[0] = FX_DIM_NONE;
         if (item->data && (item->dtype != call->outputs[0]->dtype || !complete(shape, &item->shape)))
             return fx_reject("item %" PRId64 " is %s %s, but the others are %s %s", i, fx_dtype_name(item->dtype),
@@ -65,18 +73,6 @@ static fx_status common_shape(fx_call *call, int hint_input, bool ragged, fx_sha
         shape->dims[0] = 0;
     return fx_shape_is_fixed(shape) ? FX_OK
                                     : fx_reject("no item is set, and their shape is known only as %s", FX_SHAPE(shape));
-}
-
-static fx_status check_index(const fx_list *list, int64_t index) {
-    if (index < 0 || index >= list->length)
-        return fx_reject("index %" PRId64 " is out of range for a list of %" PRId64, index, list->length);
-    return FX_OK;
-}
-
-static fx_status check_item(const fx_shape *item, const fx_shape *declared) {
-    if (!fx_shape_fits(item, declared))
-        return fx_reject("an item of %s does not fit a list of %s", FX_SHAPE(item), FX_SHAPE(declared));
-    return FX_OK;
 }
 
 static fx_status length_from_input(fx_call *call) {
@@ -120,7 +116,7 @@ static fx_status unstack_shape(fx_call *call) {
     FX_TRY(fx_require_min_rank(call, 0, 1, "the input"));
     FX_TRY(read_hint(call, 1, call->plan));
     fx_shape item = without_first_axis(input);
-    FX_TRY(check_item(&item, call->plan));
+    FX_TRY(fx_list_check_item(&item, call->plan));
     if (call->node)
         give_items(call, (fx_items){call->inputs[0]->dtype, false, item});
     return fx_set_output(call, 0, &(fx_shape){1, {input->rank < 0 ? FX_DIM_NONE : input->dims[0]}});
@@ -152,19 +148,20 @@ static fx_status get_shape(fx_call *call) {
     if (!call->node)
         return FX_OK;
     FX_TRY(known_items(call, 2, &shape));
-    return fx_set_output(call, 0, &shape);
+    return set_named_output(call, &shape);
 }
 
 static fx_status get_run(fx_call *call) {
     const fx_list *list = fx_list_of(call->inputs[0]);
     int64_t index = fx_tensor_integer(call->inputs[1], 0);
     fx_tensor *out = call->outputs[0];
-    FX_TRY(check_index(list, index));
+    FX_TRY(fx_list_check_index(list, index));
+    fx_shape shape;
     if (list->items[index].data && list->items[index].dtype == out->dtype) {
         fx_tensor_share(out, &list->items[index]);
-        return FX_OK;
+        FX_TRY(read_hint(call, 2, &shape));
+        return fx_list_check_item(&out->shape, &shape);
     }
-    fx_shape shape;
     FX_TRY(common_shape(call, 2, false, &shape));
     FX_TRY(fx_create_output(call, 0, &shape));
     memset(out->data, 0, fx_tensor_bytes(out));
@@ -187,20 +184,23 @@ fx_value *op_list_get(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *i
     return fx_emit(b, &list_get, NULL, dtype, FX_VALUES(list, scalar_index(b, index), op_index(b, hint)));
 }
 
+fx_status fx_infer_added_items(fx_call *call, fx_items items) {
+    const fx_items *before = call->node->inputs[0]->items;
+    fx_shape others = before ? fx_shape_resolve(&before->shape) : (fx_shape){FX_UNKNOWN_RANK};
+    if (before && before->none && !complete(&items.shape, &others))
+        return fx_list_check_item(&items.shape, &others);
+    if (!before || !before->none)
+        items.shape = fx_shape_join(&items.shape, &others, INT32_MAX);
+    give_items(call, items);
+    return FX_OK;
+}
+
 static fx_status set_shape(fx_call *call) {
     fx_dim length = fx_shape_count(fx_input_shape(call, 0));
     if (*(const bool *)call->attributes)
         length = fx_dim_max(length, fx_dim_add(fx_input_element(call, 1, 0), 1));
-    if (call->node) {
-        const fx_items *before = call->node->inputs[0]->items;
-        fx_items items = {call->inputs[2]->dtype, false, *fx_input_shape(call, 2)};
-        fx_shape others = before ? fx_shape_resolve(&before->shape) : (fx_shape){FX_UNKNOWN_RANK};
-        if (before && before->none && !complete(&items.shape, &others))
-            return check_item(&items.shape, &others);
-        if (!before || !before->none)
-            items.shape = fx_shape_join(&items.shape, &others, INT32_MAX);
-        give_items(call, items);
-    }
+    if (call->node)
+        FX_TRY(fx_infer_added_items(call, (fx_items){call->inputs[2]->dtype, false, *fx_input_shape(call, 2)}));
     return fx_set_output(call, 0, &(fx_shape){1, {length}});
 }
 
@@ -208,8 +208,8 @@ static fx_status set_run(fx_call *call) {
     fx_tensor *out = call->outputs[0];
     int64_t index = fx_tensor_integer(call->inputs[1], 0);
     FX_TRY(fx_list_revise(out, call->inputs[0], fx_owns_input(call, 0), out->count, &call->runtime->pool));
-    FX_TRY(check_index(fx_list_of(out), index));
-    FX_TRY(check_item(fx_input_shape(call, 2), &fx_list_of(out)->declared));
+    FX_TRY(fx_list_check_index(fx_list_of(out), index));
+    FX_TRY(fx_list_check_item(fx_input_shape(call, 2), &fx_list_of(out)->declared));
     fx_list_set(fx_list_of(out), index, call->inputs[2], &call->runtime->pool);
     return FX_OK;
 }
@@ -251,7 +251,7 @@ static fx_status stack_shape(fx_call *call) {
         return FX_OK;
     FX_TRY(known_items(call, 1, &item));
     fx_shape shape = stacked(fx_shape_count(fx_input_shape(call, 0)), &item);
-    return fx_set_output(call, 0, &shape);
+    return set_named_output(call, &shape);
 }
 
 /* Writes the items one after another, with that many zero bytes for each that is not set. */
@@ -292,7 +292,7 @@ static fx_status concat_shape(fx_call *call) {
         return fx_reject("scalars cannot be joined");
     if (shape.rank > 0)
         shape.dims[0] = fx_dim_mul(shape.dims[0], lengths.dims[0]);
-    FX_TRY(fx_set_output(call, 0, &shape));
+    FX_TRY(set_named_output(call, &shape));
     return fx_set_output(call, 1, &lengths);
 }
 

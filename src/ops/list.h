@@ -15,3 +15,21 @@ fx_value *op_list_stack(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value 
 
 /* Two outputs: the items joined along their first axis, and the size of that axis in each, as int64. */
 fx_value **op_list_concat(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *hint);
+
+/* A list of the pieces of x's first axis that have these lengths. */
+fx_value *op_list_split(fx_builder *b, fx_value *x, fx_value *lengths);
+
+/* A list of the items at a vector of indices. */
+fx_value *op_list_pick(fx_builder *b, fx_value *list, fx_value *indices);
+
+/* Sets the items at a vector of indices to those of another list. */
+fx_value *op_list_put(fx_builder *b, fx_value *list, fx_value *indices, fx_value *items, bool grow);
+
+/* The hint that the list was made with, as int64. */
+fx_value *op_list_hint(fx_builder *b, fx_value *list);
+
+/* For a rule on a graph: its output is its first input with such items set. */
+fx_status fx_infer_added_items(fx_call *call, fx_items items);
+
+/* A shape as a hint. */
+fx_value *op_hint_of(fx_builder *b, fx_shape shape);

@@ -1,16 +1,16 @@
-/* Variables, and the ops that stop a run. */
+/* The ops that print, or stop a run. */
 #pragma once
 
 #include "graph/builder.h"
-#include "tensor/variable.h"
 
-/* A resource is known while the graph is built, and has no value at run time. */
-fx_value *op_variable(fx_builder *b, fx_variable *variable);
-bool fx_is_variable(const fx_value *value);
-fx_variable *fx_variable_of(fx_builder *b, const fx_value *handle);
+typedef struct fx_printing {
+    const char *end;
+    int64_t shown, times; /* elements of each detail, and calls that print; negative for all */
+    bool to_output;       /* and not to the error stream */
+} fx_printing;
 
-fx_value *op_read_variable(fx_builder *b, fx_variable *variable);
-void op_write_variable(fx_builder *b, fx_variable *variable, fx_value *value);
+/* Prints a string scalar, and then the details. */
+void op_print(fx_builder *b, const fx_printing *how, fx_value *message, int count, fx_value *const *details);
 
 /* Fails unless a boolean is true, showing up to `shown` elements of each of the details. */
 void op_assert(fx_builder *b, fx_value *condition, int64_t shown, int count, fx_value *const *details);

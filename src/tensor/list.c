@@ -1,5 +1,6 @@
 #include "tensor/list.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static void release_items(fx_buffer *buffer, fx_pool *pool) {
@@ -54,4 +55,16 @@ fx_status fx_list_revise(fx_tensor *tensor, const fx_tensor *source, bool take, 
 void fx_list_set(fx_list *list, int64_t index, const fx_tensor *item, fx_pool *pool) {
     fx_tensor_release(&list->items[index], pool);
     fx_tensor_share(&list->items[index], item);
+}
+
+fx_status fx_list_check_index(const fx_list *list, int64_t index) {
+    if (index < 0 || index >= list->length)
+        return fx_reject("index %" PRId64 " is out of range for a list of %" PRId64, index, list->length);
+    return FX_OK;
+}
+
+fx_status fx_list_check_item(const fx_shape *item, const fx_shape *declared) {
+    if (!fx_shape_fits(item, declared))
+        return fx_reject("an item of %s does not fit a list of %s", FX_SHAPE(item), FX_SHAPE(declared));
+    return FX_OK;
 }

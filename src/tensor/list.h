@@ -22,3 +22,6 @@ fx_status fx_list_create(fx_tensor *tensor, const fx_shape *declared, int64_t le
 fx_status fx_list_revise(fx_tensor *tensor, const fx_tensor *source, bool take, int64_t length, fx_pool *pool);
 
 void fx_list_set(fx_list *list, int64_t index, const fx_tensor *item, fx_pool *pool);
+
+fx_status fx_list_check_index(const fx_list *list, int64_t index);
+fx_status fx_list_check_item(const fx_shape *item, const fx_shape *declared);

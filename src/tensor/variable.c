@@ -7,13 +7,18 @@ fx_variable *fx_variable_new(fx_arena *arena, const char *name, fx_dtype dtype, 
     return variable;
 }
 
+fx_status fx_variable_expect_value(const fx_variable *variable) {
+    return variable->value.data ? FX_OK
+                                : fx_reject("the variable '%s' has no value: no checkpoint restores it", variable->name);
+}
+
 fx_status fx_variable_read(fx_variable *variable, fx_tensor *value) {
     pthread_mutex_lock(&variable->mutex);
-    bool set = variable->value.data;
-    if (set)
+    fx_status status = fx_variable_expect_value(variable);
+    if (!status)
         fx_tensor_share(value, &variable->value);
     pthread_mutex_unlock(&variable->mutex);
-    return set ? FX_OK : fx_reject("the variable '%s' has no value: no checkpoint restores it", variable->name);
+    return status;
 }
 
 fx_status fx_variable_store(fx_variable *variable, const fx_tensor *value, fx_pool *pool) {

@@ -1,4 +1,4 @@
-/* A tensor that lasts between runs. Readers share its buffer, so a write replaces the tensor and never changes it. */
+/* A tensor that lasts between runs. Readers share its buffer, so it is changed in place only while there are none. */
 #pragma once
 
 #include <pthread.h>
@@ -10,6 +10,7 @@ typedef struct fx_variable {
     fx_dtype dtype;
     fx_shape declared; /* what every value must fit; FX_DIM_NONE fits any size */
     bool changes;      /* some program writes it, so none may fold it; guarded by the model's lock */
+    bool temporary;    /* it lasts for one run, and so is never stored here */
     pthread_mutex_t mutex;
     fx_tensor value; /* guarded by mutex; its data is NULL until the first write */
 } fx_variable;
@@ -19,5 +20,6 @@ fx_variable *fx_variable_new(fx_arena *arena, const char *name, fx_dtype dtype, 
 /* Shares the current value with a tensor that has no buffer. */
 fx_status fx_variable_read(fx_variable *variable, fx_tensor *value);
 
-/* The caller holds the mutex. */
+/* The caller holds the mutex for both. */
+fx_status fx_variable_expect_value(const fx_variable *variable);
 fx_status fx_variable_store(fx_variable *variable, const fx_tensor *value, fx_pool *pool);

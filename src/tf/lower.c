@@ -2,6 +2,7 @@
 
 #include "ops/escape.h"
 #include "ops/state.h"
+#include "ops/variable.h"
 #include "tf/scope.h"
 
 static fx_tf_scope *new_scope(fx_lowering *lowering, const fx_tf_body *body, const char *prefix) {

@@ -4,7 +4,7 @@
 
 #include "exec/faults.h"
 #include "exec/program.h"
-#include "ops/state.h"
+#include "ops/variable.h"
 #include "tf/node.h"
 #include "tf/restore.h"
 #include "tf/saved_model.h"
@@ -73,7 +73,7 @@ static void restore_by_name(fx_lowering *lowering, const FxPb__Variable *variabl
     b->origin = fx_arena_copy(b->arena, &(fx_origin){entry->def->op, entry->def->name}, sizeof(fx_origin));
     fx_value *value = fx_tf_restored(lowering, lowering->checkpoint, part ? part->full_name : entry->def->name,
                                      part ? slice_text(b->arena, part) : "", fx_tf_recorded_dtype(entry->def, 0));
-    op_write_variable(b, fx_variable_of(b, node.op->lower(b, &node)), value);
+    op_write_variable(b, fx_variable_of(b, node.op->lower(b, &node)), value, false);
 }
 
 static void lower_restore(const fx_tf_model *model, fx_lowering *lowering) {

@@ -173,7 +173,7 @@ void fx_tf_place(fx_tf_state *state) {
 
 static fx_values lower_side(fx_builder *b, bool taken, void *context) {
     const branching *fork = context;
-    const side *on = fork->sides[taken].fork->sides + taken;
+    const side *on = &fork->sides[0].fork->sides[taken]; /* of the fork itself, of which this is a copy */
     for (int i = 0; i < fork->held.count; i++)
         if (ancestor(fork->held.items[i]->side, fork->depth) == on)
             place_on(fork->held.items[i], on);
@@ -195,15 +195,10 @@ void fx_tf_release(fx_tf_state *state) {
     lowering->depth--;
 }
 
-static fx_values given_values(fx_builder *b, bool taken, void *by_side) {
-    return ((const fx_values *)by_side)[taken];
-}
-
 /* `then` where all sides from `on` up to `outer` are taken. An inner predicate that was not computed reads as false. */
 static fx_values choose(fx_builder *b, const side *on, const side *outer, fx_values then, fx_values otherwise) {
     for (; on != outer; on = parent_of(on))
-        then = op_if(b, predicate_of(b, on->fork), given_values,
-                     (fx_values[]){on->taken ? otherwise : then, on->taken ? then : otherwise});
+        then = op_choose(b, predicate_of(b, on->fork), on->taken ? then : otherwise, on->taken ? otherwise : then);
     return then;
 }
 

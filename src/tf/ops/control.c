@@ -13,6 +13,20 @@ static fx_value *assertion(fx_builder *b, fx_tf_node *n) {
     return NULL;
 }
 
+static fx_value *print(fx_builder *b, fx_tf_node *n) {
+    const char *text = fx_tf_text(n, "message");
+    fx_value *message = fx_constant_data(b, FX_STRING, &(fx_shape){0}, &(fx_string){text, strlen(text)});
+    op_print(b, &(fx_printing){"\n", fx_tf_int(n, "summarize"), fx_tf_int(n, "first_n")}, message, n->input_count - 1,
+             n->in + 1);
+    return n->in[0];
+}
+
+static fx_value *print_text(fx_builder *b, fx_tf_node *n) {
+    int stream = fx_tf_choice(n, "output_stream", "stdout stderr log(info) log(warning) log(error)");
+    op_print(b, &(fx_printing){fx_tf_text(n, "end"), .times = -1, .to_output = stream == 0}, n->in[0], 0, NULL);
+    return NULL;
+}
+
 static fx_value *call(fx_builder *b, fx_tf_node *n) {
     n->outputs = fx_tf_call(n, fx_tf_attribute(n, "f")->func, n->input_count, n->in);
     return NULL;
@@ -99,6 +113,8 @@ const fx_tf_op fx_tf_control_ops[] = {
     {"If", branch, FX_TF_AT_LEAST(1)},
     {"NoOp", nothing, 0},
     {"PartitionedCall", call, FX_TF_AT_LEAST(0)},
+    {"Print", print, FX_TF_AT_LEAST(1), 0, "message='' first_n=-1 summarize=3"},
+    {"PrintV2", print_text, 1, 0, "output_stream='stderr' end='\n'"},
     {"StatefulPartitionedCall", call, FX_TF_AT_LEAST(0)},
     {"StatelessCase", switch_case, FX_TF_AT_LEAST(1)},
     {"StatelessIf", branch, FX_TF_AT_LEAST(1)},

@@ -57,20 +57,64 @@ static fx_value *stack(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *concat(fx_builder *b, fx_tf_node *n) {
-    return fx_tf_give(n, 2, op_list_concat(b, n->in[0], item_dtype(n), n->in[1]));
+    fx_value *hint = n->input_count > 1 ? n->in[1] : op_hint_of(b, fx_tf_shape(n, "element_shape"));
+    return fx_tf_give(n, 2, op_list_concat(b, n->in[0], item_dtype(n), hint));
+}
+
+static fx_value *gather(fx_builder *b, fx_tf_node *n) {
+    return op_list_stack(b, op_list_pick(b, n->in[0], op_flatten(b, n->in[1])), item_dtype(n), n->in[2]);
+}
+
+static fx_value *scatter_into(fx_builder *b, fx_value *list, fx_value *x, fx_value *indices) {
+    return op_list_put(b, list, indices, op_list_unstack(b, x, fx_integer(b, -1)), true);
+}
+
+/* A length of -1 leaves it to the indices, and any other must hold them all. */
+static fx_value *scatter(fx_builder *b, fx_tf_node *n) {
+    fx_value *given = n->input_count > 3 ? op_int64(b, n->in[3]) : fx_integer(b, -1);
+    fx_value *open = op_equal(b, given, fx_integer(b, -1));
+    fx_value *list = op_list_new(b, n->in[0]->dtype, n->in[2], op_select(b, open, fx_integer(b, 0), given));
+    list = scatter_into(b, list, n->in[0], n->in[1]);
+    return op_ensure_size(b, list, 0, op_select(b, open, op_size(b, list, 0), given));
+}
+
+static fx_value *scatter_existing(fx_builder *b, fx_tf_node *n) {
+    return scatter_into(b, n->in[0], n->in[1], n->in[2]);
+}
+
+static fx_value *split(fx_builder *b, fx_tf_node *n) {
+    return op_list_split(b, n->in[0], n->in[2]);
+}
+
+static fx_value *join_lists(fx_builder *b, fx_tf_node *n) {
+    fx_value *first = length_of(b, n->in[0]);
+    fx_value *places = op_range(b, first, op_add(b, first, length_of(b, n->in[1])), op_like(b, first, 1));
+    return op_list_put(b, n->in[0], places, n->in[1], true);
+}
+
+static fx_value *element_shape(fx_builder *b, fx_tf_node *n) {
+    return op_cast(b, op_list_hint(b, n->in[0]), fx_tf_dtype(n, "shape_type"));
 }
 
 const fx_tf_op fx_tf_list_ops[] = {
     {"EmptyTensorList", empty, 2},
+    {"TensorListConcat", concat, 1, 0, "element_shape=?", "tensor lengths"},
+    {"TensorListConcatLists", join_lists, 2},
     {"TensorListConcatV2", concat, 3, 0, NULL, "tensor lengths"},
+    {"TensorListElementShape", element_shape, 1},
     {"TensorListFromTensor", from_tensor, 2},
+    {"TensorListGather", gather, 3},
     {"TensorListGetItem", get_item, 3},
     {"TensorListLength", length, 1},
     {"TensorListPopBack", pop_back, 2, 0, NULL, "output_handle tensor"},
     {"TensorListPushBack", push_back, 2},
     {"TensorListReserve", reserve, 2},
     {"TensorListResize", resize, 2},
+    {"TensorListScatter", scatter, 3},
+    {"TensorListScatterIntoExistingList", scatter_existing, 3},
+    {"TensorListScatterV2", scatter, 4},
     {"TensorListSetItem", set_item, 3, 0, "resize_if_index_out_of_bounds=false"},
+    {"TensorListSplit", split, 3},
     {"TensorListStack", stack, 2, 0, "num_elements=-1"},
     {0},
 };

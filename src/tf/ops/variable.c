@@ -1,5 +1,7 @@
 /* Variables of both styles. */
+#include "ops/scatter.h"
 #include "ops/state.h"
+#include "ops/variable.h"
 #include "tf/ops/families.h"
 
 static fx_value *variable(fx_builder *b, fx_tf_node *n) {
@@ -20,23 +22,20 @@ static fx_value *variable(fx_builder *b, fx_tf_node *n) {
     return op_variable(b, found);
 }
 
+static fx_value *temporary(fx_builder *b, fx_tf_node *n) {
+    fx_shape shape = fx_tf_shape(n, "shape");
+    return op_variable(b, fx_temporary_variable(b, fx_tf_dtype(n, "dtype"), &shape));
+}
+
+/* Only a program writes a variable, and none that writes this one has been built, so it needs no lock here. */
+static bool is_fixed(const fx_lowering *lowering, const fx_variable *variable) {
+    return !lowering->setting_up && !variable->changes && variable->value.data;
+}
+
 fx_value *fx_tf_read_variable(fx_lowering *lowering, const fx_value *handle) {
     fx_builder *b = lowering->builder;
     fx_variable *variable = fx_variable_of(b, handle);
-    /* Only a program writes a variable, and none that writes this one has been built, so it needs no lock here. */
-    if (lowering->setting_up || variable->changes || !variable->value.data)
-        return op_read_variable(b, variable);
-    return fx_constant(b, &variable->value);
-}
-
-static fx_value *read(fx_builder *b, fx_tf_node *n) {
-    return fx_tf_read_variable(n->lowering, n->in[0]);
-}
-
-static fx_value *gather(fx_builder *b, fx_tf_node *n) {
-    int64_t batch_axes = fx_tf_int(n, "batch_dims");
-    batch_axes += batch_axes < 0 ? fx_rank(b, n->in[1]) : 0;
-    return op_gather(b, read(b, n), n->in[1], batch_axes, batch_axes);
+    return is_fixed(lowering, variable) ? fx_constant(b, &variable->value) : op_read_variable(b, variable);
 }
 
 fx_variable *fx_tf_changed_variable(fx_lowering *lowering, const fx_value *handle) {
@@ -48,20 +47,129 @@ fx_variable *fx_tf_changed_variable(fx_lowering *lowering, const fx_value *handl
     return variable;
 }
 
-static fx_value *assign(fx_builder *b, fx_tf_node *n) {
-    op_write_variable(b, fx_tf_changed_variable(n->lowering, n->in[0]), n->in[1]);
+static fx_value *read(fx_builder *b, fx_tf_node *n) {
+    return fx_tf_read_variable(n->lowering, n->in[0]);
+}
+
+static fx_value *is_set(fx_builder *b, fx_tf_node *n) {
+    fx_variable *variable = fx_variable_of(b, n->in[0]);
+    return is_fixed(n->lowering, variable) ? fx_scalar(b, FX_BOOL, 1) : op_variable_is_set(b, variable);
+}
+
+static fx_value *shape(fx_builder *b, fx_tf_node *n) {
+    return op_shape(b, read(b, n), fx_tf_dtype(n, "out_type"));
+}
+
+static fx_value *gather(fx_builder *b, fx_tf_node *n) {
+    int64_t batch_axes = fx_tf_int(n, "batch_dims");
+    batch_axes += batch_axes < 0 ? fx_rank(b, n->in[1]) : 0;
+    return op_gather(b, read(b, n), n->in[1], batch_axes, batch_axes);
+}
+
+static fx_value *gather_nd(fx_builder *b, fx_tf_node *n) {
+    return op_gather_nd(b, read(b, n), n->in[1]);
+}
+
+static fx_value *no_effect(fx_builder *b, fx_tf_node *n) {
+    return NULL;
+}
+
+/* An op that changes an old-style variable gives that variable. */
+static fx_value *changed(const fx_tf_node *n) {
     return n->op->flags & FX_TF_GIVES_REFERENCE ? n->in[0] : NULL;
 }
 
+static fx_value *assign(fx_builder *b, fx_tf_node *n) {
+    op_write_variable(b, fx_tf_changed_variable(n->lowering, n->in[0]), n->in[1], fx_tf_bool(n, "validate_shape"));
+    return changed(n);
+}
+
+static fx_loan borrow(fx_builder *b, const fx_tf_node *n) {
+    fx_loan loan = {fx_tf_changed_variable(n->lowering, n->in[0])};
+    op_borrow_variables(b, 1, &loan);
+    return loan;
+}
+
+static fx_value *give_back(fx_builder *b, const fx_tf_node *n, fx_loan loan, fx_value *value) {
+    loan.value = value;
+    op_return_variable(b, &loan);
+    return changed(n);
+}
+
+static fx_value *update(fx_builder *b, fx_tf_node *n) {
+    fx_loan loan = borrow(b, n);
+    return give_back(b, n, loan,
+                     op_binary(b, (fx_function)n->op->variant, loan.value, op_ensure_same_shape(b, n->in[1], loan.value)));
+}
+
+static fx_value *scatter(fx_builder *b, fx_tf_node *n) {
+    fx_loan loan = borrow(b, n);
+    return give_back(b, n, loan, op_scatter(b, (fx_update)n->op->variant, loan.value, n->in[1], n->in[2]));
+}
+
+static fx_value *scatter_nd(fx_builder *b, fx_tf_node *n) {
+    bool lenient = fx_tf_ignores_bad_indices(n);
+    fx_loan loan = borrow(b, n);
+    return give_back(b, n, loan, op_scatter_nd(b, (fx_update)n->op->variant, loan.value, n->in[1], n->in[2], lenient));
+}
+
+static fx_value *count_up(fx_builder *b, fx_tf_node *n) {
+    static const char message[] = "the counter has reached its limit";
+    fx_value *text = fx_constant_data(b, FX_STRING, &(fx_shape){0}, &(fx_string){message, sizeof message - 1});
+    fx_loan loan = borrow(b, n);
+    fx_value *before = op_ensure_rank(b, loan.value, 0), *limit = fx_integer(b, fx_tf_int(n, "limit"));
+    op_assert(b, op_less(b, op_int64(b, before), limit), 1, FX_VALUES(text, limit));
+    give_back(b, n, loan, op_add(b, before, op_like(b, before, 1)));
+    return before;
+}
+
 #define NAMES "container='' shared_name=''"
+enum { CHANGES = FX_TF_TAKES_REFERENCE | FX_TF_GIVES_REFERENCE };
 
 const fx_tf_op fx_tf_variable_ops[] = {
-    {"Assign", assign, 2, .flags = FX_TF_TAKES_REFERENCE | FX_TF_GIVES_REFERENCE},
-    {"AssignVariableOp", assign, 2},
+    {"Assign", assign, 2, 0, "validate_shape=true", .flags = CHANGES},
+    {"AssignAdd", update, 2, FX_ADD, .flags = CHANGES},
+    {"AssignAddVariableOp", update, 2, FX_ADD},
+    {"AssignSub", update, 2, FX_SUB, .flags = CHANGES},
+    {"AssignSubVariableOp", update, 2, FX_SUB},
+    {"AssignVariableOp", assign, 2, 0, "validate_shape=false"},
+    {"CountUpTo", count_up, 1, .flags = FX_TF_TAKES_REFERENCE},
+    {"DestroyTemporaryVariable", read, 1, .flags = FX_TF_TAKES_REFERENCE},
+    {"DisableCopyOnRead", no_effect, 1},
+    {"IsVariableInitialized", is_set, 1, .flags = FX_TF_TAKES_REFERENCE},
     {"ReadVariableOp", read, 1},
+    {"ResourceCountUpTo", count_up, 1},
     {"ResourceGather", gather, 2, 0, "batch_dims=0"},
+    {"ResourceGatherNd", gather_nd, 2},
+    {"ResourceScatterAdd", scatter, 3, FX_UPDATE_ADD},
+    {"ResourceScatterDiv", scatter, 3, FX_UPDATE_DIV},
+    {"ResourceScatterMax", scatter, 3, FX_UPDATE_MAX},
+    {"ResourceScatterMin", scatter, 3, FX_UPDATE_MIN},
+    {"ResourceScatterMul", scatter, 3, FX_UPDATE_MUL},
+    {"ResourceScatterSub", scatter, 3, FX_UPDATE_SUB},
+    {"ResourceScatterUpdate", scatter, 3, FX_UPDATE_SET},
+    {"ResourceScatterNdAdd", scatter_nd, 3, FX_UPDATE_ADD},
+    {"ResourceScatterNdMax", scatter_nd, 3, FX_UPDATE_MAX},
+    {"ResourceScatterNdMin", scatter_nd, 3, FX_UPDATE_MIN},
+    {"ResourceScatterNdSub", scatter_nd, 3, FX_UPDATE_SUB},
+    {"ResourceScatterNdUpdate", scatter_nd, 3, FX_UPDATE_SET},
+    {"ScatterAdd", scatter, 3, FX_UPDATE_ADD, .flags = CHANGES},
+    {"ScatterDiv", scatter, 3, FX_UPDATE_DIV, .flags = CHANGES},
+    {"ScatterMax", scatter, 3, FX_UPDATE_MAX, .flags = CHANGES},
+    {"ScatterMin", scatter, 3, FX_UPDATE_MIN, .flags = CHANGES},
+    {"ScatterMul", scatter, 3, FX_UPDATE_MUL, .flags = CHANGES},
+    {"ScatterSub", scatter, 3, FX_UPDATE_SUB, .flags = CHANGES},
+    {"ScatterUpdate", scatter, 3, FX_UPDATE_SET, .flags = CHANGES},
+    {"ScatterNdAdd", scatter_nd, 3, FX_UPDATE_ADD, .flags = CHANGES},
+    {"ScatterNdMax", scatter_nd, 3, FX_UPDATE_MAX, .flags = CHANGES},
+    {"ScatterNdMin", scatter_nd, 3, FX_UPDATE_MIN, .flags = CHANGES},
+    {"ScatterNdSub", scatter_nd, 3, FX_UPDATE_SUB, .flags = CHANGES},
+    {"ScatterNdUpdate", scatter_nd, 3, FX_UPDATE_SET, .flags = CHANGES},
+    {"TemporaryVariable", temporary, 0, .flags = FX_TF_GIVES_REFERENCE},
     {"VarHandleOp", variable, 0, 0, NAMES},
+    {"VarIsInitializedOp", is_set, 1},
     {"Variable", variable, 0, 0, NAMES, .flags = FX_TF_GIVES_REFERENCE},
+    {"VariableShape", shape, 1, 0, "out_type=int32"},
     {"VariableV2", variable, 0, 0, NAMES, .flags = FX_TF_GIVES_REFERENCE},
     {0},
 };

@@ -100,3 +100,67 @@ def test_a_failed_assertion_shows_its_data():
     model = load_graph(graph.as_graph_def(), outputs=result.name)
     with pytest.raises(flexor.InputError, match=r"Assert 'Assert': assertion failed: \[x is\] \[-1 2 3\.\.\.\]"):
         model(x=i32([-1, 2, 3, 4]))
+
+
+@rows("OptionalFromValue", "OptionalGetValue", "OptionalNone")
+def test_gradients_of_branches(op):
+    def build(p, q, x):
+        y = tf.cond(p, lambda: tf.cond(q, lambda: tf.tanh(x * 3) * x, lambda: -tf.exp(-x)), lambda: tf.exp(x + 1))
+        return y, tf.gradients(y, x, y)
+
+    for p in programs.BOTH:
+        for q in programs.BOTH:
+            yield Row(build, p=p, q=q, x=floats(3, low=-1, high=1))
+
+
+@rows("OptionalHasValue")
+def test_optionals(op):
+    optional = tf.experimental.Optional
+
+    def build(p, q, x):
+        def maybe():
+            return tf.cond(q, lambda: optional.from_value(x * 2), lambda: optional.empty(tf.TensorSpec([None])))
+
+        chosen = tf.cond(p, lambda: optional.from_value(x[1:]), maybe)
+        return chosen.has_value(), chosen.get_value()
+
+    yield Row(build, p=np.True_, q=np.False_, x=floats(3))
+    yield Row(build, p=np.False_, q=np.True_, x=floats(3))
+    yield Refused(build, p=np.False_, q=np.False_, x=floats(3))
+
+
+def printed(text, **attributes):
+    with tf.control_dependencies([tf.raw_ops.PrintV2(input=text, **attributes)]):
+        return tf.constant(1)
+
+
+@rows("PrintV2")
+def test_print_text(op):
+    for stream in ("stdout", "stderr", "log(info)"):
+        yield Row(printed, text=strings("seen"), output_stream=stream)
+    yield Refused(printed, text=strings(["a", "b"]))
+
+
+@rows("Print")
+def test_print_passes_its_input_on(op):
+    yield Row(input=floats(2), data=[i32([1, 2]), strings("a")], message="seen")
+
+
+def test_what_is_printed(capfd):
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.int32, [None], "x")
+        outputs = [printed("to output", output_stream="stdout", end="!"), printed("to errors")]
+        outputs.append(tf.raw_ops.Print(input=x, data=[x, x[0]], message="x: ", first_n=1))
+    model = load_graph(graph.as_graph_def(), outputs=[output.name for output in outputs])
+    capfd.readouterr()
+    for _ in range(2):
+        model(x=i32([1, 2, 3, 4]))
+    assert capfd.readouterr() == ("to output!" * 2, "to errors\nx: [1 2 3...][1]\nto errors\n")
+
+
+def test_a_model_prints_to_no_file(tmp_path):
+    with tf.Graph().as_default() as graph:
+        result = printed("text", output_stream=f"file://{tmp_path}/written")
+    with pytest.raises(flexor.Error, match="output_stream"):
+        load_graph(graph.as_graph_def(), outputs=[result.name])()
+    assert not list(tmp_path.iterdir())

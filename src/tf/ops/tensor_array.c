@@ -1,0 +1,113 @@
+/* TensorArrays. The graph threads a "flow" from each write to what must see it, so here the flow is the list itself, and
+ * the handle only tells how the array was declared. */
+#include "ops/escape.h"
+#include "ops/list.h"
+#include "tf/ops/families.h"
+
+typedef struct {
+    fx_value *hint, *size;
+    fx_dtype dtype;
+    bool grows;
+    bool has_flow; /* from the start; else its first flow is a number, or a list that is too short */
+} declaration;
+
+static fx_status handle_shape(fx_call *call) {
+    return fx_set_output(call, 0, &(fx_shape){0});
+}
+
+static fx_status handle_run(fx_call *call) {
+    return fx_fail(FX_UNSUPPORTED, "a TensorArray's handle cannot be used as a value");
+}
+
+static const fx_op handle = {"tensor_array", FX_STATEFUL, sizeof(declaration), 0, handle_shape, handle_run};
+
+static fx_value *create(fx_builder *b, fx_tf_node *n) {
+    declaration array = {op_hint_of(b, fx_tf_shape(n, "element_shape")), n->in[0], fx_tf_dtype(n, "dtype"),
+                         fx_tf_bool(n, "dynamic_size"), n->op->outputs != NULL};
+    fx_tf_give(n, FX_VALUES(fx_emit(b, &handle, &array, FX_RESOURCE, 0, NULL)));
+    return array.has_flow ? op_list_new(b, array.dtype, array.hint, array.size) : NULL;
+}
+
+static const declaration *declared(fx_builder *b, const fx_tf_node *n) {
+    if (n->in[0]->node->op != &handle)
+        fx_build_fail(b, FX_UNSUPPORTED, "its handle does not come straight from a TensorArray");
+    return n->in[0]->node->attributes;
+}
+
+/* The flow is each op's last input. */
+static fx_value *contents(fx_builder *b, const fx_tf_node *n) {
+    const declaration *array = declared(b, n);
+    fx_value *flow = n->in[n->input_count - 1];
+    if (array->has_flow)
+        return flow;
+    fx_value *size = op_escape(b, array->size);
+    if (!size)
+        fx_build_fail(b, FX_UNSUPPORTED, "its TensorArray was made inside a loop that has ended");
+    if (flow->constant)
+        return op_list_new(b, array->dtype, array->hint, size);
+    fx_expect_dtype(b, flow, FX_LIST);
+    return op_list_resize(b, flow, op_maximum(b, op_size(b, flow, 0), op_int64(b, size)));
+}
+
+static fx_value *size(fx_builder *b, fx_tf_node *n) {
+    return op_count(b, contents(b, n), fx_one_axis(0), FX_INT32);
+}
+
+static fx_value *read(fx_builder *b, fx_tf_node *n) {
+    return op_list_get(b, contents(b, n), fx_tf_dtype(n, "dtype"), n->in[1], declared(b, n)->hint);
+}
+
+static fx_value *write(fx_builder *b, fx_tf_node *n) {
+    return op_list_set(b, contents(b, n), n->in[1], n->in[2], declared(b, n)->grows);
+}
+
+static fx_value *gather(fx_builder *b, fx_tf_node *n) {
+    fx_shape shape = fx_tf_shape(n, "element_shape");
+    return op_list_stack(b, op_list_pick(b, contents(b, n), n->in[1]), fx_tf_dtype(n, "dtype"),
+                         shape.rank < 0 ? declared(b, n)->hint : op_hint_of(b, shape));
+}
+
+static fx_value *scatter(fx_builder *b, fx_tf_node *n) {
+    return op_list_put(b, contents(b, n), n->in[1], op_list_unstack(b, n->in[2], fx_integer(b, -1)),
+                       declared(b, n)->grows);
+}
+
+static fx_value *concat(fx_builder *b, fx_tf_node *n) {
+    fx_shape row = fx_tf_shape(n, "element_shape_except0"), item = {1, {FX_DIM_NONE}};
+    fx_shape_extend(&item, &row, 0, row.rank);
+    fx_value *hint = row.rank < 0 || item.rank > FX_MAX_RANK ? declared(b, n)->hint : op_hint_of(b, item);
+    return fx_tf_give(n, 2, op_list_concat(b, contents(b, n), fx_tf_dtype(n, "dtype"), hint));
+}
+
+/* The pieces must fill the array. */
+static fx_value *split(fx_builder *b, fx_tf_node *n) {
+    fx_value *pieces = op_list_split(b, n->in[1], n->in[2]), *count = op_size(b, pieces, 0);
+    fx_value *places = op_range(b, fx_integer(b, 0), count, fx_integer(b, 1));
+    return op_ensure_size(b, op_list_put(b, contents(b, n), places, pieces, declared(b, n)->grows), 0, count);
+}
+
+static fx_value *close_array(fx_builder *b, fx_tf_node *n) {
+    return NULL;
+}
+
+const fx_tf_op fx_tf_tensor_array_ops[] = {
+    {"TensorArrayCloseV2", close_array, 1},
+    {"TensorArrayCloseV3", close_array, 1},
+    {"TensorArrayConcatV2", concat, 2, 0, "element_shape_except0=?", "value lengths"},
+    {"TensorArrayConcatV3", concat, 2, 0, "element_shape_except0=?", "value lengths"},
+    {"TensorArrayGatherV2", gather, 3, 0, "element_shape=?"},
+    {"TensorArrayGatherV3", gather, 3, 0, "element_shape=?"},
+    {"TensorArrayReadV2", read, 3},
+    {"TensorArrayReadV3", read, 3},
+    {"TensorArrayScatterV2", scatter, 4},
+    {"TensorArrayScatterV3", scatter, 4},
+    {"TensorArraySizeV2", size, 2},
+    {"TensorArraySizeV3", size, 2},
+    {"TensorArraySplitV2", split, 4},
+    {"TensorArraySplitV3", split, 4},
+    {"TensorArrayV2", create, 1, 0, "element_shape=? dynamic_size=false"},
+    {"TensorArrayV3", create, 1, 0, "element_shape=? dynamic_size=false", "handle flow"},
+    {"TensorArrayWriteV2", write, 4},
+    {"TensorArrayWriteV3", write, 4},
+    {0},
+};
