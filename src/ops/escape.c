@@ -20,7 +20,8 @@ static fx_value *add_output(fx_builder *b, fx_node *node) {
     FX_PUSH(b->arena, b->graph->values, output);
     fx_values *outputs = fx_table_get(&b->known, &node, sizeof(fx_node *));
     if (!outputs) {
-        outputs = fx_arena_copy(b->arena, &(fx_values){node->outputs, node->output_count, node->output_count}, sizeof *outputs);
+        outputs = fx_arena_copy(b->arena, &(fx_values){node->outputs, node->output_count, node->output_count},
+                                sizeof *outputs);
         fx_table_put(b->arena, &b->known, &output->node, sizeof(fx_node *), outputs);
     }
     FX_PUSH(b->arena, *outputs, output);

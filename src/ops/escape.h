@@ -3,9 +3,9 @@
 
 #include "graph/builder.h"
 
-/* The value as the current region can see it: each `if` that has closed around it gets one more output. Where its branch
- * was not taken, that holds zero or an empty list, whatever its shape says, so it must be used only where the branch
- * was. NULL for a value of a loop that has closed. */
+/* The value as the current region can see it: each `if` that has closed around it gets one more output. Where its
+ * branch was not taken, that holds zero or an empty list, whatever its shape says, so it must be used only where the
+ * branch was. NULL for a value of a loop that has closed. */
 fx_value *op_escape(fx_builder *b, fx_value *value);
 
 /* An `if` between values that are already built. */

@@ -101,8 +101,9 @@ static void trace(frame *loop) {
     while (pending.count) {
         step at = pending.items[--pending.count];
         fx_tf_state *state = at.link.source;
-        loop->indexed |= !at.depth && at.link.index && source_by(state, 0, FX_TF_ENTER) != source_by(state, 1, FX_TF_ENTER) &&
- fx_tf_route_of(state) == FX_TF_MERGE;
+        loop->indexed |= !at.depth && at.link.index &&
+                         source_by(state, 0, FX_TF_ENTER) != source_by(state, 1, FX_TF_ENTER) &&
+                         fx_tf_route_of(state) == FX_TF_MERGE;
         if (at.link.fed || survey_of(state)->tracing == tracing)
             continue;
         survey_of(state)->tracing = tracing;

@@ -138,26 +138,28 @@ static fx_value *output_of_fault(const fx_tf_state *source, int index) {
         return NULL;
     fault.message = NULL;
     b->origin = source->fault->node->origin;
-    fx_value *output =
-        observed(&source->node, index, add_fault(&source->node, &fault, index, 1, &cause));
+    fx_value *output = observed(&source->node, index, add_fault(&source->node, &fault, index, 1, &cause));
     b->origin = origin;
     return output;
 }
 
 static const fx_origin *origin_of(const fx_tf_node *n) {
     fx_arena *arena = n->lowering->builder->arena;
-    fx_origin origin = {n->def->op, *n->prefix ? fx_arena_format(arena, "%s%s", n->prefix, n->def->name) : n->def->name};
+    fx_origin origin = {n->def->op,
+                        *n->prefix ? fx_arena_format(arena, "%s%s", n->prefix, n->def->name) : n->def->name};
     return fx_arena_copy(arena, &origin, sizeof origin);
 }
 
 static fx_value *missing_output(const fx_tf_state *source, int index) {
     fx_builder *b = source->node.lowering->builder;
     const fx_origin *origin = b->origin;
-    bool in_loop = source->progress == FX_TF_LOWERED;
-    fx_fault fault = {in_loop ? "it is inside a loop, and has no value outside" : "it is in a branch that is never taken",
+    bool in_loop = source->progress == FX_TF_LOWERED || fx_tf_route_of(source) == FX_TF_NEXT_ITERATION;
+    fx_fault fault = {in_loop ? "it is inside a loop, and has no value outside"
+                              : "it is in a branch that is never taken",
                       in_loop ? FX_UNSUPPORTED : FX_INVALID_ARGUMENT, .when_reached = !in_loop};
     b->origin = origin_of(&source->node);
-    fx_value *value = op_fault(b, &fault, fx_tf_recorded_dtype(source->node.def, index), &(fx_shape){FX_UNKNOWN_RANK}, 0, NULL);
+    fx_value *value =
+        op_fault(b, &fault, fx_tf_recorded_dtype(source->node.def, index), &(fx_shape){FX_UNKNOWN_RANK}, 0, NULL);
     value->node->notes = NULL; /* a Merge passes over it */
     b->origin = origin;
     return value;
@@ -225,7 +227,8 @@ static void gather_inputs(fx_tf_state *state) {
     n->input_count = 0;
     n->outputs = (fx_values){0};
     for (int i = 0; route != FX_TF_EXIT && i < state->inputs.count; i++) {
-        bool as_reference = n->op && (n->op->flags & (i ? FX_TF_TAKES_REFERENCES : FX_TF_TAKES_REFERENCE | FX_TF_TAKES_REFERENCES));
+        bool as_reference =
+            n->op && (n->op->flags & (i ? FX_TF_TAKES_REFERENCES : FX_TF_TAKES_REFERENCE | FX_TF_TAKES_REFERENCES));
         if (state->inputs.items[i].control)
             wait_for(state->inputs.items[i]);
         else

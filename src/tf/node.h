@@ -23,8 +23,8 @@ enum {
     FX_TF_TAKES_REFERENCE = 1, /* its first input is an old-style variable itself, and not its value */
     FX_TF_GIVES_REFERENCE = 2,
     FX_TF_TAKES_REFERENCES = 64, /* so is each input that comes from one */
-    FX_TF_ROUTES = 128, /* it is old-style control flow, and its variant is an fx_tf_route */
-    FX_TF_SETUP_ONLY = 4 /* it is supported only while a model is being restored */
+    FX_TF_ROUTES = 128,          /* it is old-style control flow, and its variant is an fx_tf_route */
+    FX_TF_SETUP_ONLY = 4         /* it is supported only while a model is being restored */
 };
 
 typedef enum fx_tf_route {

@@ -1,4 +1,5 @@
-/* The inside of lowering, shared by lower.c and by switch.c and frame.c, which turn old-style control flow into regions. */
+/* The inside of lowering, shared by lower.c and by switch.c and frame.c, which turn old-style control flow into
+ * regions. */
 #pragma once
 
 #include "tf/node.h"
@@ -41,7 +42,7 @@ typedef struct fx_tf_scope {
     const char *prefix;
     fx_tf_state *states;
     fx_table forks;
-    fx_tf_links expected;       /* tensors that will be fetched, and that frame.c has not yet followed */
+    fx_tf_links expected;        /* tensors that will be fetched, and that frame.c has not yet followed */
     struct fx_tf_survey *survey; /* for each state, once there is a loop */
 } fx_tf_scope;
 
@@ -81,7 +82,8 @@ void fx_tf_release(fx_tf_state *state);
 /* Like fx_tf_value_on, for a use on no side: the run fails if the link's own side is not taken. */
 fx_value *fx_tf_value_outside(fx_tf_link link);
 
-/* An old TensorArray's flow is a plain number until its first write. Returns a list for such a flow, if `other` is one. */
+/* An old TensorArray's flow is a plain number until its first write. Returns a list for such a flow, if `other` is one.
+ */
 fx_value *fx_tf_flow_like(fx_builder *b, fx_value *flow, const fx_value *other);
 
 /* ---- frame.c ---- */

@@ -23,7 +23,9 @@ def old_style():
 def repeat(count, body, *start, shapes=None):
     """The last values of `count` turns of body(i, *values)."""
     invariants = shapes and tuple(tf.TensorShape(shape) for shape in ([], *shapes))
-    return tf.while_loop(lambda i, *_: i < count, lambda i, *rest: (i + 1, *body(i, *rest)), (0, *start), invariants)[1:]
+    return tf.while_loop(lambda i, *_: i < count, lambda i, *rest: (i + 1, *body(i, *rest)), (0, *start), invariants)[
+        1:
+    ]
 
 
 def positive(x):

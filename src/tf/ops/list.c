@@ -65,21 +65,21 @@ static fx_value *gather(fx_builder *b, fx_tf_node *n) {
     return op_list_stack(b, op_list_pick(b, n->in[0], op_flatten(b, n->in[1])), item_dtype(n), n->in[2]);
 }
 
-static fx_value *scatter_into(fx_builder *b, fx_value *list, fx_value *x, fx_value *indices) {
-    return op_list_put(b, list, indices, op_list_unstack(b, x, fx_integer(b, -1)), true);
+static fx_value *rows_of(fx_builder *b, fx_value *x) {
+    return op_list_unstack(b, x, fx_integer(b, -1));
 }
 
 /* A length of -1 leaves it to the indices, and any other must hold them all. */
 static fx_value *scatter(fx_builder *b, fx_tf_node *n) {
-    fx_value *given = n->input_count > 3 ? op_int64(b, n->in[3]) : fx_integer(b, -1);
-    fx_value *open = op_equal(b, given, fx_integer(b, -1));
-    fx_value *list = op_list_new(b, n->in[0]->dtype, n->in[2], op_select(b, open, fx_integer(b, 0), given));
-    list = scatter_into(b, list, n->in[0], n->in[1]);
-    return op_ensure_size(b, list, 0, op_select(b, open, op_size(b, list, 0), given));
+    fx_value *unsaid = fx_integer(b, -1), *given = n->input_count > 3 ? op_int64(b, n->in[3]) : unsaid;
+    fx_value *last =
+        op_maximum(b, op_int64(b, op_reduce(b, FX_MAX, n->in[1], (fx_axes){FX_EVERY_AXIS}, false)), unsaid);
+    fx_value *length = op_select(b, op_equal(b, given, unsaid), op_sub(b, last, unsaid), given);
+    return op_list_put(b, op_list_new(b, n->in[0]->dtype, n->in[2], length), n->in[1], rows_of(b, n->in[0]), false);
 }
 
 static fx_value *scatter_existing(fx_builder *b, fx_tf_node *n) {
-    return scatter_into(b, n->in[0], n->in[1], n->in[2]);
+    return op_list_put(b, n->in[0], n->in[2], rows_of(b, n->in[1]), true);
 }
 
 static fx_value *split(fx_builder *b, fx_tf_node *n) {

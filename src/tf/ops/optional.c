@@ -1,5 +1,5 @@
-/* Optionals, in which a branch leaves values for its gradient. An optional is a boolean that says whether it has values.
- * They stay inputs of the node that made it, and are passed out of their branch when they are asked for. */
+/* Optionals, in which a branch leaves values for its gradient. An optional is a boolean that says whether it has
+ * values. They stay inputs of the node that made it, and are passed out of their branch when they are asked for. */
 #include "ops/escape.h"
 #include "ops/state.h"
 #include "tf/ops/families.h"

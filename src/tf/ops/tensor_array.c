@@ -1,5 +1,5 @@
-/* TensorArrays. The graph threads a "flow" from each write to what must see it, so here the flow is the list itself, and
- * the handle only tells how the array was declared. */
+/* TensorArrays. The graph threads a "flow" from each write to what must see it, so here the flow is the list itself,
+ * and the handle only tells how the array was declared. */
 #include "ops/escape.h"
 #include "ops/list.h"
 #include "tf/ops/families.h"
@@ -81,9 +81,11 @@ static fx_value *concat(fx_builder *b, fx_tf_node *n) {
 
 /* The pieces must fill the array. */
 static fx_value *split(fx_builder *b, fx_tf_node *n) {
-    fx_value *pieces = op_list_split(b, n->in[1], n->in[2]), *count = op_size(b, pieces, 0);
-    fx_value *places = op_range(b, fx_integer(b, 0), count, fx_integer(b, 1));
-    return op_ensure_size(b, op_list_put(b, contents(b, n), places, pieces, declared(b, n)->grows), 0, count);
+    fx_value *list = contents(b, n), *count = op_size(b, list, 0);
+    if (declared(b, n)->grows)
+        count = op_maximum(b, count, op_size(b, n->in[2], 0));
+    return op_list_put(b, op_list_resize(b, list, count), op_range(b, fx_integer(b, 0), count, fx_integer(b, 1)),
+                       op_list_split(b, n->in[1], n->in[2]), false);
 }
 
 static fx_value *close_array(fx_builder *b, fx_tf_node *n) {

@@ -1,4 +1,5 @@
-/* The optimisers. Each rule changes its variables in one step, and a sparse form applies it to the rows that it names. */
+/* The optimisers. Each rule changes its variables in one step, and a sparse form applies it to the rows that it names.
+ */
 #include "ops/control.h"
 #include "ops/scatter.h"
 #include "ops/variable.h"
@@ -43,7 +44,8 @@ static fx_value *shrink(fx_builder *b, fx_value *x, fx_value *amount) {
 static void descend_proximally(fx_builder *b, step *s, fx_value *rate) {
     fx_value *l1 = op_maximum(b, s->setting[1], op_like(b, rate, 0)), *l2 = s->setting[2];
     descend(b, s, rate, s->gradient);
-    s->state[0] = op_div(b, shrink(b, s->state[0], op_mul(b, rate, l1)), op_add(b, op_like(b, rate, 1), op_mul(b, l2, rate)));
+    s->state[0] =
+        op_div(b, shrink(b, s->state[0], op_mul(b, rate, l1)), op_add(b, op_like(b, rate, 1), op_mul(b, l2, rate)));
 }
 
 static void gradient_descent(fx_builder *b, step *s) {
@@ -78,7 +80,8 @@ static void adam(fx_builder *b, step *s) {
         second = s->state[3] = op_maximum(b, s->state[3], second);
     else if (fx_tf_bool(s->node, "use_nesterov"))
         first = average(b, first, s->gradient, with[BETA_1]);
-    fx_value *rate = op_div(b, op_mul(b, with[RATE], root(b, rest_of_one(b, with[POWER_2]))), rest_of_one(b, with[POWER_1]));
+    fx_value *rate =
+        op_div(b, op_mul(b, with[RATE], root(b, rest_of_one(b, with[POWER_2]))), rest_of_one(b, with[POWER_1]));
     descend(b, s, rate, op_div(b, first, op_add(b, root(b, second), with[EPSILON])));
 }
 
@@ -159,7 +162,8 @@ static void add_sign(fx_builder *b, step *s) {
 }
 
 static void power_sign(fx_builder *b, step *s) {
-    descend(b, s, s->setting[0], op_mul(b, op_unary(b, FX_EXP, op_mul(b, s->setting[1], agreement(b, s))), s->gradient));
+    descend(b, s, s->setting[0],
+            op_mul(b, op_unary(b, FX_EXP, op_mul(b, s->setting[1], agreement(b, s))), s->gradient));
 }
 
 static void apply_rule(fx_builder *b, step *s) {

@@ -1,7 +1,7 @@
 /* Variables of both styles. */
-#include "ops/scatter.h"
-#include "ops/state.h"
 #include "ops/variable.h"
+#include "ops/check.h"
+#include "ops/scatter.h"
 #include "tf/ops/families.h"
 
 static fx_value *variable(fx_builder *b, fx_tf_node *n) {
@@ -98,8 +98,9 @@ static fx_value *give_back(fx_builder *b, const fx_tf_node *n, fx_loan loan, fx_
 
 static fx_value *update(fx_builder *b, fx_tf_node *n) {
     fx_loan loan = borrow(b, n);
-    return give_back(b, n, loan,
-                     op_binary(b, (fx_function)n->op->variant, loan.value, op_ensure_same_shape(b, n->in[1], loan.value)));
+    return give_back(
+        b, n, loan,
+        op_binary(b, (fx_function)n->op->variant, loan.value, op_ensure_same_shape(b, n->in[1], loan.value)));
 }
 
 static fx_value *scatter(fx_builder *b, fx_tf_node *n) {
@@ -113,17 +114,22 @@ static fx_value *scatter_nd(fx_builder *b, fx_tf_node *n) {
     return give_back(b, n, loan, op_scatter_nd(b, (fx_update)n->op->variant, loan.value, n->in[1], n->in[2], lenient));
 }
 
+static fx_value *assign_slice(fx_builder *b, fx_tf_node *n) {
+    fx_loan loan = borrow(b, n);
+    return give_back(b, n, loan,
+                     op_strided_update(b, loan.value, n->in[1], n->in[2], n->in[3], fx_tf_slice_masks(n), n->in[4]));
+}
+
 static fx_value *count_up(fx_builder *b, fx_tf_node *n) {
-    static const char message[] = "the counter has reached its limit";
-    fx_value *text = fx_constant_data(b, FX_STRING, &(fx_shape){0}, &(fx_string){message, sizeof message - 1});
     fx_loan loan = borrow(b, n);
     fx_value *before = op_ensure_rank(b, loan.value, 0), *limit = fx_integer(b, fx_tf_int(n, "limit"));
-    op_assert(b, op_less(b, op_int64(b, before), limit), 1, FX_VALUES(text, limit));
+    before = op_checked(b, before, op_less(b, op_int64(b, before), limit), "it has reached its limit", limit);
     give_back(b, n, loan, op_add(b, before, op_like(b, before, 1)));
     return before;
 }
 
 #define NAMES "container='' shared_name=''"
+#define POLICY "bad_indices_policy=''"
 enum { CHANGES = FX_TF_TAKES_REFERENCE | FX_TF_GIVES_REFERENCE };
 
 const fx_tf_op fx_tf_variable_ops[] = {
@@ -148,11 +154,12 @@ const fx_tf_op fx_tf_variable_ops[] = {
     {"ResourceScatterMul", scatter, 3, FX_UPDATE_MUL},
     {"ResourceScatterSub", scatter, 3, FX_UPDATE_SUB},
     {"ResourceScatterUpdate", scatter, 3, FX_UPDATE_SET},
-    {"ResourceScatterNdAdd", scatter_nd, 3, FX_UPDATE_ADD},
-    {"ResourceScatterNdMax", scatter_nd, 3, FX_UPDATE_MAX},
-    {"ResourceScatterNdMin", scatter_nd, 3, FX_UPDATE_MIN},
-    {"ResourceScatterNdSub", scatter_nd, 3, FX_UPDATE_SUB},
-    {"ResourceScatterNdUpdate", scatter_nd, 3, FX_UPDATE_SET},
+    {"ResourceScatterNdAdd", scatter_nd, 3, FX_UPDATE_ADD, POLICY},
+    {"ResourceScatterNdMax", scatter_nd, 3, FX_UPDATE_MAX, POLICY},
+    {"ResourceScatterNdMin", scatter_nd, 3, FX_UPDATE_MIN, POLICY},
+    {"ResourceScatterNdSub", scatter_nd, 3, FX_UPDATE_SUB, POLICY},
+    {"ResourceScatterNdUpdate", scatter_nd, 3, FX_UPDATE_SET, POLICY},
+    {"ResourceStridedSliceAssign", assign_slice, 5, 0, FX_TF_SLICE_MASKS},
     {"ScatterAdd", scatter, 3, FX_UPDATE_ADD, .flags = CHANGES},
     {"ScatterDiv", scatter, 3, FX_UPDATE_DIV, .flags = CHANGES},
     {"ScatterMax", scatter, 3, FX_UPDATE_MAX, .flags = CHANGES},
@@ -160,11 +167,12 @@ const fx_tf_op fx_tf_variable_ops[] = {
     {"ScatterMul", scatter, 3, FX_UPDATE_MUL, .flags = CHANGES},
     {"ScatterSub", scatter, 3, FX_UPDATE_SUB, .flags = CHANGES},
     {"ScatterUpdate", scatter, 3, FX_UPDATE_SET, .flags = CHANGES},
-    {"ScatterNdAdd", scatter_nd, 3, FX_UPDATE_ADD, .flags = CHANGES},
-    {"ScatterNdMax", scatter_nd, 3, FX_UPDATE_MAX, .flags = CHANGES},
-    {"ScatterNdMin", scatter_nd, 3, FX_UPDATE_MIN, .flags = CHANGES},
-    {"ScatterNdSub", scatter_nd, 3, FX_UPDATE_SUB, .flags = CHANGES},
-    {"ScatterNdUpdate", scatter_nd, 3, FX_UPDATE_SET, .flags = CHANGES},
+    {"ScatterNdAdd", scatter_nd, 3, FX_UPDATE_ADD, POLICY, .flags = CHANGES},
+    {"ScatterNdMax", scatter_nd, 3, FX_UPDATE_MAX, POLICY, .flags = CHANGES},
+    {"ScatterNdMin", scatter_nd, 3, FX_UPDATE_MIN, POLICY, .flags = CHANGES},
+    {"ScatterNdSub", scatter_nd, 3, FX_UPDATE_SUB, POLICY, .flags = CHANGES},
+    {"ScatterNdUpdate", scatter_nd, 3, FX_UPDATE_SET, POLICY, .flags = CHANGES},
+    {"StridedSliceAssign", assign_slice, 5, 0, FX_TF_SLICE_MASKS, .flags = CHANGES},
     {"TemporaryVariable", temporary, 0, .flags = FX_TF_GIVES_REFERENCE},
     {"VarHandleOp", variable, 0, 0, NAMES},
     {"VarIsInitializedOp", is_set, 1},

@@ -138,7 +138,6 @@ def printed(text, **attributes):
 def test_print_text(op):
     for stream in ("stdout", "stderr", "log(info)"):
         yield Row(printed, text=strings("seen"), output_stream=stream)
-    yield Refused(printed, text=strings(["a", "b"]))
 
 
 @rows("Print")

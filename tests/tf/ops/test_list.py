@@ -2,7 +2,7 @@ import numpy as np
 import tensorflow as tf
 
 from support.data import DTYPES, floats, i32, i64, values
-from support.harness import Refused, Row, load_graph, rows
+from support.harness import Refused, Row, known, load_graph, rows
 from support.programs import repeat
 
 raw = tf.raw_ops
@@ -83,7 +83,9 @@ def test_pieces(op):
         items = raw.TensorListSplit(tensor=x, element_shape=-1, lengths=lengths)
         if op == "TensorListConcat":
             return raw.TensorListConcat(input_handle=items, element_dtype=x.dtype)
-        joined = raw.TensorListConcatV2(input_handle=items, element_shape=-1, leading_dims=i64([]), element_dtype=x.dtype)
+        joined = raw.TensorListConcatV2(
+            input_handle=items, element_shape=-1, leading_dims=i64([]), element_dtype=x.dtype
+        )
         return joined, item_of(items, 0)
 
     yield Row(build, x=floats(5, 2), lengths=i64([2, 0, 3]))
@@ -96,7 +98,9 @@ def test_pieces(op):
 @rows("TensorListGather")
 def test_gather(op):
     def build(x, indices):
-        return raw.TensorListGather(input_handle=listed(x, [2]), indices=indices, element_shape=-1, element_dtype=x.dtype)
+        return raw.TensorListGather(
+            input_handle=listed(x, [2]), indices=indices, element_shape=-1, element_dtype=x.dtype
+        )
 
     for indices in ([2, 0, 2], []):
         yield Row(build, x=floats(3, 2), indices=i32(indices))
@@ -107,7 +111,7 @@ def test_gather(op):
 def test_scatter(op):
     def build(x, indices, length):
         if op.endswith("List"):
-            return stacked(getattr(raw, op)(input_handle=reserved(4, [2]), tensor=x, indices=indices))
+            return stacked(getattr(raw, op)(input_handle=reserved(5, [2]), tensor=x, indices=indices))
         more = {"num_elements": length} if op.endswith("V2") else {}
         return stacked(getattr(raw, op)(tensor=x, indices=indices, element_shape=[2], **more))
 
@@ -134,7 +138,7 @@ def test_element_shape(op):
         return raw.TensorListElementShape(input_handle=reserved(1, hint), shape_type=dtype)
 
     for hint in (-1, [], [2, -1]):
-        yield Row(build, hint=i32(hint), dtype=tf.int32)
+        yield Row(build, hint=known(i32(hint)), dtype=tf.int32)
     yield Row(build, hint=i64([3]), dtype=tf.int64)
 
 

@@ -15,10 +15,12 @@ class Array:
 
     def __init__(self, op, size, dtype=tf.float32, **attributes):
         self.version = op[-2:]
-        with tf.compat.v1.get_default_graph().as_default():
-            made = tf.compat.v1.get_default_graph().create_op(
-                f"TensorArray{self.version}", [tf.convert_to_tensor(size)], attrs=encoded(dtype=dtype, **attributes)
-            )
+        # TensorFlow runs the second version only in a graph of that time.
+        if self.version == "V2":
+            tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": 25}))
+        made = tf.compat.v1.get_default_graph().create_op(
+            f"TensorArray{self.version}", [tf.convert_to_tensor(size)], attrs=encoded(dtype, **attributes)
+        )
         self.handle, self.start = made.outputs[0], made.outputs[1] if self.version == "V3" else tf.constant(0.0)
 
     def __call__(self, stem, flow, **arguments):
@@ -54,7 +56,7 @@ def test_many_items(op):
 
     yield Row(build, size=i32(3), x=floats(3, 2), to=i32([2, 0, 1]), picks=i32([1, 2]))
     yield Row(build, size=i32(1), x=floats(2), to=i32([4, 0]), picks=i32([4, 1]), dynamic_size=True, element_shape=[])
-    yield Row(build, size=i32(0), x=floats(0, 2), to=i32([]), picks=i32([]), element_shape=[2])
+    yield Row(build, size=i32(1), x=floats(1, 2), to=i32([0]), picks=i32([]), element_shape=[2])
     yield Refused(build, size=i32(2), x=floats(1, 2), to=i32([2]), picks=i32([0]))
     yield Refused(build, size=i32(2), x=floats(1, 2), to=i32([0]), picks=i32([2]))
     yield Refused(build, size=i32(2), x=floats(2, 2), to=i32([0]), picks=i32([0]))

@@ -7,7 +7,9 @@ from support.data import i32, i64, values
 from support.harness import Refused, Row, rows
 from support.variables import changing
 
-RULES = "Adadelta Adagrad AdagradV2 CenteredRMSProp Ftrl FtrlV2 Momentum ProximalAdagrad ProximalGradientDescent RMSProp"
+RULES = (
+    "Adadelta Adagrad AdagradV2 CenteredRMSProp Ftrl FtrlV2 Momentum ProximalAdagrad ProximalGradientDescent RMSProp"
+)
 DENSE_RULES = "AdaMax Adam AddSign GradientDescent PowerSign"
 OPS = [f"{style}Apply{rule}" for style in ("", "Resource", "Sparse", "ResourceSparse") for rule in RULES.split()]
 OPS += [f"{style}Apply{rule}" for style in ("", "Resource") for rule in DENSE_RULES.split()]

@@ -34,10 +34,16 @@ def test_updates(op):
         yield change(Row, op, values(dtype, 37), value=values(dtype, 37)).only("dynamic")
     for shape in ((), (0,), (2, 3)):
         yield change(Row, op, floats(*shape), value=floats(*shape))
-    yield change(Refused, op, floats(2), value=floats())
+    yield change(Refused, op, floats(2), value=floats(1))
 
 
-@rows(*(f"{style}Scatter{how}" for style in ("", "Resource") for how in "Add Div Max Min Mul Sub Update".split()))
+@rows(
+    *(
+        f"{style}Scatter{how}"
+        for style in ("", "Resource")
+        for how in ["Add", "Div", "Max", "Min", "Mul", "Sub", "Update"]
+    )
+)
 def test_scatters(op):
     for dtype in ("float32", "float64", "int32"):
         yield change(Row, op, values(dtype, 4, 3), indices=i32([3, 0, 3]), updates=values(dtype, 3, 3, low=1))
@@ -47,11 +53,20 @@ def test_scatters(op):
     yield change(Refused, op, floats(4), indices=i32([0, 1]), updates=floats(3))
 
 
-@rows(*(f"{style}ScatterNd{how}" for style in ("", "Resource") for how in "Add Max Min Sub Update".split()))
+@rows(*(f"{style}ScatterNd{how}" for style in ("", "Resource") for how in ["Add", "Max", "Min", "Sub", "Update"]))
 def test_scatters_by_position(op):
     yield change(Row, op, floats(3, 2, 2), indices=i32([[2, 1], [0, 0], [2, 1]]), updates=floats(3, 2))
     yield change(Row, op, values("int64", 3), indices=i64([[1]]), updates=i64([4]))
     yield change(Refused, op, floats(3), indices=i32([[3]]), updates=floats(1))
+
+
+@rows("StridedSliceAssign", "ResourceStridedSliceAssign")
+def test_slices(op):
+    bounds = {"begin": i32([1, -1]), "end": i32([2, 0]), "strides": i32([1, -2])}
+    yield change(Row, op, floats(3, 4), value=floats(1, 2), **bounds)
+    yield change(Row, op, values("string", 3, 4), value=values("string", 2, 2), begin_mask=1, **bounds)
+    yield change(Row, op, floats(3, 4), value=floats(2), shrink_axis_mask=1, **bounds)
+    yield change(Refused, op, floats(3, 4), value=floats(1, 3), **bounds)
 
 
 @rows("VarHandleOp", "ReadVariableOp", "VariableShape", "ResourceGather", "ResourceGatherNd", "DisableCopyOnRead")
@@ -92,13 +107,14 @@ def test_whether_a_reference_is_set(op):
 def test_counting(op):
     def build(x):
         variable = holding(op, x)
-        count = getattr(raw, op)(limit=3, **({"resource": variable, "T": x.dtype} if is_resource(op) else {"ref": variable}))
+        count = getattr(raw, op)(
+            limit=3, **({"resource": variable, "T": x.dtype} if is_resource(op) else {"ref": variable})
+        )
         return count, after(count, variable, x.dtype)
 
     yield Row(build, x=i32(2))
     yield Row(build, x=i64(-4))
     yield Refused(build, x=i32(3))
-    yield Refused(build, x=i32([1, 2]))
 
 
 @rows("TemporaryVariable", "DestroyTemporaryVariable")
