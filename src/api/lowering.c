@@ -170,6 +170,8 @@ void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode 
         fx_table_put(b->arena, &report->origins, fx_arena_copy(b->arena, &own, sizeof(const fx_origin *)),
                      sizeof(const fx_origin *), report->entries.items[report->entries.count - 1]);
     }
+    for (int i = 0; i < ports->outputs.count; i++)
+        fx_lower_expect(lowering, ports->outputs.items[i].tensor);
     for (int i = 0; i < ports->outputs.count; i++) {
         const fx_tf_port *port = &ports->outputs.items[i];
         fx_value *output = fx_lower_fetch(lowering, port->tensor);

@@ -52,7 +52,8 @@ def test_items(op):
 def test_many_items(op):
     def build(size, x, to, picks, **attributes):
         array = Array(op, size, **attributes)
-        return array("Gather", array("Scatter", array.start, indices=to, value=x), indices=picks, dtype=x.dtype)
+        flow = array("Scatter", array.start, indices=to, value=x)
+        return array("Gather", flow, indices=picks, dtype=x.dtype, element_shape=attributes.get("element_shape"))
 
     yield Row(build, size=i32(3), x=floats(3, 2), to=i32([2, 0, 1]), picks=i32([1, 2]))
     yield Row(build, size=i32(1), x=floats(2), to=i32([4, 0]), picks=i32([4, 1]), dynamic_size=True, element_shape=[])
