@@ -154,9 +154,8 @@ static fx_status decode_shape(fx_call *call) {
     return fx_set_output(call, 1, fx_input_shape(call, 0));
 }
 
-static fx_status not_encoded(const fx_call *call, int64_t piece) {
-    return fx_reject("item %" PRId64 " is not a ragged tensor of this dtype and of ragged rank %" PRId64, piece,
-                     ((const decode_attributes *)call->attributes)->records - 1);
+static fx_status not_encoded(int64_t piece) {
+    return fx_reject("item %" PRId64 " does not encode a tensor of the expected dtype and structure", piece);
 }
 
 static fx_status decode_run(fx_call *call) {
@@ -167,7 +166,7 @@ static fx_status decode_run(fx_call *call) {
     FX_TRY(fx_create_output(call, 1, &(fx_shape){1, {pieces}}));
     for (int64_t piece = 0; piece < pieces; piece++) {
         if (!open_record(call, piece, &shape, &elements))
-            return not_encoded(call, piece);
+            return not_encoded(piece);
         if (!fx_shape_fits(&shape, &whole))
             return fx_reject("item %" PRId64 " has values of %s, where %s is needed", piece, FX_SHAPE(&shape),
                              FX_SHAPE(&whole));
@@ -183,7 +182,7 @@ static fx_status decode_run(fx_call *call) {
     for (int64_t piece = 0, first = 0; piece < pieces; piece++, first += fx_shape_count(&shape))
         if (!open_record(call, piece, &shape, &elements) ||
             !read_elements(elements, call->outputs[0], first, fx_shape_count(&shape)))
-            return not_encoded(call, piece);
+            return not_encoded(piece);
     return FX_OK;
 }
 

@@ -219,7 +219,9 @@ fx_value **op_sparse_fill_empty_rows(fx_builder *b, fx_value *indices, fx_value 
 
 /* Fails on the first entry that lies outside the shape, or with `ordered` does not come after the one before it. */
 static fx_status check_entries(const fx_tensor *indices, const int64_t *sizes, bool ordered) {
-    const int64_t entries = indices->shape.dims[0], rank = indices->shape.dims[1], *at = indices->data;
+    /* Entries with no coordinates take no memory, so may be countless, but the first two tell all. */
+    const int64_t rank = indices->shape.dims[1], *at = indices->data;
+    const int64_t entries = rank ? indices->shape.dims[0] : fx_min(indices->shape.dims[0], 2);
     for (int64_t entry = 0; entry < entries; entry++, at += rank) {
         for (int64_t axis = 0; axis < rank; axis++)
             if (at[axis] < 0 || at[axis] >= sizes[axis])
@@ -267,7 +269,8 @@ static fx_status to_dense_run(fx_call *call) {
     const int64_t *at = indices->data;
     FX_TRY(check_entries(indices, out->shape.dims, *(const bool *)call->attributes));
     fx_fill_parallel(out->data, call->inputs[3]->data, size, out->count, call->runtime->threads);
-    for (int64_t entry = 0; entry < indices->shape.dims[0]; entry++) {
+    const int64_t entries = indices->shape.dims[0];
+    for (int64_t entry = out->shape.rank ? 0 : fx_max(entries - 1, 0); entry < entries; entry++) {
         int64_t place = 0;
         for (int axis = 0; axis < out->shape.rank; axis++)
             place = place * out->shape.dims[axis] + *at++;

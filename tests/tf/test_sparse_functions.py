@@ -27,6 +27,7 @@ SPARSE = {
     "extremes": lambda x, ids: (tf.sparse.maximum(x, tf.sparse.retain(x, ids.values > 3)), tf.sparse.minimum(x, x)),
     "fill_empty_rows": lambda x, ids: tf.sparse.fill_empty_rows(ids, -1),
     "from_dense": lambda x, ids: tf.sparse.from_dense(tf.sparse.to_dense(ids)),
+    "map_fn": lambda x, ids: tf.map_fn(lambda row: tf.sparse.retain(row, row.values > 0), x),
     "map_values": lambda x, ids: tf.sparse.map_values(tf.abs, x) * tf.range(7.0) / 2.0,
     "matmul": lambda x, ids: tf.sparse.sparse_dense_matmul(x, TABLE[:7]),
     "reduce": lambda x, ids: (tf.sparse.reduce_sum(x), tf.sparse.reduce_max(x, 1, keepdims=True)),
@@ -89,6 +90,7 @@ RAGGED = {
     "sparse": lambda x, ids: tf.RaggedTensor.from_sparse(x.to_sparse()),
     "stack": lambda x, ids: tf.ragged.stack([x, x[1:]]).to_tensor(),
     "stack_dynamic_partitions": lambda x, ids: tf.ragged.stack_dynamic_partitions(x.values, ids.values, 9),
+    "where": lambda x, ids: (tf.where(ids > 3, x, -x), tf.where(ids > 3)),
 }
 
 

@@ -2,9 +2,6 @@
 #include "tf/ops/sparse.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-#include "ops/state.h"
 
 fx_sparse fx_tf_sparse_input(fx_builder *b, const fx_tf_node *n, int first) {
     return op_sparse(b, n->in[first], n->in[first + 1], n->in[first + 2]);
@@ -14,10 +11,11 @@ fx_value *fx_tf_give_sparse(fx_tf_node *n, fx_sparse x) {
     return fx_tf_give(n, FX_VALUES(x.indices, x.values, x.shape));
 }
 
-void fx_tf_require_at_least(fx_builder *b, fx_value *x, fx_value *least, const char *message) {
-    fx_value *lowest = op_reduce(b, FX_MIN, op_int64(b, x), (fx_axes){FX_EVERY_AXIS}, false);
-    fx_value *text = fx_constant_data(b, FX_STRING, &(fx_shape){0}, &(fx_string){message, strlen(message)});
-    op_assert(b, op_binary(b, FX_LESS_EQUAL, least, lowest), 1, FX_VALUES(text, lowest, least));
+fx_sparse fx_tf_sparse_min_rank(fx_builder *b, fx_sparse x, int least) {
+    fx_value *rank = op_size(b, x.shape, 0), *holds = op_less(b, fx_integer(b, least - 1), rank);
+    x.indices = op_checked(b, x.indices, holds,
+                           least == 1 ? "the rank must be at least 1" : "the rank must be at least 2", rank);
+    return x;
 }
 
 fx_value *fx_tf_sparse_axes(fx_builder *b, fx_value *shape, fx_value *axes) {
@@ -80,8 +78,9 @@ static fx_value *is_within(fx_builder *b, fx_value *indices, fx_value *start, fx
 static fx_value *slice(fx_builder *b, fx_tf_node *n) {
     fx_sparse x = fx_tf_sparse_input(b, n, 0);
     fx_value *start = op_sparse_sizes(b, x.indices, n->in[3]), *size = op_sparse_sizes(b, x.indices, n->in[4]);
-    fx_value *zero = fx_integer(b, 0), *shape = op_minimum(b, size, op_maximum(b, op_sub(b, x.shape, start), zero));
-    fx_tf_require_at_least(b, size, zero, "a slice's size is less than it may be:");
+    fx_value *zero = fx_integer(b, 0);
+    size = op_checked(b, size, op_binary(b, FX_LESS_EQUAL, zero, size), "a slice's size must not be negative", size);
+    fx_value *shape = op_minimum(b, size, op_maximum(b, op_sub(b, x.shape, start), zero));
     fx_value *inside = op_reduce(b, FX_MIN, is_within(b, x.indices, start, size), fx_one_axis(1), false);
     return fx_tf_give_sparse(n, cut(b, x, inside, start, shape));
 }
@@ -95,7 +94,8 @@ static fx_value *split(fx_builder *b, fx_tf_node *n) {
     fx_value *axis = op_ensure_rank(b, n->in[0], 0), *along = fx_tf_sparse_axes(b, x.shape, axis);
     fx_value *total = op_take(b, x.shape, 0, axis), *column = op_take(b, x.indices, 1, axis);
     fx_value *zero = fx_integer(b, 0), *start = zero;
-    fx_tf_require_at_least(b, total, fx_integer(b, count), "the size of the axis is less than the number of parts:");
+    total = op_checked(b, total, op_less(b, fx_integer(b, count - 1), total),
+                       "the axis must be at least as long as num_split", total);
     for (int64_t i = 0; i < count; i++) {
         fx_value *rest = op_binary(b, FX_FLOOR_DIV, op_sub(b, total, fx_integer(b, i + 1)), fx_integer(b, count));
         fx_value *size = op_add(b, rest, fx_integer(b, 1));

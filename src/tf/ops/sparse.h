@@ -1,6 +1,7 @@
 /* Shared by the families of sparse ops. */
 #pragma once
 
+#include "ops/check.h"
 #include "ops/sparse.h"
 #include "tf/ops/families.h"
 
@@ -11,5 +12,5 @@ fx_value *fx_tf_give_sparse(fx_tf_node *n, fx_sparse x);
 /* For each size of a dense shape, whether it is among some axes, which may count from the end. */
 fx_value *fx_tf_sparse_axes(fx_builder *b, fx_value *shape, fx_value *axes);
 
-/* Fails the run if an integer of x is less than an int64 scalar, showing both after a literal message. */
-void fx_tf_require_at_least(fx_builder *b, fx_value *x, fx_value *least, const char *message);
+/* x, once it is known to have at least one or two axes. */
+fx_sparse fx_tf_sparse_min_rank(fx_builder *b, fx_sparse x, int least);

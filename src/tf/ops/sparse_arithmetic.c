@@ -127,8 +127,7 @@ static fx_value *max_to_dense(fx_builder *b, fx_tf_node *n) {
 
 /* Over the entries of each innermost row. The result is in row-major order, whatever the input's was. */
 static fx_value *softmax(fx_builder *b, fx_tf_node *n) {
-    const fx_sparse x = op_sparse_reorder(b, fx_tf_sparse_input(b, n, 0));
-    fx_tf_require_at_least(b, op_size(b, x.shape, 0), fx_integer(b, 2), "the rank is less than a softmax needs:");
+    const fx_sparse x = op_sparse_reorder(b, fx_tf_sparse_min_rank(b, fx_tf_sparse_input(b, n, 0), 2));
     const fx_groups rows = op_sparse_groups(b, op_slice_axis(b, x.indices, 1, NULL, fx_integer(b, -1)), NULL);
     fx_value *values = op_widen(b, x.values), *greatest = op_reduce_groups(b, FX_MAX, values, rows);
     fx_value *powers = op_unary(b, FX_EXP, op_sub(b, values, op_gather(b, greatest, rows.ids, 0, 0)));

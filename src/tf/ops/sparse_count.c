@@ -5,24 +5,18 @@
 
 enum { DENSE, SPARSE, RAGGED };
 
-/* How many axes number the rows: one, or none for a vector. */
-static fx_value *row_axes(fx_builder *b, fx_value *shape) {
-    fx_value *rank = op_size(b, shape, 0), *one = fx_integer(b, 1);
-    fx_tf_require_at_least(b, rank, one, "the rank is less than counting needs:");
-    return op_minimum(b, op_sub(b, rank, one), one);
-}
-
-/* The integers to count, with the indices and shape of their rows. */
+/* The integers to count, with the indices and shape of their rows: one axis, or none for a vector. */
 static fx_sparse counted_input(fx_builder *b, const fx_tf_node *n) {
     if (n->op->variant == RAGGED) {
         fx_value *values = op_flatten(b, n->in[1]), *lengths = op_lengths_of_splits(b, n->in[0], op_size(b, values, 0));
         return (fx_sparse){op_expand_dims(b, op_row_ids(b, lengths), 1), values, op_shape(b, lengths, FX_INT64)};
     }
-    const fx_sparse x = n->op->variant == DENSE ? op_sparse_of_dense(b, n->in[0]) : fx_tf_sparse_input(b, n, 0);
+    fx_sparse x = fx_tf_sparse_min_rank(
+        b, n->op->variant == DENSE ? op_sparse_of_dense(b, n->in[0]) : fx_tf_sparse_input(b, n, 0), 1);
+    fx_value *rank = op_size(b, x.shape, 0), *one = fx_integer(b, 1);
     if (n->op->variant == DENSE)
-        fx_tf_require_at_least(b, fx_integer(b, 2), op_size(b, x.shape, 0),
-                               "the most axes that can be counted are less than the rank:");
-    fx_value *axes = row_axes(b, x.shape), *shape = op_slice_axis(b, x.shape, 0, NULL, axes);
+        x.indices = op_checked(b, x.indices, op_less(b, rank, fx_integer(b, 3)), "the rank must be 1 or 2", rank);
+    fx_value *axes = op_minimum(b, op_sub(b, rank, one), one), *shape = op_slice_axis(b, x.shape, 0, NULL, axes);
     return (fx_sparse){op_sparse_check(b, op_slice_axis(b, x.indices, 1, NULL, axes), shape, false), x.values, shape};
 }
 
@@ -40,7 +34,7 @@ static fx_values weights_or_ones(fx_builder *b, bool empty, void *context) {
  * weight. The shape lacks that axis. */
 static fx_sparse weighted_entries(fx_builder *b, const fx_tf_node *n, fx_sparse x, fx_value *limit) {
     fx_value *weights = n->in[n->input_count - 1], *zero = fx_integer(b, 0), *values = op_int64(b, x.values);
-    fx_tf_require_at_least(b, values, zero, "a value is less than can be counted:");
+    values = op_checked(b, values, op_binary(b, FX_LESS_EQUAL, zero, values), "values must not be negative", values);
     fx_value *empty = op_equal(b, op_count(b, weights, (fx_axes){FX_EVERY_AXIS}, FX_INT64), zero);
     x.indices = op_concat(b, 1, FX_VALUES(x.indices, op_expand_dims(b, values, 1)));
     x.values = op_if(b, empty, weights_or_ones, (fx_value *[]){weights, values}).items[0];

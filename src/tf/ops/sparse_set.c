@@ -5,7 +5,7 @@
 
 static fx_sparse without_last_axis(fx_builder *b, fx_sparse x) {
     fx_value *last = fx_integer(b, -1);
-    fx_tf_require_at_least(b, op_size(b, x.shape, 0), fx_integer(b, 2), "the rank is less than sets need:");
+    x = fx_tf_sparse_min_rank(b, x, 2);
     return (fx_sparse){op_slice_axis(b, x.indices, 1, NULL, last), x.values, op_slice_axis(b, x.shape, 0, NULL, last)};
 }
 

@@ -1,5 +1,11 @@
+import contextlib
+
+import pytest
+import tensorflow as tf
+
+import flexor
 from support.data import DTYPES, floats, i32, i64, values
-from support.harness import Either, Refused, Row, rows
+from support.harness import Either, Refused, Row, load_graph, rows
 from support.sparse import named, sparse
 
 SHAPES = [(9,), (4, 5), (0, 3), (1, 1), (3, 2, 7)]
@@ -14,6 +20,7 @@ def test_to_dense(op):
         yield Row(**named(names, sparse("float32", *shape)), default_value=floats())
     for indices, given in [(i32(2), floats()), (i32([0, 3]), floats()), (i32([1, 2]), floats(2))]:
         yield Row(**named(names, (indices, given, i32([4]))), default_value=floats())
+    yield Row(**named(names, (i64([[], []]), floats(2), i64([]))), default_value=floats(), validate_indices=False)
     for indices in [[[1, 0], [0, 1]], [[1, 1], [1, 1]]]:
         parts = named(names, (i64(indices), floats(2), i64([2, 2])))
         yield Row(**parts, default_value=floats(), validate_indices=False)
@@ -109,3 +116,39 @@ def test_split(op):
     yield row("float32", (0, 5, 2), 1, 2)
     for axis, count in [(0, 5), (2, 2), (-3, 2)]:
         yield row("float32", (4, 7), axis, count, Refused)
+
+
+@rows("DeserializeSparse", "SerializeManySparse", "SerializeSparse")
+def test_variants(op):
+    def through(indices, flat, shape, change=tf.identity):
+        serialize = tf.raw_ops.SerializeSparse if op == "SerializeSparse" else tf.raw_ops.SerializeManySparse
+        encoded = serialize(sparse_indices=indices, sparse_values=flat, sparse_shape=shape, out_type=tf.variant)
+        return tf.raw_ops.DeserializeSparse(serialized_sparse=change(encoded), dtype=flat.dtype)
+
+    names = "indices flat shape"
+    for dtype, shape in [("string", (4, 5)), ("float32", (3, 2, 7)), ("int8", (1, 1)), ("bool", (3, 0))]:
+        yield Row(through, **named(names, sparse(dtype, *shape)))
+    yield Row(through, **named(names, sparse("float32", 4, 5)), change=lambda encoded: tf.stack([encoded, encoded]))
+    if op != "SerializeSparse":
+        yield Refused(through, **named(names, sparse("float32", 4, 5, shuffled=True)))
+
+
+def test_damaged_variants_are_refused_or_read_within_bounds():
+    with tf.Graph().as_default() as graph:
+        x = tf.SparseTensor([[0, 1], [2, 0]], ["a", "bcd"], [3, 2])
+        encoded = tf.identity(tf.io.serialize_sparse(x, out_type=tf.variant), "encoded")
+        outputs = [part.name for part in tf.raw_ops.DeserializeSparse(serialized_sparse=encoded, dtype=tf.string)]
+    definition = graph.as_graph_def()
+    good = load_graph(definition, inputs=[], outputs=["encoded:0"])({})["encoded:0"]
+    next(node for node in definition.node if node.name == "encoded").attr["T"].type = tf.string.as_datatype_enum
+    model = load_graph(definition, inputs=["encoded:0"], outputs=outputs)
+    assert model({"encoded:0": good})[outputs[1]].tolist() == [b"a", b"bcd"]
+    for part, text in enumerate(good):
+        for at in range(len(text)):
+            damaged = good.copy()
+            damaged[part] = text[:at]
+            with pytest.raises(flexor.Error, match="does not encode"):
+                model({"encoded:0": damaged})
+            damaged[part] = text[:at] + b"\xff" + text[at + 1 :]
+            with contextlib.suppress(flexor.Error):
+                model({"encoded:0": damaged})
