@@ -33,3 +33,8 @@ fx_status fx_infer_added_items(fx_call *call, fx_items items);
 
 /* A shape as a hint. */
 fx_value *op_hint_of(fx_builder *b, fx_shape shape);
+
+/* For gradients: zeros for each item that is set, and the sums of the items of two lists. One that is not set adds
+ * nothing. */
+fx_value *op_list_zeros(fx_builder *b, fx_value *list);
+fx_value *op_list_add(fx_builder *b, fx_value *list, fx_value *other);

@@ -1,5 +1,6 @@
 /* Constants, shapes, and ops that move elements by their position. */
 #include "ops/check.h"
+#include "ops/list.h"
 #include "ops/scatter.h"
 #include "ops/state.h"
 #include "tf/ops/families.h"
@@ -62,6 +63,8 @@ static fx_value *fill(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *filled_like(fx_builder *b, fx_tf_node *n) {
+    if (n->in[0]->dtype == FX_LIST && !n->op->variant)
+        return op_list_zeros(b, n->in[0]);
     return op_filled_like(b, n->in[0], n->op->variant);
 }
 

@@ -1,6 +1,7 @@
 /* Arithmetic, comparisons and the functions of tf.math and tf.bitwise. */
 #include <math.h>
 
+#include "ops/list.h"
 #include "tf/ops/families.h"
 
 static fx_value *map(fx_builder *b, fx_tf_node *n) {
@@ -191,7 +192,8 @@ static fx_value *count_bits(fx_builder *b, fx_tf_node *n) {
 static fx_value *add_n(fx_builder *b, fx_tf_node *n) {
     fx_value *sum = op_widen(b, n->in[0]);
     for (int i = 1; i < n->input_count; i++)
-        sum = op_add(b, sum, op_ensure_same_shape(b, op_widen(b, n->in[i]), sum));
+        sum = sum->dtype == FX_LIST ? op_list_add(b, sum, n->in[i])
+                                    : op_add(b, sum, op_ensure_same_shape(b, op_widen(b, n->in[i]), sum));
     return op_cast(b, sum, n->in[0]->dtype);
 }
 

@@ -1,14 +1,25 @@
 /* Reductions along axes and into segments. */
+#include "ops/reduce_picked.h"
 #include "tf/ops/families.h"
 
 /* A variant is an fx_reduction, or one of these. */
 enum { MEAN = FX_REDUCTION_COUNT, ROOT_MEAN };
 
+static fx_value *reduce_along(fx_builder *b, const fx_tf_node *n, fx_value *x, fx_axes axes, bool keep) {
+    return n->op->variant == MEAN ? op_mean(b, x, axes, keep) : op_reduce(b, n->op->variant, x, axes, keep);
+}
+
+static fx_value *reduce_picked(fx_builder *b, const fx_tf_node *n) {
+    fx_axes axes;
+    fx_value *picked = fx_tf_resolve_axes(b, op_flatten(b, n->in[1]), fx_integer(b, fx_rank(b, n->in[0])));
+    fx_value *spread = op_spread_picked(b, n->in[0], picked, &axes), *kept = reduce_along(b, n, spread, axes, false);
+    return fx_tf_bool(n, "keep_dims") ? kept : op_drop_picked(b, kept, picked);
+}
+
 static fx_value *reduce(fx_builder *b, fx_tf_node *n) {
-    fx_axes axes = fx_tf_input_axes(b, n->in[1]);
-    bool keep = fx_tf_bool(n, "keep_dims");
-    return n->op->variant == MEAN ? op_mean(b, n->in[0], axes, keep)
-                                  : op_reduce(b, n->op->variant, n->in[0], axes, keep);
+    if (!n->in[1]->constant)
+        return reduce_picked(b, n);
+    return reduce_along(b, n, n->in[0], fx_tf_input_axes(b, n->in[1]), fx_tf_bool(n, "keep_dims"));
 }
 
 static fx_value *softmax(fx_builder *b, fx_tf_node *n) {

@@ -84,8 +84,8 @@ static fx_value *split(fx_builder *b, fx_tf_node *n) {
     fx_value *list = contents(b, n), *count = op_size(b, list, 0);
     if (declared(b, n)->grows)
         count = op_maximum(b, count, op_size(b, n->in[2], 0));
-    return op_list_put(b, op_list_resize(b, list, count), op_range(b, fx_integer(b, 0), count, fx_integer(b, 1)),
-                       op_list_split(b, n->in[1], n->in[2]), false);
+    return op_list_put(b, op_list_resize(b, list, count), op_positions(b, count), op_list_split(b, n->in[1], n->in[2]),
+                       false);
 }
 
 static fx_value *close_array(fx_builder *b, fx_tf_node *n) {

@@ -149,3 +149,17 @@ def test_shapes_go_through_lists():
     model = load_graph(graph.as_graph_def(), outputs=[y.name])
     assert [dim.subs({"x.0": 3, "x.1": 5}) for dim in model.outputs[y.name].shape] == [3, 10]
     assert model(x=np.ones((3, 5), np.float32))[y.name].shape == (3, 10)
+
+
+@rows("ZerosLike", "AddN")
+def test_gradients_of_loops(op):
+    def build(x, weights):
+        y = tf.scan(lambda state, row: tf.tanh(state * weights + row), x, tf.zeros_like(weights))
+        return tf.gradients(y, [x, weights], y)
+
+    def summed(x, at):
+        sparse = raw.TensorListSetItem(input_handle=reserved(tf.shape(x)[0]), index=at, item=x[0])
+        return stacked(tf.add_n([sparse, raw.ZerosLike(x=listed(x)), sparse, listed(x)]))
+
+    yield Row(build, x=floats(4, 3, low=-1, high=1), weights=floats(3, low=-1, high=1))
+    yield Row(summed, x=floats(3, 2), at=i32(1))

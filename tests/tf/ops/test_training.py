@@ -44,3 +44,13 @@ def test_optimisers(op):
         yield step(Refused, op, "float32", (3, 2), i32([0]), **{gradient: values("float32", 1, 3)}).only("dynamic")
         if "Sparse" in op:
             yield step(Refused, op, "float32", (3,), i32([3])).only("static")
+
+
+@rows("Sum", "Mean")
+def test_reductions_along_axes_that_the_data_picks(op):
+    for keep in (False, True):
+        for axes in ([], [1], [-1, 0], 2):
+            yield Row(input=values("float32", 2, 3, 4), axis=i32(axes), keep_dims=keep)
+    yield Row(input=values("float32", 2, 0), axis=i64([0]))
+    yield Refused(input=values("float32", 2, 3), axis=i32([2]))
+    yield Refused(input=values("float32", 2, 3), axis=i32([1, 1])).only("dynamic")
