@@ -61,10 +61,9 @@ static fx_value *from_hsv(fx_builder *b, fx_tf_node *n) {
                     n->in[0]->dtype);
 }
 
+/* The check can fail only for want of a height. */
 static fx_value *images_to_adjust(fx_builder *b, const fx_tf_node *n) {
-    if (fx_rank(b, n->in[0]) < 3)
-        fx_build_fail(b, FX_INVALID_ARGUMENT, "images need at least 3 axes, not %s", FX_SHAPE(&n->in[0]->shape));
-    return n->in[0];
+    return op_ensure_size(b, n->in[0], -3, op_size(b, n->in[0], -3));
 }
 
 static fx_value *setting(fx_builder *b, const fx_tf_node *n, int input, const fx_value *like) {

@@ -20,6 +20,7 @@ static fx_value *einsum(fx_builder *b, fx_tf_node *n) {
 
 /* A vector of one value for each channel, shaped to broadcast over x. */
 static fx_value *per_channel(fx_builder *b, fx_value *vector, fx_value *x, bool channels_first) {
+    vector = op_ensure_rank(b, vector, 1);
     for (int axis = 2; channels_first && axis < fx_rank(b, x); axis++)
         vector = op_expand_dims(b, vector, -1);
     return vector;
