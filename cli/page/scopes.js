@@ -76,7 +76,7 @@ function openSome() {
   let boxes = root.children.length;
   const queue = [...root.children];
   for (const scope of queue) {
-    if (!scope.children || (boxes + scope.children.length - 1 > MOST_AT_FIRST && boxes > 3)) continue;
+    if (!scope.children || (boxes + scope.children.length - 1 > MOST_AT_FIRST && boxes > MOST_AT_FIRST / 3)) continue;
     scope.open = true;
     boxes += scope.children.length - 1;
     queue.push(...scope.children);

@@ -2,6 +2,7 @@
 
 #include "graph/infer.h"
 #include "ops/shape.h"
+#include "tf/ranks.h"
 
 typedef struct {
     fx_value *value;
@@ -70,6 +71,31 @@ static void assume_recorded(fx_builder *b, fx_value *value, const fx_shape *reco
             fx_assume(b, fx_dim_equal(value->shape.dims[axis], recorded->dims[axis]));
 }
 
+static int rank_from_use(const fx_signature *signature, const char *node) {
+    const int *rank = fx_table_named(&signature->ranks_from_use, node);
+    return rank ? *rank : FX_UNKNOWN_RANK;
+}
+
+/* A Squeeze that names no axes drops those that are 1. If it is known how many, they are taken to be the first that can be. */
+static fx_value *squeeze_to_rank(fx_builder *b, fx_value *squeezed, fx_value *x, int rank) {
+    fx_shape shape = fx_shape_resolve(&x->shape);
+    int spare = shape.rank - rank;
+    for (int axis = 0; axis < shape.rank; axis++)
+        spare -= shape.dims[axis] == 1;
+    if (rank < 0 || shape.rank < 0 || spare < 0)
+        return squeezed;
+    fx_axes axes = {0};
+    b->inferring = squeezed->node;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        fx_dim is_one = fx_dim_equal(shape.dims[axis], 1);
+        if (shape.dims[axis] == 1 || (is_one != 0 && spare-- > 0))
+            axes.at[axes.count++] = axis;
+        else
+            fx_assume(b, fx_dim_not(is_one));
+    }
+    return shape.rank - axes.count == rank ? op_squeeze(b, x, axes) : squeezed;
+}
+
 /* An edge gives a node's name. One from a function's argument is found by its value. */
 static fx_report_entry *find_operand(fx_builder *b, const observer *watch, const fx_tf_tensor *tensor, int input) {
     const char *edge = tensor->def->input[input], *name = tensor->origin->name;
@@ -106,6 +132,8 @@ static fx_value *observe(fx_builder *b, const fx_tf_tensor *tensor, void *contex
         if (given->input < 0 && given->output == tensor->index && !strcmp(given->node, tensor->origin->name))
             value = suppose_inner(b, watch, given, value);
     }
+    if (value->shape.rank < 0 && could_know_more(b, value) && tensor->input_count == 1 && !strcmp(tensor->def->op, "Squeeze"))
+        value = squeeze_to_rank(b, value, tensor->inputs[0], rank_from_use(watch->signature, tensor->origin->name));
     if (could_know_more(b, value)) {
         fx_shape recorded =
             fx_tf_recorded_shape(b->arena, &watch->signature->model->tf->graph, tensor->def, tensor->index);
@@ -127,10 +155,15 @@ static fx_value *make_input(fx_builder *b, observer *watch, int index, int rank)
     const fx_tf_port *port = &signature->ports.inputs.items[index];
     const fx_supposition *given = fx_supposition_for(signature, index, false);
     const fx_supposition *valued = watch->report ? fx_supposition_for(signature, index, true) : NULL;
+    if (rank < 0 && watch->report)
+        rank = rank_from_use(signature, fx_arena_string(b->arena, port->tensor, strcspn(port->tensor, ":")));
     fx_shape shape = valued ? valued->value->shape : port->shape.rank < 0 ? fx_shape_of_rank(rank) : port->shape;
     fx_origin origin = {"input", atom_name(b->arena, port->name)};
     b->origin = fx_arena_copy(b->arena, &origin, sizeof origin);
     fx_value *input = fx_parameter(b, origin.name, port->dtype, &shape);
+    if (!valued && port->shape.rank < 0 && rank >= 0 && watch->report) {
+        fx_add_note(b, input->node, FX_REQUIREMENT, FX_DIM_NONE, fx_arena_format(b->arena, "%s has rank %d", origin.name, rank));
+    }
     for (int axis = 0; given && axis < shape.rank; axis++) {
         const named_size *known = given->names[axis] ? fx_table_named(&watch->sizes, given->names[axis]) : NULL;
         fx_dim tied = known ? known->value->shape.dims[known->axis] : FX_DIM_NONE;
@@ -182,4 +215,32 @@ void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode 
         FX_PUSH(b->arena, graph->root.results, output);
     }
     fx_graph_mark(graph);
+}
+
+static int highest_other_rank(const fx_report_entry *entry, int operand) {
+    int highest = 0;
+    for (int i = 0; i < entry->operands.count && highest >= 0; i++) {
+        int rank = entry->operands.items[i]->shape.rank;
+        highest = i == operand ? highest : rank < 0 ? rank : (int)fx_max(highest, rank);
+    }
+    return highest;
+}
+
+bool fx_find_ranks_from_use(fx_signature *signature) {
+    fx_arena *arena = &signature->model->arena;
+    const fx_report *report = signature->report;
+    bool useful = false;
+    for (int i = report->entries.count; i--;) {
+        const fx_report_entry *entry = report->entries.items[i];
+        int rank = entry->shape.rank >= 0 ? entry->shape.rank : rank_from_use(signature, entry->origin->name);
+        if (entry->shape.rank < 0 && rank >= 0)
+            useful |= entry->value->node->op == &fx_op_parameter || !strcmp(entry->origin->op, "Squeeze");
+        for (int k = 0; rank >= 0 && !entry->region->is_branch && k < entry->operands.count; k++) {
+            const fx_report_entry *operand = entry->operands.items[k];
+            int found = operand->shape.rank < 0 && !operand->output ? fx_tf_input_rank(entry->origin->op, k, rank, highest_other_rank(entry, k)) : -1;
+            if (found >= 0)
+                fx_table_name(arena, &signature->ranks_from_use, fx_arena_format(arena, "%s", operand->origin->name), fx_arena_copy(arena, &found, sizeof found));
+        }
+    }
+    return useful;
 }

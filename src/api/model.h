@@ -44,6 +44,7 @@ struct fx_signature {
     fx_selection selection;
     fx_tf_signature ports;
     FX_VECTOR(fx_supposition) suppositions;
+    fx_table ranks_from_use; /* by the name of a node */
     fx_report *report;
     fx_spec *inputs, *outputs;
     _Atomic(struct fx_compiled *) programs;

@@ -11,7 +11,8 @@ static void describe(fx_graph *graph, void *context) {
     signature->outputs = FX_NEW(&graph->arena, fx_spec, ports->outputs.count);
     for (int i = 0; i < ports->inputs.count; i++) {
         const fx_value *input = graph->root.parameters.items[i];
-        signature->inputs[i] = fx_make_spec(&graph->arena, ports->inputs.items[i].name, input->dtype, &input->shape);
+        const fx_shape *declared = &ports->inputs.items[i].shape;
+        signature->inputs[i] = fx_make_spec(&graph->arena, ports->inputs.items[i].name, input->dtype, declared->rank < 0 ? declared : &input->shape);
         signature->inputs[i].tensor = ports->inputs.items[i].tensor;
     }
     for (int i = 0; i < ports->outputs.count; i++) {
@@ -26,6 +27,8 @@ static void describe(fx_graph *graph, void *context) {
 
 void fx_describe(fx_signature *signature) {
     fx_model_new_graph(signature->model, describe, signature);
+    if (fx_find_ranks_from_use(signature))
+        fx_model_new_graph(signature->model, describe, signature);
 }
 
 static bool same_names(fx_names a, fx_names b) {

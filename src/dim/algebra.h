@@ -72,6 +72,9 @@ bool fx_is_linear_bound(fx_dim condition, const fx_atom *leaf);
  * false, and the result is an upper bound or FX_DIM_NONE. */
 fx_dim fx_first_false(fx_dim condition, const fx_atom *leaf, bool *exact);
 
+/* An innermost min or max in dim, or NULL. */
+const fx_atom *fx_dim_first_choice(fx_dim dim);
+
 /* ---- Facts ---- */
 
 /* Takes a condition as true from here on, as far as it can be used. */

@@ -1,4 +1,4 @@
-/* Formulas as functions of one leaf, such as the turn of a loop. */
+/* Formulas as functions of one atom, such as the turn of a loop. */
 #include "dim/polynomial.h"
 
 typedef struct {
@@ -60,4 +60,17 @@ fx_dim fx_first_false(fx_dim condition, const fx_atom *leaf, bool *exact) {
     first = fx_dim_mul(ever, fx_dim_max(first, 0));
     *exact = understood && first != FX_DIM_NONE;
     return first;
+}
+
+const fx_atom *fx_dim_first_choice(fx_dim dim) {
+    const fx_polynomial *polynomial = fx_dim_is_formula(dim) ? fx_polynomial_of(dim) : NULL;
+    for (int t = 0; polynomial && t < polynomial->count; t++)
+        for (int i = 0; i < fx_term_degree(&polynomial->terms[t]); i++) {
+            const fx_atom *atom = polynomial->terms[t].atoms[i], *inner;
+            if (!fx_atom_is_leaf(atom) && ((inner = fx_dim_first_choice(atom->a)) || (inner = fx_dim_first_choice(atom->b))))
+                return inner;
+            if (atom->kind == FX_ATOM_MIN || atom->kind == FX_ATOM_MAX)
+                return atom;
+        }
+    return NULL;
 }

@@ -128,3 +128,12 @@ fx_dim fx_measure(fx_builder *b, fx_value *value, fx_aspect measure) {
 fx_dim fx_infer_measure(fx_call *call, int input, fx_aspect measure) {
     return fx_measure(call->builder, call->node->inputs[input], measure);
 }
+
+fx_dim fx_infer_size(fx_call *call, int input) {
+    fx_builder *b = call->builder;
+    fx_value *value = call->node->inputs[input];
+    for (const fx_leaf *leaf = value->leaves; leaf; leaf = leaf->next)
+        if (leaf->aspect == FX_ASPECT_SIZE)
+            return fx_dim_resolve(leaf->atom->dim);
+    return fx_new_leaf(b, value, FX_ASPECT_SIZE, 0, FX_ATOM_MEASURE, fx_arena_format(b->arena, "size(%s)", fx_value_label(b, value)), 0, FX_DIM_LIMIT);
+}

@@ -25,7 +25,8 @@ typedef enum fx_aspect {
     FX_ASPECT_SUM,
     FX_ASPECT_COUNT,
     FX_ASPECT_AXIS,
-    FX_ASPECT_ELEMENT
+    FX_ASPECT_ELEMENT,
+    FX_ASPECT_SIZE /* how many elements a value of unknown rank has */
 } fx_aspect;
 
 /* The source of a leaf atom, unless that counts a loop's turns. */

@@ -76,6 +76,14 @@ bool fx_infer_assume(fx_call *call, fx_dim condition);
 /* For an assertion that always fails. That is how a branch refuses an input, so only elsewhere is it a problem. */
 void fx_infer_refuse(fx_call *call);
 
+fx_dim fx_infer_size(fx_call *call, int input);
+
+/* How many elements an input has, even if its rank is unknown. */
+static inline fx_dim fx_input_count(fx_call *call, int input) {
+    const fx_shape *shape = fx_input_shape(call, input);
+    return shape->rank < 0 ? fx_infer_size(call, input) : fx_shape_count(shape);
+}
+
 static inline const fx_tensor *fx_read_input(fx_call *call, int input) {
     call->read_data |= input >= 32 || !(call->constant >> input & 1);
     return call->inputs[input];

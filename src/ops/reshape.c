@@ -15,7 +15,7 @@ static fx_status reshape_shape(fx_call *call) {
         return fx_set_output(call, 0, &wanted);
 
     fx_shape shape = wanted;
-    fx_dim count = fx_shape_count(input), given = 1;
+    fx_dim count = fx_input_count(call, 0), given = 1;
     int open = -1;
     bool has_open = false;
     for (int axis = 0; axis < shape.rank; axis++)

@@ -46,7 +46,7 @@ static fx_dim leaf_value(const fx_atom *atom, void *context) {
         return leaf->index < tensor->shape.rank ? tensor->shape.dims[leaf->index] : FX_DIM_NONE;
     if (leaf->aspect == FX_ASPECT_ELEMENT)
         return leaf->index < tensor->count ? fx_dim_of(fx_tensor_integer(tensor, leaf->index)) : FX_DIM_NONE;
-    return measure(tensor, leaf->aspect);
+    return leaf->aspect == FX_ASPECT_SIZE ? tensor->count : measure(tensor, leaf->aspect);
 }
 
 static fx_dim evaluate(replay *state, fx_dim dim) {

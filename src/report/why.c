@@ -36,15 +36,24 @@ static void follow(tracing *work, place at) {
     FX_PUSH(work->arena, work->pending, at);
 }
 
-/* The first thing said of a tensor stands, since it is the nearest to the size that was asked about. */
-static void tell(tracing *work, const fx_origin *origin, const char *text) {
+/* The first thing said of a tensor stands, since it is the nearest to the size that was asked about. With `also`, it is
+ * added to. */
+static void tell_also(tracing *work, const fx_origin *origin, const char *text, bool also) {
     const fx_report_entry *entry = fx_table_get(&work->report->origins, &origin, sizeof(const fx_origin *));
-    for (int i = 0; entry && i < work->result->causes.count; i++)
-        if (work->result->causes.items[i].tensor == entry->index)
-            return;
     fx_arena *lasting = &work->report->graph->arena;
+    for (int i = 0; entry && i < work->result->causes.count; i++) {
+        fx_cause *cause = &work->result->causes.items[i];
+        if (cause->tensor == entry->index && also && !strstr(cause->text, text))
+            cause->text = fx_arena_format(lasting, "%s, and %s", cause->text, text);
+        if (cause->tensor == entry->index)
+            return;
+    }
     if (entry)
         FX_PUSH(lasting, work->result->causes, (fx_cause){entry->index, fx_arena_format(lasting, "%s", text)});
+}
+
+static void tell(tracing *work, const fx_origin *origin, const char *text) {
+    tell_also(work, origin, text, false);
 }
 
 typedef struct {
@@ -79,6 +88,24 @@ static void tell_of_leaf(const fx_atom *atom, void *context) {
     tell(work, leaf->value->node->origin, text);
 }
 
+/* A requirement may have given an atom another formula. */
+static void tell_of_fact(const fx_atom *leaf, void *context) {
+    tracing *work = context;
+    const fx_region *root = &work->report->graph->root;
+    for (int n = 0; leaf->replacement != FX_DIM_NONE && n < root->nodes.count; n++)
+        for (const fx_note *note = root->nodes.items[n]->notes; note; note = note->next) {
+            const fx_atom *equality = fx_dim_atom(note->condition);
+            if (note->kind == FX_PROBLEM || !equality || equality->kind != FX_ATOM_ZERO ||
+                !mentions(note->condition, leaf))
+                continue;
+            tell_also(work, root->nodes.items[n]->origin,
+                 fx_arena_format(work->arena, "%s %s", note->kind == FX_REQUIREMENT ? "requires" : "assumes",
+                                 FX_DIM(note->condition)), true);
+            fx_dim_each_leaf(note->condition, tell_of_leaf, work);
+            return;
+        }
+}
+
 /* What a value is made from. For a branch or loop that is what its regions give. */
 static fx_values sources_of(tracing *work, const fx_value *value) {
     const fx_node *node = value->node, *loop = node->op == &fx_op_parameter ? node->region->owner : node;
@@ -98,7 +125,7 @@ static fx_values sources_of(tracing *work, const fx_value *value) {
 /* Among the sources' axes or elements, one that equals `dim`, or with `leaf` one that has that in it. The one that
  * lines up with `at` from the end is tried first. */
 static place find_place(fx_values sources, place at, bool is_element, fx_dim dim, const fx_atom *leaf) {
-    for (int aligned = !is_element && !at.is_element; aligned >= 0; aligned--)
+    for (int aligned = !at.is_element; aligned >= 0; aligned--)
         for (int s = 0; s < sources.count; s++) {
             fx_value *source = sources.items[s];
             for (int i = 0, count = is_element ? element_count(source) : source->shape.rank; i < count; i++) {
@@ -123,28 +150,12 @@ static void follow_leaf(const fx_atom *leaf, void *context) {
     place from = find_place(made->sources, made->at, true, FX_DIM_NONE, leaf);
     if (!from.value)
         from = find_place(made->sources, made->at, false, FX_DIM_NONE, leaf);
-    if (from.value)
+    if (from.value) {
         follow(made->work, from);
-    else
+    } else {
         tell_of_leaf(leaf, made->work);
-}
-
-/* A requirement may have given an atom another formula. */
-static void tell_of_fact(const fx_atom *leaf, void *context) {
-    tracing *work = context;
-    const fx_region *root = &work->report->graph->root;
-    for (int n = 0; leaf->replacement != FX_DIM_NONE && n < root->nodes.count; n++)
-        for (const fx_note *note = root->nodes.items[n]->notes; note; note = note->next) {
-            const fx_atom *equality = fx_dim_atom(note->condition);
-            if (note->kind == FX_PROBLEM || !equality || equality->kind != FX_ATOM_ZERO ||
-                !mentions(note->condition, leaf))
-                continue;
-            tell(work, root->nodes.items[n]->origin,
-                 fx_arena_format(work->arena, "%s %s", note->kind == FX_REQUIREMENT ? "requires" : "assumes",
-                                 FX_DIM(note->condition)));
-            fx_dim_each_leaf(note->condition, tell_of_leaf, work);
-            return;
-        }
+        tell_of_fact(leaf, made->work);
+    }
 }
 
 static bool is_own_leaf(fx_dim dim, place at) {
@@ -164,7 +175,7 @@ static void step_back(tracing *work, place at) {
     /* A reshape is given its size, even where its input happens to have it. */
     place as_element = find_place(sources, at, true, dim, NULL), as_axis = find_place(sources, at, false, dim, NULL);
     bool given =
-        as_element.value && (at.is_element || !as_axis.value || (fx_dim_is_formula(own) && formula_at(as_axis) != own));
+        as_element.value && (at.is_element || !as_axis.value || formula_at(as_axis) != own || (element_count(as_element.value) == at.value->shape.rank && as_element.index == at.index && as_element.value->shape.rank == 1 && !strcmp(at.value->node->op->name, "reshape")));
     place from = given ? as_element : as_axis;
     if (from.value && from.value->node->op == &fx_op_constant) {
         tell(work, origin,
@@ -183,6 +194,8 @@ static void step_back(tracing *work, place at) {
              is_input ? fx_arena_format(work->arena, "its axis %d is declared as %s", at.index, FX_DIM(own))
                       : fx_arena_format(work->arena, at.is_element ? "computes %s" : "makes the size %s", FX_DIM(own)));
         fx_dim_each_leaf(own, follow_leaf, &(computation){work, sources, at});
+        if (fx_dim_is_number(own) && !at.is_element && sources.count && !sources.items[0]->constant && sources.items[0]->shape.rank == at.value->shape.rank)
+            follow(work, (place){sources.items[0], false, at.index});
     }
 }
 
