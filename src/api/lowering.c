@@ -76,7 +76,8 @@ static int rank_from_use(const fx_signature *signature, const char *node) {
     return rank ? *rank : FX_UNKNOWN_RANK;
 }
 
-/* A Squeeze that names no axes drops those that are 1. If it is known how many, they are taken to be the first that can be. */
+/* A Squeeze that names no axes drops those that are 1. If it is known how many, they are taken to be the first that can
+ * be. */
 static fx_value *squeeze_to_rank(fx_builder *b, fx_value *squeezed, fx_value *x, int rank) {
     fx_shape shape = fx_shape_resolve(&x->shape);
     int spare = shape.rank - rank;
@@ -132,7 +133,8 @@ static fx_value *observe(fx_builder *b, const fx_tf_tensor *tensor, void *contex
         if (given->input < 0 && given->output == tensor->index && !strcmp(given->node, tensor->origin->name))
             value = suppose_inner(b, watch, given, value);
     }
-    if (value->shape.rank < 0 && could_know_more(b, value) && tensor->input_count == 1 && !strcmp(tensor->def->op, "Squeeze"))
+    if (value->shape.rank < 0 && could_know_more(b, value) && tensor->input_count == 1 &&
+        !strcmp(tensor->def->op, "Squeeze"))
         value = squeeze_to_rank(b, value, tensor->inputs[0], rank_from_use(watch->signature, tensor->origin->name));
     if (could_know_more(b, value)) {
         fx_shape recorded =
@@ -162,7 +164,8 @@ static fx_value *make_input(fx_builder *b, observer *watch, int index, int rank)
     b->origin = fx_arena_copy(b->arena, &origin, sizeof origin);
     fx_value *input = fx_parameter(b, origin.name, port->dtype, &shape);
     if (!valued && port->shape.rank < 0 && rank >= 0 && watch->report) {
-        fx_add_note(b, input->node, FX_REQUIREMENT, FX_DIM_NONE, fx_arena_format(b->arena, "%s has rank %d", origin.name, rank));
+        fx_add_note(b, input->node, FX_REQUIREMENT, FX_DIM_NONE,
+                    fx_arena_format(b->arena, "%s has rank %d", origin.name, rank));
     }
     for (int axis = 0; given && axis < shape.rank; axis++) {
         const named_size *known = given->names[axis] ? fx_table_named(&watch->sizes, given->names[axis]) : NULL;
@@ -237,9 +240,12 @@ bool fx_find_ranks_from_use(fx_signature *signature) {
             useful |= entry->value->node->op == &fx_op_parameter || !strcmp(entry->origin->op, "Squeeze");
         for (int k = 0; rank >= 0 && !entry->region->is_branch && k < entry->operands.count; k++) {
             const fx_report_entry *operand = entry->operands.items[k];
-            int found = operand->shape.rank < 0 && !operand->output ? fx_tf_input_rank(entry->origin->op, k, rank, highest_other_rank(entry, k)) : -1;
+            int found = operand->shape.rank < 0 && !operand->output
+                            ? fx_tf_input_rank(entry->origin->op, k, rank, highest_other_rank(entry, k))
+                            : -1;
             if (found >= 0)
-                fx_table_name(arena, &signature->ranks_from_use, fx_arena_format(arena, "%s", operand->origin->name), fx_arena_copy(arena, &found, sizeof found));
+                fx_table_name(arena, &signature->ranks_from_use, fx_arena_format(arena, "%s", operand->origin->name),
+                              fx_arena_copy(arena, &found, sizeof found));
         }
     }
     return useful;

@@ -12,7 +12,8 @@ static void describe(fx_graph *graph, void *context) {
     for (int i = 0; i < ports->inputs.count; i++) {
         const fx_value *input = graph->root.parameters.items[i];
         const fx_shape *declared = &ports->inputs.items[i].shape;
-        signature->inputs[i] = fx_make_spec(&graph->arena, ports->inputs.items[i].name, input->dtype, declared->rank < 0 ? declared : &input->shape);
+        signature->inputs[i] = fx_make_spec(&graph->arena, ports->inputs.items[i].name, input->dtype,
+                                            declared->rank < 0 ? declared : &input->shape);
         signature->inputs[i].tensor = ports->inputs.items[i].tensor;
     }
     for (int i = 0; i < ports->outputs.count; i++) {

@@ -67,7 +67,8 @@ const fx_atom *fx_dim_first_choice(fx_dim dim) {
     for (int t = 0; polynomial && t < polynomial->count; t++)
         for (int i = 0; i < fx_term_degree(&polynomial->terms[t]); i++) {
             const fx_atom *atom = polynomial->terms[t].atoms[i], *inner;
-            if (!fx_atom_is_leaf(atom) && ((inner = fx_dim_first_choice(atom->a)) || (inner = fx_dim_first_choice(atom->b))))
+            if (!fx_atom_is_leaf(atom) &&
+                ((inner = fx_dim_first_choice(atom->a)) || (inner = fx_dim_first_choice(atom->b))))
                 return inner;
             if (atom->kind == FX_ATOM_MIN || atom->kind == FX_ATOM_MAX)
                 return atom;

@@ -135,5 +135,6 @@ fx_dim fx_infer_size(fx_call *call, int input) {
     for (const fx_leaf *leaf = value->leaves; leaf; leaf = leaf->next)
         if (leaf->aspect == FX_ASPECT_SIZE)
             return fx_dim_resolve(leaf->atom->dim);
-    return fx_new_leaf(b, value, FX_ASPECT_SIZE, 0, FX_ATOM_MEASURE, fx_arena_format(b->arena, "size(%s)", fx_value_label(b, value)), 0, FX_DIM_LIMIT);
+    return fx_new_leaf(b, value, FX_ASPECT_SIZE, 0, FX_ATOM_MEASURE,
+                       fx_arena_format(b->arena, "size(%s)", fx_value_label(b, value)), 0, FX_DIM_LIMIT);
 }

@@ -99,8 +99,9 @@ static void tell_of_fact(const fx_atom *leaf, void *context) {
                 !mentions(note->condition, leaf))
                 continue;
             tell_also(work, root->nodes.items[n]->origin,
-                 fx_arena_format(work->arena, "%s %s", note->kind == FX_REQUIREMENT ? "requires" : "assumes",
-                                 FX_DIM(note->condition)), true);
+                      fx_arena_format(work->arena, "%s %s", note->kind == FX_REQUIREMENT ? "requires" : "assumes",
+                                      FX_DIM(note->condition)),
+                      true);
             fx_dim_each_leaf(note->condition, tell_of_leaf, work);
             return;
         }
@@ -175,7 +176,9 @@ static void step_back(tracing *work, place at) {
     /* A reshape is given its size, even where its input happens to have it. */
     place as_element = find_place(sources, at, true, dim, NULL), as_axis = find_place(sources, at, false, dim, NULL);
     bool given =
-        as_element.value && (at.is_element || !as_axis.value || formula_at(as_axis) != own || (element_count(as_element.value) == at.value->shape.rank && as_element.index == at.index && as_element.value->shape.rank == 1 && !strcmp(at.value->node->op->name, "reshape")));
+        as_element.value && (at.is_element || !as_axis.value || formula_at(as_axis) != own ||
+                             (element_count(as_element.value) == at.value->shape.rank && as_element.index == at.index &&
+                              as_element.value->shape.rank == 1 && !strcmp(at.value->node->op->name, "reshape")));
     place from = given ? as_element : as_axis;
     if (from.value && from.value->node->op == &fx_op_constant) {
         tell(work, origin,
@@ -194,7 +197,8 @@ static void step_back(tracing *work, place at) {
              is_input ? fx_arena_format(work->arena, "its axis %d is declared as %s", at.index, FX_DIM(own))
                       : fx_arena_format(work->arena, at.is_element ? "computes %s" : "makes the size %s", FX_DIM(own)));
         fx_dim_each_leaf(own, follow_leaf, &(computation){work, sources, at});
-        if (fx_dim_is_number(own) && !at.is_element && sources.count && !sources.items[0]->constant && sources.items[0]->shape.rank == at.value->shape.rank)
+        if (fx_dim_is_number(own) && !at.is_element && sources.count && !sources.items[0]->constant &&
+            sources.items[0]->shape.rank == at.value->shape.rank)
             follow(work, (place){sources.items[0], false, at.index});
     }
 }

@@ -3,10 +3,11 @@
 #include <string.h>
 
 /* Each word has a space on both sides. A star stands for any ending. */
-static const char first_input_alike[] =
-    " Abs AvgPool* BatchToSpace* BiasAdd* Cast Conv2D Conv3D Cumsum DepthToSpace DepthwiseConv2dNative Elu Exp FakeQuant* "
-    "FusedBatchNorm* Identity LRN LeakyRelu Log LogSoftmax MaxPool* MirrorPad Neg Pad* Relu* Resize* Reverse* Rsqrt Segment* Sigmoid "
-    "Slice Softmax SpaceTo* Split Sqrt Square StopGradient Tanh Tile Transpose ";
+static const char first_input_alike[] = " Abs AvgPool* BatchToSpace* BiasAdd* Cast Conv2D Conv3D Cumsum DepthToSpace "
+                                        "DepthwiseConv2dNative Elu Exp FakeQuant* "
+                                        "FusedBatchNorm* Identity LRN LeakyRelu Log LogSoftmax MaxPool* MirrorPad Neg "
+                                        "Pad* Relu* Resize* Reverse* Rsqrt Segment* Sigmoid "
+                                        "Slice Softmax SpaceTo* Split Sqrt Square StopGradient Tanh Tile Transpose ";
 static const char all_inputs_alike[] = " AddN ConcatV2 MatMul ";
 static const char broadcasting[] = " Add AddV2 Maximum Minimum Mul Pow RealDiv SquaredDifference Sub ";
 
