@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+import flexor  # noqa: F401 - after TensorFlow it loads in a way that the sanitizers refuse
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # TensorFlow's own kernels are the reference.
 

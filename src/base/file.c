@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -107,11 +108,10 @@ static bool goes_up(const char *path) {
 }
 
 fx_status fx_confine_path(const char *folder, const char *path) {
-    char *current = *path == '/' ? NULL : getcwd(NULL, 0);
+    char room[PATH_MAX], *current = *path == '/' ? NULL : getcwd(room, sizeof room);
     const char *start = current ? current : "", *unmatched = folder, *rest = path;
     bool inside = folder && (current || *path == '/') && take_same_names(&unmatched, &start) &&
                   take_same_names(&unmatched, &rest) && !take_name(&unmatched).size && !goes_up(rest);
-    free(current);
     if (inside)
         return FX_OK;
     return folder ? fx_reject("a model reads only its own files, and '%s' is outside '%s'", path, folder)
@@ -146,10 +146,9 @@ const char *fx_join_path(fx_arena *arena, const char *folder, const char *name) 
 const char *fx_absolute_path(fx_arena *arena, const char *path) {
     if (*path == '/')
         return path;
-    char *current = getcwd(NULL, 0);
-    if (!current)
+    char current[PATH_MAX];
+    if (!getcwd(current, sizeof current))
         fx_raise(arena, cannot_read(path));
-    fx_arena_own(arena, free, current);
     return fx_join_path(arena, current, path);
 }
 

@@ -31,4 +31,7 @@
 #define FX_CACHE_BYTES ((size_t)1 << 30)
 #define FX_CACHE_ENTRIES 64
 
+/* Tokens in an n-gram. Padding makes work of the square of this from no data at all; real ones have under ten. */
+#define FX_MAX_NGRAM_WIDTH 1024
+
 #define FX_MAX_THREADS 256

@@ -1,4 +1,4 @@
-/* Prints the table of TensorFlow's ops, a row to a line, for test_registry.py. */
+/* Prints the table of TensorFlow's ops, for test_registry.py. A NUL ends each row, since a default may hold white space. */
 #include <stdio.h>
 
 #include "tf/node.h"
@@ -6,7 +6,7 @@
 int main(void) {
     const fx_tf_op *row;
     for (size_t i = 0; (row = fx_tf_op_at(i)); i++)
-        printf("%s\t%d\t%s\t%s\n", row->name, row->inputs, row->defaults ? row->defaults : "",
-               row->outputs ? row->outputs : "");
+        printf("%s|%d|%s|%s%c", row->name, row->inputs, row->defaults ? row->defaults : "",
+               row->outputs ? row->outputs : "", 0);
     return 0;
 }

@@ -15,8 +15,8 @@ from tensorflow.python.framework import op_def_registry
 def table():
     printed = subprocess.check_output([os.environ["FLEXOR_BUILD"] + "/tests/tf_print_rows"], text=True)
     rows = []
-    for line in printed.splitlines():
-        name, inputs, defaults, outputs = line.split("\t")
+    for line in printed.split("\0")[:-1]:
+        name, inputs, defaults, outputs = line.split("|")
         defaults = dict(re.findall(r"(\w+)=('[^']*'|\S+)", defaults))
         rows.append(SimpleNamespace(name=name, inputs=int(inputs), defaults=defaults, outputs=outputs.split()))
         rows[-1].registered = op_def_registry.get(name)
@@ -45,7 +45,7 @@ def means(text, attribute):
         case "type":
             return text == tf.as_dtype(value.type).name
         case "shape":
-            return text == "?" and value.shape.unknown_rank
+            return text == ("?" if value.shape.unknown_rank else "[]") and not value.shape.dim
         case "list(int)":
             return text == str(list(value.list.i)).replace(" ", "")
         case "list(float)":

@@ -2,10 +2,15 @@
 #include <math.h>
 
 #include "ops/list.h"
+#include "ops/strings.h"
 #include "tf/ops/families.h"
 
 static fx_value *map(fx_builder *b, fx_tf_node *n) {
     return op_map(b, n->op->variant, n->input_count, n->in);
+}
+
+static fx_value *add(fx_builder *b, fx_tf_node *n) {
+    return n->in[0]->dtype == FX_STRING ? op_join(b, fx_scalar(b, FX_STRING, 0), 2, n->in) : map(b, n);
 }
 
 static fx_value *swapped(fx_builder *b, fx_tf_node *n) {
@@ -215,9 +220,9 @@ const fx_tf_op fx_tf_elementwise_ops[] = {
     {"AccumulateNV2", add_n, FX_TF_AT_LEAST(1)},
     {"Acos", map, 1, FX_ACOS},
     {"Acosh", map, 1, FX_ACOSH},
-    {"Add", map, 2, FX_ADD},
+    {"Add", add, 2, FX_ADD},
     {"AddN", add_n, FX_TF_AT_LEAST(1)},
-    {"AddV2", map, 2, FX_ADD},
+    {"AddV2", add, 2, FX_ADD},
     {"Angle", angle, 1},
     {"ApproximateEqual", approximately_equal, 2, 0, "tolerance=0.00001"},
     {"Asin", map, 1, FX_ASIN},

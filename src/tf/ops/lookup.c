@@ -1,0 +1,148 @@
+/* Hash tables. The older ops, whose handles are references to strings, are lowered just as the newer are. */
+#include "ops/lookup.h"
+
+#include <inttypes.h>
+
+#include "tf/ops/families.h"
+
+enum { OF_TENSORS = 8 };
+
+/* A table that is not shared belongs to its node. */
+static const char *table_name(fx_builder *b, const fx_tf_node *n) {
+    const char *shared = fx_tf_text(n, "shared_name"), *container = fx_tf_text(n, "container");
+    bool own = !*shared && !fx_tf_bool(n, "use_node_name_sharing");
+    const char *name = *shared ? shared : own ? b->origin->name : n->def->name;
+    return fx_arena_format(b->arena, "%s%s%s%s", container, *container ? "/" : "", own ? "_" : "", name);
+}
+
+static void check_row(fx_builder *b, const fx_lookup_column *column, int64_t least, const char *what) {
+    const fx_shape *shape = &column->shape;
+    if (!fx_shape_is_fixed(shape) || shape->rank > 1 || fx_shape_count(shape) < least ||
+        fx_shape_count(shape) > FX_MAX_AXIS)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "a %s must be a scalar or a vector, not %s", what, FX_SHAPE(shape));
+}
+
+static void describe_buckets(fx_builder *b, const fx_tf_node *n, fx_lookup *model) {
+    model->buckets = fx_tf_int(n, "initial_num_buckets");
+    model->greatest_load = fx_tf_float(n, "max_load_factor");
+    if (model->buckets < 4 || (model->buckets & (model->buckets - 1)))
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "%" PRId64 " buckets are not a power of two from 4 up", model->buckets);
+    if (!(model->greatest_load > 0 && model->greatest_load < 1))
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "the load factor %g is not between 0 and 1", model->greatest_load);
+    model->keys.shape = fx_known(b, n->in[0], "empty key")->shape;
+    for (int i = 0; i < n->input_count; i++) {
+        fx_expect_dtype(b, n->in[i], model->keys.dtype);
+        if (!fx_shape_same(&fx_known(b, n->in[i], "deleted key")->shape, &model->keys.shape))
+            fx_build_fail(b, FX_INVALID_ARGUMENT, "the empty key is %s, but the deleted key is %s",
+                          FX_SHAPE(&model->keys.shape), FX_SHAPE(&n->in[i]->shape));
+    }
+}
+
+static void reserve_keys(fx_builder *b, const fx_tf_node *n, fx_lookup *table) {
+    for (int i = 0; i < 2; i++) {
+        fx_arena_own_tensor(fx_tf_session_arena(n->lowering), &table->reserved[i]);
+        fx_check(b->arena, fx_tensor_copy(&table->reserved[i], n->in[i]->constant, NULL));
+    }
+    if (fx_lookup_same(&table->keys, table->reserved[0].data, table->reserved[1].data))
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "the empty key and the deleted key are equal");
+}
+
+static fx_value *table(fx_builder *b, fx_tf_node *n) {
+    fx_lookup model = {table_name(b, n), n->op->variant & ~OF_TENSORS, {fx_tf_dtype(n, "key_dtype")},
+                       {fx_tf_dtype(n, "value_dtype")}};
+    fx_lookup *found = fx_table_named(&n->lowering->session->tables, model.name);
+    if (found)
+        return op_table(b, found);
+    if (model.keys.dtype != FX_STRING && !fx_is_index(model.keys.dtype))
+        fx_refuse_dtype(b, model.keys.dtype);
+    if (!fx_is_dense(model.values.dtype))
+        fx_refuse_dtype(b, model.values.dtype);
+    if (n->op->variant & OF_TENSORS)
+        model.values.shape = fx_tf_shape(n, "value_shape");
+    if (model.kind == FX_LOOKUP_BUCKETED)
+        describe_buckets(b, n, &model);
+    check_row(b, &model.keys, 1, "key");
+    check_row(b, &model.values, 0, "value");
+    fx_arena *arena = fx_tf_session_arena(n->lowering);
+    model.name = fx_arena_format(arena, "%s", model.name);
+    found = fx_lookup_new(arena, &model);
+    if (model.kind == FX_LOOKUP_BUCKETED)
+        reserve_keys(b, n, found);
+    fx_table_name(arena, &n->lowering->session->tables, found->name, found);
+    return op_table(b, found);
+}
+
+static fx_value *find(fx_builder *b, fx_tf_node *n) {
+    return op_table_find(b, fx_table_of(b, n->in[0]), n->in[1], n->in[2]);
+}
+
+static fx_value *size(fx_builder *b, fx_tf_node *n) {
+    return op_table_size(b, fx_table_of(b, n->in[0]));
+}
+
+static fx_value *export(fx_builder *b, fx_tf_node *n) {
+    return fx_tf_give(n, 2, op_table_export(b, fx_table_of(b, n->in[0])));
+}
+
+static fx_value *change(fx_builder *b, fx_tf_node *n) {
+    op_table_change(b, fx_table_of(b, n->in[0]), n->op->variant, n->in[1], n->input_count > 2 ? n->in[2] : NULL);
+    return NULL;
+}
+
+static fx_lookup *fixed_table(fx_builder *b, const fx_tf_node *n) {
+    fx_lookup *found = fx_table_of(b, n->in[0]);
+    if (found->kind != FX_LOOKUP_FIXED)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "the table '%s' is mutable, and takes no initialiser", found->name);
+    return found;
+}
+
+static fx_value *initialise(fx_builder *b, fx_tf_node *n) {
+    op_table_change(b, fixed_table(b, n), FX_TABLE_IMPORT, op_ensure_rank(b, n->in[1], 1), n->in[2]);
+    return NULL;
+}
+
+static fx_value *initialise_from_file(fx_builder *b, fx_tf_node *n) {
+    fx_lookup *found = fixed_table(b, n);
+    ProtobufCBinaryData delimiter = fx_tf_attribute(n, "delimiter")->s;
+    if (delimiter.len != 1)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "the delimiter has %zu bytes, and must have one", delimiter.len);
+    fx_vocabulary vocabulary = {n->lowering->session->folder,
+                                {fx_tf_int(n, "key_index"), fx_tf_int(n, "value_index")},
+                                fx_tf_int(n, "vocab_size"),
+                                delimiter.data[0],
+                                fx_tf_int(n, "offset")};
+    fx_value **read = op_read_vocabulary(b, n->in[1], &vocabulary, (fx_dtype[]){found->keys.dtype, found->values.dtype});
+    op_table_change(b, found, FX_TABLE_FILL, read[0], read[1]);
+    return NULL;
+}
+
+#define NAMES "container='' shared_name='' use_node_name_sharing=false"
+#define TENSORS NAMES " value_shape=[]"
+#define BUCKETS TENSORS " initial_num_buckets=131072 max_load_factor=0.8"
+#define TEXT_FILE "vocab_size=-1 delimiter='\t' offset=0"
+
+const fx_tf_op fx_tf_lookup_ops[] = {
+    {"HashTable", table, 0, FX_LOOKUP_FIXED, NAMES},
+    {"HashTableV2", table, 0, FX_LOOKUP_FIXED, NAMES},
+    {"InitializeTable", initialise, 3},
+    {"InitializeTableFromTextFile", initialise_from_file, 2, 0, TEXT_FILE},
+    {"InitializeTableFromTextFileV2", initialise_from_file, 2, 0, TEXT_FILE},
+    {"InitializeTableV2", initialise, 3},
+    {"LookupTableExport", export, 1, .outputs = "keys values"},
+    {"LookupTableExportV2", export, 1, .outputs = "keys values"},
+    {"LookupTableFind", find, 3},
+    {"LookupTableFindV2", find, 3},
+    {"LookupTableImport", change, 3, FX_TABLE_IMPORT},
+    {"LookupTableImportV2", change, 3, FX_TABLE_IMPORT},
+    {"LookupTableInsert", change, 3, FX_TABLE_INSERT},
+    {"LookupTableInsertV2", change, 3, FX_TABLE_INSERT},
+    {"LookupTableRemoveV2", change, 2, FX_TABLE_REMOVE},
+    {"LookupTableSize", size, 1},
+    {"LookupTableSizeV2", size, 1},
+    {"MutableDenseHashTableV2", table, 2, FX_LOOKUP_BUCKETED | OF_TENSORS, BUCKETS},
+    {"MutableHashTable", table, 0, FX_LOOKUP_MUTABLE, NAMES},
+    {"MutableHashTableOfTensors", table, 0, FX_LOOKUP_MUTABLE | OF_TENSORS, TENSORS},
+    {"MutableHashTableOfTensorsV2", table, 0, FX_LOOKUP_MUTABLE | OF_TENSORS, TENSORS},
+    {"MutableHashTableV2", table, 0, FX_LOOKUP_MUTABLE, NAMES},
+    {0},
+};
