@@ -28,6 +28,7 @@ fx_string fx_strip(fx_string string) {
 }
 
 size_t fx_find(fx_string string, size_t from, fx_string part) {
-    const char *found = from < string.size ? memmem(string.data + from, string.size - from, part.data, part.size) : NULL;
+    const char *found =
+        from < string.size ? memmem(string.data + from, string.size - from, part.data, part.size) : NULL;
     return found ? (size_t)(found - string.data) : string.size;
 }

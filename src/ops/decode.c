@@ -15,8 +15,9 @@ static fx_status raw_output(fx_call *call, fx_dim numbers) {
 static fx_status raw_shape(fx_call *call) {
     const fx_dim each = (fx_dim)fx_element_size(call->outputs[0]);
     if (call->input_count < 2)
-        return call->node ? raw_output(call, fx_data_size(call, 0, call->inputs[0]->shape.rank, "numbers", 0, FX_DIM_NONE))
-                          : FX_OK;
+        return call->node
+                   ? raw_output(call, fx_data_size(call, 0, call->inputs[0]->shape.rank, "numbers", 0, FX_DIM_NONE))
+                   : FX_OK;
     FX_TRY(fx_require_rank(call, 1, 0, "the length"));
     const fx_dim size = fx_input_element(call, 1, 0);
     if (!fx_require_at_least(call, size, 1) || !fx_require_equal(call, fx_dim_mod(size, each), 0))
@@ -40,7 +41,8 @@ static fx_status raw_run(fx_call *call) {
     const size_t size = fitted ? (size_t)fx_tensor_integer(call->inputs[1], 0) : x->count ? fx_strings_of(x)->size : 0;
     for (int64_t i = 0; !fitted && i < x->count; i++)
         if (fx_strings_of(x)[i].size != size)
-            return fx_reject("string %" PRId64 " has %zu bytes, and the first has %zu", i, fx_strings_of(x)[i].size, size);
+            return fx_reject("string %" PRId64 " has %zu bytes, and the first has %zu", i, fx_strings_of(x)[i].size,
+                             size);
     if (size % each)
         return fx_reject("%zu bytes are not a whole number of %s", size, fx_dtype_name(out->dtype));
     FX_TRY(raw_output(call, fx_dim_of((int64_t)(size / each))));

@@ -11,8 +11,8 @@ typedef struct column {
     const fx_feature *feature;
     const struct column *namesake; /* the first with its key, which is the one that the key finds */
     int64_t item_size;
-    int fallback;                /* an input, or 0 */
-    int items, lengths, steps;   /* outputs, or -1 */
+    int fallback;              /* an input, or 0 */
+    int items, lengths, steps; /* outputs, or -1 */
 } column;
 
 typedef struct {
@@ -28,9 +28,9 @@ static const schema *schema_of(const fx_call *call) {
 static fx_dim counted(fx_call *call, const column *wanted, int output, const char *what) {
     if (!call->node)
         return FX_DIM_NONE;
-    const char *name = fx_arena_format(call->builder->arena, "%s(%s.%.*s)", what,
-                                       fx_value_label(call->builder, call->node->inputs[0]),
-                                       FX_EXCERPT(wanted->feature->key));
+    const char *name =
+        fx_arena_format(call->builder->arena, "%s(%s.%.*s)", what, fx_value_label(call->builder, call->node->inputs[0]),
+                        FX_EXCERPT(wanted->feature->key));
     return fx_new_leaf(call->builder, call->node->outputs[output], FX_ASPECT_AXIS, 0, FX_ATOM_MEASURE, name, 0,
                        FX_MAX_AXIS);
 }
@@ -271,8 +271,8 @@ static fx_status parse_run(fx_call *call) {
     return status;
 }
 
-static const fx_op parse = {"parse_examples", FX_DATA_SIZED, sizeof(const schema *), 0, parse_shape, parse_run,
-                            .measure = parse_measure};
+static const fx_op parse = {"parse_examples", FX_DATA_SIZED, sizeof(const schema *),  0,
+                            parse_shape,      parse_run,     .measure = parse_measure};
 
 static column new_column(fx_builder *b, const fx_feature *feature) {
     fx_tensor item = {0};

@@ -71,7 +71,8 @@ fx_value *op_fingerprint(fx_builder *b, fx_value *x) {
     return fx_emit(b, &fingerprint, &of_strings, FX_UINT8, FX_VALUES(x));
 }
 
-/* ---- Crosses. The inputs are each column's values and lengths, and then the separator, or the buckets and seed. ---- */
+/* ---- Crosses. The inputs are each column's values and lengths, and then the separator, or the buckets and seed. ----
+ */
 
 static int column_count(const fx_call *call) {
     return *(const int *)call->attributes;
@@ -112,7 +113,8 @@ static void next_cross(const fx_call *call, odometer *picks) {
         picks->left = fx_tensor_integer(call->outputs[1], picks->next_row);
         for (int i = 0; i < column_count(call); i++) {
             int64_t begin = picks->digits[i].end;
-            picks->digits[i] = (digit){begin, begin + fx_tensor_integer(call->inputs[2 * i + 1], picks->next_row), begin};
+            picks->digits[i] =
+                (digit){begin, begin + fx_tensor_integer(call->inputs[2 * i + 1], picks->next_row), begin};
         }
     }
     picks->left--;
@@ -169,15 +171,17 @@ static fx_status cross_run(fx_call *call) {
     odometer *picks = fx_allocate_zeroed(1, sizeof *picks + (size_t)column_count(call) * sizeof(digit));
     if (!picks)
         return fx_out_of_memory();
-    fx_status status =
-        call->outputs[0]->dtype == FX_STRING ? fx_write_strings(call, 0, write_cross, picks) : hash_crosses(call, picks);
+    fx_status status = call->outputs[0]->dtype == FX_STRING ? fx_write_strings(call, 0, write_cross, picks)
+                                                            : hash_crosses(call, picks);
     fx_free(picks);
     return status;
 }
 
-static const fx_op cross = {"cross", FX_DATA_SIZED, sizeof(int), 0, cross_shape, cross_run, .measure = fx_measure_of_rows};
+static const fx_op cross = {
+    "cross", FX_DATA_SIZED, sizeof(int), 0, cross_shape, cross_run, .measure = fx_measure_of_rows};
 
-static fx_rows emit_cross(fx_builder *b, fx_dtype dtype, int count, const fx_rows *columns, fx_value *const settings[2]) {
+static fx_rows emit_cross(fx_builder *b, fx_dtype dtype, int count, const fx_rows *columns,
+                          fx_value *const settings[2]) {
     fx_values inputs = {0};
     if (!count)
         fx_build_fail(b, FX_INVALID_ARGUMENT, "it has nothing to cross");

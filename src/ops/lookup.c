@@ -293,8 +293,7 @@ static fx_status fill_once(const fx_call *call, fx_lookup *table) {
 
 /* Only an export has buckets. Their number grows as TensorFlow's does, and is never less than the entries'. */
 static void count_buckets(fx_lookup *table, int64_t entries, float load) {
-    while (table->buckets <= FX_MAX_AXIS &&
-           (entries > table->buckets || (float)entries > (float)table->buckets * load))
+    while (table->buckets <= FX_MAX_AXIS && (entries > table->buckets || (float)entries > (float)table->buckets * load))
         table->buckets *= 2;
 }
 

@@ -28,7 +28,8 @@ static fx_status write_joined(const fx_call *call, int64_t index, fx_spool *out,
     for (int i = 0; i < call->input_count - 1; i++) {
         if (i)
             fx_spool_add_string(out, separator_of(call));
-        fx_spool_add_string(out, fx_input_string(call, i, fx_broadcast_index(call->inputs[i], call->outputs[0], index)));
+        fx_spool_add_string(out,
+                            fx_input_string(call, i, fx_broadcast_index(call->inputs[i], call->outputs[0], index)));
     }
     return FX_OK;
 }
@@ -208,8 +209,8 @@ static fx_status ngrams_run(fx_call *call) {
     return fx_write_strings(call, 0, write_ngram, &(ngram_cursor){0});
 }
 
-static const fx_op ngram = {"ngrams",   FX_DATA_SIZED, sizeof(ngram_attributes), 0, ngrams_shape,
-                            ngrams_run, .measure = fx_measure_of_rows};
+static const fx_op ngram = {"ngrams",     FX_DATA_SIZED, sizeof(ngram_attributes),     0,
+                            ngrams_shape, ngrams_run,    .measure = fx_measure_of_rows};
 
 fx_rows op_ngrams(fx_builder *b, fx_rows tokens, const fx_ngrams *ngrams) {
     fx_expect_dtype(b, tokens.values, FX_STRING);

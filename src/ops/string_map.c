@@ -155,7 +155,8 @@ static fx_status regex_run(fx_call *call) {
     fx_regex *compiled = ((const regex_attributes *)call->attributes)->compiled, *regex = compiled;
     if (!compiled)
         FX_TRY(fx_regex_new(fx_input_string(call, 1, 0), &regex));
-    fx_status status = call->input_count > 2 ? fx_write_strings(call, 0, write_replaced, regex) : match_all(call, regex);
+    fx_status status =
+        call->input_count > 2 ? fx_write_strings(call, 0, write_replaced, regex) : match_all(call, regex);
     if (!compiled)
         fx_regex_free(regex);
     return status;

@@ -60,7 +60,8 @@ static fx_status write_number(const fx_call *call, int64_t index, fx_spool *out,
     } else if (fx_is_integer(x->dtype) && !width && !style->flag) {
         fx_spool_add_integer(out, x->data, x->dtype, index);
     } else if (fx_is_integer(x->dtype)) {
-        fx_spool_print(out, format, width, -1, fx_integer_at(x->data, x->dtype == FX_UINT64 ? FX_INT64 : x->dtype, index));
+        fx_spool_print(out, format, width, -1,
+                       fx_integer_at(x->data, x->dtype == FX_UINT64 ? FX_INT64 : x->dtype, index));
     } else if (fx_is_float(x->dtype)) {
         fx_spool_print(out, format, width, style->precision, real_at(x, index));
     } else {
@@ -79,7 +80,9 @@ static fx_status write_run(fx_call *call) {
     const char flag[] = {(char)style->flag, 0}, notation[] = {(char)style->notation, 0};
     char format[16];
     snprintf(format, sizeof format, "%%%s*.*%s", flag,
-             fx_is_signed(dtype) ? PRId64 : fx_is_integer(dtype) ? PRIu64 : notation);
+             fx_is_signed(dtype)    ? PRId64
+             : fx_is_integer(dtype) ? PRIu64
+                                    : notation);
     return fx_write_strings(call, 0, write_number, format);
 }
 

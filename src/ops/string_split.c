@@ -74,8 +74,8 @@ static fx_status split_run(fx_call *call) {
     return fx_output_spool(call, 0, &tokens);
 }
 
-static const fx_op split = {"split_strings", FX_DATA_SIZED, sizeof(split_attributes), 0, split_shape, split_run,
-                            .measure = fx_measure_of_rows};
+static const fx_op split = {"split_strings", FX_DATA_SIZED, sizeof(split_attributes),     0,
+                            split_shape,     split_run,     .measure = fx_measure_of_rows};
 
 static fx_rows emit_split(fx_builder *b, fx_value *x, fx_value *separator, split_attributes attributes) {
     fx_expect_dtype(b, x, FX_STRING);

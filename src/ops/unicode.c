@@ -17,7 +17,8 @@ static fx_status decode_string(const fx_call *call, fx_string text, fx_spool *co
         int32_t code = fx_decode_character(encoding, text, &at);
         if (code == FX_MALFORMED || (how->picky && code < ' ')) {
             if (how->on_error == FX_REFUSE_CONTROLS_TOO || (code == FX_MALFORMED && how->on_error == FX_REFUSE_ERRORS))
-                return fx_reject("it %s at byte %" PRId64, code < 0 ? "is malformed" : "has a control character", start);
+                return fx_reject("it %s at byte %" PRId64, code < 0 ? "is malformed" : "has a control character",
+                                 start);
             if (how->on_error == FX_SKIP_ERRORS)
                 continue;
             code = how->replacement;
@@ -50,8 +51,8 @@ static fx_status decode_run(fx_call *call) {
     return status;
 }
 
-static const fx_op decode = {"decode_unicode", FX_DATA_SIZED, sizeof(fx_coding), 0, decode_shape, decode_run,
-                             .measure = fx_measure_of_rows};
+static const fx_op decode = {
+    "decode_unicode", FX_DATA_SIZED, sizeof(fx_coding), 0, decode_shape, decode_run, .measure = fx_measure_of_rows};
 
 fx_rows op_decode_unicode(fx_builder *b, fx_value *x, fx_coding coding, fx_value **starts) {
     fx_expect_dtype(b, x, FX_STRING);

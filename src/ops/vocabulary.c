@@ -9,8 +9,8 @@
 static fx_status vocabulary_shape(fx_call *call) {
     const fx_vocabulary *vocabulary = call->attributes;
     FX_TRY(fx_require_rank(call, 0, 0, "the file's name"));
-    fx_shape shape = {1, {vocabulary->lines < 0 ? fx_data_size(call, 0, 0, "lines", 0, FX_DIM_NONE)
-                                                : fx_dim_of(vocabulary->lines)}};
+    fx_shape shape = {
+        1, {vocabulary->lines < 0 ? fx_data_size(call, 0, 0, "lines", 0, FX_DIM_NONE) : fx_dim_of(vocabulary->lines)}};
     FX_TRY(fx_set_output(call, 0, &shape));
     return fx_set_output(call, 1, &shape);
 }
@@ -97,8 +97,8 @@ static fx_status vocabulary_run(fx_call *call) {
     return status ? fx_in_context(status, "the vocabulary '%s'", path) : FX_OK;
 }
 
-static const fx_op reading = {"read_vocabulary", FX_STATEFUL | FX_DATA_SIZED, sizeof(fx_vocabulary), 0,
-                              vocabulary_shape, vocabulary_run};
+static const fx_op reading = {
+    "read_vocabulary", FX_STATEFUL | FX_DATA_SIZED, sizeof(fx_vocabulary), 0, vocabulary_shape, vocabulary_run};
 
 fx_value **op_read_vocabulary(fx_builder *b, fx_value *path, const fx_vocabulary *vocabulary,
                               const fx_dtype dtypes[2]) {

@@ -121,7 +121,8 @@ static void replace_row(const fx_lookup_column *column, int64_t entry, int64_t b
 
 static bool grow_column(fx_lookup_column *column, int64_t capacity) {
     size_t bytes;
-    char *rows = __builtin_mul_overflow(column->bytes + 1, capacity, &bytes) ? NULL : fx_reallocate(column->rows, bytes);
+    char *rows =
+        __builtin_mul_overflow(column->bytes + 1, capacity, &bytes) ? NULL : fx_reallocate(column->rows, bytes);
     column->rows = rows ? rows : column->rows;
     return rows;
 }

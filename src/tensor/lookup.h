@@ -8,7 +8,7 @@
 #include "tensor/tensor.h"
 
 typedef enum fx_lookup_kind {
-    FX_LOOKUP_FIXED,   /* it is filled once */
+    FX_LOOKUP_FIXED, /* it is filled once */
     FX_LOOKUP_MUTABLE,
     FX_LOOKUP_BUCKETED /* mutable, and imported and exported as buckets, of which the unused hold a reserved key */
 } fx_lookup_kind;

@@ -1,4 +1,5 @@
-/* Prints the table of TensorFlow's ops, for test_registry.py. A NUL ends each row, since a default may hold white space. */
+/* Prints the table of TensorFlow's ops, for test_registry.py. A NUL ends each row, since a default may hold white
+ * space. */
 #include <stdio.h>
 
 #include "tf/node.h"

@@ -27,7 +27,8 @@ static fx_value *csv(fx_builder *b, fx_tf_node *n) {
         fx_build_fail(b, FX_INVALID_ARGUMENT, "it selects %zu fields, and has %d defaults", selected->n_i, count);
     for (size_t i = 0; i < selected->n_i; i++)
         if (selected->i[i] <= (i ? selected->i[i - 1] : -1))
-            fx_build_fail(b, FX_INVALID_ARGUMENT, "the selected fields must rise from 0 or more, and entry %zu does not", i);
+            fx_build_fail(b, FX_INVALID_ARGUMENT,
+                          "the selected fields must rise from 0 or more, and entry %zu does not", i);
     fx_csv format = {selected->n_i ? fx_arena_copy(b->arena, selected->i, selected->n_i * sizeof(int64_t)) : NULL,
                      fx_tf_bytes(n, "na_value"), delimiter.data[0], fx_tf_bool(n, "use_quote_delim")};
     return fx_tf_give(n, count, op_decode_csv(b, n->in[0], &format, count, n->in + 1));

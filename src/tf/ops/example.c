@@ -1,4 +1,5 @@
-/* The ParseExample family. Its ops differ only in where their keys come from, and in what their attributes are called. */
+/* The ParseExample family. Its ops differ only in where their keys come from, and in what their attributes are called.
+ */
 #include "ops/example.h"
 
 #include "kernel/strings.h"
@@ -13,12 +14,12 @@ typedef enum { KEYS_IN_ATTRIBUTES, KEYS_IN_SCALARS, KEYS_IN_VECTORS } key_source
 typedef struct {
     bool sequence;
     key_source keys;
-    int first_key;          /* the input that the keys start at, followed by the defaults */
+    int first_key;             /* the input that the keys start at, followed by the defaults */
     int least_rank, most_rank; /* of the serialised examples */
 } version;
 
 static const version versions[] = {
-    {false, KEYS_IN_SCALARS, 2, 1, 1},    {false, KEYS_IN_VECTORS, 2, 0, 1}, {false, KEYS_IN_ATTRIBUTES, 1, 0, 0},
+    {false, KEYS_IN_SCALARS, 2, 1, 1},   {false, KEYS_IN_VECTORS, 2, 0, 1}, {false, KEYS_IN_ATTRIBUTES, 1, 0, 0},
     {true, KEYS_IN_ATTRIBUTES, 2, 0, 1}, {true, KEYS_IN_VECTORS, 2, 0, 1},  {true, KEYS_IN_SCALARS, 2, 0, 0},
 };
 
@@ -127,8 +128,8 @@ static void mark_required_lists(request *r) {
     const int count = group_size(r, KINDS + DENSE);
     if (r->version->keys == KEYS_IN_VECTORS) {
         int64_t *optional = FX_NEW(r->b->arena, int64_t, count);
-        expect_count(r, (size_t)fx_known_integers(r->b, next_input(r), "optional lists", count, optional), (size_t)count,
-                     "flags");
+        expect_count(r, (size_t)fx_known_integers(r->b, next_input(r), "optional lists", count, optional),
+                     (size_t)count, "flags");
         for (int i = 0; i < count; i++)
             feature_in(r, KINDS + DENSE, i)->required = !optional[i];
         return;
@@ -178,16 +179,18 @@ static fx_value *padded(const request *r, fx_value *items, fx_value *lengths, fx
     if (!r->batched)
         return items;
     fx_ragged rows = {1, {op_splits_of_lengths(b, lengths, FX_INT64)}, items};
-    return op_ragged_to_dense(b, &rows, op_stack(b, 0, FX_VALUES(op_size(b, lengths, 0), op_longest(b, lengths))), fill);
+    return op_ragged_to_dense(b, &rows, op_stack(b, 0, FX_VALUES(op_size(b, lengths, 0), op_longest(b, lengths))),
+                              fill);
 }
 
 static void give_dense(const request *r, int group, fx_value *const *defaults) {
     fx_builder *b = r->b;
     for (int i = 0; i < group_size(r, group); i++) {
         const fx_feature *feature = feature_in(r, group, i);
-        fx_value *dense = feature->is_list  ? padded(r, feature->items, feature->steps, fx_scalar(b, feature->dtype, 0))
-                          : feature->single ? without_batch(r, feature->items)
-                                            : padded(r, feature->items, feature->lengths, op_reshape(b, defaults[i], 0, NULL));
+        fx_value *dense = feature->is_list ? padded(r, feature->items, feature->steps, fx_scalar(b, feature->dtype, 0))
+                          : feature->single
+                              ? without_batch(r, feature->items)
+                              : padded(r, feature->items, feature->lengths, op_reshape(b, defaults[i], 0, NULL));
         fx_tf_give(r->n, 1, &dense);
     }
     for (int i = 0; group >= KINDS && r->version->most_rank && i < group_size(r, group); i++)
@@ -246,15 +249,16 @@ static fx_value *parse(fx_builder *b, fx_tf_node *n) {
 
 #define EXAMPLE(count) "sparse_indices*" count " sparse_values*sparse_types sparse_shapes*" count " dense_values*Tdense"
 #define CONTEXT                                                                                                        \
-    "context_sparse_indices*Ncontext_sparse context_sparse_values*context_sparse_types "                          \
+    "context_sparse_indices*Ncontext_sparse context_sparse_values*context_sparse_types "                               \
     "context_sparse_shapes*Ncontext_sparse context_dense_values*Tcontext_dense "
 #define LISTS                                                                                                          \
-    "feature_list_sparse_indices*Nfeature_list_sparse feature_list_sparse_values*feature_list_sparse_types "      \
+    "feature_list_sparse_indices*Nfeature_list_sparse feature_list_sparse_values*feature_list_sparse_types "           \
     "feature_list_sparse_shapes*Nfeature_list_sparse feature_list_dense_values*feature_list_dense_types"
 #define LENGTHS " feature_list_dense_lengths*Nfeature_list_dense"
 #define NO_FEATURES                                                                                                    \
     "context_sparse_types=[] Tcontext_dense=[] context_dense_shapes=[] feature_list_sparse_types=[] "                  \
-    "feature_list_dense_types=[] feature_list_dense_shapes=[] Ncontext_sparse=0 Nfeature_list_sparse=0 Nfeature_list_dense=0"
+    "feature_list_dense_types=[] feature_list_dense_shapes=[] Ncontext_sparse=0 Nfeature_list_sparse=0 "               \
+    "Nfeature_list_dense=0"
 
 const fx_tf_op fx_tf_example_ops[] = {
     {"ParseExample", parse, FX_TF_AT_LEAST(2), 0, .outputs = EXAMPLE("Nsparse")},
@@ -265,10 +269,11 @@ const fx_tf_op fx_tf_example_ops[] = {
     {"ParseSequenceExampleV2", parse, FX_TF_AT_LEAST(9), 4,
      NO_FEATURES " context_ragged_value_types=[] context_ragged_split_types=[] feature_list_ragged_value_types=[] "
                  "feature_list_ragged_split_types=[]",
-     CONTEXT "context_ragged_values*context_ragged_value_types context_ragged_row_splits*context_ragged_split_types " LISTS
+     CONTEXT
+     "context_ragged_values*context_ragged_value_types context_ragged_row_splits*context_ragged_split_types " LISTS
          LENGTHS " feature_list_ragged_values*feature_list_ragged_value_types "
-                 "feature_list_ragged_outer_splits*feature_list_ragged_split_types "
-                 "feature_list_ragged_inner_splits*feature_list_ragged_split_types"},
+     "feature_list_ragged_outer_splits*feature_list_ragged_split_types "
+     "feature_list_ragged_inner_splits*feature_list_ragged_split_types"},
     {"ParseSingleSequenceExample", parse, FX_TF_AT_LEAST(3), 5, NO_FEATURES, CONTEXT LISTS},
     {0},
 };

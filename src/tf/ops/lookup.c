@@ -48,8 +48,8 @@ static void reserve_keys(fx_builder *b, const fx_tf_node *n, fx_lookup *table) {
 }
 
 static fx_value *table(fx_builder *b, fx_tf_node *n) {
-    fx_lookup model = {table_name(b, n), n->op->variant & ~OF_TENSORS, {fx_tf_dtype(n, "key_dtype")},
-                       {fx_tf_dtype(n, "value_dtype")}};
+    fx_lookup model = {
+        table_name(b, n), n->op->variant & ~OF_TENSORS, {fx_tf_dtype(n, "key_dtype")}, {fx_tf_dtype(n, "value_dtype")}};
     fx_lookup *found = fx_table_named(&n->lowering->session->tables, model.name);
     if (found)
         return op_table(b, found);
@@ -111,7 +111,8 @@ static fx_value *initialise_from_file(fx_builder *b, fx_tf_node *n) {
                                 fx_tf_int(n, "vocab_size"),
                                 delimiter.data[0],
                                 fx_tf_int(n, "offset")};
-    fx_value **read = op_read_vocabulary(b, n->in[1], &vocabulary, (fx_dtype[]){found->keys.dtype, found->values.dtype});
+    fx_value **read =
+        op_read_vocabulary(b, n->in[1], &vocabulary, (fx_dtype[]){found->keys.dtype, found->values.dtype});
     op_table_change(b, found, FX_TABLE_FILL, read[0], read[1]);
     return NULL;
 }

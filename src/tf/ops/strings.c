@@ -140,7 +140,9 @@ static fx_value *as_string(fx_builder *b, fx_tf_node *n) {
     const bool scientific = fx_tf_bool(n, "scientific"), shortest = fx_tf_bool(n, "shortest");
     const fx_string fill = fx_tf_bytes(n, "fill");
     fx_number_style style = {size_or_none(n, "width"), size_or_none(n, "precision"), fill.data[0],
-                             shortest ? 'g' : scientific ? 'e' : 'f'};
+                             shortest     ? 'g'
+                             : scientific ? 'e'
+                                          : 'f'};
     if (!fx_is_float(dtype) && !fx_is_complex(dtype) && (scientific || shortest || style.precision >= 0))
         fx_build_fail(b, FX_INVALID_ARGUMENT, "a %s has no precision or notation", fx_dtype_name(dtype));
     if (scientific && shortest)

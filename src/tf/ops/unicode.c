@@ -11,9 +11,10 @@ static fx_encoding input_encoding(fx_builder *b, const fx_tf_node *n) {
     static const struct {
         const char *name;
         fx_encoding encoding;
-    } known[] = {{"utf8", FX_UTF8},     {"utf16", FX_UTF16},       {"utf16be", FX_UTF16_BIG}, {"utf16le", FX_UTF16_LITTLE},
-                 {"utf32", FX_UTF32},   {"utf32be", FX_UTF32_BIG}, {"utf32le", FX_UTF32_LITTLE}, {"ascii", FX_ASCII},
-                 {"usascii", FX_ASCII}, {"latin1", FX_LATIN1},     {"iso88591", FX_LATIN1}};
+    } known[] = {
+        {"utf8", FX_UTF8},     {"utf16", FX_UTF16},       {"utf16be", FX_UTF16_BIG},    {"utf16le", FX_UTF16_LITTLE},
+        {"utf32", FX_UTF32},   {"utf32be", FX_UTF32_BIG}, {"utf32le", FX_UTF32_LITTLE}, {"ascii", FX_ASCII},
+        {"usascii", FX_ASCII}, {"latin1", FX_LATIN1},     {"iso88591", FX_LATIN1}};
     const char *name = fx_tf_text(n, "input_encoding");
     char *bare = FX_NEW(b->arena, char, strlen(name) + 1), *end = bare;
     for (const char *at = name; *at; at++)
@@ -22,7 +23,8 @@ static fx_encoding input_encoding(fx_builder *b, const fx_tf_node *n) {
     for (size_t i = 0; i < FX_COUNT(known); i++)
         if (!strcmp(bare, known[i].name))
             return known[i].encoding;
-    fx_build_fail(b, FX_UNSUPPORTED, "the encoding '%s' is not supported; UTF-8, -16, -32, ASCII and Latin-1 are", name);
+    fx_build_fail(b, FX_UNSUPPORTED, "the encoding '%s' is not supported; UTF-8, -16, -32, ASCII and Latin-1 are",
+                  name);
 }
 
 static fx_encoding output_encoding(const fx_tf_node *n) {
@@ -63,7 +65,8 @@ static fx_value *transcode(fx_builder *b, fx_tf_node *n) {
 
 const fx_tf_op fx_tf_unicode_ops[] = {
     {"UnicodeDecode", decode, 1, false, DECODING " Tsplits=int64", "row_splits char_values"},
-    {"UnicodeDecodeWithOffsets", decode, 1, true, DECODING " Tsplits=int64", "row_splits char_values char_to_byte_starts"},
+    {"UnicodeDecodeWithOffsets", decode, 1, true, DECODING " Tsplits=int64",
+     "row_splits char_values char_to_byte_starts"},
     {"UnicodeEncode", encode, 2, 0, ERRORS},
     {"UnicodeTranscode", transcode, 1, 0, DECODING},
     {0},

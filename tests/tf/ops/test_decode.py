@@ -52,7 +52,9 @@ def test_csv(op):
     yield Row(records=records, record_defaults=defaults)
     yield Row(records=NO_TEXTS, record_defaults=defaults)
     yield Row(records=records, record_defaults=defaults[1:3], select_cols=[1, 2])
-    yield Row(records=strings(['NA;"a']), record_defaults=defaults[1:3], field_delim=";", na_value="NA", use_quote_delim=False)
+    yield Row(
+        records=strings(['NA;"a']), record_defaults=defaults[1:3], field_delim=";", na_value="NA", use_quote_delim=False
+    )
     for record in noise(120, 5, ["a", ",", ",", '"', "\n"])[::2]:
         yield Either(records=strings(record), record_defaults=[strings(["-"])] * 2).only("dynamic")
     for record in ["1,2,a,,5", "1,2,a,4", "1,2,a,4,5,6", "x,2,a,4,5", '1,2,a"b,4,5']:
@@ -64,7 +66,9 @@ def test_csv(op):
 @rows("ParseTensor")
 def test_tensor(op):
     for dtype in DTYPES:
-        yield Row(serialized=strings(tf.io.serialize_tensor(values(dtype, 2, 3)).numpy()), out_type=dtype).only("dynamic")
+        yield Row(serialized=strings(tf.io.serialize_tensor(values(dtype, 2, 3)).numpy()), out_type=dtype).only(
+            "dynamic"
+        )
     serialized = strings(tf.make_tensor_proto(7, shape=[2, 2]).SerializeToString())
     yield Row(serialized=serialized, out_type=tf.int32)
     yield Refused(serialized=serialized, out_type=tf.int64)

@@ -38,7 +38,9 @@ def after(*steps):
 
 
 def same_entries(ours, theirs):
-    assert sorted(zip(*(x.tolist() for x in ours), strict=True)) == sorted(zip(*(x.tolist() for x in theirs), strict=True))
+    assert sorted(zip(*(x.tolist() for x in ours), strict=True)) == sorted(
+        zip(*(x.tolist() for x in theirs), strict=True)
+    )
     assert [x.shape for x in ours] == [x.shape for x in theirs]
 
 
@@ -154,9 +156,19 @@ def test_vocabulary_files(op):
         def row(kind, contents, **options):
             path = Path(folder, "wörter 1.txt")
             path.write_bytes(contents)
-            return kind(build, filename=strings(str(path)), **options).judged_by(same_entries).only("dynamic", "constant")
+            return (
+                kind(build, filename=strings(str(path)), **options).judged_by(same_entries).only("dynamic", "constant")
+            )
 
-        for text in [b"a\nb c\n", b"a\r\nb\r\n", b"\xef\xbb\xbfa\nb", b"a\rb\r\r\nc\0\xff\r", b"a\n\nb", b"a\nb\n\n", b""]:
+        for text in [
+            b"a\nb c\n",
+            b"a\r\nb\r\n",
+            b"\xef\xbb\xbfa\nb",
+            b"a\rb\r\r\nc\0\xff\r",
+            b"a\n\nb",
+            b"a\nb\n\n",
+            b"",
+        ]:
             yield row(Either, text)
         for size in [1, 3, 4]:
             yield row(Either, b"a\nb\nc\n", vocab_size=size, offset=10)
@@ -175,7 +187,9 @@ def save_with_vocabulary(folder, vocabulary):
     module = tf.Module()
     initialiser = tf.lookup.TextFileInitializer(str(vocabulary), tf.string, -2, tf.int64, -1)
     module.table = tf.lookup.StaticHashTable(initialiser, -1)
-    serve = tf.function(lambda x: {"y": module.table.lookup(x)}, input_signature=[tf.TensorSpec([None], tf.string, "x")])
+    serve = tf.function(
+        lambda x: {"y": module.table.lookup(x)}, input_signature=[tf.TensorSpec([None], tf.string, "x")]
+    )
     tf.saved_model.save(module, str(folder), serve)
 
 

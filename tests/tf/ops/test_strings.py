@@ -150,7 +150,12 @@ def test_as_string(op):
     for dtype in [*COMPLEX, "bool", "string"]:
         yield Row(input=values(dtype, 2, 3))
     for fill in ["", " ", "+", "-", "0", "#"]:
-        for x in [i64([-12, 0, 1234567]), f32([-1.5, 0, np.inf]), np.array([True, False]), strings(["a", "longer one"])]:
+        for x in [
+            i64([-12, 0, 1234567]),
+            f32([-1.5, 0, np.inf]),
+            np.array([True, False]),
+            strings(["a", "longer one"]),
+        ]:
             yield Row(input=x, width=6, fill=fill).only("dynamic")
     for options in [{"precision": 0}, {"precision": 80}, {"scientific": True}, {"shortest": True, "precision": 3}]:
         yield Row(input=floats(5), **options)
@@ -167,7 +172,9 @@ def test_format(op):
         yield Row(inputs=[values(dtype), values(dtype, 2, 3)], template="<{}> and {}", placeholder="{}")
     yield Row(inputs=[TEXTS, extremes("float32"), extremes("int64")], template="%s%s %s!", summarize=-1)
     for shown in [0, 1, 3]:
-        yield Row(inputs=[values("int32", 7, 2, 6), i32(5), floats(0), floats(2, 0)], template="%s" * 4, summarize=shown)
+        yield Row(
+            inputs=[values("int32", 7, 2, 6), i32(5), floats(0), floats(2, 0)], template="%s" * 4, summarize=shown
+        )
 
 
 @pytest.mark.parametrize(
@@ -187,5 +194,3 @@ def test_python_takes_any_strings_and_returns_bytes(given):
     result = model({"x:0": given})["y:0"]
     assert (result.dtype, result.tolist()) == (object, ["ü".encode(), b"B\0C"])
     assert model({"x:0": given[1]})["y:0"].item() == b"B\0C"
-
-
