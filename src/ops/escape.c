@@ -14,10 +14,9 @@ static fx_value *filler(fx_builder *b, fx_region *region, const fx_value *value)
     return list;
 }
 
-static fx_value *add_output(fx_builder *b, fx_node *node) {
-    fx_value *output = FX_NEW(b->arena, fx_value, 1);
-    *output = (fx_value){.node = node, .id = b->graph->values.count, .index = node->output_count};
-    FX_PUSH(b->arena, b->graph->values, output);
+static void add_output(fx_builder *b, fx_node *node, fx_value *output) {
+    output->node = node;
+    output->index = node->output_count;
     fx_values *outputs = fx_table_get(&b->known, &node, sizeof(fx_node *));
     if (!outputs) {
         outputs = fx_arena_copy(b->arena, &(fx_values){node->outputs, node->output_count, node->output_count},
@@ -27,7 +26,6 @@ static fx_value *add_output(fx_builder *b, fx_node *node) {
     FX_PUSH(b->arena, *outputs, output);
     node->outputs = outputs->items;
     node->output_count = outputs->count;
-    return output;
 }
 
 static fx_value *pass_out(fx_builder *b, fx_value *value) {
@@ -37,7 +35,10 @@ static fx_value *pass_out(fx_builder *b, fx_value *value) {
     fx_value *output = fx_table_get(&b->known, key, sizeof key);
     if (output)
         return output;
-    output = add_output(b, node);
+    output = FX_NEW(b->arena, fx_value, 1);
+    output->id = b->graph->values.count;
+    FX_PUSH(b->arena, b->graph->values, output);
+    add_output(b, node, output);
     fx_table_put(b->arena, &b->known, fx_arena_copy(b->arena, key, sizeof key), sizeof key, output);
     for (int side = 0; side < 2; side++)
         FX_PUSH(b->arena, node->inner[side]->results,
@@ -74,6 +75,45 @@ static fx_values given_values(fx_builder *b, bool taken, void *by_side) {
                        values.count};
 }
 
+static bool chooses_from(const fx_node *choice, const fx_node *node) {
+    for (int side = 0; side < 2; side++)
+        for (int i = 0; i < choice->output_count; i++)
+            if (choice->inner[side]->results.items[i]->node == node && node->op != &fx_op_constant)
+                return true;
+    return false;
+}
+
+/* An `if` shortly before the choice, on its condition, after which nothing is made that it chooses from. */
+static fx_node *earlier_branch(const fx_node *choice) {
+    enum { REACH = 16 };
+    const fx_region *region = choice->region;
+    for (int at = region->nodes.count - 2; at >= 0 && at >= region->nodes.count - REACH; at--) {
+        fx_node *node = region->nodes.items[at];
+        if (node->op == &fx_op_if && node->inputs[0] == choice->inputs[0])
+            return node;
+        if (chooses_from(choice, node))
+            break;
+    }
+    return NULL;
+}
+
+/* In a program, where it can, the choice becomes part of the `if` that made its values. That saves a jump, and lets one
+ * side change in place what the other passes on. */
 fx_values op_choose(fx_builder *b, fx_value *condition, fx_values then, fx_values otherwise) {
-    return op_if(b, condition, given_values, (fx_values[]){otherwise, then});
+    int before = b->region->nodes.count;
+    fx_values chosen = op_if(b, condition, given_values, (fx_values[]){otherwise, then});
+    fx_node *choice = b->region->nodes.count == before + 1 ? b->region->nodes.items[before] : NULL;
+    fx_node *branch = choice && choice->op == &fx_op_if ? earlier_branch(choice) : NULL;
+    if (!branch || b->mode != FX_STRICT)
+        return chosen;
+    for (int i = 0; i < choice->output_count; i++) {
+        for (int side = 0; side < 2; side++) {
+            fx_values *results = &branch->inner[side]->results;
+            fx_value *value = choice->inner[side]->results.items[i];
+            FX_PUSH(b->arena, *results, value->node == branch ? results->items[value->index] : value);
+        }
+        add_output(b, branch, choice->outputs[i]);
+    }
+    b->region->nodes.count--;
+    return chosen;
 }

@@ -173,6 +173,13 @@ static fx_value **lower_body(fx_builder *b, fx_value **carried, void *context) {
     return loop->restart ? carried : next;
 }
 
+static void drop_last_loop(fx_region *region) {
+    fx_node **end = region->nodes.items + --region->nodes.count, **loop = end;
+    while ((*loop)->op != &fx_op_while)
+        loop--;
+    memmove(loop, loop + 1, (size_t)(end - loop) * sizeof(fx_node *));
+}
+
 static void lower_loop(fx_builder *b, frame *loop) {
     int count = loop->variables.count;
     fx_value **initial = FX_NEW(b->arena, fx_value *, count + 1), **ends;
@@ -181,13 +188,11 @@ static void lower_loop(fx_builder *b, frame *loop) {
         initial[i] = fx_tf_value_on(loop->variables.items[i].first, carries_reference(&loop->variables.items[i]));
     fx_tf_descend(loop->condition->node.lowering, loop->condition->node.def->name);
     do {
-        int before = b->region->nodes.count;
         loop->initial = fx_arena_copy(b->arena, initial, (size_t)count * sizeof(fx_value *));
         loop->restart = false;
         ends = op_while(b, count + loop->indexed, initial, &(fx_loop_parts){lower_condition, lower_body, loop});
-        /* The `while` is last, and is dropped. */
-        if (loop->restart && b->region->nodes.count > before)
-            b->region->nodes.count--;
+        if (loop->restart)
+            drop_last_loop(b->region);
         for (int i = 0; loop->restart && i < count; i++)
             initial[i] = fx_tf_flow_like(b, initial[i], loop->initial[i]);
     } while (loop->restart);

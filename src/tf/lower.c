@@ -143,7 +143,7 @@ static fx_value *output_of_fault(const fx_tf_state *source, int index) {
     return output;
 }
 
-static const fx_origin *origin_of(const fx_tf_node *n) {
+const fx_origin *fx_tf_origin(const fx_tf_node *n) {
     fx_arena *arena = n->lowering->builder->arena;
     fx_origin origin = {n->def->op,
                         *n->prefix ? fx_arena_format(arena, "%s%s", n->prefix, n->def->name) : n->def->name};
@@ -157,7 +157,7 @@ static fx_value *missing_output(const fx_tf_state *source, int index) {
     fx_fault fault = {in_loop ? "it is inside a loop, and has no value outside"
                               : "it is in a branch that is never taken",
                       in_loop ? FX_UNSUPPORTED : FX_INVALID_ARGUMENT, .when_reached = !in_loop};
-    b->origin = origin_of(&source->node);
+    b->origin = fx_tf_origin(&source->node);
     fx_value *value =
         op_fault(b, &fault, fx_tf_recorded_dtype(source->node.def, index), &(fx_shape){FX_UNKNOWN_RANK}, 0, NULL);
     value->node->notes = NULL; /* a Merge passes over it */
@@ -244,7 +244,7 @@ static void finish(fx_tf_state *state) {
 }
 
 void fx_tf_set_outputs(fx_tf_state *state, int count, fx_value *const *outputs) {
-    state->node.lowering->builder->origin = origin_of(&state->node);
+    state->node.lowering->builder->origin = fx_tf_origin(&state->node);
     state->node.outputs = (fx_values){0};
     fx_tf_give(&state->node, count, outputs);
     finish(state);
@@ -254,7 +254,7 @@ void fx_tf_lower_node(fx_tf_state *state) {
     fx_tf_node *n = &state->node;
     fx_lowering *lowering = n->lowering;
     fx_builder *b = lowering->builder;
-    const fx_origin *origin = b->origin = origin_of(n);
+    const fx_origin *origin = b->origin = fx_tf_origin(n);
     gather_inputs(state);
 
     fx_fault fault = {"it is not supported", FX_UNSUPPORTED, .unknown_op = true};

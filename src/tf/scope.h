@@ -53,6 +53,8 @@ static inline fx_tf_route fx_tf_route_of(const fx_tf_state *state) {
 
 /* ---- lower.c ---- */
 
+const fx_origin *fx_tf_origin(const fx_tf_node *n);
+
 /* Finds the node's row and its inputs. */
 fx_tf_state *fx_tf_linked(fx_tf_state *state);
 

@@ -192,6 +192,7 @@ void fx_tf_release(fx_tf_state *state) {
     for (int i = 0; i < fork.held.count; i++)
         fork.held.items[i]->held_by = NULL;
     fx_tf_descend(lowering, state->node.def->name);
+    lowering->builder->origin = fx_tf_origin(&state->node);
     op_if(lowering->builder, predicate_of(lowering->builder, &fork), lower_side, &fork);
     lowering->depth--;
 }

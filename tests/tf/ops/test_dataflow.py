@@ -1,5 +1,6 @@
 import contextlib
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -141,20 +142,61 @@ def test_a_tensor_inside_a_loop_is_no_output():
             load_graph(graph.as_graph_def(), outputs=outputs)(x=f32(2))
 
 
+def on_a_small_stack(graph, output, **inputs):
+    usual = threading.stack_size(256 * 1024)
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(lambda: load_graph(graph.as_graph_def(), outputs=[output.name])(**inputs)[output.name])
+        threading.stack_size(usual)
+        return result.result()
+
+
 def test_long_chains_need_little_stack():
     with old_graph() as graph:
         y = tf.compat.v1.placeholder(tf.float32, [], "x")
         p = tf.compat.v1.placeholder(tf.bool, [], "p")
+        for _ in range(600):
+            no, yes = raw.Switch(data=y, pred=p)
+            y = raw.Merge(inputs=[no, raw.Neg(x=yes)])[0]
+        for _ in range(60):
+            y = raw.Neg(x=raw.Switch(data=y, pred=p)[1])
         for _ in range(1000):
-            y = raw.Merge(inputs=raw.Switch(data=y, pred=p))[0]
-        for _ in range(1500):
-            y = raw.Identity(input=raw.Switch(data=y, pred=p)[1]) if _ < 40 else raw.Neg(x=y)
-    results = []
-    thread = threading.Thread(
-        target=lambda: results.append(load_graph(graph.as_graph_def(), outputs=[y.name])(x=f32(2), p=np.True_))
-    )
-    usual = threading.stack_size(256 * 1024)
-    thread.start()
-    threading.stack_size(usual)
-    thread.join()
-    assert results[0][y.name] == 2
+            y = raw.Neg(x=y)
+    assert on_a_small_stack(graph, y, x=f32(2), p=np.True_) == 2
+
+
+def test_deep_loops_take_little_time():
+    def nest(depth, y):
+        return repeat(n, lambda i, y: (nest(depth - 1, y),), y)[0] if depth else y + 1
+
+    with old_graph() as graph:
+        n = tf.compat.v1.placeholder(tf.int32, [], "n")
+        y = nest(24, tf.compat.v1.placeholder(tf.float32, [None], "x"))
+    assert on_a_small_stack(graph, y, x=f32([2]), n=i32(1)) == 3
+
+
+def test_a_branch_changes_a_list_in_place():
+    """A copy in each turn would take minutes."""
+
+    def turn(i, array):
+        return (tf.cond(i < 0, lambda: array, lambda: array.write(i, i)),)
+
+    with old_graph() as graph:
+        n = tf.compat.v1.placeholder(tf.int32, [], "n")
+        y = tf.reduce_max(repeat(n, turn, tf.TensorArray(tf.int32, n))[0].stack())
+    assert load_graph(graph.as_graph_def(), outputs=[y.name])(n=i32(200_000))[y.name] == 199_999
+
+
+def test_each_effect_of_a_branch_or_loop_happens_once():
+    with old_graph() as graph:
+        p = tf.compat.v1.placeholder(tf.bool, [], "p")
+        count = reference(tf.constant(0))
+
+        def counted(*_):
+            value = tf.identity(raw.AssignAdd(ref=count, value=1))
+            return value + 10, value + 20
+
+        first = tf.cond(p, counted, lambda: (0, 0))
+        second = repeat(2, counted, *first)
+    names = [output.name for output in (*second, *first)]
+    results = load_graph(graph.as_graph_def(), outputs=names)(p=np.True_)
+    assert [results[name] for name in names] == [13, 23, 11, 21]
