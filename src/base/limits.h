@@ -34,4 +34,7 @@
 /* Tokens in an n-gram. Padding makes work of the square of this from no data at all; real ones have under ten. */
 #define FX_MAX_NGRAM_WIDTH 1024
 
+/* The width or precision of a number as text. Every digit of any float64 fits, and printf's time goes by it. */
+#define FX_MAX_NUMBER_WIDTH 65536
+
 #define FX_MAX_THREADS 256

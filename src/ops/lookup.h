@@ -6,7 +6,7 @@
 
 /* A resource, like a variable. */
 fx_value *op_table(fx_builder *b, fx_lookup *table);
-fx_lookup *fx_table_of(fx_builder *b, const fx_value *handle);
+fx_lookup *fx_table_of(fx_builder *b, const fx_value *value);
 
 /* `otherwise` is one value, or one for each key. */
 fx_value *op_table_find(fx_builder *b, fx_lookup *table, fx_value *keys, fx_value *otherwise);

@@ -91,6 +91,9 @@ static const fx_op write_numbers = {"write_numbers", 0, sizeof(fx_number_style),
 fx_value *op_write_numbers(fx_builder *b, fx_value *x, fx_number_style style) {
     if (style.flag && !strchr(" +-0#", style.flag))
         fx_build_fail(b, FX_INVALID_ARGUMENT, "'%c' is not one of the fills ' ', '+', '-', '0' and '#'", style.flag);
+    if (style.width > FX_MAX_NUMBER_WIDTH || style.precision > FX_MAX_NUMBER_WIDTH)
+        fx_build_fail(b, FX_UNSUPPORTED, "a width or precision of %" PRId64 " is past the limit of %d",
+                      fx_max(style.width, style.precision), FX_MAX_NUMBER_WIDTH);
     return fx_emit(b, &write_numbers, &style, FX_STRING, FX_VALUES(without_short_floats(b, x)));
 }
 

@@ -72,6 +72,17 @@ static inline slot *probe(const fx_lookup *table, const void *key, uint64_t hash
     }
 }
 
+/* Fetches the keys that probes will most likely compare with: first their rows, and then their bytes. */
+static void prefetch_keys(const fx_lookup *table, const uint64_t *hashes, size_t count) {
+    const fx_string *keys[KEYS_AHEAD];
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = fx_lookup_row(&table->keys, fx_max(table->slots[hashes[i] & mask_of(table)].entry - 1, 0));
+        __builtin_prefetch(keys[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(keys[i]->data);
+}
+
 /* Several keys are hashed before any is probed, so that their cache misses overlap. */
 void fx_lookup_find(const fx_lookup *table, const void *keys, int64_t count, int64_t *entries) {
     const size_t bytes = table->keys.bytes;
@@ -87,6 +98,8 @@ void fx_lookup_find(const fx_lookup *table, const void *keys, int64_t count, int
             hashes[i] = hash_key(&table->keys, group + i * bytes);
             __builtin_prefetch(&table->slots[hashes[i] & mask_of(table)]);
         }
+        if (table->keys.dtype == FX_STRING)
+            prefetch_keys(table, hashes, size);
         for (size_t i = 0; i < size; i++)
             entries[(size_t)first + i] = probe(table, group + i * bytes, hashes[i])->entry - 1;
     }

@@ -55,6 +55,9 @@ def test_replace(op):
     for pattern, rewrite in [(r"[[:punct:]]", ""), (r"(\w)(\w+)", r"\2\1<\0>"), ("", "-"), (r"\s*", "_"), ("a", r"\3")]:
         yield Row(input=TEXTS, pattern=given(pattern), rewrite=given(rewrite))
         yield Row(input=TEXTS.reshape(6, 2), pattern=given(pattern), rewrite=given(rewrite), replace_global=False)
+    for pattern in [r"[,\]\0!-\/]", "[^a-z]", r"[\W]", "[aÜ]", "[a]|[l][l]", "[a-z]+", "[[:upper:]o]", "[]a]"]:
+        for rewrite in ["<>", r"\0\0"]:
+            yield Row(input=TEXTS, pattern=given(pattern), rewrite=given(rewrite)).only("dynamic")
     yield Refused(input=TEXTS, pattern=given("[a"), rewrite=given(""))
 
 
