@@ -1,0 +1,24 @@
+"""Exports a Keras model, and runs the export in Flexor and in TensorFlow."""
+
+import numpy as np
+import tensorflow as tf
+
+import flexor
+from support import data
+
+
+def randomise(model):
+    """Weights that start as all zeros or all ones would hide a term."""
+    for weight in model.weights:
+        value = weight.numpy()
+        if value.dtype.kind == "f" and value.size and np.ptp(value) == 0:
+            weight.assign(value + data.values(value.dtype.name, *value.shape, low=0, high=0.3))
+
+
+def run_export(model, folder, arrays):
+    """Two dicts of outputs: ours and TensorFlow's."""
+    model.export(folder, verbose=False)
+    feeds = {given.name: array for given, array in zip(model.inputs, arrays, strict=True)}
+    loaded = tf.saved_model.load(folder)
+    theirs = loaded.signatures["serving_default"](**{name: tf.constant(array) for name, array in feeds.items()})
+    return flexor.load(folder, "serving_default")(feeds), {name: value.numpy() for name, value in theirs.items()}
