@@ -60,7 +60,7 @@ def test_logic(op):
     *words("BitwiseAnd BitwiseOr BitwiseXor Atan2 NextAfter MulNoNan"),
 )
 def test_two_operands(op):
-    for dtype in [dtype for dtype in dtypes_of(op) if (op, dtype) != ("Add", "string")]:
+    for dtype in dtypes_of(op):
         x = samples(dtype, 6)
         yield apply(op, *pairs(x, x))
     dtype = "int32" if op.startswith("Bitwise") else "float32"
