@@ -35,6 +35,7 @@ include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 include(cmake/library.cmake)
 add_subdirectory(cli)
+add_subdirectory(compat)
 
 if(FLEXOR_PYTHON)
   add_subdirectory(python)

@@ -55,3 +55,7 @@ void fx_table_put(fx_arena *arena, fx_table *table, const void *key, size_t leng
     table->count += !entry->key;
     *entry = (struct fx_table_entry){key, length, hash, value};
 }
+
+void fx_table_forget(fx_table *table, const char *name) {
+    probe(table, name, strlen(name), fx_hash(name, strlen(name)))->value = NULL;
+}

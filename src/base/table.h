@@ -16,6 +16,9 @@ uint64_t fx_hash(const void *bytes, size_t length);
 void *fx_table_get(const fx_table *table, const void *key, size_t length);
 void fx_table_put(fx_arena *arena, fx_table *table, const void *key, size_t length, void *value);
 
+/* Makes a name that is there read as absent. It keeps its room. */
+void fx_table_forget(fx_table *table, const char *name);
+
 static inline void *fx_table_named(const fx_table *table, const char *name) {
     return fx_table_get(table, name, strlen(name));
 }

@@ -20,55 +20,60 @@ static float parse_real(const char *text) {
 }
 
 static int32_t dtype_number(const char *name, size_t length) {
-    enum { PAST_LAST_DTYPE = 32 };
-    for (int32_t number = 1; number < PAST_LAST_DTYPE; number++) {
-        const char *known = fx_dtype_name(fx_pb_dtype(number));
-        if (strlen(known) == length && !strncmp(known, name, length))
-            return number;
-    }
+    for (fx_dtype dtype = FX_BOOL; dtype <= FX_RESOURCE; dtype++)
+        if (strlen(fx_dtype_name(dtype)) == length && !strncmp(fx_dtype_name(dtype), name, length))
+            return fx_pb_dtype_number(dtype);
     return 0;
 }
 
 /* A default fills in every field that its text could mean. */
 static const FxPb__Value *parse_default(fx_arena *arena, const char *text) {
-    FxPb__Value *value = FX_NEW(arena, FxPb__Value, 1);
+    FxPb__Value *value = fx_pb_new(arena, &fx_pb__value__descriptor);
     if (*text == '\'') {
+        value->has_s = true;
         value->s = (ProtobufCBinaryData){strcspn(text + 1, "'"), (uint8_t *)text + 1};
     } else if (*text == '[') {
-        value->list = FX_NEW(arena, FxPb__List, 1);
+        value->list = fx_pb_new(arena, &fx_pb__list__descriptor);
         value->list->i = FX_NEW(arena, int64_t, strcspn(text, "]"));
         for (char *at = (char *)text; at[0] != ']' && at[1] != ']';)
             value->list->i[value->list->n_i++] = strtoll(at + 1, &at, 10);
     } else if (*text == '?') {
-        value->shape = FX_NEW(arena, FxPb__Shape, 1);
-        value->shape->unknown_rank = true;
+        value->shape = fx_pb_new_shape(arena, FX_UNKNOWN_RANK, NULL);
     } else {
         value->i = strtoll(text, NULL, 10);
         value->f = parse_real(text);
         value->b = *text == 't';
         value->type = dtype_number(text, strcspn(text, " "));
+        value->has_type = value->type != 0;
+        value->has_f = *text <= '9';
+        value->has_i = value->has_f && !memchr(text, '.', strcspn(text, " "));
+        value->has_b = !value->has_type && !value->has_f;
     }
     return value;
 }
 
-static const char *find_default(const fx_tf_node *n, const char *name) {
+static const char *find_default(const fx_tf_op *row, const char *name) {
     size_t length = strlen(name);
-    for (const char *at = n->op->defaults; at && (at = strstr(at, name)); at += length)
-        if ((at == n->op->defaults || at[-1] == ' ') && at[length] == '=')
+    for (const char *at = row->defaults; at && (at = strstr(at, name)); at += length)
+        if ((at == row->defaults || at[-1] == ' ') && at[length] == '=')
             return at + length + 1;
     return NULL;
 }
 
 bool fx_tf_has(const fx_tf_node *n, const char *name) {
-    return fx_tf_find_attribute(n->def, name) || find_default(n, name);
+    return fx_tf_find_attribute(n->def, name) || find_default(n->op, name);
+}
+
+const FxPb__Value *fx_tf_default(fx_arena *arena, const fx_tf_op *row, const char *name) {
+    const char *text = find_default(row, name);
+    return text ? parse_default(arena, text) : NULL;
 }
 
 const FxPb__Value *fx_tf_attribute(const fx_tf_node *n, const char *name) {
     const FxPb__Value *value = fx_tf_find_attribute(n->def, name);
-    const char *text = value ? NULL : find_default(n, name);
-    if (!value && !text)
+    if (!value && !(value = fx_tf_default(builder_of(n)->arena, n->op, name)))
         fx_build_fail(builder_of(n), FX_INVALID_MODEL, "it lacks the attribute '%s'", name);
-    return value ? value : parse_default(builder_of(n)->arena, text);
+    return value;
 }
 
 int64_t fx_tf_int(const fx_tf_node *n, const char *name) {
@@ -86,7 +91,7 @@ bool fx_tf_bool(const fx_tf_node *n, const char *name) {
 fx_dtype fx_tf_dtype(const fx_tf_node *n, const char *name) {
     int32_t number = fx_tf_attribute(n, name)->type;
     if (!fx_pb_dtype(number))
-        fx_build_fail(builder_of(n), FX_UNSUPPORTED, "TensorFlow's dtype %d is not supported", (int)number);
+        fx_build_fail(builder_of(n), FX_UNSUPPORTED, "%s is not supported", fx_pb_dtype_name(number));
     return fx_pb_dtype(number);
 }
 

@@ -45,6 +45,7 @@ static const char *function_name(fx_arena *arena, ProtobufCBinaryData bytes) {
 }
 
 void fx_tf_graph_append(fx_arena *arena, fx_tf_graph *graph, const FxPb__Graph *definition) {
+    graph->arena = arena;
     graph->producer = definition->versions ? definition->versions->producer : definition->version;
     for (size_t i = 0; i < definition->n_node; i++)
         add_entry(arena, &graph->body, definition->node[i]->name, definition->node[i]);
@@ -55,21 +56,39 @@ void fx_tf_graph_append(fx_arena *arena, fx_tf_graph *graph, const FxPb__Graph *
     }
 }
 
-const fx_tf_body *fx_tf_function(fx_arena *arena, const fx_tf_graph *graph, const char *name) {
-    stored_function *stored = fx_table_named(&graph->functions, name);
-    if (!stored || stored->body)
-        return stored ? stored->body : NULL;
+void fx_tf_graph_truncate(fx_tf_graph *graph, int count) {
+    while (graph->body.entries.count > count)
+        fx_table_forget(&graph->body.names, graph->body.entries.items[--graph->body.entries.count]->def->name);
+}
+
+typedef struct {
+    fx_arena *arena;
+    const char *name;
+    stored_function *stored;
+} function_reading;
+
+static void read_function(void *context) {
+    const function_reading *reading = context;
+    fx_arena *arena = reading->arena;
+    stored_function *stored = reading->stored;
     const FxPb__Function *function =
         fx_pb_parse(arena, &fx_pb__function__descriptor, stored->bytes.data, stored->bytes.len);
     if (!function || !function->signature)
-        fx_raise(arena, fx_fail(FX_INVALID_MODEL, "the function '%s' is corrupt", name));
+        fx_raise(arena, fx_fail(FX_INVALID_MODEL, "the function '%s' is corrupt", reading->name));
     fx_tf_body *body = FX_NEW(arena, fx_tf_body, 1);
     body->function = function;
     for (size_t i = 0; i < function->signature->n_input_arg; i++)
         add_entry(arena, body, function->signature->input_arg[i]->name, NULL);
     for (size_t i = 0; i < function->n_node_def; i++)
         add_entry(arena, body, function->node_def[i]->name, function->node_def[i]);
-    return stored->body = body;
+    stored->body = body;
+}
+
+const fx_tf_body *fx_tf_function(fx_arena *arena, const fx_tf_graph *graph, const char *name) {
+    stored_function *stored = fx_table_named(&graph->functions, name);
+    if (stored && !stored->body)
+        fx_check(arena, fx_guard(graph->arena, read_function, &(function_reading){graph->arena, name, stored}));
+    return stored ? stored->body : NULL;
 }
 
 fx_tf_edge fx_tf_parse_edge(const fx_tf_body *body, const char *text) {

@@ -17,6 +17,7 @@ typedef struct fx_tf_body {
 } fx_tf_body;
 
 typedef struct fx_tf_graph {
+    fx_arena *arena; /* that it was built in, and that its functions are parsed into */
     fx_tf_body body;
     fx_table functions;
     int producer; /* the version of the format that it was written in */
@@ -32,6 +33,9 @@ typedef struct fx_tf_edge {
 
 /* The definition must outlive the graph. */
 void fx_tf_graph_append(fx_arena *arena, fx_tf_graph *graph, const FxPb__Graph *definition);
+
+/* Removes the nodes that were appended after the first `count`. Nothing may have been lowered from them. */
+void fx_tf_graph_truncate(fx_tf_graph *graph, int count);
 
 /* Parses the function on first use. NULL if there is none of that name. */
 const fx_tf_body *fx_tf_function(fx_arena *arena, const fx_tf_graph *graph, const char *name);

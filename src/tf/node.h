@@ -58,6 +58,9 @@ const fx_tf_op *fx_tf_find_op(const char *name);
 /* The rows that any graph may use, then NULL. */
 const fx_tf_op *fx_tf_op_at(size_t index);
 
+/* NULL if the row has no default for the attribute. May raise. */
+const FxPb__Value *fx_tf_default(fx_arena *arena, const fx_tf_op *row, const char *name);
+
 /* Adds outputs to the node. Returns NULL. */
 fx_value *fx_tf_give(fx_tf_node *n, int count, fx_value *const *outputs);
 

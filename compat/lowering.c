@@ -1,0 +1,77 @@
+#include "lowering.h"
+
+#include "base/threads.h"
+#include "exec/faults.h"
+
+typedef struct {
+    fx_graph *graph;
+    fx_tf_session *session;
+    fx_mode mode;
+    void (*body)(fx_lowering *, void *);
+    void *context;
+} attempt;
+
+static void lower(void *context) {
+    const attempt *work = context;
+    work->body(fx_lowering_new(fx_builder_new(work->graph, work->mode), work->session), work->context);
+}
+
+static void free_graph(void *graph) {
+    fx_graph_free(graph);
+}
+
+fx_graph *fx_compat_lower(fx_arena *arena, fx_tf_session *session, fx_mode mode, void (*body)(fx_lowering *, void *),
+                          void *context) {
+    for (;;) {
+        int version = session->version;
+        attempt work = {fx_graph_new(), session, mode, body, context};
+        fx_status status = work.graph ? fx_tf_guard(session, work.graph, lower, &work) : fx_out_of_memory();
+        if (!status && version == session->version) {
+            fx_arena_own(arena, free_graph, work.graph);
+            return work.graph;
+        }
+        fx_graph_free(work.graph);
+        fx_check(arena, status);
+    }
+}
+
+void fx_compat_add_rows(fx_lowering *lowering, const fx_tf_op *rows) {
+    for (; rows->name; rows++)
+        fx_table_name(lowering->builder->arena, &lowering->rows, rows->name, (void *)rows);
+}
+
+fx_program *fx_compat_compile(fx_graph *graph) {
+    fx_graph_mark(graph);
+    fx_refuse_faults(graph, false);
+    return fx_compile(graph);
+}
+
+typedef struct {
+    int count;
+    fx_tensor *items;
+} results;
+
+static void release_results(void *object) {
+    const results *owned = object;
+    for (int i = 0; i < owned->count; i++)
+        fx_tensor_release(&owned->items[i], NULL);
+}
+
+fx_tensor *fx_compat_run(fx_arena *arena, fx_program *program, int threads, fx_tensor *const *inputs) {
+    results *owned = FX_NEW(arena, results, 1);
+    owned->items = FX_NEW(arena, fx_tensor, program->graph->root.results.count);
+    fx_arena_own(arena, release_results, owned);
+    fx_check(arena, fx_program_run(program, fx_thread_count(threads), inputs, owned->items));
+    owned->count = program->graph->root.results.count;
+    return owned->items;
+}
+
+TF_DataType fx_compat_type(const FxPb__Node *node, fx_dtype dtype) {
+    for (size_t i = 0; i < node->n_attr; i++) {
+        const FxPb__Value *value = node->attr[i]->value;
+        if (value && value->has_type && fx_pb_dtype(value->type) == dtype &&
+            value->type % FX_PB_REFERENCE_DTYPES != fx_pb_dtype_number(dtype))
+            return (TF_DataType)(value->type % FX_PB_REFERENCE_DTYPES);
+    }
+    return (TF_DataType)fx_pb_dtype_number(dtype);
+}

@@ -1,0 +1,112 @@
+/* Opening and closing sessions. */
+#include "session.h"
+
+#include "base/file.h"
+
+struct TF_SessionOptions {
+    int threads;
+    bool remote;
+};
+
+FX_API TF_SessionOptions *TF_NewSessionOptions(void) {
+    return fx_allocate_zeroed(1, sizeof(TF_SessionOptions));
+}
+
+FX_API void TF_DeleteSessionOptions(TF_SessionOptions *options) {
+    fx_free(options);
+}
+
+FX_API void TF_SetTarget(TF_SessionOptions *options, const char *target) {
+    options->remote = *target;
+}
+
+fx_status fx_compat_configure(const void *bytes, size_t size, int *threads) {
+    FxPb__Config *config = fx_pb__config__unpack(NULL, size, bytes);
+    if (!config)
+        return fx_reject("the %zu bytes are not a ConfigProto", size);
+    *threads = (int)fx_max(config->intra_op_parallelism_threads, 0);
+    fx_pb__config__free_unpacked(config, NULL);
+    return FX_OK;
+}
+
+FX_API void TF_SetConfig(TF_SessionOptions *options, const void *bytes, size_t size, TF_Status *status) {
+    fx_compat_report(status, fx_compat_configure(bytes, size, &options->threads));
+}
+
+FX_API TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *options, TF_Status *status) {
+    if (options && options->remote) {
+        fx_compat_report(status,
+                         fx_fail(FX_NOT_FOUND, "Flexor runs graphs in this process only, so the target must be empty"));
+        return NULL;
+    }
+    TF_Session *session = fx_allocate(sizeof *session);
+    fx_compat_report(status, session ? FX_OK : fx_out_of_memory());
+    if (!session)
+        return NULL;
+    graph->references++;
+    *session = (TF_Session){.graph = graph, .threads = options ? options->threads : 0};
+    pthread_mutex_lock(&graph->mutex);
+    session->model.session = (fx_tf_session){.arena = &session->arena, .graph = &graph->tf, .folder = graph->folder};
+    pthread_mutex_unlock(&graph->mutex);
+    return session;
+}
+
+FX_API void TF_CloseSession(TF_Session *session, TF_Status *status) {
+    if (session)
+        session->closed = true;
+    fx_compat_report(status, FX_OK);
+}
+
+static void free_session(TF_Session *session) {
+    if (!session)
+        return;
+    fx_arena_clear(&session->arena);
+    TF_DeleteGraph(session->graph);
+    fx_free(session);
+}
+
+FX_API void TF_DeleteSession(TF_Session *session, TF_Status *status) {
+    free_session(session);
+    fx_compat_report(status, FX_OK);
+}
+
+typedef struct {
+    TF_Session *session;
+    const char *path;
+    const char *const *tags;
+    int tag_count;
+    TF_Buffer *meta;
+} loading;
+
+static void load(void *context) {
+    const loading *work = context;
+    TF_Graph *graph = work->session->graph;
+    fx_arena *arena = &graph->arena;
+    if (!fx_is_folder(work->path))
+        fx_raise(arena, fx_fail(FX_NOT_FOUND, "'%s' is not a folder, as a SavedModel is", work->path));
+    const fx_tf_model *read =
+        fx_tf_read_model(arena, fx_arena_format(arena, "%s", work->path), work->tag_count, work->tags);
+    if (!read->meta)
+        fx_raise(arena, fx_fail(FX_NOT_FOUND, "'%s' is a GraphDef, not a SavedModel", read->path));
+    fx_compat_append(graph, read->meta->graph_def);
+
+    /* The state belongs to the session, and the rest to the graph. */
+    fx_tf_model *model = &work->session->model;
+    *model = *read;
+    model->session =
+        (fx_tf_session){.arena = &work->session->arena, .graph = &graph->tf, .folder = read->session.folder};
+    fx_check(arena, fx_tf_set_up(model));
+    if (work->meta)
+        fx_check(arena, fx_compat_serialize(read->meta, work->meta));
+    graph->folder = read->session.folder;
+}
+
+FX_API TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *options, const TF_Buffer *run_options,
+                                                const char *path, const char *const *tags, int tag_count,
+                                                TF_Graph *graph, TF_Buffer *meta, TF_Status *status) {
+    loading work = {TF_NewSession(graph, options, status), path, tags, (int)fx_max(tag_count, 0), meta};
+    if (work.session && fx_compat_report(status, fx_compat_locked(graph, load, &work)))
+        return work.session;
+    free_session(work.session);
+    return NULL;
+}

@@ -1,0 +1,118 @@
+/* Statuses, buffers and the version. */
+#include "status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct TSL_Status {
+    TF_Code code;
+    fx_status failure; /* for its message */
+};
+
+FX_API const char *TF_Version(void) {
+    return "2.19.0+flexor";
+}
+
+FX_API TF_Status *TF_NewStatus(void) {
+    return fx_allocate_zeroed(1, sizeof(TF_Status));
+}
+
+FX_API void TF_DeleteStatus(TF_Status *status) {
+    if (status)
+        fx_status_free(status->failure);
+    fx_free(status);
+}
+
+FX_API void TF_SetStatus(TF_Status *status, TF_Code code, const char *message) {
+    fx_compat_report(status, code ? fx_compat_fail(code, "%s", message ? message : "") : FX_OK);
+}
+
+FX_API TF_Code TF_GetCode(const TF_Status *status) {
+    return status->code;
+}
+
+FX_API const char *TF_Message(const TF_Status *status) {
+    return fx_status_message(status->failure);
+}
+
+static TF_Code code_of(fx_status failure) {
+    /* TensorFlow tells apart some failures that have one code here. */
+    static const struct {
+        const char *words;
+        TF_Code code;
+    } finer[] = {
+        {"' has no value: ", TF_FAILED_PRECONDITION},
+        {"has no graph with the tags", TF_NOT_FOUND},
+        {"' has no entry for '", TF_NOT_FOUND},
+        {"' has no output ", TF_OUT_OF_RANGE},
+        {"' is cut off", TF_DATA_LOSS},
+        {"' is corrupt", TF_DATA_LOSS},
+    };
+    fx_code code = fx_status_code(failure);
+    switch (code) {
+    case FX_SUCCESS: return TF_OK;
+    case FX_UNSUPPORTED: return TF_UNIMPLEMENTED;
+    case FX_NOT_FOUND: return TF_NOT_FOUND;
+    case FX_OUT_OF_MEMORY: return TF_RESOURCE_EXHAUSTED;
+    case FX_INVALID_ARGUMENT:
+    case FX_INVALID_MODEL:
+        for (size_t i = 0; i < FX_COUNT(finer); i++)
+            if (strstr(fx_status_message(failure), finer[i].words))
+                return finer[i].code;
+        return TF_INVALID_ARGUMENT;
+    default: return (int)code > FX_FOREIGN_CODES ? (TF_Code)(code - FX_FOREIGN_CODES) : TF_UNKNOWN;
+    }
+}
+
+bool fx_compat_report(TF_Status *status, fx_status failure) {
+    fx_status_free(status->failure);
+    *status = (TF_Status){code_of(failure), failure};
+    return !failure;
+}
+
+FX_API TF_Buffer *TF_NewBuffer(void) {
+    return fx_allocate_zeroed(1, sizeof(TF_Buffer));
+}
+
+FX_API void TF_DeleteBuffer(TF_Buffer *buffer) {
+    if (buffer && buffer->data_deallocator)
+        buffer->data_deallocator((void *)buffer->data, buffer->length);
+    fx_free(buffer);
+}
+
+FX_API TF_Buffer TF_GetBuffer(TF_Buffer *buffer) {
+    return *buffer;
+}
+
+static void free_data(void *data, size_t length) {
+    fx_free(data);
+}
+
+static void *give_data(TF_Buffer *buffer, size_t length) {
+    void *data = fx_allocate(length + 1);
+    if (data)
+        *buffer = (TF_Buffer){data, length, free_data};
+    return data;
+}
+
+FX_API TF_Buffer *TF_NewBufferFromString(const void *bytes, size_t length) {
+    TF_Buffer *buffer = TF_NewBuffer();
+    void *data = buffer ? give_data(buffer, length) : NULL;
+    if (!data) {
+        TF_DeleteBuffer(buffer);
+        return NULL;
+    }
+    if (length)
+        memcpy(data, bytes, length);
+    return buffer;
+}
+
+fx_status fx_compat_serialize(const void *message, TF_Buffer *buffer) {
+    if (buffer->data)
+        return fx_reject("the TF_Buffer for the result must be empty");
+    void *data = give_data(buffer, protobuf_c_message_get_packed_size(message));
+    if (!data)
+        return fx_out_of_memory();
+    protobuf_c_message_pack(message, data);
+    return FX_OK;
+}

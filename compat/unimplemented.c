@@ -1,0 +1,127 @@
+/* What clients link to, and Flexor does not do. Those that take no status work on objects that cannot be made. */
+#include "status.h"
+
+static void refuse(const char *function, TF_Status *status) {
+    fx_compat_report(status, fx_fail(FX_UNSUPPORTED, "Flexor does not implement %s", function));
+}
+
+FX_API void TF_AddGradients(TF_Graph *graph, TF_Output *ys, int y_count, TF_Output *xs, int x_count, TF_Output *seeds,
+                            TF_Status *status, TF_Output *gradients) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_AddGradientsWithPrefix(TF_Graph *graph, const char *prefix, TF_Output *ys, int y_count, TF_Output *xs,
+                                      int x_count, TF_Output *seeds, TF_Status *status, TF_Output *gradients) {
+    refuse(__func__, status);
+}
+
+FX_API TF_WhileParams TF_NewWhile(TF_Graph *graph, TF_Output *inputs, int count, TF_Status *status) {
+    refuse(__func__, status);
+    return (TF_WhileParams){0};
+}
+
+FX_API void TF_FinishWhile(const TF_WhileParams *loop, TF_Status *status, TF_Output *outputs) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_AbortWhile(const TF_WhileParams *loop) {}
+
+FX_API TF_Function *TF_GraphToFunction(const TF_Graph *body, const char *name, unsigned char hashed, int count,
+                                       const TF_Operation *const *operations, int input_count, const TF_Output *inputs,
+                                       int output_count, const TF_Output *outputs, const char *const *output_names,
+                                       const TF_FunctionOptions *options, const char *description, TF_Status *status) {
+    refuse(__func__, status);
+    return NULL;
+}
+
+FX_API TF_Function *TF_FunctionImportFunctionDef(const void *bytes, size_t size, TF_Status *status) {
+    refuse(__func__, status);
+    return NULL;
+}
+
+FX_API void TF_FunctionToFunctionDef(TF_Function *function, TF_Buffer *buffer, TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_FunctionGetAttrValueProto(TF_Function *function, const char *name, TF_Buffer *buffer,
+                                         TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_FunctionSetAttrValueProto(TF_Function *function, const char *name, const void *bytes, size_t size,
+                                         TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_GraphCopyFunction(TF_Graph *graph, const TF_Function *function, const TF_Function *gradient,
+                                 TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API int TF_GraphGetFunctions(TF_Graph *graph, TF_Function **functions, int most, TF_Status *status) {
+    refuse(__func__, status);
+    return 0;
+}
+
+FX_API const char *TF_FunctionName(TF_Function *function) {
+    return "";
+}
+
+FX_API void TF_DeleteFunction(TF_Function *function) {}
+
+FX_API void TF_SessionPRunSetup(TF_Session *session, const TF_Output *inputs, int input_count, const TF_Output *outputs,
+                                int output_count, const TF_Operation *const *targets, int target_count,
+                                const char **handle, TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Output *inputs,
+                           TF_Tensor *const *input_values, int input_count, const TF_Output *outputs,
+                           TF_Tensor **output_values, int output_count, const TF_Operation *const *targets,
+                           int target_count, TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_DeletePRunHandle(const char *handle) {}
+
+FX_API void TF_GraphSetTensorShape(TF_Graph *graph, TF_Output output, const int64_t *dims, int rank,
+                                   TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_GraphGetOpDef(TF_Graph *graph, const char *type, TF_Buffer *buffer, TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API int TF_OperationInputListLength(TF_Operation *operation, const char *name, TF_Status *status) {
+    refuse(__func__, status);
+    return 0;
+}
+
+FX_API TF_Buffer *TF_GetAllRegisteredKernels(TF_Status *status) {
+    refuse(__func__, status);
+    return NULL;
+}
+
+FX_API TF_Buffer *TF_GetRegisteredKernelsForOp(const char *type, TF_Status *status) {
+    refuse(__func__, status);
+    return NULL;
+}
+
+FX_API TF_Library *TF_LoadLibrary(const char *path, TF_Status *status) {
+    refuse(__func__, status);
+    return NULL;
+}
+
+FX_API TF_Library *TF_LoadPluggableDeviceLibrary(const char *path, TF_Status *status) {
+    refuse(__func__, status);
+    return NULL;
+}
+
+FX_API TF_Buffer TF_GetOpList(TF_Library *library) {
+    return (TF_Buffer){0};
+}
+
+FX_API void TF_DeleteLibraryHandle(TF_Library *library) {}
+
+FX_API void TF_DeletePluggableDeviceLibraryHandle(TF_Library *library) {}
