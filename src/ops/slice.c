@@ -138,7 +138,7 @@ static fx_status plan_slice(fx_call *call, fx_shape *sliced) {
 }
 
 static fx_status strided_slice_shape(fx_call *call) {
-    fx_shape shape;
+    fx_shape shape = {0};
     FX_TRY(plan_slice(call, &shape));
     return fx_set_output(call, 0, &shape);
 }
@@ -173,7 +173,7 @@ fx_value *op_strided_slice(fx_builder *b, fx_value *x, fx_value *begin, fx_value
 }
 
 static fx_status strided_update_shape(fx_call *call) {
-    fx_shape shape;
+    fx_shape shape = {0};
     FX_TRY(plan_slice(call, &shape));
     if (shape.rank > FX_MAX_RANK)
         return fx_set_output(call, 0, &shape);
