@@ -137,6 +137,17 @@ static fx_status unique_run(fx_call *call) {
     return status;
 }
 
+/* Each count is at least 1, and together they are the number of slices. */
+static fx_dim counts_measure(fx_builder *b, fx_value *counts, fx_aspect measure, fx_dim slices) {
+    if (measure > FX_ASPECT_MAX)
+        return measure == FX_ASPECT_SUM ? slices : fx_dim_resolve(fx_shape_count(&counts->shape));
+    if (!fx_assume(b, fx_dim_at_least(slices, 1)))
+        return FX_DIM_NONE;
+    const char *name =
+        fx_arena_format(b->arena, "%s(%s)", measure == FX_ASPECT_MIN ? "min" : "max", fx_value_label(b, counts));
+    return fx_new_leaf(b, counts, measure, 0, FX_ATOM_MEASURE, name, 1, slices);
+}
+
 static fx_dim unique_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value *input = output->node->inputs[0];
     if (output->index == 0)
@@ -144,7 +155,7 @@ static fx_dim unique_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     if (input->shape.rank < 1)
         return FX_DIM_NONE;
     if (output->index == 2)
-        return measure == FX_ASPECT_SUM ? input->shape.dims[0] : FX_DIM_NONE;
+        return counts_measure(b, output, measure, fx_dim_resolve(input->shape.dims[0]));
     if (measure > FX_ASPECT_MAX || !fx_assume_not_empty(b, output))
         return FX_DIM_NONE;
     return measure == FX_ASPECT_MIN ? 0 : fx_dim_sub(output->node->outputs[0]->shape.dims[0], 1);

@@ -34,6 +34,7 @@ CASES = {
     "repeat": (lambda x, counts: tf.repeat(x, counts, 0), {"sum(counts)"}),
     "bincount": (lambda ids: tf.math.bincount(ids), {"max(ids) + 1"}),
     "bins add up": (lambda ids: tf.zeros([tf.reduce_sum(tf.math.bincount(ids))]), {"ids.0"}),
+    "counts add up": (lambda ids: tf.repeat(*tf.unique_with_counts(ids)[::2]), {"ids.0"}),
     "top": (lambda ids, k: tf.math.top_k(ids, k).values, {"k"}),
     "last split": (lambda counts: tf.zeros([splits(counts)[-1]]), {"sum(counts)"}),
     "longest row": (lambda counts: tf.zeros([tf.reduce_max(lengths(splits(counts)))]), {"max(counts)"}),
