@@ -7,7 +7,7 @@
 /* A resource is known while the graph is built, and has no value at run time. */
 fx_value *op_variable(fx_builder *b, fx_variable *variable);
 bool fx_is_variable(const fx_value *value);
-fx_variable *fx_variable_of(fx_builder *b, const fx_value *handle);
+fx_variable *fx_variable_of(fx_builder *b, const fx_value *value);
 
 /* A variable that each run has to itself. It may not be written in a branch or loop that it was made outside of. */
 fx_variable *fx_temporary_variable(fx_builder *b, fx_dtype dtype, const fx_shape *declared);

@@ -205,7 +205,7 @@ fx_value *fx_tf_exit(fx_builder *b, fx_tf_node *n) {
     const fx_tf_state *merge = source_by(gate, 0, FX_TF_MERGE);
     frame *loop = survey_of(exit)->loop;
     int variable = merge ? survey_of(merge)->variable : 0;
-    if (!loop || exit->inputs.count > 1 || exit->inputs.items[0].index || variable >= loop->variables.count ||
+    if (!loop || !merge || exit->inputs.count > 1 || exit->inputs.items[0].index || variable >= loop->variables.count ||
         loop->variables.items[variable].merge != merge)
         fx_build_fail(b, FX_UNSUPPORTED, "it must take just a loop's variable, from a Switch on a LoopCond");
     if (!loop->condition->loop_ends)

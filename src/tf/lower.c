@@ -196,7 +196,8 @@ static void apply_row(void *context) {
         return;
     }
     int least = n->op->inputs < 0 ? FX_TF_AT_LEAST(n->op->inputs) : n->op->inputs;
-    if (n->input_count < least || (n->op->inputs >= 0 && n->input_count > least))
+    bool counted = fx_tf_route_of((const fx_tf_state *)n) != FX_TF_EXIT;
+    if (counted && (n->input_count < least || (n->op->inputs >= 0 && n->input_count > least)))
         fx_build_fail(b, FX_INVALID_MODEL, "it has %d inputs, and takes %d", n->input_count, least);
     fx_value *output = n->op->lower(b, n);
     if (output)

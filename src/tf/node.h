@@ -82,7 +82,7 @@ int fx_tf_choice(const fx_tf_node *n, const char *name, const char *words);
 /* ---- Functions and state ---- */
 
 /* Inlines a function of the graph's library. */
-fx_values fx_tf_call(const fx_tf_node *n, const FxPb__FunctionName *function, int count, fx_value *const *arguments);
+fx_values fx_tf_call(const fx_tf_node *n, const FxPb__FunctionName *name, int count, fx_value *const *arguments);
 
 /* The rows of Merge and Exit, which need to see the graph around them. */
 fx_value *fx_tf_merge(fx_builder *b, fx_tf_node *n);

@@ -227,7 +227,7 @@ fx_value *fx_tf_merge(fx_builder *b, fx_tf_node *n) {
         }
     }
     fx_values chosen = {0};
-    for (int i = n->input_count; i--;) {
+    for (int i = sample ? n->input_count : 0; i--;) {
         fx_tf_link link = merge->inputs.items[i];
         if (!has_value(link))
             continue;

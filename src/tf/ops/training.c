@@ -240,8 +240,7 @@ static const struct optimiser {
     {"RMSProp", rms_prop, "vvvssssg"},
 };
 
-static fx_value *next_value(const fx_tf_node *n, fx_value ***input) {
-    fx_value *value = *(*input)++;
+static fx_value *readable(const fx_tf_node *n, fx_value *value) {
     return fx_is_variable(value) ? fx_tf_read_variable(n->lowering, value) : value;
 }
 
@@ -251,14 +250,16 @@ static step read_inputs(fx_builder *b, const fx_tf_node *n, fx_loan *loans) {
         optimiser++;
     step s = {n, optimiser->rule};
     fx_value **input = n->in, **setting = s.setting;
+    const size_t gradient = strcspn(optimiser->inputs, "g");
+    s.gradient = readable(n, n->in[gradient]);
+    s.indices = n->op->variant ? op_ensure_rank(b, op_index(b, readable(n, n->in[gradient + 1])), 1) : NULL;
     for (const char *kind = optimiser->inputs; *kind; kind++) {
         if (*kind == 'v') {
             loans[s.count++].variable = fx_tf_changed_variable(n->lowering, *input++);
         } else if (*kind == 's') {
-            *setting++ = op_widen(b, op_ensure_rank(b, next_value(n, &input), 0));
+            *setting++ = op_widen(b, op_ensure_rank(b, readable(n, *input++), 0));
         } else {
-            s.gradient = next_value(n, &input);
-            s.indices = n->op->variant ? op_ensure_rank(b, op_index(b, next_value(n, &input)), 1) : NULL;
+            input += 1 + n->op->variant;
         }
     }
     return s;
