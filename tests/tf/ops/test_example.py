@@ -1,6 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
+import flexor
 from support.data import f32, i64, strings
 from support.harness import Either, Refused, Row, assert_same, known, load_graph, rows
 
@@ -117,3 +118,21 @@ def test_the_count_of_a_features_values_has_a_name():
         ids = tf.io.parse_example(examples, {"ids": tf.io.VarLenFeature(tf.int64)})["ids"]
     model = load_graph(graph.as_graph_def(), inputs=["examples:0"], outputs=[ids.indices.name, ids.values.name])
     assert [str(spec.shape[0]) for spec in model.outputs.values()] == ["values(examples.ids)"] * 2
+
+
+def test_a_damaged_sequence_is_parsed_or_refused_by_its_position():
+    with tf.Graph().as_default() as graph:
+        serialized = tf.compat.v1.placeholder(tf.string, [None], "x")
+        context = {"age": tf.io.FixedLenFeature([], tf.float32, 0.0)}
+        lists = {"xy": tf.io.FixedLenSequenceFeature([2], tf.float32, True), "tags": tf.io.VarLenFeature(tf.string)}
+        parsed = tf.nest.flatten(tf.io.parse_sequence_example(serialized, context, lists), expand_composites=True)
+    model = load_graph(graph.as_graph_def(), inputs=["x:0"], outputs=[tensor.name for tensor in parsed])
+    whole, refusals = SEQUENCES[0], []
+    for at in range(len(whole)):
+        for damaged in [whole[:at], *(whole[:at] + bytes([byte]) + whole[at + 1 :] for byte in [0, 0x12, 0xFF])]:
+            try:
+                model({"x:0": [whole, damaged]})
+            except flexor.InputError as error:
+                refusals.append(str(error))
+    assert refusals
+    assert all("example 1: " in refusal for refusal in refusals)
