@@ -1,0 +1,28 @@
+"""Runs the programs of the build under test."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLES = ROOT / "examples"
+BUILD = Path(os.environ["FLEXOR_BUILD"])
+
+
+def execute(*words, status=0, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=300, **{"cwd": ROOT, **options})
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def output_of(*arguments, status=0):
+    return execute(BUILD / "flexor", *arguments, status=status).stdout
+
+
+def json_of(*arguments, status=0):
+    return json.loads(output_of(*arguments, "--json", status=status))
+
+
+def refusal_of(*arguments, status=1):
+    return execute(BUILD / "flexor", *arguments, status=status).stderr
