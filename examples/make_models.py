@@ -32,7 +32,9 @@ def reshape_to_max_length() -> None:
 
 def tile_by_batch() -> None:
     a = tf.Variable([[1.0, 2, 3, 4, 5]])
-    save("tile_by_batch", lambda b: {"tiled": tf.tile(a, tf.stack([tf.shape(b)[0], 1]))}, [a], b=("float32", [None, 12]))
+    save(
+        "tile_by_batch", lambda b: {"tiled": tf.tile(a, tf.stack([tf.shape(b)[0], 1]))}, [a], b=("float32", [None, 12])
+    )
 
 
 def segment_max() -> None:

@@ -55,7 +55,9 @@ def test_maximum_broadcasts():
 
 def test_the_demo_gives_what_tensorflow_does():
     folder = EXAMPLES / "graph_network"
-    inputs = {name: x.astype("int32") if x.dtype == "int64" else x for name, x in np.load(folder / "inputs.npz").items()}
+    inputs = {
+        name: x.astype("int32") if x.dtype == "int64" else x for name, x in np.load(folder / "inputs.npz").items()
+    }
     expected = tf.saved_model.load(str(folder / "model")).signatures["serving_default"](**inputs)["scores"]
     (scores,) = json_of("run", folder / "model", "--inputs", folder / "inputs.npz")["outputs"]
     np.testing.assert_allclose(scores["values"], expected, rtol=1e-5)

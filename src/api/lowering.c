@@ -177,6 +177,7 @@ static fx_value *make_input(fx_builder *b, observer *watch, int index, int rank)
         else if (given->names[axis])
             name_size(b, watch, given->names[axis], input, axis);
     }
+    b->has_samples |= valued != NULL;
     return valued ? fx_constant(b, valued->value) : input;
 }
 

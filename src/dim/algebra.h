@@ -72,8 +72,11 @@ bool fx_is_linear_bound(fx_dim condition, const fx_atom *leaf);
  * false, and the result is an upper bound or FX_DIM_NONE. */
 fx_dim fx_first_false(fx_dim condition, const fx_atom *leaf, bool *exact);
 
-/* An innermost min or max in dim, or NULL. */
-const fx_atom *fx_dim_first_choice(fx_dim dim);
+/* Tries a condition on each side of its first few mins and maxes, which proves more than bounds do. */
+bool fx_holds_in_every_case(fx_dim condition);
+
+/* Moves the rest of a sum into its min or max where that is shorter: n - max(n - 1, 0) becomes min(n, 1). */
+fx_dim fx_dim_shorten(fx_dim dim);
 
 /* ---- Facts ---- */
 

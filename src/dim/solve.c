@@ -1,6 +1,8 @@
 /* Formulas as functions of one atom, such as the turn of a loop. */
 #include "dim/polynomial.h"
 
+enum { MOST_CASE_SPLITS = 3 };
+
 typedef struct {
     const fx_atom *leaf;
     fx_dim value;
@@ -62,16 +64,47 @@ fx_dim fx_first_false(fx_dim condition, const fx_atom *leaf, bool *exact) {
     return first;
 }
 
-const fx_atom *fx_dim_first_choice(fx_dim dim) {
+/* An innermost min or max, or NULL. */
+static const fx_atom *first_choice(fx_dim dim) {
     const fx_polynomial *polynomial = fx_dim_is_formula(dim) ? fx_polynomial_of(dim) : NULL;
     for (int t = 0; polynomial && t < polynomial->count; t++)
         for (int i = 0; i < fx_term_degree(&polynomial->terms[t]); i++) {
             const fx_atom *atom = polynomial->terms[t].atoms[i], *inner;
-            if (!fx_atom_is_leaf(atom) &&
-                ((inner = fx_dim_first_choice(atom->a)) || (inner = fx_dim_first_choice(atom->b))))
+            if (!fx_atom_is_leaf(atom) && ((inner = first_choice(atom->a)) || (inner = first_choice(atom->b))))
                 return inner;
             if (atom->kind == FX_ATOM_MIN || atom->kind == FX_ATOM_MAX)
                 return atom;
         }
     return NULL;
+}
+
+static bool holds_by_cases(fx_dim condition, int depth) {
+    condition = fx_dim_resolve(condition);
+    const fx_atom *choice = depth ? first_choice(condition) : NULL;
+    if (!choice)
+        return condition == 1;
+    fx_algebra *algebra = fx_polynomial_of(condition)->algebra;
+    bool holds = true;
+    for (int side = 0; holds && side < 2; side++) {
+        int mark = algebra->facts.count;
+        fx_dim first_larger = fx_dim_at_least(choice->a, choice->b);
+        fx_learn(side ? fx_dim_not(first_larger) : first_larger);
+        holds = holds_by_cases(condition, depth - 1);
+        fx_forget(algebra, mark);
+    }
+    return holds;
+}
+
+bool fx_holds_in_every_case(fx_dim condition) {
+    return holds_by_cases(condition, MOST_CASE_SPLITS);
+}
+
+fx_dim fx_dim_shorten(fx_dim dim) {
+    const fx_atom *choice = first_choice(dim);
+    fx_dim factor, rest;
+    if (!choice || !fx_split_on(dim, choice, &factor, &rest) || !fx_dim_is_number(factor) || !factor)
+        return dim;
+    fx_dim other = fx_formula_extreme(fx_formula_add(rest, factor, choice->a), fx_formula_add(rest, factor, choice->b),
+                                      (choice->kind == FX_ATOM_MAX) == (factor > 0));
+    return fx_dim_is_formula(other) && fx_polynomial_of(other)->weight < fx_polynomial_of(dim)->weight ? other : dim;
 }

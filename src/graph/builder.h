@@ -18,6 +18,7 @@ struct fx_builder {
     const fx_origin *origin; /* for new nodes */
     fx_region *region;       /* where they go */
     fx_node *inferring;      /* which gets the notes */
+    bool has_samples;        /* some inputs were given values, which the others are taken to go with */
     int measure_depth;
     fx_table known; /* nodes and small constants, by their contents */
     fx_table leaf_names;

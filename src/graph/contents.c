@@ -66,11 +66,23 @@ fx_dim fx_element(fx_builder *b, fx_value *value, int64_t index) {
     return value->elements ? fx_dim_resolve(value->elements[index]) : FX_DIM_NONE;
 }
 
+/* Of a value whose shape is open. Rules read only those few that give sizes. */
+static fx_dim loose_element(fx_builder *b, fx_value *value, int index) {
+    for (const fx_leaf *leaf = value->leaves; leaf; leaf = leaf->next)
+        if (leaf->aspect == FX_ASPECT_ELEMENT && leaf->index == index)
+            return fx_dim_resolve(leaf->atom->dim);
+    fx_range range = dtype_range(value->dtype);
+    return fx_new_leaf(b, value, FX_ASPECT_ELEMENT, index, FX_ATOM_MEASURE,
+                       fx_arena_format(b->arena, "%s[%d]", fx_value_label(b, value), index), range.low, range.high);
+}
+
 fx_dim fx_infer_element(fx_call *call, int input, int64_t index) {
     fx_value *value = call->node->inputs[input];
     /* Facts may have fixed the shape since the value was made. */
     if (!value->constant && !fx_shape_is_fixed(&value->shape))
-        return FX_DIM_NONE;
+        return call->builder->mode == FX_ASSUMING && is_countable(value->dtype) && index < FX_MAX_ELEMENTS
+                   ? loose_element(call->builder, value, (int)index)
+                   : FX_DIM_NONE;
     return fx_element(call->builder, value, index);
 }
 

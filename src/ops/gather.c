@@ -39,6 +39,8 @@ static fx_status gather_shape(fx_call *call) {
     if (batch < 0 || batch > axis || !fx_merge_axes(call, &shape, 0, indices, 0, (int)batch))
         return fx_reject("cannot gather along axis %d of %s by indices of %s with %" PRId64 " batch axes", axis,
                          FX_SHAPE(data), FX_SHAPE(indices), attributes->batch_axes);
+    if (call->node)
+        fx_assume_mask_fits(call->builder, call->node->inputs[1], data->dims[axis]);
     shape.rank = axis;
     fx_shape_extend(&shape, indices, (int)batch, indices->rank);
     fx_shape_extend(&shape, data, axis + 1, data->rank);

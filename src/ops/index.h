@@ -25,6 +25,9 @@ fx_value *op_gather_nd_or_zero(fx_builder *b, fx_value *x, fx_value *indices);
 /* The positions of the elements that are not zero: int64, [count, rank]. */
 fx_value *op_nonzero(fx_builder *b, fx_value *x);
 
+/* Given sample inputs, takes a mask whose positions index an axis to be as long as that axis, which no run checks. */
+void fx_assume_mask_fits(fx_builder *b, const fx_value *indices, fx_dim size);
+
 /* Three outputs: the distinct slices along axis 0 in the order that they first appear, which of them each slice is,
  * and how often each appears. */
 fx_value **op_unique(fx_builder *b, fx_value *x, fx_dtype index_dtype);

@@ -89,8 +89,9 @@ static void give_state(fx_builder *b, const loop_state *loop, const carried_valu
                        fx_dim turns) {
     fx_type type = carried->type;
     for (int axis = 0; axis < type.shape.rank; axis++)
-        type.shape.dims[axis] =
-            loop->turn ? fx_dim_with(carried->sizes[axis].formula, loop->turn, turns) : carried->sizes[axis].formula;
+        type.shape.dims[axis] = loop->turn
+                                    ? fx_dim_shorten(fx_dim_with(carried->sizes[axis].formula, loop->turn, turns))
+                                    : carried->sizes[axis].formula;
     fx_give_type(b, value, &type);
     if (!carried->elements || !fx_can_have_elements(value))
         return;

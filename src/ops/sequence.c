@@ -241,8 +241,10 @@ static fx_dim measure_differences(fx_builder *b, fx_value *later, fx_value *earl
 /* Of range(n) < lengths, where each length goes with the whole range. Negative lengths are taken as degenerate. */
 static fx_dim count_within_lengths(fx_builder *b, fx_value *positions, fx_value *lengths) {
     const int rank = lengths->shape.rank;
-    if (rank < 0 || (rank && lengths->shape.dims[rank - 1] != 1) || !fx_sequence_counts_up(b, positions) ||
-        fx_dim_is_at_least(length_of(positions), fx_measure(b, lengths, FX_ASPECT_MAX)) != FX_YES ||
+    if (rank < 0 || (rank && lengths->shape.dims[rank - 1] != 1) || !fx_sequence_counts_up(b, positions))
+        return FX_DIM_NONE;
+    fx_dim fits = fx_dim_at_least(length_of(positions), fx_measure(b, lengths, FX_ASPECT_MAX));
+    if (!(fits == 1 || (lengths->constant && b->has_samples && fx_assume(b, fits))) ||
         !fx_assume(b, fx_dim_at_least(fx_measure(b, lengths, FX_ASPECT_MIN), 0)))
         return FX_DIM_NONE;
     return fx_measure(b, lengths, FX_ASPECT_SUM);

@@ -5,7 +5,7 @@
 static bool proved_equal(fx_dim a, fx_dim b) {
     a = fx_dim_resolve(a);
     b = fx_dim_resolve(b);
-    return a != FX_DIM_NONE && (a == b || (fx_dim_is_at_least(a, b) == FX_YES && fx_dim_is_at_least(b, a) == FX_YES));
+    return a != FX_DIM_NONE && (a == b || fx_holds_in_every_case(fx_dim_equal(a, b)));
 }
 
 /* A fixed step, or whatever the turn before left, as in max(length, turn). */
@@ -53,10 +53,12 @@ static void check_note(fx_builder *b, fx_note *note, const fx_atom *turn, fx_dim
                                      FX_DIM(note->condition), first == 0 ? "first" : "last", turn->name,
                                      FX_DIM(first == 0 ? 0 : fx_dim_resolve(fx_dim_sub(turns, 1))));
     } else if (fx_is_linear_bound(note->condition, turn) && first != FX_DIM_NONE && last != FX_DIM_NONE) {
-        int mark = b->graph->algebra.facts.count;
-        fx_learn(last);
-        note->condition = fx_dim_mul(fx_dim_resolve(first), last);
-        fx_forget(&b->graph->algebra, mark);
+        /* One end of a linear bound is usually known to be the tighter. */
+        fx_dim bound = fx_dim_atom(note->condition)->a;
+        fx_dim rise = fx_dim_sub(fx_dim_with(bound, turn, 1), fx_dim_with(bound, turn, 0));
+        note->condition = fx_dim_is_at_least(rise, 0) == FX_YES   ? first
+                          : fx_dim_is_at_least(0, rise) == FX_YES ? last
+                                                                  : fx_dim_mul(first, last);
     }
 }
 

@@ -2,8 +2,6 @@
 #include "graph/infer.h"
 #include "report/report.h"
 
-enum { MOST_CASE_SPLITS = 3 };
-
 typedef struct {
     const fx_node *node;
     const fx_note *note;
@@ -32,23 +30,6 @@ static void collect(fx_node *node, void *context) {
     }
 }
 
-/* Splits on each min and max in turn, which proves more than bounds do. */
-static bool holds_in_every_case(fx_algebra *algebra, fx_dim condition, int depth) {
-    condition = fx_dim_resolve(condition);
-    const fx_atom *choice = depth ? fx_dim_first_choice(condition) : NULL;
-    if (!choice)
-        return condition == 1;
-    bool holds = true;
-    for (int side = 0; holds && side < 2; side++) {
-        int mark = algebra->facts.count;
-        fx_dim first_larger = fx_dim_at_least(choice->a, choice->b);
-        fx_learn(side ? fx_dim_not(first_larger) : first_larger);
-        holds = holds_in_every_case(algebra, condition, depth - 1);
-        fx_forget(algebra, mark);
-    }
-    return holds;
-}
-
 /* A later condition may be stronger than an earlier one, as x.1 >= 3 is than x.1 >= 1. */
 static void drop_implied(gathering *work, fx_finding_kind kind) {
     fx_algebra *algebra = &work->report->graph->algebra;
@@ -58,7 +39,7 @@ static void drop_implied(gathering *work, fx_finding_kind kind) {
             remark *one = &work->remarks.items[i];
             if (one->kind != kind || (one->node->region->parent != NULL) != inner)
                 continue;
-            one->implied = holds_in_every_case(algebra, one->note->condition, MOST_CASE_SPLITS);
+            one->implied = fx_holds_in_every_case(one->note->condition);
             if (!inner)
                 fx_learn(one->note->condition);
         }

@@ -23,6 +23,8 @@ static bool is_among(const char *op, const char *words) {
 int fx_tf_input_rank(const char *op, int input, int output_rank, int others) {
     if (is_among(op, all_inputs_alike) || (input == !strcmp(op, "Split") && is_among(op, first_input_alike)))
         return output_rank;
+    if (input == 0 && !strcmp(op, "ParseExample"))
+        return 1;
     if (is_among(op, broadcasting) && others >= 0 && others < output_rank)
         return output_rank;
     return (input == 0 && !strcmp(op, "ExpandDims")) || !strcmp(op, "Pack") ? output_rank - 1 : FX_UNKNOWN_RANK;

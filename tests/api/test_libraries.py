@@ -5,7 +5,9 @@ import pytest
 from support.command import BUILD, ROOT, execute
 
 
-@pytest.mark.parametrize("library", [["-D", BUILD / "libflexor.so"], ["-g", BUILD / "libflexor.a"]], ids=["shared", "static"])
+@pytest.mark.parametrize(
+    "library", [["-D", BUILD / "libflexor.so"], ["-g", BUILD / "libflexor.a"]], ids=["shared", "static"]
+)
 def test_only_the_public_functions_are_exported(library):
     exported = set(re.findall(r"^\w+ \w (\S+)$", execute("nm", "--defined-only", *library).stdout, re.M))
     headers = "".join(path.read_text() for path in (ROOT / "include" / "flexor").iterdir())

@@ -37,10 +37,14 @@ static void a_run_reads_the_callers_memory_and_survives_a_failure(void **unused)
     int32_t ids[] = {0, 2, 0}, count = 2;
     const char *names[] = {"data", "ids", "count"}, *wanted = "largest";
     fx_model *model = load("examples/segment_max/model");
-    fx_tensor *inputs[] = {wrap(FX_FLOAT32, 2, (int64_t[]){3, 4}, data), wrap(FX_INT32, 1, (int64_t[]){3}, ids), wrap(FX_INT32, 0, NULL, &count)}, *output;
+    fx_tensor *inputs[] = {wrap(FX_FLOAT32, 2, (int64_t[]){3, 4}, data), wrap(FX_INT32, 1, (int64_t[]){3}, ids),
+                           wrap(FX_INT32, 0, NULL, &count)},
+              *output;
     assert_ptr_equal(fx_tensor_data(inputs[0]), data);
-    assert_fails(fx_model_run(model, NULL, 3, names, inputs, 1, &wanted, &output), FX_INVALID_ARGUMENT, "UnsortedSegmentMax");
-    assert_fails(fx_model_run(model, NULL, 2, names, inputs, 1, &wanted, &output), FX_INVALID_ARGUMENT, "'count' is missing");
+    assert_fails(fx_model_run(model, NULL, 3, names, inputs, 1, &wanted, &output), FX_INVALID_ARGUMENT,
+                 "UnsortedSegmentMax");
+    assert_fails(fx_model_run(model, NULL, 2, names, inputs, 1, &wanted, &output), FX_INVALID_ARGUMENT,
+                 "'count' is missing");
     ids[1] = 1;
     assert_ok(fx_model_run(model, NULL, 3, names, inputs, 1, &wanted, &output));
     fx_model_free(model);
@@ -54,20 +58,24 @@ static void a_run_reads_the_callers_memory_and_survives_a_failure(void **unused)
 static void a_report_follows_what_ifs_and_explains_a_failure(void **unused) {
     static const float rows[2][3][500];
     fx_model *model = load("examples/reshape_to_max_length/model");
-    fx_tensor *inputs[] = {wrap(FX_INT32, 1, (int64_t[]){2}, (int32_t[]){3, 1}), wrap(FX_FLOAT32, 3, (int64_t[]){2, 3, 500}, rows)}, *output;
+    fx_tensor *inputs[] = {wrap(FX_INT32, 1, (int64_t[]){2}, (int32_t[]){3, 1}),
+                           wrap(FX_FLOAT32, 3, (int64_t[]){2, 3, 500}, rows)},
+              *output;
     fx_signature *signature;
     const fx_report *report;
     const fx_cause *causes;
     size_t tensor, count;
     assert_ok(fx_model_signature(model, NULL, &signature));
-    assert_ok(fx_signature_suppose(signature, 1, &(fx_what_if){"outputs", 3, (const char *[]){"batch", NULL, "500"}}, &signature));
+    assert_ok(fx_signature_suppose(signature, 1, &(fx_what_if){"outputs", 3, (const char *[]){"batch", NULL, "500"}},
+                                   &signature));
     assert_ok(fx_signature_report(signature, &report));
     assert_null(fx_report_finding(report, FX_PROBLEMS, 0));
     assert_ok(fx_report_find_tensor(report, "padded", &tensor));
     assert_ok(fx_report_why(report, tensor, 1, &causes, &count));
     assert_string_equal(fx_report_op(report, causes[count - 1].tensor), "Reshape");
     assert_fails(fx_report_why(report, tensor, 3, &causes, &count), FX_INVALID_ARGUMENT, "axis 3");
-    assert_fails(fx_signature_run(signature, inputs, &output), FX_INVALID_ARGUMENT, "count(mask) == batch * max(length), but 4 != 2 * 3");
+    assert_fails(fx_signature_run(signature, inputs, &output), FX_INVALID_ARGUMENT,
+                 "count(mask) == batch * max(length), but 4 != 2 * 3");
     fx_tensor_free(inputs[0]);
     fx_tensor_free(inputs[1]);
     fx_model_free(model);

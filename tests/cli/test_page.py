@@ -26,7 +26,13 @@ def in_browser(folder, model, script):
     assert not re.search(r"\b(src|href)=|@import", page.read_text().split("<script>")[0])
     with page.open("a") as file:
         file.write(f"<script>{HELPERS} document.body.dataset.seen = JSON.stringify((() => {{ {script} }})());</script>")
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", f"--user-data-dir={folder}/profile"]
+    flags = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        f"--user-data-dir={folder}/profile",
+    ]
     dom = execute("chromium", *flags, "--window-size=1400,900", "--dump-dom", page.as_uri()).stdout
     return json.loads(html.unescape(re.search('<body data-seen="([^"]*)"', dom)[1]))
 

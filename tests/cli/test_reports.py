@@ -12,14 +12,21 @@ TRIM = EXAMPLES / "reshape_to_max_length" / "model"
 def test_show_gives_names_tensors_and_shapes():
     (signature,) = json_of("show", TRIM)["signatures"]
     assert signature["name"] == "serving_default"
-    assert signature["inputs"][0] == {"name": "length", "dtype": "int32", "shape": ["length.0"], "tensor": "serving_default_length:0"}
+    assert signature["inputs"][0] == {
+        "name": "length",
+        "dtype": "int32",
+        "shape": ["length.0"],
+        "tensor": "serving_default_length:0",
+    }
     assert "padded  float32 [outputs.0, max(length), 500]" in output_of("show", TRIM / "saved_model.pb")
 
 
 def test_the_command_that_show_gives_runs(tmp_path):
     spec, folder = tf.TensorSpec([None], name="x"), tmp_path / "it's a model"
     functions = {"serving_default": lambda x: x + 1, "twice": lambda x: x * 2}
-    tf.saved_model.save(tf.Module(), str(folder), {name: tf.function(f).get_concrete_function(spec) for name, f in functions.items()})
+    tf.saved_model.save(
+        tf.Module(), str(folder), {name: tf.function(f).get_concrete_function(spec) for name, f in functions.items()}
+    )
     np.save(tmp_path / "x.npy", [3.0])
     commands = [shlex.split(signature["command"])[1:] for signature in json_of("show", folder)["signatures"]]
     assert [execute(BUILD / "flexor", *words, cwd=tmp_path).stdout.split()[-1] for words in commands] == ["[4]", "[6]"]
@@ -35,7 +42,12 @@ def test_shapes_lists_tensors_and_ends_with_counts():
     assert ["mask:0", "bool", "[length.0,", "outputs.1]"] in [line.split() for line in lines]
     assert all("mask" in line for line in lines[:-2]) and lines[-1].endswith("0 anonymous")
     report = json_of("shapes", TRIM, "--match", "Resh*")
-    assert report["tensors"][-1] == {"name": "Reshape:0", "op": "Reshape", "dtype": "float32", "shape": ["outputs.0", "max(length)", 500]}
+    assert report["tensors"][-1] == {
+        "name": "Reshape:0",
+        "op": "Reshape",
+        "dtype": "float32",
+        "shape": ["outputs.0", "max(length)", 500],
+    }
     assert (report["counts"]["formula"], report["counts"]["data"]) == (1, 1)
 
 
@@ -44,13 +56,22 @@ def shape_of_result(*what_ifs):
 
 
 def test_what_ifs_give_shapes_and_values(tmp_path):
-    assert shape_of_result("--shape", "outputs=batch,?,500", "--shape", "length=[batch]") == ["batch", "max(length)", 500]
-    np.save(tmp_path / "length.npy", [300] * 100)
-    assert shape_of_result("--input", f"length={tmp_path}/length.npy") == [100, 300, 500]
+    assert shape_of_result("--shape", "outputs=batch,?,500", "--shape", "length=[batch]") == [
+        "batch",
+        "max(length)",
+        500,
+    ]
+    for lengths in ([300] * 100, [300] * 99 + [150]):
+        np.save(tmp_path / "length.npy", lengths)
+        assert shape_of_result("--input", f"length={tmp_path}/length.npy") == [100, 300, 500]
 
 
 def test_an_unsupported_op_does_not_end_the_report(tmp_path):
-    graph = tf.function(lambda x: tf.tile(tf.linalg.svd(x, compute_uv=False), [2], "after")).get_concrete_function(tf.TensorSpec([4, 3], name="x")).graph
+    graph = (
+        tf.function(lambda x: tf.tile(tf.linalg.svd(x, compute_uv=False), [2], "after"))
+        .get_concrete_function(tf.TensorSpec([4, 3], name="x"))
+        .graph
+    )
     for add_shapes, expected in [(True, [6]), (False, None)]:
         (tmp_path / "graph.pb").write_bytes(graph.as_graph_def(add_shapes=add_shapes).SerializeToString())
         (after,) = json_of("shapes", tmp_path / "graph.pb", "--match", "after:0")["tensors"]

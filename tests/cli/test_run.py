@@ -52,7 +52,9 @@ def test_strings_go_in_and_out(echo, tmp_path, array, version):
     with open(tmp_path / "x.npy", "wb") as file:
         np.lib.format.write_array(file, array, version)
     output_of(*echo("string"), "--input", f"x={tmp_path}/x.npy", "--out", tmp_path / "out.npy")
-    assert np.load(tmp_path / "out.npy").tolist() == (np.char.encode(array) if array.dtype.kind == "U" else array).tolist()
+    assert (
+        np.load(tmp_path / "out.npy").tolist() == (np.char.encode(array) if array.dtype.kind == "U" else array).tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -126,7 +128,10 @@ def test_an_inner_tensor_can_be_fed(tmp_path):
 
 
 def test_outputs_print_for_people(echo):
-    assert output_of("run", TILE, "--input", f"b={[[0] * 12] * 2}") == "tiled: float32 [2, 5]\n[[1, 2, 3, 4, 5],\n [1, 2, 3, 4, 5]]\n"
+    assert (
+        output_of("run", TILE, "--input", f"b={[[0] * 12] * 2}")
+        == "tiled: float32 [2, 5]\n[[1, 2, 3, 4, 5],\n [1, 2, 3, 4, 5]]\n"
+    )
     assert output_of(*echo("int32"), "--input", f"x={list(range(999))}").endswith("[0, 1, 2, ..., 996, 997, 998]\n")
 
 
@@ -142,8 +147,17 @@ def test_a_place_that_cannot_be_written_is_named(echo):
 
 @pytest.mark.parametrize(
     "arguments",
-    [[], ["walk"], ["run"], ["ops", "extra"], ["run", TILE, "--fast"], ["run", TILE, "--input"], ["run", TILE, "--input", "b"],
-     ["run", TILE, "--threads", "0"], ["show", TILE, "--out", "x"]],
+    [
+        [],
+        ["walk"],
+        ["run"],
+        ["ops", "extra"],
+        ["run", TILE, "--fast"],
+        ["run", TILE, "--input"],
+        ["run", TILE, "--input", "b"],
+        ["run", TILE, "--threads", "0"],
+        ["show", TILE, "--out", "x"],
+    ],
 )
 def test_wrong_usage_exits_with_2(arguments):
     assert refusal_of(*arguments, status=2).startswith("flexor: ")

@@ -37,14 +37,16 @@ static int64_t by_hand(int function, int64_t a, int64_t b) {
     }
 }
 
-static fx_dim (*const functions[])(fx_dim, fx_dim) = {fx_dim_add, fx_dim_sub, fx_dim_mul,      fx_dim_div,   fx_dim_mod,
-                                                      fx_dim_min, fx_dim_max, fx_dim_at_least, fx_dim_equal, fx_dim_broadcast};
+static fx_dim (*const functions[])(fx_dim, fx_dim) = {fx_dim_add,   fx_dim_sub,      fx_dim_mul, fx_dim_div,
+                                                      fx_dim_mod,   fx_dim_min,      fx_dim_max, fx_dim_at_least,
+                                                      fx_dim_equal, fx_dim_broadcast};
 
 static sample apply(int function, const sample *a, const sample *b) {
     bool any = false;
     sample result;
     for (int p = 0; p < POINTS; p++) {
-        bool defined = a->at[p] != FX_DIM_NONE && b->at[p] != FX_DIM_NONE && llabs(a->at[p]) < 1000000 && llabs(b->at[p]) < 1000000;
+        bool defined = a->at[p] != FX_DIM_NONE && b->at[p] != FX_DIM_NONE && llabs(a->at[p]) < 1000000 &&
+                       llabs(b->at[p]) < 1000000;
         result.at[p] = defined ? by_hand(function, a->at[p], b->at[p]) : FX_DIM_NONE;
         any |= result.at[p] != FX_DIM_NONE;
     }
@@ -79,8 +81,9 @@ static int hold(world *w, fx_dim dim, const sample *expected, const sample *give
         if (want == FX_DIM_NONE || (given && given->at[w->point] != 1))
             continue;
         if (value != want || want < range.low || want > range.high)
-            fail_msg("%s, given %s, at a=%ld b=%ld n=%ld gives %ld in [%ld, %ld], not %ld", FX_DIM(dim), FX_DIM(given ? given->dim : 1), w->leaves[0].at[w->point],
-                     w->leaves[1].at[w->point], w->leaves[2].at[w->point], value, range.low, range.high, want);
+            fail_msg("%s, given %s, at a=%ld b=%ld n=%ld gives %ld in [%ld, %ld], not %ld", FX_DIM(dim),
+                     FX_DIM(given ? given->dim : 1), w->leaves[0].at[w->point], w->leaves[1].at[w->point],
+                     w->leaves[2].at[w->point], value, range.low, range.high, want);
         compared++;
     }
     return compared;
@@ -92,7 +95,9 @@ static void begin(world *w) {
     w->algebra = (fx_algebra){&w->arena};
     for (int i = 0; i < LEAVES; i++) {
         bool is_size = i < 2;
-        w->leaves[i].dim = fx_algebra_leaf(&w->algebra, is_size ? FX_ATOM_AXIS : FX_ATOM_MEASURE, names[i], is_size ? 0 : INT32_MIN, INT32_MAX, 0)->dim;
+        w->leaves[i].dim = fx_algebra_leaf(&w->algebra, is_size ? FX_ATOM_AXIS : FX_ATOM_MEASURE, names[i],
+                                           is_size ? 0 : INT32_MIN, INT32_MAX, 0)
+                               ->dim;
         for (int p = 0; p < POINTS; p++)
             w->leaves[i].at[p] = awkward(w, is_size);
     }
@@ -105,6 +110,9 @@ static void simplifying_keeps_values_and_bounds(void **unused) {
         begin(&w);
         sample formula = random_formula(&w, 3);
         compared += hold(&w, formula.dim, &formula, NULL);
+        hold(&w, fx_dim_shorten(formula.dim), &formula, NULL);
+        if (fx_holds_in_every_case(formula.dim))
+            hold(&w, 1, &formula, NULL);
     }
     fx_arena_clear(&w.arena);
     assert_true(compared > 10 * FORMULAS);

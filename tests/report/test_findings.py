@@ -13,12 +13,17 @@ def flat(x):
     return tf.reshape(x, [tf.shape(x)[0], -1])
 
 
+def after(check, x):
+    with tf.control_dependencies([check]):
+        return tf.identity(x)
+
+
 BROKEN = {
     "MatMul": (lambda x: flat(tf.tile(x, [1, 2])) @ tf.ones([5, 2]), "cannot multiply [x.0, 6] by [5, 2]"),
     "Reshape": (lambda x: tf.reshape(x, [tf.shape(x)[0], 4]), "x.0 == 0, which only an empty input meets"),
     "Sub": (lambda x: x[1:] - x, "only where one of them is 1"),
     "StridedSlice": (lambda x: read_rows(x, tf.shape(x)[0] + 1), "fails in the loop's last turn"),
-    "Assert": (lambda x: [tf.Assert(tf.shape(x)[0] < 0, ["never"]), x][1], "always fails"),
+    "Assert": (lambda x: after(tf.Assert(tf.shape(x)[0] < 0, ["never"]), x), "always fails"),
 }
 
 
@@ -33,17 +38,12 @@ def test_a_step_that_cannot_succeed_is_a_problem(op):
         load_traced(function, x=[None, 3])(x=zeros(4, 3))
 
 
-def guarded(x):
-    tf.debugging.assert_less(tf.shape(x)[0], 5)
-    return x
-
-
 SOUND = {
     "pinned axis": (lambda x: tf.squeeze(x, 0), ["x.0 == 1"]),
     "said once": (lambda x: tf.squeeze(x, 0) + tf.squeeze(-x, 0), ["x.0 == 1"]),
     "the stronger": (lambda x: x[0] + x[4], ["x.0 >= 5"]),
     "a multiple": (lambda x: tf.reshape(x, [-1, 2, 3]), ["x.0 % 2 == 0"]),
-    "assertion in a branch": (guarded, ["x.0 <= 4"]),
+    "assertion in a branch": (lambda x: after(tf.debugging.assert_less(tf.shape(x)[0], 5), x), ["x.0 <= 4"]),
     "loop within bounds": (lambda x: read_rows(x, tf.shape(x)[0]), []),
     "loop of fixed length": (lambda x: read_rows(x, 7), ["x.0 >= 7"]),
     "branch for empty inputs": (lambda x: tf.cond(tf.size(x) == 0, lambda: tf.reshape(x, [0, 7]), lambda: x), []),

@@ -13,14 +13,16 @@ def size(x, axis=0):
 
 
 def scaled(x, change):
-    return tf.zeros(tf.cast(change(tf.cast(tf.shape(x), tf.float32)), tf.int32))
+    return tf.fill(tf.cast(change(tf.cast(tf.shape(x), tf.float32)), tf.int32), 0.0)
 
 
 def grow(x, limit, step=1, rows=1):
     def body(i, grown):
         return i + step, tf.concat([grown, tf.zeros([rows, 3])], 0)
 
-    return tf.while_loop(lambda i, _: i < limit, body, [0, tf.zeros([2, 3])], [[], tf.TensorShape([None, 3])])[1]
+    return tf.while_loop(
+        lambda i, _: i < limit, body, [0, tf.zeros([2, 3])], [tf.TensorShape([]), tf.TensorShape([None, 3])]
+    )[1]
 
 
 def count_down(x):
@@ -93,7 +95,9 @@ def test_a_loop_that_data_ends_has_a_named_count():
         def body(y, seen):
             return y / 2, tf.concat([seen, [y]], 0)
 
-        return tf.while_loop(lambda y, _: y > 1, body, [x, tf.zeros([0])], [[], tf.TensorShape([None])])[1]
+        return tf.while_loop(
+            lambda y, _: y > 1, body, [x, tf.zeros([0])], [tf.TensorShape([]), tf.TensorShape([None])]
+        )[1]
 
     model = load_traced(halve, x=[])
     assert text_of(model.outputs["out"].shape) == "[turns(while)]"

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import flexor
-from support.harness import assert_same, load_graph
+from support.harness import SESSION, assert_same, load_graph
 
 
 def some_size(draw, x):
@@ -18,9 +18,13 @@ def some_size(draw, x):
 
 def loop(draw, x, y):
     limit, step = some_size(draw, x), draw.choice([1, 2])
-    change = draw.choice([lambda z, i: tf.concat([z, x], 0), lambda z, i: z[1:], lambda z, i: tf.pad(z, [[0, i], [0, 0]])])
+    change = draw.choice(
+        [lambda z, i: tf.concat([z, x], 0), lambda z, i: z[1:], lambda z, i: tf.pad(z, [[0, i], [0, 0]])]
+    )
     free = tf.TensorShape([None, None])
-    return tf.while_loop(lambda i, _: i < limit, lambda i, z: (i + step, change(z, i)), [0, x], [[], free])[1]
+    return tf.while_loop(
+        lambda i, _: i < limit, lambda i, z: (i + step, change(z, i)), [0, x], [tf.TensorShape([]), free]
+    )[1]
 
 
 STEPS = [
@@ -67,11 +71,14 @@ def test_formulas_hold_and_problems_are_real(batch, monkeypatch):
         graph = random_graph(draw)
         model = load_graph(graph.as_graph_def(), inputs=["x:0", "y:0"], outputs="out:0")
         certain = [p for p in model.problems if "only" not in p.text and "/" not in p.node and not model.assumes]
-        with tf.compat.v1.Session(graph=graph) as session:
+        with tf.compat.v1.Session(graph=graph, config=SESSION) as session:
             for _ in range(8):
                 shapes = [[draw.choice([0, 1, 1, 2, 3, 4, 6]) for _ in range(2)]] * 2
                 shapes[1] = draw.choice([shapes[0], [draw.randrange(4), shapes[0][1]]])
-                feeds = {name: values.integers(0, 4, shape).astype("float32") for name, shape in zip(["x:0", "y:0"], shapes, strict=True)}
+                feeds = {
+                    name: values.integers(0, 4, shape).astype("float32")
+                    for name, shape in zip(["x:0", "y:0"], shapes, strict=True)
+                }
                 try:
                     expected = session.run("out:0", feeds)
                 except tf.errors.OpError:

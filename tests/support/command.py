@@ -11,7 +11,9 @@ BUILD = Path(os.environ["FLEXOR_BUILD"])
 
 
 def execute(*words, status=0, **options):
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=300, **{"cwd": ROOT, **options})
+    done = subprocess.run(
+        list(map(str, words)), capture_output=True, text=True, timeout=300, **{"cwd": ROOT, **options}
+    )
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
