@@ -30,11 +30,15 @@ static _Noreturn void give_up(decoder *d, fx_status failure) {
     longjmp(d->escape, 1);
 }
 
-static void create_image(decoder *d, int64_t height, int64_t width, int channels) {
+static void check_size(decoder *d, int64_t height, int64_t width, int channels) {
     const fx_shape shape = {3, {height, width, channels}};
     if (height * width >= MOST_SAMPLES / channels)
         give_up(d, fx_reject("an image of %s is too large", FX_SHAPE(&shape)));
-    fx_status failure = fx_create_output(d->call, 0, &shape);
+}
+
+static void create_image(decoder *d, int64_t height, int64_t width, int channels) {
+    check_size(d, height, width, channels);
+    fx_status failure = fx_create_output(d->call, 0, &(fx_shape){3, {height, width, channels}});
     if (failure)
         give_up(d, failure);
 }
@@ -159,6 +163,7 @@ static void decode_jpeg(decoder *d) {
     jpeg->scale_denom = (unsigned)d->options->shrink;
     jpeg->do_fancy_upsampling = d->options->smooth_colours;
     jpeg->dct_method = d->options->accurate ? JDCT_ISLOW : JDCT_IFAST;
+    check_size(d, jpeg->image_height, jpeg->image_width, jpeg->num_components); /* which scans are buffered at */
     jpeg_calc_output_dimensions(jpeg);
     create_image(d, jpeg->output_height, jpeg->output_width, channels);
     jpeg_start_decompress(jpeg);

@@ -65,7 +65,10 @@ static fx_status add_patches_shape(fx_call *call) {
 }
 
 static fx_status add_patches_run(fx_call *call) {
-    return run_on_window(call, fx_add_patches);
+    if (call->inputs[0]->count)
+        return run_on_window(call, fx_add_patches);
+    memset(call->outputs[0]->data, 0, fx_tensor_bytes(call->outputs[0]));
+    return FX_OK;
 }
 
 static const fx_op add_patches = {"add_patches",  0, sizeof(fx_sliding), sizeof(fx_window), add_patches_shape,

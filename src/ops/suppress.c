@@ -74,7 +74,7 @@ static candidate pop_best(candidate *heap, int64_t *count) {
 
 /* Compares a candidate with the boxes kept since it was last seen. False if it drops out. */
 static bool survives(const contest *rules, candidate *box, const candidate *kept, int64_t kept_count) {
-    for (int64_t i = kept_count; i-- > box->compared && box->score > rules->least_score;) {
+    for (int64_t i = box->compared; i < kept_count && box->score > rules->least_score; i++) {
         float overlap = overlap_of(rules, box->box, kept[i].box);
         if (rules->sigma > 0)
             box->score *= expf(-0.5F / rules->sigma * overlap * overlap);

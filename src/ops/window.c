@@ -88,7 +88,10 @@ static fx_status convolution_shape(fx_call *call) {
     convolution_plan *plan = call->plan;
     int last = input->rank - 1;
     fx_dim channels = input->dims[last], group = filter->dims[last - 1], outputs = filter->dims[last];
-    fx_dim groups = fx_dim_div(channels, group);
+    /* People read a known filter on unknown channels as one group. */
+    bool single = call->node && !fx_dim_is_number(channels) && fx_dims_are_numbers(group, outputs) &&
+                  fx_infer_assume(call, fx_dim_equal(channels, group));
+    fx_dim groups = single ? 1 : fx_dim_div(channels, group);
     if (!fx_require_at_least(call, group, 1) || !fx_require_equal(call, channels, fx_dim_mul(groups, group)) ||
         !fx_require_at_least(call, groups, 1) || !fx_require_equal(call, fx_dim_mod(outputs, groups), 0))
         return fx_reject("the channels of the input %s do not suit the filter %s", FX_SHAPE(input), FX_SHAPE(filter));

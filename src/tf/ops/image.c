@@ -30,6 +30,11 @@ static fx_value *decode_and_crop(fx_builder *b, fx_tf_node *n) {
     return crop;
 }
 
+static fx_value *jpeg_shape(fx_builder *b, fx_tf_node *n) {
+    fx_value *image = op_decode_image(b, n->in[0], FX_UINT8, (fx_image_decoding){.shrink = 1, .smooth_colours = true});
+    return op_shape(b, image, fx_tf_dtype(n, "output_type"));
+}
+
 static fx_value *resize(fx_builder *b, fx_tf_node *n) {
     const bool aligned = fx_tf_bool(n, "align_corners");
     const bool half = fx_tf_has(n, "half_pixel_centers") && fx_tf_bool(n, "half_pixel_centers");
@@ -106,6 +111,7 @@ const fx_tf_op fx_tf_image_ops[] = {
     {"DecodeImage", decode, 1, false, "channels=0 dtype=uint8"},
     {"DecodeJpeg", decode, 1, true, JPEG_DEFAULTS},
     {"DecodePng", decode, 1, false, "channels=0 dtype=uint8"},
+    {"ExtractJpegShape", jpeg_shape, 1, 0, "output_type=int32"},
     {"ImageProjectiveTransformV2", project, 3, 0, "fill_mode='CONSTANT'"},
     {"ImageProjectiveTransformV3", project, 4, 0, "fill_mode='CONSTANT'"},
     {"NonMaxSuppression", suppress, 3, false, "iou_threshold=0.5"},

@@ -1,11 +1,13 @@
+import contextlib
 import struct
 import zlib
 
 import numpy as np
 import tensorflow as tf
 
+import flexor
 from support.data import i32, random, strings, values
-from support.harness import Refused, Row, rows
+from support.harness import Refused, Row, build_graph, load_graph, rows
 
 
 def png(colour_type, depth, interlaced=False, **chunks):
@@ -50,6 +52,27 @@ def test_png(op):
     yield Refused(contents=strings([files[0]] * 2))
 
 
+def inked_jpeg(adobe):
+    """One block of one CMYK colour. Each Huffman table has the one code 0: for 8 bits of level, and for the end."""
+
+    def segment(marker, *data):
+        return bytes([0xFF, marker, 0, len(data) + 2, *data])
+
+    bits = "".join(f"0{level:08b}0" for level in [200, 40, 130, 250])
+    return b"".join(
+        [
+            b"\xff\xd8",
+            segment(0xEE, *b"Adobe", 0, 100, 0, 0, 0, 0, 0) if adobe else b"",
+            segment(0xDB, 0, *[2] * 64),
+            segment(0xC0, 8, 0, 3, 0, 5, 4, *(byte for ink in range(4) for byte in (ink, 0x11, 0))),
+            segment(0xC4, 0x00, 1, *[0] * 15, 8, 0x10, 1, *[0] * 15, 0),
+            segment(0xDA, 4, *(byte for ink in range(4) for byte in (ink, 0)), 0, 63, 0),
+            int(bits, 2).to_bytes(5, "big"),
+            b"\xff\xd9",
+        ]
+    )
+
+
 def same_top(ours, theirs):
     assert ours[0].shape == theirs[0].shape
     assert np.array_equal(ours[0][:16], theirs[0][:16])
@@ -63,7 +86,8 @@ def test_jpeg(op):
     file = jpeg()
     for options in [{"ratio": 2}, {"ratio": 8}, {"fancy_upscaling": False}, {"dct_method": "INTEGER_ACCURATE"}]:
         yield Row(contents=strings(file), **options)
-    yield Row(contents=strings(png(2, 8)))
+    for other in [png(2, 8), inked_jpeg(adobe=True), inked_jpeg(adobe=False)]:
+        yield Row(contents=strings(other))
     yield Row(contents=strings(file[:-300]), try_recover_truncated=True).judged_by(same_top)
     for options in [{"ratio": 3}, {"channels": 4}, {"dct_method": "FLOAT"}]:
         yield Refused(contents=strings(file), **options)
@@ -86,3 +110,20 @@ def test_any_image(op):
         for dtype in [np.uint8, np.uint16, np.float32]:
             yield Row(contents=strings(file), dtype=dtype, channels=3)
     yield Refused(contents=strings(b"text"))
+
+
+@rows("ExtractJpegShape")
+def test_jpeg_shape(op):
+    yield Row(contents=strings(jpeg()))
+    yield Row(contents=strings(jpeg(1)), output_type=tf.int64)
+    yield Refused(contents=strings(b"text"))
+
+
+def test_damaged_files_fail_cleanly():
+    graph, _, outputs = build_graph("DecodeImage", Row(contents=strings(b"")), ranked=True)
+    model = load_graph(graph.as_graph_def(), inputs=["contents:0"], outputs=outputs)
+    for file in [jpeg(), jpeg(progressive=True), png(6, 16)] * 100:
+        damaged = np.frombuffer(file, np.uint8).copy()
+        damaged[random.integers(min(len(file), 700), size=2)] = random.integers(32, size=2)
+        with contextlib.suppress(flexor.Error):
+            assert model({"contents:0": strings(damaged.tobytes())})[outputs[0]].ndim == 3
