@@ -21,6 +21,9 @@ static inline fx_value *op_clamp(fx_builder *b, fx_value *x, double low, double 
 /* Each `size` is a vector of a height and a width. The result is float32, but FX_RESIZE_NEAREST keeps the dtype. */
 fx_value *op_resize(fx_builder *b, fx_value *x, fx_value *size, fx_resize_method method, fx_corners corners);
 
+/* The transpose of op_resize: from what that gives, to images of the size that it was given. Keeps the dtype. */
+fx_value *op_transposed_resize(fx_builder *b, fx_value *y, fx_value *size, fx_resize_method method, fx_corners corners);
+
 /* A point p of the image goes to p * scale + shift. With `antialias`, the filter widens as the image shrinks. */
 fx_value *op_filtered_resize(fx_builder *b, fx_value *x, fx_value *size, fx_value *scale, fx_value *shift,
                              fx_resize_filter filter, bool antialias);

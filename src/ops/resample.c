@@ -3,7 +3,7 @@
 
 #include "ops/image.h"
 #include "ops/index.h"
-#include "ops/map.h"
+#include "ops/product.h"
 
 static bool sides_fit(fx_call *call, const fx_shape *shape, fx_dim least) {
     for (int axis = 1; axis <= 2; axis++)
@@ -68,6 +68,22 @@ static const fx_op resize = {"resize", 0, sizeof(fx_resizing), 0, resize_shape, 
 fx_value *op_resize(fx_builder *b, fx_value *x, fx_value *size, fx_resize_method method, fx_corners corners) {
     x = image_input(b, x, method == FX_RESIZE_NEAREST);
     return fx_emit(b, &resize, &(fx_resizing){method, corners}, x->dtype, FX_VALUES(x, size_input(b, size)));
+}
+
+/* Along each axis a resize is a matrix, which is what it makes of the identity. */
+fx_value *op_transposed_resize(fx_builder *b, fx_value *y, fx_value *size, fx_resize_method method,
+                               fx_corners corners) {
+    fx_value **sides = op_unstack(b, op_int64(b, size_input(b, size)), 0, 2), *one = fx_integer(b, 1);
+    fx_value *x = op_cast(b, image_input(b, y, true), y->dtype == FX_FLOAT32 ? FX_FLOAT32 : FX_FLOAT64);
+    for (int i = 0; i < 2; i++) {
+        fx_value *pixels = op_range(b, fx_integer(b, 0), sides[i], one), *resized = op_size(b, x, i + 1);
+        fx_value *identity = op_equal(b, op_reshape(b, pixels, FX_VALUES(one, sides[i], one, one)), pixels);
+        fx_value *matrix =
+            op_resize(b, op_cast(b, identity, FX_FLOAT32), op_stack(b, 0, FX_VALUES(resized, one)), method, corners);
+        matrix = op_cast(b, op_reshape(b, matrix, FX_VALUES(resized, sides[i])), x->dtype);
+        x = op_einsum(b, i ? "nhwc,wx->nhxc" : "nhwc,hy->nywc", FX_VALUES(x, matrix));
+    }
+    return op_cast(b, x, y->dtype);
 }
 
 fx_value *op_filtered_resize(fx_builder *b, fx_value *x, fx_value *size, fx_value *scale, fx_value *shift,

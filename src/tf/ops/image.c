@@ -35,15 +35,26 @@ static fx_value *jpeg_shape(fx_builder *b, fx_tf_node *n) {
     return op_shape(b, image, fx_tf_dtype(n, "output_type"));
 }
 
-static fx_value *resize(fx_builder *b, fx_tf_node *n) {
+static fx_corners read_corners(fx_builder *b, const fx_tf_node *n) {
     const bool aligned = fx_tf_bool(n, "align_corners");
     const bool half = fx_tf_has(n, "half_pixel_centers") && fx_tf_bool(n, "half_pixel_centers");
     if (aligned && half)
         fx_build_fail(b, FX_INVALID_MODEL, "it cannot have both align_corners and half_pixel_centers");
-    return op_resize(b, n->in[0], n->in[1], (fx_resize_method)n->op->variant,
-                     aligned ? FX_CORNERS_ALIGNED
-                     : half  ? FX_CORNERS_HALF_PIXEL
-                             : FX_CORNERS_LEGACY);
+    return aligned ? FX_CORNERS_ALIGNED : half ? FX_CORNERS_HALF_PIXEL : FX_CORNERS_LEGACY;
+}
+
+static fx_value *resize(fx_builder *b, fx_tf_node *n) {
+    return op_resize(b, n->in[0], n->in[1], (fx_resize_method)n->op->variant, read_corners(b, n));
+}
+
+/* The second input is the original images; for nearest neighbours, their size. */
+static fx_value *resize_back(fx_builder *b, fx_tf_node *n) {
+    const fx_resize_method method = (fx_resize_method)n->op->variant;
+    if (method == FX_RESIZE_NEAREST)
+        return op_transposed_resize(b, n->in[0], n->in[1], method, read_corners(b, n));
+    fx_value *original = op_ensure_rank(b, n->in[1], 4);
+    fx_value *size = op_stack(b, 0, FX_VALUES(op_size(b, original, 1), op_size(b, original, 2)));
+    return op_cast(b, op_transposed_resize(b, n->in[0], size, method, read_corners(b, n)), original->dtype);
 }
 
 static fx_value *scale_and_translate(fx_builder *b, fx_tf_node *n) {
@@ -124,8 +135,11 @@ const fx_tf_op fx_tf_image_ops[] = {
     {"NonMaxSuppressionWithOverlaps", suppress, 5, true},
     {"ResizeArea", resize, 2, FX_RESIZE_AREA, "align_corners=false"},
     {"ResizeBicubic", resize, 2, FX_RESIZE_CUBIC, CORNER_DEFAULTS},
+    {"ResizeBicubicGrad", resize_back, 2, FX_RESIZE_CUBIC, CORNER_DEFAULTS},
     {"ResizeBilinear", resize, 2, FX_RESIZE_LINEAR, CORNER_DEFAULTS},
+    {"ResizeBilinearGrad", resize_back, 2, FX_RESIZE_LINEAR, CORNER_DEFAULTS},
     {"ResizeNearestNeighbor", resize, 2, FX_RESIZE_NEAREST, CORNER_DEFAULTS},
+    {"ResizeNearestNeighborGrad", resize_back, 2, FX_RESIZE_NEAREST, CORNER_DEFAULTS},
     {"ScaleAndTranslate", scale_and_translate, 4, 0, "kernel_type='lanczos3' antialias=true"},
     {0},
 };

@@ -112,24 +112,35 @@ static fx_value *global_batch_norm(fx_builder *b, fx_tf_node *n) {
     return op_add(b, op_mul(b, op_sub(b, x, n->in[1]), scale), n->in[3]);
 }
 
-/* Each pixel's squares, padded with zeros, are pooled as a line of one channel. */
-static fx_value *local_response_norm(fx_builder *b, fx_tf_node *n) {
-    fx_value *x = op_widen(b, op_ensure_rank(b, n->in[0], 4));
+/* alpha times the sum of each channel's neighbours. A pixel, padded with zeros, is pooled as a line of one channel. */
+static fx_value *neighbourhood(fx_builder *b, const fx_tf_node *n, fx_value *x) {
     int64_t radius = fx_tf_int(n, "depth_radius");
     if (radius < 0 || radius > INT32_MAX / 2)
         fx_build_fail(b, FX_INVALID_MODEL, "the depth_radius %lld is out of range", (long long)radius);
     if (x->shape.rank > 0 && fx_dim_is_number(x->shape.dims[3]))
         radius = fx_min(radius, x->shape.dims[3]);
     fx_value *pixels = op_count(b, x, (fx_axes){3, {0, 1, 2}}, FX_INT64);
-    fx_value *lines = op_reshape(b, op_mul(b, x, x), FX_VALUES(pixels, op_size(b, x, 3), fx_integer(b, 1)));
+    fx_value *lines = op_reshape(b, x, FX_VALUES(pixels, op_size(b, x, 3), fx_integer(b, 1)));
     fx_value *around = fx_constant_data(b, FX_INT64, &(fx_shape){2, {3, 2}}, (int64_t[]){0, 0, radius, radius, 0, 0});
     fx_sliding window = {1, FX_PADDING_EXPLICIT, {2 * radius + 1}, {1}, {1}};
     fx_value *means = op_mean_pool(b, op_pad(b, lines, around, FX_PAD_CONSTANT, NULL), &window);
-    fx_value *norm = op_mul(b, op_reshape(b, means, FX_VALUES(op_shape(b, x, FX_INT64))),
-                            op_like(b, x, fx_tf_float(n, "alpha") * (double)window.taps[0]));
-    norm = op_add(b, norm, op_like(b, x, fx_tf_float(n, "bias")));
-    return op_cast(b, op_mul(b, x, op_binary(b, FX_POW, norm, op_like(b, x, -fx_tf_float(n, "beta")))),
-                   n->in[0]->dtype);
+    return op_mul(b, op_reshape(b, means, FX_VALUES(op_shape(b, x, FX_INT64))),
+                  op_like(b, x, fx_tf_float(n, "alpha") * (double)window.taps[0]));
+}
+
+/* The variant is set for the gradient, whose inputs are the incoming one, x, and the result. */
+static fx_value *local_response_norm(fx_builder *b, fx_tf_node *n) {
+    const double beta = fx_tf_float(n, "beta");
+    fx_value *x = op_widen(b, op_ensure_rank(b, n->in[n->op->variant], 4));
+    fx_value *norm = op_add(b, neighbourhood(b, n, op_mul(b, x, x)), op_like(b, x, fx_tf_float(n, "bias")));
+    fx_value *given = op_widen(b, op_ensure_same_shape(b, op_ensure_rank(b, n->in[0], 4), x));
+    fx_value *y = op_mul(b, given, op_binary(b, FX_POW, norm, op_like(b, x, -beta)));
+    if (n->op->variant) {
+        fx_value *result = op_widen(b, op_ensure_same_shape(b, op_ensure_rank(b, n->in[2], 4), x));
+        fx_value *through_norm = neighbourhood(b, n, op_div(b, op_mul(b, given, result), norm));
+        y = op_sub(b, y, op_mul(b, op_mul(b, x, through_norm), op_like(b, x, 2 * beta)));
+    }
+    return op_cast(b, y, n->in[0]->dtype);
 }
 
 #define BATCH_NORM_DEFAULTS "epsilon=0.0001 exponential_avg_factor=1 data_format='NHWC' is_training=true"
@@ -155,6 +166,7 @@ const fx_tf_op fx_tf_network_ops[] = {
     {"FusedBatchNormV2", batch_norm, 5, 0, BATCH_NORM_DEFAULTS, BATCH_NORM_OUTPUTS},
     {"FusedBatchNormV3", batch_norm, 5, 0, BATCH_NORM_DEFAULTS, BATCH_NORM_OUTPUTS " reserve_space_3"},
     {"LRN", local_response_norm, 1, 0, "depth_radius=5 bias=1 alpha=1 beta=0.5"},
+    {"LRNGrad", local_response_norm, 3, 1, "depth_radius=5 bias=1 alpha=1 beta=0.5"},
     {"MatMul", matmul, 2, 0, "transpose_a=false transpose_b=false"},
     {0},
 };

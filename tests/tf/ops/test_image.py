@@ -29,6 +29,18 @@ def test_resize(op):
         yield Refused(images=floats(1, 3, 4, 2), size=i32([2, 3]), align_corners=True, half_pixel_centers=True)
 
 
+@rows("ResizeBilinearGrad", "ResizeNearestNeighborGrad", "ResizeBicubicGrad")
+def test_resize_gradient(op):
+    for (shape, size), corners in itertools.product(SIZES, [{}, {"align_corners": True}, {"half_pixel_centers": True}]):
+        original = {"size": i32(shape[1:3])} if "Nearest" in op else {"original_image": floats(*shape)}
+        yield Row(grads=floats(shape[0], *size, shape[3]), **original, **corners)
+    for dtype in dtypes_of(op):
+        if "Nearest" in op:
+            yield Row(grads=values(dtype, 1, 4, 3, 2), size=i32([2, 5]))
+        else:
+            yield Row(grads=floats(1, 4, 3, 2), original_image=values(dtype, 1, 2, 5, 2)).within(0.01)
+
+
 @rows("ScaleAndTranslate")
 def test_scale_and_translate(op):
     filters = ["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"]

@@ -90,6 +90,15 @@ def test_local_response_norm(op):
     yield Refused(input=floats(2, 3))
 
 
+@rows("LRNGrad")
+def test_local_response_norm_gradient(op):
+    x = floats(2, 3, 2, 19)
+    for attributes in [{}, {"depth_radius": 2, "bias": 2.0, "alpha": 0.1, "beta": 0.75}]:
+        y = tf.nn.lrn(x, **attributes).numpy()
+        yield Row(input_grads=floats(*x.shape), input_image=x, output_image=y, **attributes)
+    yield Refused(input_grads=x[:1], input_image=x, output_image=y)
+
+
 @rows("_FusedConv2D", "_FusedDepthwiseConv2dNative", "_FusedMatMul")
 def test_fused_product(op):
     def apply(**arguments):
