@@ -153,6 +153,20 @@ static fx_status hand_out(int count, fx_tensor *results, fx_tensor **outputs) {
     return FX_OK;
 }
 
+fx_status fx_run_for_caller(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor **outputs) {
+    int count = program->graph->root.results.count;
+    fx_tensor few[OUTPUTS_ON_STACK],
+        *results = count <= OUTPUTS_ON_STACK ? few : fx_allocate_zeroed((size_t)count, sizeof *results);
+    if (!results)
+        return fx_out_of_memory();
+    fx_status status = fx_program_run(program, threads, inputs, results);
+    if (!status)
+        status = hand_out(count, results, outputs);
+    if (results != few)
+        fx_free(results);
+    return status;
+}
+
 fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs) {
     for (int i = 0; i < signature->ports.inputs.count; i++)
         FX_TRY(check_input(signature, i, inputs[i]));
@@ -163,20 +177,9 @@ fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx
     for (int i = 0; i < signature->ports.inputs.count; i++)
         if (!inputs[i] && work.entry->program->inputs[i] >= 0)
             return fx_reject("the input '%s' is missing", signature->inputs[i].name);
-
-    int count = signature->ports.outputs.count;
-    fx_tensor few[OUTPUTS_ON_STACK],
-        *results = count <= OUTPUTS_ON_STACK ? few : fx_allocate_zeroed((size_t)count, sizeof *results);
-    if (!results)
-        return fx_out_of_memory();
-    fx_status status = signature->model->checks_formulas ? check_formulas(work.entry, inputs) : FX_OK;
-    if (!status)
-        status = fx_program_run(work.entry->program, fx_thread_count(signature->model->threads), inputs, results);
-    if (fx_status_code(status) == FX_INVALID_ARGUMENT)
-        status = explain(status, work.entry, inputs);
-    if (!status)
-        status = hand_out(count, results, outputs);
-    if (results != few)
-        fx_free(results);
-    return status;
+    if (signature->model->checks_formulas)
+        FX_TRY(check_formulas(work.entry, inputs));
+    fx_status status =
+        fx_run_for_caller(work.entry->program, fx_thread_count(signature->model->threads), inputs, outputs);
+    return fx_status_code(status) == FX_INVALID_ARGUMENT ? explain(status, work.entry, inputs) : status;
 }

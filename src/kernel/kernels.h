@@ -7,14 +7,15 @@
 /* out may be an operand of the same element size. Returns false on an integer operation that has no result. */
 typedef bool (*fx_loop)(void *out, const void *a, const void *b, const void *c, int64_t count);
 
-/* Adds rows into segments. Every id is below segment_end or belongs to another part; every index is in range. */
+/* Combines rows into segments. Every index is in range. */
 typedef struct fx_segment_job {
     void *out;
     const void *data, *ids;
-    const void *indices; /* which row of data each id goes with, or NULL for its own */
-    const void *weights; /* a factor for each row, or NULL */
+    const void *indices;         /* which row of data each id goes with, or NULL for its own */
+    const void *weights;         /* a factor for each id, or NULL */
+    const void *initial, *empty; /* one element each: where a segment starts, and what one with no rows is */
     fx_dtype id_dtype, index_dtype;
-    int64_t width;
+    int64_t width, segments;
     int64_t row_begin, row_end;
     int64_t segment_begin, segment_end; /* rows with other ids are skipped */
 } fx_segment_job;
@@ -24,7 +25,10 @@ typedef struct fx_reducer {
     void (*rows)(void *out, const void *in, int64_t rows, int64_t length);
     /* out[j] combines in[r * stride + j] over the rows. */
     void (*columns)(void *out, const void *in, int64_t rows, int64_t width, int64_t stride);
-    void (*segments)(const fx_segment_job *job);
+    /* Into what the output holds. False if an id is `segments` or more. */
+    bool (*scatter)(const fx_segment_job *job);
+    /* For rows whose ids are sorted and all belong to the job. Writes each of its segments, empty ones too. */
+    void (*runs)(const fx_segment_job *job);
 } fx_reducer;
 
 /* c = a * b, or c += a * b, for one panel of columns. Strides count elements. Each row of b can be read up to a whole

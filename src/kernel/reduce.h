@@ -1,4 +1,4 @@
-/* Reductions over the middle axis of [outer, length, inner], and into segments, split among threads. */
+/* Reductions over the middle axis of [outer, length, inner], split among threads. */
 #pragma once
 
 #include "kernel/kernels.h"
@@ -16,8 +16,3 @@ typedef struct fx_reduce {
 } fx_reduce;
 
 fx_status fx_reduce_run(fx_reduce job, int threads, fx_pool *pool);
-
-/* Fills `segments` rows of the output with `initial`, then combines all rows into them. Only the job's pointers,
- * dtypes and width need be set. Rows are combined in their order, so the result does not depend on the threads. */
-void fx_segment_run(const fx_reducer *reducer, fx_segment_job job, size_t size, const void *initial, int64_t rows,
-                    int64_t segments, bool sorted, int threads);

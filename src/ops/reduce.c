@@ -6,13 +6,6 @@
 #include "ops/map.h"
 #include "ops/shape.h"
 
-typedef struct {
-    const fx_reducer *reducer;
-    fx_axes axes;
-    fx_reduction reduction;
-    int keep;
-} reduce_attributes;
-
 fx_status fx_axes_mask(const fx_axes *axes, int rank, uint32_t *mask) {
     *mask = axes->count == FX_EVERY_AXIS ? (1U << rank) - 1 : 0;
     for (int i = 0, axis; i < axes->count; i++) {
@@ -23,7 +16,7 @@ fx_status fx_axes_mask(const fx_axes *axes, int rank, uint32_t *mask) {
 }
 
 static fx_status reduce_shape(fx_call *call) {
-    const reduce_attributes *attributes = call->attributes;
+    const fx_reduce_attributes *attributes = call->attributes;
     const fx_shape *input = fx_input_shape(call, 0);
     fx_shape shape = {0};
     uint32_t *mask = call->plan;
@@ -38,7 +31,7 @@ static fx_status reduce_shape(fx_call *call) {
 
 /* Each run of neighbouring reduced axes takes one pass, the last run first. */
 static fx_status reduce_run(fx_call *call) {
-    const reduce_attributes *attributes = call->attributes;
+    const fx_reduce_attributes *attributes = call->attributes;
     const fx_tensor *input = call->inputs[0];
     fx_tensor *output = call->outputs[0];
     fx_pool *pool = &call->runtime->pool;
@@ -86,7 +79,7 @@ static fx_aspect measure_of(fx_reduction reduction) {
 }
 
 static fx_dim reduce_element(fx_call *call, int output, int64_t index) {
-    fx_reduction reduction = ((const reduce_attributes *)call->attributes)->reduction;
+    fx_reduction reduction = ((const fx_reduce_attributes *)call->attributes)->reduction;
     fx_value *input = call->node->inputs[0];
     bool small = fx_can_have_elements(input), whole = fx_shape_count(&call->node->outputs[0]->shape) == 1;
     if (whole && reduction != FX_PRODUCT && !(small && input->dtype == FX_BOOL))
@@ -108,20 +101,20 @@ static fx_dim reduce_element(fx_call *call, int output, int64_t index) {
 
 /* The sum of sums is the sum, and the same holds for min and max. */
 static fx_dim reduce_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
-    fx_reduction reduction = ((const reduce_attributes *)output->node->attributes)->reduction;
+    fx_reduction reduction = ((const fx_reduce_attributes *)output->node->attributes)->reduction;
     bool same = b->mode == FX_ASSUMING && reduction != FX_PRODUCT && measure_of(reduction) == measure;
     return same ? fx_measure(b, output->node->inputs[0], measure) : FX_DIM_NONE;
 }
 
-static const fx_op reduce = {"reduce",     FX_ANY_RANK, sizeof(reduce_attributes), sizeof(uint32_t),
-                             reduce_shape, reduce_run,  .element = reduce_element, .measure = reduce_measure};
+const fx_op fx_op_reduce = {"reduce",     FX_ANY_RANK, sizeof(fx_reduce_attributes), sizeof(uint32_t),
+                            reduce_shape, reduce_run,  .element = reduce_element,    .measure = reduce_measure};
 
 fx_value *op_reduce(fx_builder *b, fx_reduction reduction, fx_value *x, fx_axes axes, bool keep) {
-    reduce_attributes attributes = {fx_chosen_kernels()->reducer(reduction, fx_compute_dtype(x->dtype)), axes,
-                                    reduction, keep};
+    fx_reduce_attributes attributes = {fx_chosen_kernels()->reducer(reduction, fx_compute_dtype(x->dtype)), axes,
+                                       reduction, keep};
     if (!attributes.reducer)
         fx_refuse_dtype(b, x->dtype);
-    fx_value *wide = op_widen(b, x), *result = fx_emit(b, &reduce, &attributes, wide->dtype, FX_VALUES(wide));
+    fx_value *wide = op_widen(b, x), *result = fx_emit(b, &fx_op_reduce, &attributes, wide->dtype, FX_VALUES(wide));
     if (wide != x && fx_is_integer(x->dtype) && reduction >= FX_MIN) {
         /* With nothing to reduce, the result is the narrow dtype's extreme. */
         int64_t extreme;

@@ -36,8 +36,46 @@ typedef struct fx_segments {
      * highest or lowest finite value. */
     bool sorted;
     fx_value *data, *ids;
-    fx_value *count;   /* of segments; if NULL, one more than the last id */
+    fx_value *count;   /* of segments; if NULL, one more than the greatest id */
     fx_value *indices; /* the row of data that goes with each id; or NULL */
+    fx_value *weights; /* a factor for each id, of the data's dtype; or NULL */
+    fx_value *fill;    /* a scalar of the data's dtype for empty segments; or NULL */
+    bool as_sorted;    /* unsorted ids give the results that sorted ones would */
+    bool all_rows;     /* a negative unsorted id is an error */
 } fx_segments;
 
 fx_value *op_segment_reduce(fx_builder *b, fx_segments segments);
+
+/* These take unsorted ids, and no scaling. */
+
+/* For each element of the min or max: the position of the first id whose row holds it, as int64; -1 if none does. */
+fx_value *op_segment_position(fx_builder *b, fx_segments segments);
+fx_value *op_segment_logsumexp(fx_builder *b, fx_segments segments);
+
+/* One row for each id, which is 0 for a negative one. */
+fx_value *op_segment_softmax(fx_builder *b, fx_segments segments);
+
+/* Each id's row of a table of segments, and zeros for a negative id. */
+fx_value *op_segment_spread(fx_builder *b, fx_value *table, fx_value *ids);
+
+/* ---- For passes ---- */
+
+extern const fx_op fx_op_reduce, fx_op_segment_reduce, fx_op_segment_position;
+
+typedef struct fx_reduce_attributes {
+    const struct fx_reducer *reducer;
+    fx_axes axes;
+    fx_reduction reduction;
+    int keep;
+} fx_reduce_attributes;
+
+/* The inputs are the data, the ids, and the scalar that empty segments get; then those that are present of the rest. */
+typedef struct fx_segment_attributes {
+    const struct fx_reducer *reducer;
+    double initial[2]; /* one element */
+    fx_reduction reduction;
+    fx_scaling scaling;
+    int sorted, all_rows;
+    int count_input, indices_input, weights_input; /* 0 if absent */
+    int unused;
+} fx_segment_attributes;

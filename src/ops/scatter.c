@@ -70,7 +70,8 @@ static void scatter_part(void *context, int64_t part, int worker) {
     own.segment_begin = fx_min(part * share, job->row_count);
     own.segment_end = fx_min(own.segment_begin + share, job->row_count);
     if (job->reducer) {
-        job->reducer->segments(&own);
+        own.segments = job->row_count;
+        job->reducer->scatter(&own);
         return;
     }
     for (int64_t i = 0; i < own.row_end; i++) {

@@ -4,18 +4,13 @@
 #include "graph/infer.h"
 #include "kernel/copy.h"
 #include "kernel/reduce.h"
+#include "kernel/segment.h"
 #include "ops/index.h"
 #include "ops/map.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
 
-typedef struct {
-    const fx_reducer *reducer;
-    double initial[2], empty[2]; /* one element each */
-    fx_scaling scaling;
-    int sorted;
-    int count_input, indices_input; /* 0 if absent */
-} segment_attributes;
+enum { DATA, IDS, FILL };
 
 static fx_dim last_id_plus_one(fx_call *call) {
     const fx_tensor *ids = call->inputs[1];
@@ -28,7 +23,7 @@ static fx_dim last_id_plus_one(fx_call *call) {
 
 /* out[i] reduces the rows of data whose id is i. */
 static fx_status segment_shape(fx_call *call) {
-    const segment_attributes *attributes = call->attributes;
+    const fx_segment_attributes *attributes = call->attributes;
     const fx_shape *data = fx_input_shape(call, 0), *ids = fx_input_shape(call, 1);
     if (attributes->sorted)
         FX_TRY(fx_require_rank(call, 1, 1, "segment_ids"));
@@ -40,6 +35,11 @@ static fx_status segment_shape(fx_call *call) {
     if (!fx_merge_axes(call, &rows, 0, ids, 0, ids->rank))
         return fx_reject("segment_ids has the shape %s, but %s shape %s does not start with that", FX_SHAPE(ids),
                          attributes->indices_input ? "the indices'" : "the data's", FX_SHAPE(&rows));
+    FX_TRY(fx_require_rank(call, FILL, 0, "fill"));
+    fx_shape weights = *fx_input_shape(call, attributes->weights_input);
+    if (attributes->weights_input &&
+        (weights.rank != ids->rank || !fx_merge_axes(call, &weights, 0, ids, 0, ids->rank)))
+        return fx_reject("weights has the shape %s, but segment_ids has %s", FX_SHAPE(&weights), FX_SHAPE(ids));
     if (attributes->count_input)
         FX_TRY(fx_require_rank(call, attributes->count_input, 0, "num_segments"));
     fx_shape shape = {
@@ -52,17 +52,12 @@ static fx_status segment_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static fx_status check_ids(const fx_tensor *ids, int64_t segments, bool sorted) {
-    for (int64_t i = 1; sorted && i < ids->count; i++)
-        if (fx_tensor_integer(ids, i) < fx_tensor_integer(ids, i - 1))
-            return fx_reject("segment_ids must be sorted, but segment_ids[%" PRId64 "] = %" PRId64
-                             " comes after %" PRId64,
-                             i, fx_tensor_integer(ids, i), fx_tensor_integer(ids, i - 1));
-    return fx_check_indices(ids, "segment_ids", sorted ? 0 : INT64_MIN, segments);
-}
-
 static void divide_row(void *row, fx_dtype dtype, int64_t width, int64_t count, fx_scaling scaling) {
     double divisor = scaling == FX_BY_COUNT ? (double)count : sqrt((double)count);
+    if (fx_is_complex(dtype)) {
+        dtype = dtype == FX_COMPLEX64 ? FX_FLOAT32 : FX_FLOAT64;
+        width *= 2;
+    }
     for (int64_t i = 0; dtype == FX_FLOAT32 && i < width; i++)
         ((float *)row)[i] /= (float)divisor;
     for (int64_t i = 0; dtype == FX_FLOAT64 && i < width; i++)
@@ -73,74 +68,102 @@ static void divide_row(void *row, fx_dtype dtype, int64_t width, int64_t count, 
         fx_set_integer(row, dtype, i, fx_integer_at(row, dtype, i) / count);
 }
 
-/* Scales each segment by its number of rows, and fills those that have none. */
-static fx_status finish_segments(fx_call *call, int64_t segments, int64_t width) {
-    const segment_attributes *attributes = call->attributes;
-    const fx_tensor *ids = call->inputs[1], *out = call->outputs[0];
-    fx_buffer *buffer = fx_buffer_new(&call->runtime->pool, (size_t)segments * sizeof(int64_t));
+/* Divides each segment that has rows by their number, or by its root. */
+static fx_status scale_segments(fx_call *call, int64_t segments, int64_t width) {
+    const fx_segment_attributes *attributes = call->attributes;
+    const fx_tensor *ids = call->inputs[IDS], *out = call->outputs[0];
+    size_t bytes = (size_t)(segments + 1) * sizeof(int64_t);
+    fx_buffer *buffer = fx_buffer_new(&call->runtime->pool, bytes);
     if (!buffer)
         return fx_out_of_memory();
-    int64_t *counts = memset(buffer->data, 0, (size_t)segments * sizeof(int64_t));
+    int64_t *counts = (int64_t *)memset(buffer->data, 0, bytes) + 1;
     for (int64_t i = 0; i < ids->count; i++)
-        if (fx_tensor_integer(ids, i) >= 0)
-            counts[fx_tensor_integer(ids, i)]++;
-    for (int64_t segment = 0; segment < segments; segment++) {
-        char *row = (char *)out->data + (size_t)(segment * width) * fx_element_size(out);
-        if (!counts[segment])
-            fx_fill(row, attributes->empty, fx_element_size(out), width);
-        else if (attributes->scaling)
-            divide_row(row, out->dtype, width, counts[segment], attributes->scaling);
-    }
+        counts[fx_max(fx_tensor_integer(ids, i), -1)]++;
+    for (int64_t segment = 0; segment < segments; segment++)
+        if (counts[segment] > 1)
+            divide_row((char *)out->data + (size_t)(segment * width) * fx_element_size(out), out->dtype, width,
+                       counts[segment], attributes->scaling);
     fx_buffer_release(buffer, &call->runtime->pool);
     return FX_OK;
 }
 
 static fx_status segment_run(fx_call *call) {
-    const segment_attributes *attributes = call->attributes;
-    const fx_tensor *data = call->inputs[0], *ids = call->inputs[1], *out = call->outputs[0];
-    int64_t segments = out->shape.dims[0];
-    fx_segment_job job = {.out = out->data,
-                          .data = data->data,
-                          .ids = ids->data,
-                          .id_dtype = ids->dtype,
-                          .width = fx_shape_product(&out->shape, 1, out->shape.rank)};
-    FX_TRY(check_ids(ids, segments, attributes->sorted));
+    const fx_segment_attributes *attributes = call->attributes;
+    const fx_tensor *data = call->inputs[DATA], *ids = call->inputs[IDS], *out = call->outputs[0];
+    int64_t segments = out->shape.dims[0], descent = fx_find_descent(ids->data, ids->dtype, ids->count);
+    int64_t lowest = attributes->all_rows ? 0 : INT64_MIN;
+    if (attributes->sorted && descent >= 0)
+        return fx_reject("segment_ids must be sorted, but segment_ids[%" PRId64 "] = %" PRId64 " comes after %" PRId64,
+                         descent, fx_tensor_integer(ids, descent), fx_tensor_integer(ids, descent - 1));
+    fx_segment_work work = {
+        attributes->reducer,
+        {.out = out->data,
+         .data = data->data,
+         .ids = ids->data,
+         .weights = attributes->weights_input ? call->inputs[attributes->weights_input]->data : NULL,
+         .initial = attributes->initial,
+         .empty = call->inputs[FILL]->data,
+         .id_dtype = ids->dtype,
+         .width = fx_shape_product(&out->shape, 1, out->shape.rank),
+         .segments = segments},
+        fx_element_size(out),
+        ids->count,
+        descent < 0,
+        call->runtime->threads,
+        &call->runtime->pool};
+    /* Sorted ids are judged by their ends, and others by the kernel as it goes, which saves a pass over them. */
+    bool sound = work.sorted ? !ids->count || (fx_tensor_integer(ids, 0) >= lowest &&
+                                               fx_tensor_integer(ids, ids->count - 1) < segments)
+                             : out->count && !attributes->all_rows;
+    if (!sound)
+        FX_TRY(fx_check_indices(ids, "segment_ids", lowest, segments));
     if (attributes->indices_input) {
         const fx_tensor *indices = call->inputs[attributes->indices_input];
         FX_TRY(fx_check_indices(indices, "indices", 0, data->shape.dims[0]));
-        job.indices = indices->data;
-        job.index_dtype = indices->dtype;
+        work.job.indices = indices->data;
+        work.job.index_dtype = indices->dtype;
     }
-    size_t size = fx_element_size(out);
-    fx_segment_run(attributes->reducer, job, size, attributes->initial, ids->count, segments, attributes->sorted,
-                   call->runtime->threads);
-    bool finished = !out->count || (!attributes->scaling && !memcmp(attributes->initial, attributes->empty, size));
-    return finished ? FX_OK : finish_segments(call, segments, job.width);
+    if (!out->count)
+        return FX_OK;
+    FX_TRY(fx_segment_run(&work, &sound));
+    if (!sound)
+        return fx_check_indices(ids, "segment_ids", lowest, segments);
+    return attributes->scaling ? scale_segments(call, segments, work.job.width) : FX_OK;
 }
 
-static const fx_op segment = {"segment_reduce", 0, sizeof(segment_attributes), 0, segment_shape, segment_run};
+const fx_op fx_op_segment_reduce = {"segment_reduce", 0, sizeof(fx_segment_attributes), 0, segment_shape, segment_run};
+
+static fx_value *greatest_id_plus_one(fx_builder *b, fx_value *ids) {
+    fx_value *greatest = op_int64(b, op_reduce(b, FX_MAX, ids, (fx_axes){FX_EVERY_AXIS}, false));
+    return op_add(b, op_maximum(b, greatest, fx_integer(b, -1)), fx_integer(b, 1));
+}
 
 fx_value *op_segment_reduce(fx_builder *b, fx_segments segments) {
     fx_dtype dtype = segments.data->dtype, compute = fx_compute_dtype(dtype);
-    segment_attributes attributes = {fx_chosen_kernels()->reducer(segments.reduction, compute),
-                                     .scaling = segments.scaling, .sorted = segments.sorted};
-    if (!attributes.reducer || (segments.scaling == FX_BY_ROOT_OF_COUNT && !fx_is_float(dtype)))
+    fx_segment_attributes attributes = {fx_chosen_kernels()->reducer(segments.reduction, compute),
+                                        .reduction = segments.reduction, .scaling = segments.scaling,
+                                        .sorted = segments.sorted, .all_rows = segments.sorted || segments.all_rows};
+    if (!attributes.reducer || (segments.scaling == FX_BY_ROOT_OF_COUNT && fx_is_integer(dtype)))
         fx_refuse_dtype(b, dtype);
+    bool from_extreme = segments.reduction >= FX_MIN && !segments.sorted && !segments.as_sorted;
     fx_reduction_identity(segments.reduction, compute, attributes.initial);
-    if (!segments.sorted && segments.reduction >= FX_MIN) {
+    if (from_extreme) {
         double extreme;
         fx_dtype_extreme(dtype, segments.reduction == FX_MIN, &extreme);
         fx_convert(attributes.initial, compute, &extreme, dtype, 1);
     }
-    if (!segments.sorted || segments.reduction == FX_PRODUCT)
-        memcpy(attributes.empty, attributes.initial, sizeof attributes.empty);
-
+    fx_value *fill = segments.fill  ? op_cast(b, segments.fill, compute)
+                     : from_extreme ? fx_constant_data(b, compute, &(fx_shape){0}, attributes.initial)
+                                    : fx_scalar(b, compute, segments.reduction == FX_PRODUCT);
     fx_value *ids = op_index(b, segments.ids);
-    fx_value *inputs[4] = {op_widen(b, segments.data), segments.sorted ? op_ensure_rank(b, ids, 1) : ids};
-    int count = 2;
-    if (segments.count)
-        inputs[attributes.count_input = count++] = op_ensure_rank(b, op_index(b, segments.count), 0);
+    fx_value *inputs[6] = {op_widen(b, segments.data), segments.sorted ? op_ensure_rank(b, ids, 1) : ids, fill};
+    int count = FILL + 1;
+    if (segments.count || !segments.sorted)
+        inputs[attributes.count_input = count++] =
+            segments.count ? op_ensure_rank(b, op_index(b, segments.count), 0) : greatest_id_plus_one(b, ids);
     if (segments.indices)
         inputs[attributes.indices_input = count++] = op_index(b, segments.indices);
-    return op_cast(b, fx_emit(b, &segment, &attributes, compute, count, inputs), dtype);
+    if (segments.weights)
+        inputs[attributes.weights_input = count++] = op_cast(b, segments.weights, compute);
+    return op_cast(b, fx_emit(b, &fx_op_segment_reduce, &attributes, compute, count, inputs), dtype);
 }

@@ -1,12 +1,27 @@
 /* Reductions on one dtype. Each is written once and inlined for every way of combining. */
 
 INLINE T TYPED(combine)(fx_reduction reduction, T x, T y) {
-    switch (reduction) {
-    case FX_SUM: return x + y;
-    case FX_PRODUCT: return x * y;
-    case FX_MIN: return (x < y) | (x != x) ? x : y;
-    default: return (x > y) | (x != x) ? x : y;
+#ifndef UNORDERED
+    if (reduction == FX_MIN)
+        return (x < y) | (x != x) ? x : y;
+    if (reduction == FX_MAX)
+        return (x > y) | (x != x) ? x : y;
+#endif
+    return reduction == FX_SUM ? x + y : x * y;
+}
+
+/* The same for code that is not vectorised, where the only branch must be one that is seldom taken. */
+INLINE void TYPED(combine_one)(fx_reduction reduction, T *target, T y) {
+#ifndef UNORDERED
+    if (reduction >= FX_MIN) {
+        T x = *target;
+        *target = reduction == FX_MIN ? (y < x ? y : x) : (y > x ? y : x);
+        if (__builtin_expect(y != y, 0))
+            *(volatile T *)target = y;
+        return;
     }
+#endif
+    *target = TYPED(combine)(reduction, *target, y);
 }
 
 INLINE void TYPED(combine_into)(fx_reduction reduction, T *restrict out, const T *restrict in, int64_t count) {
@@ -17,7 +32,7 @@ INLINE void TYPED(combine_into)(fx_reduction reduction, T *restrict out, const T
             out[i + lane] = TYPED(combine)(reduction, out[i + lane], in[i + lane]);
     }
     for (; i < count; i++)
-        out[i] = TYPED(combine)(reduction, out[i], in[i]);
+        TYPED(combine_one)(reduction, &out[i], in[i]);
 }
 
 INLINE T TYPED(reduce_row)(fx_reduction reduction, const T *in, int64_t length) {
@@ -55,45 +70,109 @@ INLINE void TYPED(rows)(fx_reduction reduction, T *out, const T *in, int64_t row
 
 INLINE void TYPED(columns)(fx_reduction reduction, T *out, const T *in, int64_t rows, int64_t width, int64_t stride) {
     memcpy(out, in, (size_t)width * sizeof(T));
-    for (int64_t row = 1; row < rows; row++)
+    int64_t row = 1;
+    /* Four rows at a time keep more of memory's latency in flight, and store a quarter as often. */
+    for (; width >= LANES && row + 4 <= rows; row += 4) {
+        const T *first = in + row * stride;
+#pragma omp simd
+        for (int64_t i = 0; i < width; i++)
+            out[i] =
+                TYPED(combine)(reduction, out[i],
+                               TYPED(combine)(reduction, TYPED(combine)(reduction, first[i], first[stride + i]),
+                                              TYPED(combine)(reduction, first[2 * stride + i], first[3 * stride + i])));
+    }
+    for (; row < rows; row++)
         TYPED(combine_into)(reduction, out, in + row * stride, width);
 }
 
-INLINE void TYPED(segments)(fx_reduction reduction, const fx_segment_job *job) {
-    int64_t width = job->width;
+INLINE void TYPED(add_row)(fx_reduction reduction, const fx_segment_job *job, T *restrict target, int64_t row) {
+    const T *restrict source = (const T *)job->data + source_of(job, row) * job->width;
+    if (!job->weights) {
+        TYPED(combine_into)(reduction, target, source, job->width);
+        return;
+    }
+    T weight = ((const T *)job->weights)[row];
+#pragma omp simd
+    for (int64_t i = 0; i < job->width; i++)
+        target[i] = TYPED(combine)(reduction, target[i], source[i] * weight);
+}
+
+/* Rows of one element, into all the segments. */
+INLINE bool TYPED(scatter_elements)(fx_reduction reduction, const fx_segment_job *job, bool narrow) {
     T *out = job->out;
-    const T *data = job->data, *weights = job->weights;
+    const T *data = job->data;
+#pragma GCC unroll 4
+    for (int64_t row = job->row_begin; row < job->row_end; row++) {
+        int64_t id = index_at(job->ids, narrow, row);
+        if (__builtin_expect((uint64_t)id < (uint64_t)job->segments, 1))
+            TYPED(combine_one)(reduction, &out[id], data[row]);
+        else if (id >= 0)
+            return false;
+    }
+    return true;
+}
+
+INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job job) {
+    if (job.width == 1 && !job.indices && !job.weights && job.segment_end - job.segment_begin == job.segments)
+        return job.id_dtype == FX_INT32 ? TYPED(scatter_elements)(reduction, &job, true)
+                                        : TYPED(scatter_elements)(reduction, &job, false);
+    T *out = job.out;
+    const size_t bytes = (size_t)job.width * sizeof(T);
+    const int ahead = rows_ahead(bytes);
+    const bool far_out = (size_t)(job.segment_end - job.segment_begin) * bytes > CACHED_BYTES;
+    const bool far_data = job.indices || (size_t)(job.row_end - job.row_begin) * bytes > CACHED_BYTES;
     segment_batch batch;
-    for (int64_t begin = job->row_begin; begin < job->row_end; begin += SEGMENT_BATCH) {
-        pick_rows(job, begin, &batch);
-        if (width == 1 && !weights) {
-            for (int i = 0; i < batch.count; i++)
-                out[batch.segments[i]] = TYPED(combine)(reduction, out[batch.segments[i]], data[batch.sources[i]]);
-            continue;
-        }
+    for (int64_t begin = job.row_begin; begin < job.row_end; begin += SEGMENT_BATCH) {
+        if (!pick_rows(&job, begin, &batch))
+            return false;
         for (int i = 0; i < batch.count; i++) {
-            if (i + SEGMENT_LOOKAHEAD < batch.count) {
-                prefetch_row(out + batch.segments[i + SEGMENT_LOOKAHEAD] * width, (size_t)width * sizeof(T));
-                prefetch_row(data + batch.sources[i + SEGMENT_LOOKAHEAD] * width, (size_t)width * sizeof(T));
-            }
-            T *restrict target = out + batch.segments[i] * width;
-            const T *restrict source = data + batch.sources[i] * width;
-            if (!weights)
-                TYPED(combine_into)(reduction, target, source, width);
-            else
-                for (int64_t j = 0; j < width; j++)
-                    target[j] = TYPED(combine)(reduction, target[j], source[j] * weights[batch.rows[i]]);
+            if (far_out && i + ahead < batch.count)
+                prefetch_row(out + batch.segments[i + ahead] * job.width, bytes);
+            if (far_data && i + ahead < batch.count)
+                prefetch_row((const T *)job.data + source_of(&job, batch.rows[i + ahead]) * job.width, bytes);
+            TYPED(add_row)(reduction, &job, out + batch.segments[i] * job.width, batch.rows[i]);
+        }
+    }
+    return true;
+}
+
+INLINE void TYPED(runs)(fx_reduction reduction, const fx_segment_job job) {
+    const size_t bytes = (size_t)job.width * sizeof(T);
+    const int ahead = rows_ahead(bytes);
+    const bool narrow = job.id_dtype == FX_INT32, elements = job.width == 1 && !job.indices && !job.weights;
+    int64_t row = job.row_begin;
+    for (int64_t segment = job.segment_begin; segment < job.segment_end; segment++) {
+        T *target = (T *)job.out + segment * job.width;
+        int64_t end = row;
+        while (end < job.row_end && index_at(job.ids, narrow, end) == segment)
+            end++;
+        const T start = *(const T *)(end > row ? job.initial : job.empty);
+        for (int64_t i = 0; i < job.width; i++)
+            target[i] = start;
+        if (elements && end > row) {
+            TYPED(combine_one)(reduction, target, TYPED(reduce_row)(reduction, (const T *)job.data + row, end - row));
+            row = end;
+        }
+        for (; row < end; row++) {
+            if (row + ahead < job.row_end)
+                prefetch_row((const T *)job.data + source_of(&job, row + ahead) * job.width, bytes);
+            TYPED(add_row)(reduction, &job, target, row);
         }
     }
 }
 
 SPECIALISE(sum, FX_SUM)
 SPECIALISE(product, FX_PRODUCT)
+
+#ifdef UNORDERED
+static const fx_reducer *const TYPED(reducers)[FX_REDUCTION_COUNT] = {&TYPED(sum), &TYPED(product)};
+#else
 SPECIALISE(min, FX_MIN)
 SPECIALISE(max, FX_MAX)
 
 static const fx_reducer *const TYPED(reducers)[FX_REDUCTION_COUNT] = {&TYPED(sum), &TYPED(product), &TYPED(min),
                                                                       &TYPED(max)};
+#endif
 
 #undef T
 #undef SUFFIX

@@ -1,5 +1,7 @@
 /* Reductions along axes and into segments. */
 #include "ops/reduce_picked.h"
+#include "ops/check.h"
+#include "ops/order.h"
 #include "tf/ops/families.h"
 
 /* A variant is an fx_reduction, or one of these. */
@@ -20,6 +22,13 @@ static fx_value *reduce(fx_builder *b, fx_tf_node *n) {
     if (!n->in[1]->constant)
         return reduce_picked(b, n);
     return reduce_along(b, n, n->in[0], fx_tf_input_axes(b, n->in[1]), fx_tf_bool(n, "keep_dims"));
+}
+
+static fx_value *euclidean_norm(fx_builder *b, fx_tf_node *n) {
+    fx_value *x = op_widen(b, n->in[0]), *squares = op_real(b, op_mul(b, x, op_conjugate(b, x)));
+    fx_value *sum = op_reduce(b, FX_SUM, squares, fx_tf_input_axes(b, n->in[1]), fx_tf_bool(n, "keep_dims"));
+    return op_cast(b, op_unary(b, FX_SQRT, fx_is_integer(sum->dtype) ? op_cast(b, sum, FX_FLOAT64) : sum),
+                   n->in[0]->dtype);
 }
 
 static fx_value *softmax(fx_builder *b, fx_tf_node *n) {
@@ -49,9 +58,39 @@ static fx_value *sparse_segments(fx_builder *b, fx_tf_node *n) {
             .sorted = true, .indices = n->in[1], .ids = n->in[2], .count = n->input_count > 3 ? n->in[3] : NULL});
 }
 
+/* The transpose of sparse_segments: each segment's gradient goes to the rows that it was made from. */
+static fx_value *spread_gradient(fx_builder *b, const fx_tf_node *n, fx_value *rows, fx_value *count) {
+    fx_value *gradient = n->in[0], *ids = op_ensure_rank(b, n->in[2], 1), *weights = NULL;
+    if (n->op->variant != FX_SUM) {
+        fx_value *ones = op_cast(b, op_filled_like(b, ids, 1), fx_compute_dtype(gradient->dtype));
+        fx_value *sizes =
+            op_segment_reduce(b, (fx_segments){FX_SUM, .data = ones, .ids = ids, .count = op_size(b, gradient, 0)});
+        sizes = op_gather(b, sizes, ids, 0, 0);
+        weights = n->op->variant == MEAN ? op_div(b, ones, sizes) : op_unary(b, FX_RSQRT, sizes);
+    }
+    return op_segment_reduce(b, (fx_segments){FX_SUM, .data = gradient, .ids = rows, .count = count, .indices = ids,
+                                              .weights = weights, .all_rows = true});
+}
+
+static fx_value *dense_gradient(fx_builder *b, fx_tf_node *n) {
+    return spread_gradient(b, n, n->in[1], n->in[3]);
+}
+
+/* Only the rows that are named, in order, and their indices. */
+static fx_value *sparse_gradient(fx_builder *b, fx_tf_node *n) {
+    fx_value *indices = op_ensure_rank(b, n->in[1], 1), *distinct = op_unique(b, indices, FX_INT64)[0];
+    fx_value *count = op_size(b, distinct, 0);
+    fx_value *rows = op_unary(b, FX_NEG, op_top(b, op_unary(b, FX_NEG, distinct), count)[0]);
+    fx_value *within = op_minimum(b, op_binary(b, FX_LESS_EQUAL, op_like(b, rows, 0), rows),
+                                  op_less(b, op_int64(b, rows), op_int64(b, op_ensure_rank(b, n->in[3], 0))));
+    rows = op_checked(b, rows, within, "an index is outside [0, dense_output_dim0)", rows);
+    return fx_tf_give(n, FX_VALUES(spread_gradient(b, n, op_search(b, rows, indices, false), count), rows));
+}
+
 const fx_tf_op fx_tf_reduction_ops[] = {
     {"All", reduce, 2, FX_MIN, "keep_dims=false"},
     {"Any", reduce, 2, FX_MAX, "keep_dims=false"},
+    {"EuclideanNorm", euclidean_norm, 2, 0, "keep_dims=false"},
     {"LogSoftmax", softmax, 1, true},
     {"Max", reduce, 2, FX_MAX, "keep_dims=false"},
     {"Mean", reduce, 2, MEAN, "keep_dims=false"},
@@ -64,10 +103,16 @@ const fx_tf_op fx_tf_reduction_ops[] = {
     {"SegmentSum", sorted_segments, 2, FX_SUM},
     {"Softmax", softmax, 1, false},
     {"SparseSegmentMean", sparse_segments, 3, MEAN},
+    {"SparseSegmentMeanGrad", dense_gradient, 4, MEAN},
+    {"SparseSegmentMeanGradV2", sparse_gradient, 4, MEAN, NULL, "output sorted_unique_indices"},
     {"SparseSegmentMeanWithNumSegments", sparse_segments, 4, MEAN},
     {"SparseSegmentSqrtN", sparse_segments, 3, ROOT_MEAN},
+    {"SparseSegmentSqrtNGrad", dense_gradient, 4, ROOT_MEAN},
+    {"SparseSegmentSqrtNGradV2", sparse_gradient, 4, ROOT_MEAN, NULL, "output sorted_unique_indices"},
     {"SparseSegmentSqrtNWithNumSegments", sparse_segments, 4, ROOT_MEAN},
     {"SparseSegmentSum", sparse_segments, 3, FX_SUM},
+    {"SparseSegmentSumGrad", dense_gradient, 4, FX_SUM},
+    {"SparseSegmentSumGradV2", sparse_gradient, 4, FX_SUM, NULL, "output sorted_unique_indices"},
     {"SparseSegmentSumWithNumSegments", sparse_segments, 4, FX_SUM},
     {"Sum", reduce, 2, FX_SUM, "keep_dims=false"},
     {"UnsortedSegmentMax", unsorted_segments, 3, FX_MAX},

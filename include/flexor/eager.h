@@ -1,0 +1,48 @@
+/* Flexor's own ops: what they are, and running one at once on tensors. docs/reference.md lists them. */
+#ifndef FLEXOR_EAGER_H
+#define FLEXOR_EAGER_H
+
+#include <flexor/flexor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Every argument is a tensor, or a value of a scope. Its role says what kind. */
+typedef enum fx_role {
+    FX_ROLE_OPERAND = 0,  /* an array; all the operands of one call have one dtype */
+    FX_ROLE_OPERANDS = 1, /* one or more of them; only a first parameter has this role */
+    FX_ROLE_ARRAY = 2,    /* an array with a dtype of its own, such as indices */
+    FX_ROLE_NUMBERS = 3,  /* a scalar or a short vector, such as a shape, which a graph may compute */
+    FX_ROLE_SETTING = 4   /* a constant: integers, a boolean or a string. A dtype is given by its name. */
+} fx_role;
+
+typedef struct fx_formal {
+    const char *name;
+    fx_role role;
+    const char *fallback; /* what leaving it out means, as Python writes it; NULL if it must be given */
+    bool by_name;         /* Python takes it as a keyword only, and the op's function in ops.h leaves it out */
+} fx_formal;
+
+typedef struct fx_op_definition {
+    const char *name, *summary;
+    const fx_formal *parameters; /* ends with one that has no name */
+} fx_op_definition;
+
+/* The index-th op, or NULL past the last. */
+FX_API const fx_op_definition *fx_op_at(size_t index);
+
+/* NULL if there is no such op. */
+FX_API const fx_op_definition *fx_op_named(const char *name);
+
+/* Runs an op on arguments in the order of its parameters. NULL leaves one out, as does a short count. An op that takes
+ * several operands is given those, and then every one of its other parameters.
+ *
+ * The first call with some dtypes, ranks and settings compiles a program, which later calls on any thread reuse. */
+FX_API fx_status fx_eager(const fx_op_definition *op, size_t count, fx_tensor *const *arguments, fx_tensor **result);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,164 @@
+/* An eager call is a program of one op, compiled for its arguments' dtypes and ranks and for its settings. */
+#include "api/op_table.h"
+#include "api/tensor.h"
+#include "base/threads.h"
+#include "exec/program.h"
+
+/* Programs are never dropped, since another thread may be running them. One that finds no place is used once. */
+enum { PLACES = 4096, PROBES = 8, KEY_WORDS = 64 };
+
+typedef struct {
+    size_t count;
+    uint64_t words[KEY_WORDS];
+} call_key;
+
+typedef struct {
+    const fx_op_definition *op;
+    size_t count, operands;
+    fx_tensor *const *arguments;
+} eager_call;
+
+typedef struct {
+    fx_program *program;
+    call_key key;
+} entry;
+
+static _Atomic(entry *) cache[PLACES];
+
+/* A key that is too long only counts its words. */
+static void add_word(call_key *key, uint64_t word) {
+    if (key->count < KEY_WORDS)
+        key->words[key->count] = word;
+    key->count++;
+}
+
+static void add_bytes(call_key *key, const char *bytes, size_t size) {
+    add_word(key, size);
+    for (size_t at = 0; at < size && key->count <= KEY_WORDS; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, bytes + at, (size_t)fx_min((int64_t)(size - at), sizeof word));
+        add_word(key, word);
+    }
+}
+
+/* The length of a vector of numbers may be a result's rank, so a program is made for each. */
+static bool fixes_shape(fx_role role) {
+    return role >= FX_ROLE_NUMBERS;
+}
+
+static void describe(const eager_call *call, call_key *key) {
+    key->count = 0;
+    add_word(key, (uintptr_t)call->op);
+    add_word(key, call->count);
+    for (size_t i = 0; i < call->count; i++) {
+        const fx_tensor *tensor = call->arguments[i];
+        fx_role role = fx_formal_of(call->op, call->operands, i)->role;
+        add_word(key, tensor ? (uint64_t)tensor->dtype << 8 | (uint64_t)tensor->shape.rank : 0);
+        for (int axis = 0; tensor && fixes_shape(role) && axis < tensor->shape.rank; axis++)
+            add_word(key, (uint64_t)tensor->shape.dims[axis]);
+        if (!tensor || role != FX_ROLE_SETTING)
+            continue;
+        if (tensor->dtype != FX_STRING)
+            add_bytes(key, tensor->data, fx_tensor_bytes(tensor));
+        for (int64_t k = 0; tensor->dtype == FX_STRING && k < tensor->count; k++)
+            add_bytes(key, ((const fx_string *)tensor->data)[k].data, ((const fx_string *)tensor->data)[k].size);
+    }
+}
+
+static size_t place_of(const call_key *key) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < key->count && i < KEY_WORDS; i++)
+        hash = (hash ^ hash >> 29 ^ key->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return (size_t)(hash >> 40);
+}
+
+static const entry *find(const call_key *key) {
+    for (size_t probe = 0, place = place_of(key); key->count <= KEY_WORDS && probe < PROBES; probe++) {
+        const entry *found = atomic_load_explicit(&cache[(place + probe) % PLACES], memory_order_acquire);
+        if (!found ||
+            (found->key.count == key->count && !memcmp(found->key.words, key->words, key->count * sizeof(uint64_t))))
+            return found;
+    }
+    return NULL;
+}
+
+static bool keep(entry *fresh) {
+    for (size_t probe = 0, place = place_of(&fresh->key); fresh->key.count <= KEY_WORDS && probe < PROBES; probe++) {
+        entry *none = NULL;
+        if (atomic_compare_exchange_strong(&cache[(place + probe) % PLACES], &none, fresh))
+            return true;
+    }
+    return false;
+}
+
+typedef struct {
+    const eager_call *call;
+    fx_graph *graph;
+    entry *compiled;
+} compiling;
+
+/* Every argument has a parameter, used or not, so that the arguments serve as the program's inputs as they are. */
+static fx_value *declare(fx_builder *b, const fx_formal *formal, const fx_tensor *tensor) {
+    fx_shape shape = !tensor                     ? (fx_shape){0}
+                     : fixes_shape(formal->role) ? tensor->shape
+                                                 : fx_shape_of_rank(tensor->shape.rank);
+    fx_value *parameter = fx_parameter(b, formal->name, tensor ? tensor->dtype : FX_BOOL, &shape);
+    if (!tensor || formal->role != FX_ROLE_SETTING)
+        return tensor ? parameter : NULL;
+    fx_tensor *copy = FX_NEW(b->arena, fx_tensor, 1);
+    fx_arena_own_tensor(b->arena, copy);
+    fx_check(b->arena, fx_tensor_copy(copy, tensor, NULL));
+    return fx_constant(b, copy);
+}
+
+static void compile(void *context) {
+    compiling *work = context;
+    const eager_call *call = work->call;
+    fx_builder *b = fx_builder_new(work->graph, FX_STRICT);
+    fx_value **values = FX_NEW(b->arena, fx_value *, call->count);
+    for (size_t i = 0; i < call->count; i++)
+        values[i] = declare(b, fx_formal_of(call->op, call->operands, i), call->arguments[i]);
+    FX_PUSH(b->arena, work->graph->root.results, fx_build_op(b, call->op, (int)call->count, values));
+    fx_graph_mark(work->graph);
+    work->compiled = FX_NEW(b->arena, entry, 1);
+    work->compiled->program = fx_compile(work->graph);
+}
+
+static fx_status run(fx_program *program, const eager_call *call, fx_tensor **result) {
+    fx_tensor output;
+    fx_status status = fx_program_run(program, fx_thread_count(0), call->arguments, &output);
+    if (!status)
+        return fx_tensor_hand_out(&output, result);
+    /* A run starts its message with the node, which here has no name. */
+    const char *node_end = strstr(fx_status_message(status), "'': ");
+    fx_status bare = fx_fail(fx_status_code(status), "%s", node_end ? node_end + 4 : fx_status_message(status));
+    fx_status_free(status);
+    return bare;
+}
+
+static fx_status compile_and_run(const eager_call *call, const call_key *key, fx_tensor **result) {
+    compiling work = {call, fx_graph_new()};
+    fx_status status = work.graph ? fx_guard(&work.graph->arena, compile, &work) : fx_out_of_memory();
+    if (!status) {
+        work.compiled->key = *key;
+        if (keep(work.compiled))
+            work.graph = NULL;
+        status = run(work.compiled->program, call, result);
+    }
+    fx_graph_free(work.graph);
+    return status;
+}
+
+fx_status fx_eager(const fx_op_definition *op, size_t count, fx_tensor *const *arguments, fx_tensor **result) {
+    if (!op)
+        return fx_reject("there is no such op");
+    eager_call call = {op, count, 0, arguments};
+    fx_status status = fx_count_operands(op, count, &call.operands);
+    if (!status) {
+        call_key key;
+        describe(&call, &key);
+        const entry *known = find(&key);
+        status = known ? run(known->program, &call, result) : compile_and_run(&call, &key, result);
+    }
+    return status ? fx_failure_of_op(status, op->name, NULL) : FX_OK;
+}

@@ -1,0 +1,118 @@
+/* Public ops that work element by element. */
+#include <math.h>
+
+#include "api/op_table.h"
+
+static fx_value *map(fx_builder *b, const fx_arguments *a) {
+    return op_map(b, a->row->variant, fx_function_arity(a->row->variant), a->in);
+}
+
+static fx_value *swapped(fx_builder *b, const fx_arguments *a) {
+    return op_binary(b, a->row->variant, a->in[1], a->in[0]);
+}
+
+static fx_value *logical(fx_builder *b, const fx_arguments *a) {
+    fx_expect_dtype(b, a->in[0], FX_BOOL);
+    return map(b, a);
+}
+
+static fx_value *rounding(fx_builder *b, const fx_arguments *a) {
+    return fx_is_integer(a->in[0]->dtype) ? a->in[0] : map(b, a);
+}
+
+static fx_value *absolute(fx_builder *b, const fx_arguments *a) {
+    fx_value *x = a->in[0];
+    return fx_is_complex(x->dtype) ? op_binary(b, FX_HYPOT, op_real(b, x), op_imaginary(b, x)) : map(b, a);
+}
+
+static fx_value *divide(fx_builder *b, const fx_arguments *a) {
+    return op_div(b, fx_as_real(b, a->in[0]), fx_as_real(b, a->in[1]));
+}
+
+static fx_value *square(fx_builder *b, const fx_arguments *a) {
+    return op_mul(b, a->in[0], a->in[0]);
+}
+
+static fx_value *cast(fx_builder *b, const fx_arguments *a) {
+    return op_cast(b, a->in[0], fx_dtype_setting(b, a, 1, FX_UNKNOWN_DTYPE));
+}
+
+enum { ELU, GELU, LEAKY_RELU, SOFTPLUS };
+
+static fx_value *activate(fx_builder *b, int activation, fx_value *x, fx_value *alpha) {
+    fx_value *zero = op_like(b, x, 0), *positive = op_less(b, zero, x);
+    switch (activation) {
+    case ELU: return op_select(b, positive, x, op_unary(b, FX_EXPM1, op_select(b, positive, zero, x)));
+    case GELU:
+        return op_mul(b, op_mul(b, x, op_like(b, x, 0.5)),
+                      op_unary(b, FX_ERFC, op_mul(b, x, op_like(b, x, -M_SQRT1_2))));
+    case LEAKY_RELU:
+        return op_select(b, positive, x, op_mul(b, x, alpha ? op_cast(b, alpha, x->dtype) : op_like(b, x, 0.2)));
+    default: {
+        /* Both selections take one side at 0, so that the slope there is a half. */
+        fx_value *small = op_unary(b, FX_EXP, op_select(b, positive, op_unary(b, FX_NEG, x), x));
+        return op_add(b, op_select(b, positive, x, zero), op_unary(b, FX_LOG1P, small));
+    }
+    }
+}
+
+static fx_value *activation(fx_builder *b, const fx_arguments *a) {
+    if (!fx_is_float(a->in[0]->dtype))
+        fx_refuse_dtype(b, a->in[0]->dtype);
+    return op_cast(b, activate(b, a->row->variant, op_widen(b, a->in[0]), a->in[1]), a->in[0]->dtype);
+}
+
+static const fx_formal x[] = {{"x"}, {0}}, x_y[] = {{"x"}, {"y"}, {0}}, features[] = {{"features"}, {0}};
+
+const fx_op_row fx_maths_rows[] = {
+    {{"add", "The sum.", x_y}, map, FX_ADD},
+    {{"subtract", "The difference.", x_y}, map, FX_SUB},
+    {{"multiply", "The product.", x_y}, map, FX_MUL},
+    {{"divide", "The quotient. Integers become floats.", x_y}, divide},
+    {{"floordiv", "The quotient, rounded down.", x_y}, map, FX_FLOOR_DIV},
+    {{"floormod", "The remainder, with the sign of y.", x_y}, map, FX_FLOOR_MOD},
+    {{"pow", "x to the power y.", x_y}, map, FX_POW},
+    {{"maximum", "The greater, or NaN if either is.", x_y}, map, FX_MAXIMUM},
+    {{"minimum", "The lesser, or NaN if either is.", x_y}, map, FX_MINIMUM},
+    {{"equal", "x == y.", x_y}, map, FX_EQUAL},
+    {{"not_equal", "x != y.", x_y}, map, FX_NOT_EQUAL},
+    {{"less", "x < y.", x_y}, map, FX_LESS},
+    {{"less_equal", "x <= y.", x_y}, map, FX_LESS_EQUAL},
+    {{"greater", "x > y.", x_y}, swapped, FX_LESS},
+    {{"greater_equal", "x >= y.", x_y}, swapped, FX_LESS_EQUAL},
+    {{"logical_and", "Whether both booleans are true.", x_y}, logical, FX_MINIMUM},
+    {{"logical_or", "Whether either boolean is true.", x_y}, logical, FX_MAXIMUM},
+    {{"logical_not", "Whether a boolean is false.", x}, logical, FX_NOT},
+    {{"where", "x where the condition is true, and y elsewhere.",
+      FX_FORMALS({"condition", FX_ROLE_ARRAY}, {"x"}, {"y"})},
+     map,
+     FX_SELECT},
+    {{"cast", "x in another dtype.", FX_FORMALS({"x"}, {"dtype", FX_ROLE_SETTING})}, cast},
+    {{"negative", "-x.", x}, map, FX_NEG},
+    {{"abs", "The magnitude.", x}, absolute, FX_ABS},
+    {{"sign", "-1, 0 or 1.", x}, map, FX_SIGN},
+    {{"floor", "Rounds down.", x}, rounding, FX_FLOOR},
+    {{"ceil", "Rounds up.", x}, rounding, FX_CEIL},
+    {{"round", "Rounds to the nearest, and halves to even.", x}, rounding, FX_ROUND},
+    {{"square", "x times x.", x}, square},
+    {{"sqrt", "The square root.", x}, map, FX_SQRT},
+    {{"rsqrt", "One over the square root.", x}, map, FX_RSQRT},
+    {{"exp", "The exponential.", x}, map, FX_EXP},
+    {{"expm1", "exp(x) - 1, accurate near 0.", x}, map, FX_EXPM1},
+    {{"log", "The natural logarithm.", x}, map, FX_LOG},
+    {{"log1p", "log(1 + x), accurate near 0.", x}, map, FX_LOG1P},
+    {{"sin", "The sine.", x}, map, FX_SIN},
+    {{"cos", "The cosine.", x}, map, FX_COS},
+    {{"erf", "The error function.", x}, map, FX_ERF},
+    {{"tanh", "The hyperbolic tangent.", x}, map, FX_TANH},
+    {{"sigmoid", "1 / (1 + exp(-x)).", x}, map, FX_SIGMOID},
+    {{"relu", "The greater of the features and 0.", features}, map, FX_RELU},
+    {{"leaky_relu", "The features, times alpha where they are negative.",
+      FX_FORMALS({"features"}, {"alpha", FX_ROLE_NUMBERS, "0.2"})},
+     activation,
+     LEAKY_RELU},
+    {{"elu", "The features, or their expm1 where they are negative.", features}, activation, ELU},
+    {{"gelu", "The features times the normal distribution function of them.", features}, activation, GELU},
+    {{"softplus", "log(1 + exp(features)).", features}, activation, SOFTPLUS},
+    {{0}},
+};

@@ -1,0 +1,116 @@
+/* What a scope shares with the world outside it: variables and loaded models. */
+#include "api/model.h"
+#include "api/scope.h"
+#include "api/tensor.h"
+#include "ops/shape.h"
+#include "ops/variable.h"
+
+typedef struct {
+    fx_variable variable;
+    char name[];
+} own_variable;
+
+fx_status fx_variable_create(const char *name, const fx_tensor *initial, fx_variable **variable) {
+    name = name ? name : "variable";
+    size_t size = strlen(name) + 1;
+    own_variable *own = fx_allocate(sizeof *own + size);
+    if (!own)
+        return fx_out_of_memory();
+    own->variable = (fx_variable){.name = memcpy(own->name, name, size),
+                                  .dtype = initial->dtype,
+                                  .declared = initial->shape,
+                                  .changes = true,
+                                  .mutex = PTHREAD_MUTEX_INITIALIZER};
+    fx_status status = fx_variable_set(&own->variable, initial);
+    if (status)
+        fx_free(own);
+    else
+        *variable = &own->variable;
+    return status;
+}
+
+fx_status fx_variable_get(fx_variable *variable, fx_tensor **value) {
+    fx_tensor shared = {0}, copy;
+    FX_TRY(fx_variable_read(variable, &shared));
+    fx_status status = fx_tensor_copy(&copy, &shared, NULL);
+    fx_tensor_release(&shared, NULL);
+    return status ? status : fx_tensor_hand_out(&copy, value);
+}
+
+fx_status fx_variable_set(fx_variable *variable, const fx_tensor *value) {
+    /* Without its buffer it is copied, as it must be, since the caller may write to it. */
+    fx_tensor borrowed = *value;
+    borrowed.buffer = NULL;
+    pthread_mutex_lock(&variable->mutex);
+    fx_status status = fx_variable_store(variable, &borrowed, NULL);
+    pthread_mutex_unlock(&variable->mutex);
+    return status;
+}
+
+void fx_variable_free(fx_variable *variable) {
+    if (variable)
+        fx_tensor_release(&variable->value, NULL);
+    fx_free(variable);
+}
+
+/* With an input it writes, and without one it reads. */
+static fx_values use_variable(fx_builder *b, const void *attributes, int count, fx_value *const *inputs) {
+    fx_variable *variable = (fx_variable *)attributes;
+    if (!variable)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "its variable is missing");
+    if (!count)
+        return fx_only(b, op_read_variable(b, variable));
+    fx_value *value = op_ensure_shape(b, inputs[0], &variable->declared);
+    op_write_variable(b, variable, value);
+    return fx_only(b, value);
+}
+
+fx_output *fx_read(fx_scope *scope, fx_variable *variable) {
+    return fx_operation_output(fx_record(scope, "read", use_variable, variable, 0, 0, 0, NULL), 0);
+}
+
+fx_output *fx_assign(fx_scope *scope, fx_variable *variable, fx_output *value) {
+    return fx_operation_output(fx_record(scope, "assign", use_variable, variable, 0, 1, 1, &value), 0);
+}
+
+typedef struct {
+    fx_builder *builder;
+    const fx_signature *signature;
+    fx_value *const *inputs;
+    fx_values outputs;
+} inlining;
+
+static void lower_call(void *context) {
+    inlining *work = context;
+    fx_builder *b = work->builder;
+    const fx_tf_signature *ports = &work->signature->ports;
+    fx_lowering *lowering = fx_lowering_new(b, &work->signature->model->tf->session);
+    for (int i = 0; i < ports->inputs.count; i++) {
+        const fx_tf_port *port = &ports->inputs.items[i];
+        fx_value *input = work->inputs[i];
+        if (!input)
+            continue;
+        if (input->dtype != port->dtype)
+            fx_build_fail(b, FX_INVALID_ARGUMENT, "the input '%s' must be %s, not %s", port->name,
+                          fx_dtype_name(port->dtype), fx_dtype_name(input->dtype));
+        fx_lower_feed(lowering, port->tensor, op_ensure_shape(b, input, &port->shape));
+    }
+    for (int i = 0; i < ports->outputs.count; i++)
+        FX_PUSH(b->arena, work->outputs, fx_lower_fetch(lowering, ports->outputs.items[i].tensor));
+}
+
+static void lower_locked(void *context) {
+    const inlining *work = context;
+    fx_model *model = work->signature->model;
+    fx_check(&model->arena, fx_tf_guard(&model->tf->session, work->builder->graph, lower_call, context));
+}
+
+static fx_values call_model(fx_builder *b, const void *signature, int count, fx_value *const *inputs) {
+    inlining work = {b, signature, inputs};
+    fx_check(b->arena, fx_model_locked(work.signature->model, lower_locked, &work));
+    return work.outputs;
+}
+
+fx_operation *fx_call_model(fx_scope *scope, fx_signature *signature, fx_output *const *inputs) {
+    return fx_record(scope, "model", call_model, signature, 0, 0, (size_t)signature->ports.inputs.count, inputs);
+}

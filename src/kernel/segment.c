@@ -1,0 +1,196 @@
+#include "kernel/segment.h"
+
+#include <stdlib.h>
+
+#include "base/threads.h"
+#include "kernel/copy.h"
+
+enum {
+    DESCENT_BLOCK = 64,
+    SORTED_PARTS = 4, /* for each thread */
+    SAMPLES = 512,
+    /* An output up to this size stays in the caches even if each thread has a copy. */
+    PRIVATE_BYTES = 4 << 20,
+    /* When the segments are shared out every thread reads all ids, which pays only for rows at least this wide. */
+    WIDE_ROW_BYTES = 64
+};
+
+static inline bool descends(const void *ids, fx_dtype dtype, int64_t begin) {
+    int any = 0;
+    for (int64_t i = 0; i < DESCENT_BLOCK; i++)
+        any |= fx_integer_at(ids, dtype, begin + i) < fx_integer_at(ids, dtype, begin + i - 1);
+    return any;
+}
+
+int64_t fx_find_descent(const void *ids, fx_dtype dtype, int64_t count) {
+    int64_t at = 1;
+    while (at + DESCENT_BLOCK <= count &&
+           !(dtype == FX_INT32 ? descends(ids, FX_INT32, at) : descends(ids, FX_INT64, at)))
+        at += DESCENT_BLOCK;
+    for (; at < count; at++)
+        if (fx_integer_at(ids, dtype, at) < fx_integer_at(ids, dtype, at - 1))
+            return at;
+    return -1;
+}
+
+typedef struct {
+    const fx_segment_work *work;
+    int64_t parts;
+    size_t row_bytes, out_bytes;
+    int64_t *samples; /* sorted, where unsorted segments are shared out */
+    char *copies;     /* of the output, for each part but the first, where rows are shared out */
+    atomic_bool out_of_range;
+} split;
+
+static int64_t id_at(const fx_segment_work *work, int64_t row) {
+    return fx_integer_at(work->job.ids, work->job.id_dtype, row);
+}
+
+/* The first row whose sorted id is at least `segment`. */
+static int64_t first_row_of(const fx_segment_work *work, int64_t segment) {
+    int64_t low = 0, high = work->rows;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (id_at(work, middle) < segment)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* So that each part gets about as many rows, however the ids are distributed. */
+static int64_t first_segment_of(const split *s, int64_t part) {
+    const fx_segment_work *work = s->work;
+    if (part == 0 || part == s->parts)
+        return part ? work->job.segments : 0;
+    int64_t id = s->samples ? s->samples[SAMPLES * part / s->parts] : id_at(work, work->rows * part / s->parts);
+    return fx_min(fx_max(id, 0), work->job.segments);
+}
+
+static void scatter(split *s, const fx_segment_job *job) {
+    const fx_segment_work *work = s->work;
+    fx_fill((char *)job->out + (size_t)job->segment_begin * s->row_bytes, job->initial, work->size,
+            (job->segment_end - job->segment_begin) * job->width);
+    if (!work->reducer->scatter(job))
+        s->out_of_range = true;
+}
+
+static void own_segments(void *context, int64_t part, int worker) {
+    split *s = context;
+    const fx_segment_work *work = s->work;
+    fx_segment_job job = work->job;
+    job.segment_begin = first_segment_of(s, part);
+    job.segment_end = first_segment_of(s, part + 1);
+    job.row_begin = work->sorted ? first_row_of(work, job.segment_begin) : 0;
+    job.row_end = work->sorted ? first_row_of(work, job.segment_end) : work->rows;
+    if (work->sorted)
+        work->reducer->runs(&job);
+    else
+        scatter(s, &job);
+}
+
+static size_t copy_stride(const split *s) {
+    return (size_t)fx_round_up((int64_t)s->out_bytes, 2 * (int64_t)FX_ALIGNMENT);
+}
+
+static void own_rows(void *context, int64_t part, int worker) {
+    split *s = context;
+    fx_segment_job job = s->work->job;
+    job.out = part ? s->copies + (size_t)(part - 1) * copy_stride(s) : job.out;
+    job.row_begin = s->work->rows * part / s->parts;
+    job.row_end = s->work->rows * (part + 1) / s->parts;
+    job.segment_begin = 0;
+    job.segment_end = job.segments;
+    scatter(s, &job);
+}
+
+/* A range of a copy's elements is one row, which goes into the one segment that is the same range of the output. */
+static void merge_copies(void *context, int64_t begin, int64_t end) {
+    static const int32_t id = 0;
+    const split *s = context;
+    size_t offset = (size_t)begin * s->work->size;
+    for (int64_t copy = 0; copy < s->parts - 1; copy++)
+        s->work->reducer->scatter(&(fx_segment_job){.out = (char *)s->work->job.out + offset,
+                                                    .data = s->copies + (size_t)copy * copy_stride(s) + offset,
+                                                    .ids = &id,
+                                                    .id_dtype = FX_INT32,
+                                                    .width = end - begin,
+                                                    .segments = 1,
+                                                    .row_end = 1,
+                                                    .segment_end = 1});
+}
+
+static fx_status share_rows(split *s) {
+    const fx_segment_work *work = s->work;
+    fx_buffer *copies = fx_buffer_new(work->pool, (size_t)(s->parts - 1) * copy_stride(s));
+    if (!copies)
+        return fx_out_of_memory();
+    s->copies = copies->data;
+    fx_parallel(work->threads, s->parts, own_rows, s);
+    fx_parallel_ranges(work->threads, work->job.segments * work->job.width, s->parts * (int64_t)work->size,
+                       merge_copies, s);
+    fx_buffer_release(copies, work->pool);
+    return FX_OK;
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static void share_segments(split *s) {
+    int64_t samples[SAMPLES];
+    if (!s->work->sorted && s->parts > 1) {
+        for (int i = 0; i < SAMPLES; i++)
+            samples[i] = id_at(s->work, s->work->rows / SAMPLES * i + s->work->rows % SAMPLES * i / SAMPLES);
+        qsort(samples, SAMPLES, sizeof *samples, ascending);
+        s->samples = samples;
+    }
+    fx_parallel(s->work->threads, s->parts, own_segments, s);
+    s->samples = NULL;
+}
+
+/* After a scatter, an empty segment still holds its initial value; but so may one that has rows. */
+static fx_status fill_empty(const split *s) {
+    const fx_segment_work *work = s->work;
+    const fx_segment_job *job = &work->job;
+    char *out = job->out;
+    int64_t first = 0;
+    while (first < job->segments && (memcmp(out + (size_t)first * s->row_bytes, job->initial, 1) != 0 ||
+                                     memcmp(out + (size_t)first * s->row_bytes, job->initial, work->size) != 0))
+        first++;
+    if (first == job->segments)
+        return FX_OK;
+    fx_buffer *buffer = fx_buffer_new(work->pool, (size_t)job->segments + 1);
+    if (!buffer)
+        return fx_out_of_memory();
+    char *used = (char *)memset(buffer->data, 0, (size_t)job->segments + 1) + 1;
+    for (int64_t row = 0, rows = work->rows; row < rows; row++)
+        used[fx_max(id_at(work, row), -1)] = 1;
+    for (int64_t segment = first; segment < job->segments; segment++)
+        if (!used[segment])
+            fx_fill(out + (size_t)segment * s->row_bytes, job->empty, work->size, job->width);
+    fx_buffer_release(buffer, work->pool);
+    return FX_OK;
+}
+
+fx_status fx_segment_run(const fx_segment_work *work, bool *in_range) {
+    split s = {work, .row_bytes = (size_t)work->job.width * work->size};
+    s.out_bytes = s.row_bytes * (size_t)work->job.segments;
+    double worth = (double)work->rows * (double)(s.row_bytes + sizeof(int64_t)) / (double)FX_TASK_COST;
+    int64_t most = work->sorted && work->threads > 1 ? work->threads * SORTED_PARTS : work->threads;
+    s.parts = worth < (double)most ? fx_max((int64_t)worth, 1) : most;
+    /* A copy of the output must take in more rows than it has. */
+    int64_t copies = fx_min(s.parts, work->rows / work->job.segments / 2);
+    bool wide = s.row_bytes >= WIDE_ROW_BYTES;
+    if (!work->sorted && copies > 1 && (!wide || (copies == s.parts && s.out_bytes <= PRIVATE_BYTES))) {
+        s.parts = copies;
+        FX_TRY(share_rows(&s));
+    } else {
+        s.parts = work->sorted || wide ? s.parts : 1;
+        share_segments(&s);
+    }
+    *in_range = !s.out_of_range;
+    bool filled = work->sorted || !memcmp(work->job.initial, work->job.empty, work->size);
+    return filled || !*in_range ? FX_OK : fill_empty(&s);
+}
