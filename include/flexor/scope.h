@@ -56,8 +56,18 @@ FX_API fx_output *fx_const_text(fx_scope *scope, const char *text);
 /* Applies an op by its name, to arguments as fx_eager takes them. A shape that can never work is an error here. */
 FX_API fx_output *fx_call_op(fx_scope *scope, const char *op, size_t count, fx_output *const *arguments);
 
+/* The same for an op that takes several operands, with its other arguments apart from those. */
+FX_API fx_output *fx_call_op_on_list(fx_scope *scope, const char *op, size_t count, fx_output *const *operands,
+                                     size_t other_count, fx_output *const *others);
+
+/* A shape: an int64 vector of integer scalars, which may differ in dtype. */
+FX_API fx_output *fx_sizes(fx_scope *scope, size_t count, fx_output *const *sizes);
+
 /* The value, known to have these sizes: integer scalars, or NULL for any. Runs check what is not proved. */
 FX_API fx_output *fx_set_shape(fx_scope *scope, fx_output *value, int rank, fx_output *const *sizes);
+
+/* Prints one or more values on a line of the standard output when it runs, and returns the first. */
+FX_API fx_output *fx_print(fx_scope *scope, size_t count, fx_output *const *values);
 
 /* A loaded model's signature, inlined. Inputs and outputs are in its order. The model must outlive the scope and what
  * is compiled from it. */

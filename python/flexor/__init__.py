@@ -1,9 +1,23 @@
 """Flexor runs TensorFlow graphs without TensorFlow, and knows every dimension as a formula."""
 
-from flexor import _loader, _native  # noqa: F401 - _loader must come first
-from flexor._errors import Error, FileError, InputError, ModelError, NotFoundError, OutOfMemoryError, UnsupportedError
+from flexor import _loader, _native, _ops, random  # noqa: F401 - _loader must come first
+from flexor._control import cond, print, scan, while_loop
+from flexor._errors import (
+    Error,
+    FileError,
+    InputError,
+    ModelError,
+    NotFoundError,
+    OutOfMemoryError,
+    TraceError,
+    UnsupportedError,
+)
+from flexor._function import Function, function
 from flexor._model import Model, load, set_threads
+from flexor._ops import *  # noqa: F403
 from flexor._spec import Dim, Finding, Spec
+from flexor._trace import Tensor
+from flexor._variable import Variable
 
 __version__: str = _native.version
 
@@ -12,13 +26,24 @@ __all__ = [
     "Error",
     "FileError",
     "Finding",
+    "Function",
     "InputError",
     "Model",
     "ModelError",
     "NotFoundError",
     "OutOfMemoryError",
     "Spec",
+    "Tensor",
+    "TraceError",
     "UnsupportedError",
+    "Variable",
+    "cond",
+    "function",
     "load",
+    "print",
+    "random",
+    "scan",
     "set_threads",
+    "while_loop",
 ]
+__all__ += _ops.__all__

@@ -11,24 +11,53 @@ from flexor._errors import InputError
 
 _KINDS = {"bool": "bool", "int": "integer", "uint": "integer", "float": "real", "bfloat": "real", "complex": "complex"}
 _DIGITS = "0123456789"
+_DTYPES = {"bool", "bfloat16", "float16", "float32", "float64", "complex64", "complex128", "string"}
+_DTYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
 
 def _storage(dtype: str) -> str:
     return "uint16" if dtype == "bfloat16" else dtype
 
 
-def _strings(value: Any, name: str) -> NDArray[Any]:
+def dtype_name(dtype: Any) -> str:
+    """Flexor's name for a dtype that is given by its name, or as NumPy, TensorFlow, PyTorch or JAX has it."""
+    name = dtype if isinstance(dtype, str) else str(getattr(dtype, "name", dtype)).removeprefix("torch.")
+    if name in _DTYPES:
+        return name
+    try:
+        own = np.dtype(dtype)
+    except TypeError:
+        raise InputError(f"{dtype!r} is not a dtype") from None
+    if own.name not in _DTYPES and own.kind not in "OSU":
+        raise InputError(f"Flexor has no dtype {own}")
+    return "string" if own.kind in "OSU" else own.name
+
+
+def dtype_of(array: NDArray[Any]) -> str:
+    return dtype_name(array.dtype)
+
+
+def in_dtype(value: Any, dtype: str, name: str) -> NDArray[Any]:
+    """What `convert` gives, as NumPy writes that dtype."""
+    array = convert(value, dtype, name)
+    make, own = maker(dtype)
+    return make(array.shape, own, array) if dtype == "bfloat16" else array
+
+
+def _strings(value: Any, name: str | None) -> NDArray[Any]:
     items = np.array(value, dtype=object, order="C")
     flat = items.reshape(-1)
     for index, item in enumerate(flat):
         if not isinstance(item, (str, bytes)):
             given = getattr(value, "dtype", type(item).__name__)
+            if name is None:
+                raise InputError(f"an array of objects must hold strings, not {type(item).__name__}")
             raise InputError(f"the input '{name}' must be string, not {given}")
         flat[index] = item.encode(errors="surrogateescape") if isinstance(item, str) else item
     return items
 
 
-def convert(value: Any, dtype: str, name: str) -> NDArray[Any]:
+def convert(value: Any, dtype: str, name: str | None) -> NDArray[Any]:
     """A contiguous, aligned array with the bytes of `dtype`.
 
     An array may differ from it in width, but not in kind. Python's own numbers have no dtype, and may be any that fit.
@@ -43,7 +72,7 @@ def convert(value: Any, dtype: str, name: str) -> NDArray[Any]:
     kind = _KINDS.get(given.rstrip(_DIGITS))
     if kind is None or (hasattr(value, "dtype") and kind != _KINDS[dtype.rstrip(_DIGITS)]):
         raise InputError(f"the input '{name}' must be {dtype}, not {'string' if array.dtype.kind in 'SU' else given}")
-    array = np.require(array, array.dtype.newbyteorder("="), "CA").view(_storage(given))
+    array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"]).view(_storage(given))
     if given == dtype:
         return array
     try:

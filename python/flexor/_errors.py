@@ -17,6 +17,10 @@ class UnsupportedError(Error, ValueError):
     """A valid model that needs something Flexor lacks."""
 
 
+class TraceError(Error, TypeError):
+    """Python code that needs, while it is traced, what is known only when it runs."""
+
+
 class FileError(Error, OSError):
     """A file that cannot be read."""
 

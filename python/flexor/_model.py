@@ -1,21 +1,31 @@
 """Loading and running models."""
 
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
-from flexor import _native
+import numpy as np
+
+from flexor import _kinds, _native, _trace
 from flexor._errors import InputError
-from flexor._spec import Dim, Finding, Spec, size_from, spec_from
+from flexor._spec import Dim, Finding, Spec, shape_from, size_from, spec_from
 
 Names = str | Iterable[str] | None
 
 
 class Model:
-    """One way through a loaded model. Make it with `load`. Any number of threads may call it at once."""
+    """One way through a loaded model. Make it with `load`. Any number of threads may call it at once.
 
-    def __init__(self, native: _native.Model) -> None:
-        self._native = native
+    A pickle holds the model's files, so it loads on another machine, with the variables as those files have them.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], choices: tuple[Any, ...]) -> None:
+        self._native = native = _native.Model(os.fsencode(path), *choices)
+        self._path, self._choices = Path(os.fsdecode(path)).absolute(), choices
         self.inputs: dict[str, Spec] = {spec[0]: spec_from(spec) for spec in native.inputs()}
         self.outputs: dict[str, Spec] = {spec[0]: spec_from(spec) for spec in native.outputs()}
 
@@ -27,7 +37,33 @@ class Model:
             if named and (twice := named.keys() & inputs.keys()):
                 raise InputError(f"the input '{min(twice)}' is given twice")
             named.update(inputs)
+        if trace := _trace.active.get():
+            return self._call_in(trace, named)
+        for value in named.values():
+            if type(value) is not np.ndarray:
+                kind, arrays = _kinds.lend(named.values())
+                results = self._native.run(dict(zip(named, arrays, strict=True)))
+                return {name: kind.wrap(array) for name, array in results.items()}
         return self._native.run(named)
+
+    def _call_in(self, trace: _trace.Trace, named: Mapping[str, Any]) -> dict[str, Any]:
+        specs = list(self.inputs.values())
+        inputs: list[_native.Value | None] = [None] * len(specs)
+        for name, value in named.items():
+            index = self._native.find_input(name)
+            inputs[index] = trace.value(value, specs[index].dtype)
+        trace.used[id(self)] = self
+        return dict(zip(self.outputs, map(trace.tensor, trace.scope.model(self._native, inputs)), strict=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        path = self._path.parent if self._path.stem == "saved_model" and self._path.is_file() else self._path
+        if path.is_dir():
+            files = list(path.rglob("*"))
+        else:  # A .meta graph has its checkpoint beside it.
+            stem = f"{path.stem}." if path.suffix == ".meta" else None
+            files = [path, *(file for file in path.parent.iterdir() if stem and file.name.startswith(stem))]
+        contents = {str(file.relative_to(path.parent)): file.read_bytes() for file in files if file.is_file()}
+        return _unpickle, (contents, str(self._path.relative_to(path.parent)), self._choices)
 
     def _findings(self, kind: int) -> list[Finding]:
         return [
@@ -52,10 +88,29 @@ class Model:
 
     def shape_of(self, name: str) -> tuple[int | Dim, ...] | None:
         """The shape of an input, an output or any tensor on the way, by its TensorFlow name."""
-        return spec_from(self._native.tensor(name)).shape
+        return shape_from(self._native.tensor(name))
 
     def __repr__(self) -> str:
         return f"<flexor.Model ({', '.join(self.inputs)}) -> ({', '.join(self.outputs)})>"
+
+
+def _unpickle(contents: Mapping[str, bytes], path: str, choices: tuple[Any, ...]) -> Model:
+    folder = Path(tempfile.mkdtemp(prefix="flexor-"))
+    try:
+        for name, data in contents.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        model = Model(folder / path, choices)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    weakref.finalize(model, _remove, folder, os.getpid())
+    return model
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child leaves them to its parent.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _names(names: Names) -> tuple[str, ...] | None:
@@ -82,7 +137,7 @@ def load(
     any tensors of the graph. `shapes` fixes, names or ties the sizes of tensors, as in `{"x": ("batch", 12, None)}`.
     """
     sizes = tuple((name, _sizes(name, shape)) for name, shape in (shapes or {}).items())
-    return Model(_native.Model(os.fsencode(path), signature, _names(tags), _names(inputs), _names(outputs), sizes))
+    return Model(path, (signature, _names(tags), _names(inputs), _names(outputs), sizes))
 
 
 def set_threads(count: int) -> None:

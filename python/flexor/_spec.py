@@ -32,10 +32,13 @@ class Dim:
 
 @dataclass(frozen=True)
 class Spec:
-    """A tensor's dtype, by its name, and its shape, which is None if even the rank is unknown."""
+    """A tensor's dtype, by its name, and its shape, which is None if even the rank is unknown.
+
+    In a signature, a size may also be a name, which ties sizes together, or None for any.
+    """
 
     dtype: str
-    shape: tuple[int | Dim, ...] | None
+    shape: tuple[int | Dim | str | None, ...] | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,9 @@ def size_from(size: int | _native.Formula) -> int | Dim:
     return size if isinstance(size, int) else Dim(size)
 
 
+def shape_from(spec: _native.SpecTuple) -> tuple[int | Dim, ...] | None:
+    return None if spec[2] is None else tuple(map(size_from, spec[2]))
+
+
 def spec_from(spec: _native.SpecTuple) -> Spec:
-    _, dtype, shape = spec
-    return Spec(dtype, None if shape is None else tuple(map(size_from, shape)))
+    return Spec(spec[1], shape_from(spec))

@@ -9,6 +9,12 @@ typedef struct {
     PyObject *input_indices;              /* a dict, by name */
 } model_object;
 
+PyTypeObject *model_type;
+
+fx_signature *signature_of(PyObject *self) {
+    return ((model_object *)self)->signature;
+}
+
 typedef const fx_spec *(*spec_at)(const fx_signature *signature, size_t index);
 
 static PyObject *list_specs(model_object *self, spec_at at, bool names_only) {
@@ -110,6 +116,11 @@ static bool find_input(const model_object *self, PyObject *name, size_t *index) 
     return kept;
 }
 
+static PyObject *model_find_input(PyObject *self, PyObject *name) {
+    size_t index;
+    return find_input((model_object *)self, name, &index) ? PyLong_FromSize_t(index) : NULL;
+}
+
 static bool borrow_inputs(const model_object *self, PyObject *given, borrowed_tensor *borrowed, fx_tensor **inputs) {
     PyObject *name, *value;
     size_t index;
@@ -165,6 +176,7 @@ static PyObject *model_run(PyObject *object, PyObject *given) {
 }
 
 static PyMethodDef methods[] = {
+    {"find_input", model_find_input, METH_O, NULL},
     {"findings", model_findings, METH_O, NULL},
     {"tensor", model_tensor, METH_O, NULL},
     {"inputs", model_inputs, METH_NOARGS, NULL},

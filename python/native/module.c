@@ -4,6 +4,12 @@ PyObject *text_object(const char *text) {
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
 }
 
+PyObject *imported(const char *module, const char *name) {
+    PyObject *found = PyImport_ImportModule(module), *attribute = found ? PyObject_GetAttrString(found, name) : NULL;
+    Py_XDECREF(found);
+    return attribute;
+}
+
 bool raise_error(fx_code code, PyObject *message) {
     PyObject *errors = message ? PyImport_ImportModule("flexor._errors") : NULL;
     PyObject *error = errors ? PyObject_CallMethod(errors, "error_for", "iO", code, message) : NULL;
@@ -58,6 +64,7 @@ static PyObject *set_threads(PyObject *module, PyObject *argument) {
 
 static PyMethodDef functions[] = {
     {"cast", cast_array, METH_VARARGS, NULL},
+    {"run", run_by_name, METH_VARARGS, NULL},
     {"set_threads", set_threads, METH_O, NULL},
     {0},
 };
@@ -69,11 +76,15 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
 
 PyMODINIT_FUNC PyInit__native(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "flexor._native", NULL, -1, functions};
-    PyObject *module = PyModule_Create(&definition);
-    if (module && (memory_type = add_type(module, &memory_spec)) && (formula_type = add_type(module, &formula_spec)) &&
-        add_type(module, &model_spec) && !PyModule_AddStringConstant(module, "version", fx_version()) &&
-        !PyModule_AddStringConstant(module, "isa", fx_isa()))
-        return module;
-    Py_XDECREF(module);
-    return NULL;
+    PyObject *module = PyModule_Create(&definition), *ops = module ? list_ops() : NULL;
+    if (!(ops && (memory_type = add_type(module, &memory_spec)) && (formula_type = add_type(module, &formula_spec)) &&
+          (model_type = add_type(module, &model_spec)) && (variable_type = add_type(module, &variable_spec)) &&
+          (executable_type = add_type(module, &executable_spec)) && add_type(module, &scope_spec) &&
+          !PyModule_AddObjectRef(module, "ops", ops) &&
+          !PyModule_AddObjectRef(module, "Value", (PyObject *)&PyCapsule_Type) &&
+          !PyModule_AddStringConstant(module, "version", fx_version()) &&
+          !PyModule_AddStringConstant(module, "isa", fx_isa())))
+        Py_CLEAR(module);
+    Py_XDECREF(ops);
+    return module;
 }

@@ -4,7 +4,7 @@
 #include <Python.h>
 #include <string.h>
 
-#include <flexor/flexor.h>
+#include <flexor/scope.h>
 
 /* ---- module.c ---- */
 
@@ -16,6 +16,9 @@ bool succeeded(fx_status status);
 
 /* A name or message from the library, which need not be UTF-8. */
 PyObject *text_object(const char *text);
+
+/* An attribute of a module. */
+PyObject *imported(const char *module, const char *name);
 
 /* A new instance of one of the module's types, and the end of its tp_dealloc. */
 PyObject *new_instance(PyTypeObject *type);
@@ -44,11 +47,18 @@ typedef struct {
 
 /* Borrows an array that has this dtype as it is. Anything else goes through flexor._arrays.convert first. */
 bool borrow_tensor(PyObject *value, fx_dtype dtype, PyObject *name, borrowed_tensor *borrowed);
+
+/* The same in the array's own dtype. */
+bool borrow_array(PyObject *array, borrowed_tensor *borrowed);
+
+/* False, with no exception, unless the object's memory can be used as it is. */
+bool borrow_as_it_is(PyObject *value, borrowed_tensor *borrowed);
 void return_tensor(borrowed_tensor *borrowed);
 
 /* Consumes the tensor. */
 PyObject *array_from_tensor(fx_tensor *tensor);
 
+fx_dtype dtype_named(const char *name);
 PyObject *cast_array(PyObject *module, PyObject *arguments);
 
 /* ---- formula.c ---- */
@@ -80,3 +90,46 @@ PyObject *find_tensor(fx_signature *signature, PyObject *name, PyObject *owner);
 /* ---- model.c ---- */
 
 extern PyType_Spec model_spec;
+extern PyTypeObject *model_type;
+
+fx_signature *signature_of(PyObject *self);
+
+/* ---- ops.c ---- */
+
+/* By each op's name: its function, and the role of each of its parameters by name. */
+PyObject *list_ops(void);
+PyObject *run_by_name(PyObject *module, PyObject *arguments);
+
+/* ---- scope.c ---- */
+
+extern PyType_Spec scope_spec;
+
+fx_scope *scope_of(PyObject *self);
+
+/* From a list of values and None. Start from {0}, and free `items` with PyMem_Free even after a failure. */
+typedef struct {
+    size_t count;
+    fx_output **items;
+} value_list;
+
+/* Converters for "O&", to an fx_output * and a value_list. */
+int read_value(PyObject *object, void *value);
+int read_values(PyObject *list, void *result);
+
+/* What a Scope has just built, or else its error. */
+PyObject *value_object(PyObject *self, fx_output *value);
+PyObject *output_list(PyObject *self, const fx_operation *operation);
+
+/* ---- executable.c ---- */
+
+extern PyType_Spec executable_spec;
+extern PyTypeObject *executable_type;
+
+PyObject *compile_scope(PyObject *owner, PyObject *arguments);
+
+/* ---- variable.c ---- */
+
+extern PyType_Spec variable_spec;
+extern PyTypeObject *variable_type;
+
+fx_variable *variable_of(PyObject *self);

@@ -22,11 +22,12 @@ static void memory_free(PyObject *self) {
 PyType_Spec memory_spec = {"flexor._native.Memory", sizeof(memory), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION,
                            (PyType_Slot[]){{Py_bf_getbuffer, memory_buffer}, {Py_tp_dealloc, memory_free}, {0}}};
 
-/* Calls a function of flexor._arrays with one text. */
-static PyObject *ask_arrays(const char *function, const char *text) {
-    PyObject *module = PyImport_ImportModule("flexor._arrays");
-    PyObject *answer = module ? PyObject_CallMethod(module, function, "s", text) : NULL;
-    Py_XDECREF(module);
+/* Calls a function of flexor._arrays with a tuple, which it consumes. */
+static PyObject *ask_arrays(const char *name, PyObject *arguments) {
+    PyObject *function = arguments ? imported("flexor._arrays", name) : NULL;
+    PyObject *answer = function ? PyObject_CallObject(function, arguments) : NULL;
+    Py_XDECREF(function);
+    Py_XDECREF(arguments);
     return answer;
 }
 
@@ -67,21 +68,38 @@ static bool wrap_strings(borrowed_tensor *borrowed) {
     return wrap_view(borrowed, FX_STRING, borrowed->strings);
 }
 
-bool borrow_tensor(PyObject *value, fx_dtype dtype, PyObject *name, borrowed_tensor *borrowed) {
+bool borrow_as_it_is(PyObject *value, borrowed_tensor *borrowed) {
     Py_buffer *view = &borrowed->view;
-    if (PyObject_CheckBuffer(value) && !PyBytes_Check(value)) {
-        if (!PyObject_GetBuffer(value, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) && dtype_of_view(view) == dtype &&
-            (uintptr_t)view->buf % (size_t)view->itemsize == 0)
-            return wrap_view(borrowed, dtype, view->buf);
-        PyErr_Clear();
-        PyBuffer_Release(view);
-    }
-    PyObject *module = PyImport_ImportModule("flexor._arrays");
-    borrowed->owner = module ? PyObject_CallMethod(module, "convert", "OsO", value, fx_dtype_name(dtype), name) : NULL;
-    Py_XDECREF(module);
-    if (!borrowed->owner || PyObject_GetBuffer(borrowed->owner, view, PyBUF_C_CONTIGUOUS))
+    if (!PyObject_CheckBuffer(value) || PyBytes_Check(value))
         return false;
-    return dtype == FX_STRING ? wrap_strings(borrowed) : wrap_view(borrowed, dtype, view->buf);
+    fx_dtype dtype =
+        PyObject_GetBuffer(value, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) ? FX_UNKNOWN_DTYPE : dtype_of_view(view);
+    if (dtype && !((uintptr_t)view->buf & (uintptr_t)(view->itemsize - 1)) && wrap_view(borrowed, dtype, view->buf))
+        return true;
+    PyErr_Clear();
+    PyBuffer_Release(view);
+    return false;
+}
+
+bool borrow_tensor(PyObject *value, fx_dtype dtype, PyObject *name, borrowed_tensor *borrowed) {
+    if (borrow_as_it_is(value, borrowed) && fx_tensor_dtype(borrowed->tensor) == dtype)
+        return true;
+    return_tensor(borrowed);
+    *borrowed =
+        (borrowed_tensor){.owner = ask_arrays("convert", Py_BuildValue("OsO", value, fx_dtype_name(dtype), name))};
+    if (!borrowed->owner || PyObject_GetBuffer(borrowed->owner, &borrowed->view, PyBUF_C_CONTIGUOUS))
+        return false;
+    return dtype == FX_STRING ? wrap_strings(borrowed) : wrap_view(borrowed, dtype, borrowed->view.buf);
+}
+
+bool borrow_array(PyObject *array, borrowed_tensor *borrowed) {
+    if (borrow_as_it_is(array, borrowed))
+        return true;
+    PyObject *dtype = ask_arrays("dtype_of", PyTuple_Pack(1, array));
+    const char *name = dtype ? PyUnicode_AsUTF8AndSize(dtype, NULL) : NULL;
+    bool sound = name && borrow_tensor(array, dtype_named(name), Py_None, borrowed);
+    Py_XDECREF(dtype);
+    return sound;
 }
 
 void return_tensor(borrowed_tensor *borrowed) {
@@ -121,7 +139,8 @@ PyObject *array_from_tensor(fx_tensor *tensor) {
         return NULL;
     }
     holder->tensor = tensor;
-    PyObject *maker = makers[dtype] ? makers[dtype] : (makers[dtype] = ask_arrays("maker", fx_dtype_name(dtype)));
+    PyObject *maker = makers[dtype] ? makers[dtype]
+                                    : (makers[dtype] = ask_arrays("maker", Py_BuildValue("(s)", fx_dtype_name(dtype))));
     PyObject *shape = maker ? shape_tuple(tensor) : NULL;
     PyObject *data = !shape ? NULL : dtype == FX_STRING ? string_list(tensor) : Py_NewRef(&holder->base);
     PyObject *array =
@@ -133,7 +152,7 @@ PyObject *array_from_tensor(fx_tensor *tensor) {
     return array;
 }
 
-static fx_dtype dtype_named(const char *name) {
+fx_dtype dtype_named(const char *name) {
     fx_dtype dtype = FX_STRING;
     while (dtype && strcmp(fx_dtype_name(dtype), name) != 0)
         dtype--;

@@ -102,10 +102,16 @@ static fx_values build_for_each(const fx_replay *replay, const fx_operation *ope
                          : op_list_new(b, loop->results[i].dtype, hint_for(b, &loop->results[i].shape), work.steps);
     initial[results] = fx_integer(b, 0);
     fx_value **outputs = op_while(b, results + 1, initial, &(fx_loop_parts){has_more, build_step, &work});
-    for (int i = loop->carried; i < results; i++)
-        outputs[i] = op_ensure_size(
-            b, op_list_stack(b, outputs[i], loop->results[i].dtype, hint_for(b, &loop->results[i].shape)), 0,
-            work.steps);
+    fx_output *const *yielded = operation->parts[0]->results.items;
+    for (int i = loop->carried; i < results; i++) {
+        /* A carried value tells the shape of its own history, even if there are no steps. */
+        int source = 0;
+        while (source < loop->carried && yielded[source] != yielded[i])
+            source++;
+        fx_value *hint =
+            source < loop->carried ? op_shape(b, outputs[source], FX_INT64) : hint_for(b, &loop->results[i].shape);
+        outputs[i] = op_ensure_size(b, op_list_stack(b, outputs[i], loop->results[i].dtype, hint), 0, work.steps);
+    }
     return (fx_values){outputs, results, results};
 }
 

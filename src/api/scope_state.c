@@ -1,8 +1,10 @@
-/* What a scope shares with the world outside it: variables and loaded models. */
+/* What a scope shares with the world outside it: variables, the standard output and loaded models. */
 #include "api/model.h"
 #include "api/scope.h"
 #include "api/tensor.h"
 #include "ops/shape.h"
+#include "ops/state.h"
+#include "ops/strings.h"
 #include "ops/variable.h"
 
 typedef struct {
@@ -61,7 +63,7 @@ static fx_values use_variable(fx_builder *b, const void *attributes, int count, 
     if (!count)
         return fx_only(b, op_read_variable(b, variable));
     fx_value *value = op_ensure_shape(b, inputs[0], &variable->declared);
-    op_write_variable(b, variable, value);
+    op_write_variable(b, variable, value, true);
     return fx_only(b, value);
 }
 
@@ -71,6 +73,23 @@ fx_output *fx_read(fx_scope *scope, fx_variable *variable) {
 
 fx_output *fx_assign(fx_scope *scope, fx_variable *variable, fx_output *value) {
     return fx_operation_output(fx_record(scope, "assign", use_variable, variable, 0, 1, 1, &value), 0);
+}
+
+static fx_values print(fx_builder *b, const void *attributes, int count, fx_value *const *inputs) {
+    enum { SHOWN = 3 }; /* entries from each end of an axis */
+    fx_value **texts = FX_NEW(b->arena, fx_value *, count);
+    if (!count)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "it needs a value");
+    for (int i = 0; i < count; i++)
+        texts[i] =
+            inputs[i]->dtype == FX_STRING && !inputs[i]->shape.rank ? inputs[i] : op_summary(b, inputs[i], SHOWN);
+    op_print(b, &(fx_printing){"\n", .times = -1, .to_output = true},
+             op_join(b, op_string(b, (fx_string){" ", 1}), count, texts), 0, NULL);
+    return fx_only(b, inputs[0]);
+}
+
+fx_output *fx_print(fx_scope *scope, size_t count, fx_output *const *values) {
+    return fx_operation_output(fx_record(scope, "print", print, NULL, 0, count, count, values), 0);
 }
 
 typedef struct {

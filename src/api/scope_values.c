@@ -125,6 +125,37 @@ fx_output *fx_call_op(fx_scope *scope, const char *op, size_t count, fx_output *
     return fx_operation_output(fx_record(scope, definition->name, table_op, definition, 0, 0, count, arguments), 0);
 }
 
+typedef struct {
+    size_t counts[2];
+    fx_output *const *lists[2];
+    fx_outputs joined;
+} joining;
+
+static void join_lists(fx_scope *scope, void *context) {
+    joining *work = context;
+    for (int list = 0; list < 2; list++)
+        for (size_t i = 0; i < work->counts[list]; i++)
+            FX_PUSH(scope->recording->shown->arena, work->joined, work->lists[list][i]);
+}
+
+fx_output *fx_call_op_on_list(fx_scope *scope, const char *op, size_t count, fx_output *const *operands,
+                              size_t other_count, fx_output *const *others) {
+    joining work = {{count, other_count}, {operands, others}};
+    return fx_scope_try(scope, join_lists, &work) ? fx_call_op(scope, op, (size_t)work.joined.count, work.joined.items)
+                                                  : NULL;
+}
+
+static fx_values stack_sizes(fx_builder *b, const void *attributes, int count, fx_value *const *inputs) {
+    fx_value **wide = FX_NEW(b->arena, fx_value *, count);
+    for (int i = 0; i < count; i++)
+        wide[i] = op_ensure_rank(b, op_int64(b, inputs[i]), 0);
+    return fx_only(b, count ? op_stack(b, 0, count, wide) : fx_integers(b, 0, NULL));
+}
+
+fx_output *fx_sizes(fx_scope *scope, size_t count, fx_output *const *sizes) {
+    return fx_operation_output(fx_record(scope, "sizes", stack_sizes, NULL, 0, count, count, sizes), 0);
+}
+
 static fx_values set_shape(fx_builder *b, const void *attributes, int count, fx_value *const *inputs) {
     fx_value *x = op_ensure_rank(b, inputs[0], count - 1);
     for (int axis = 0; axis < count - 1; axis++)

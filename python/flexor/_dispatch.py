@@ -1,0 +1,56 @@
+"""Sends a call of an op to the kind of array that it is made on."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from flexor import _kinds, _nest, _tensorflow, _trace
+from flexor._call import Call, Role, type_name
+from flexor._errors import InputError
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, (numbers.Number, np.generic, list, tuple, range, str, bytes))
+
+
+def call(op: str, values: tuple[Any, ...]) -> Any:
+    """Takes a value, or None, for each of the op's parameters."""
+    if _trace.active.get() and any(isinstance(leaf, _kinds.Symbol) for leaf in _nest.leaves(values)):
+        return _trace.current().call(Call(op, values))
+    given = Call(op, values)
+    arrays, kinds = [], set()
+    for index, (value, role) in enumerate(zip(given.values, given.roles, strict=True)):
+        if role > Role.ARRAY or value is None:
+            continue
+        kind = _kinds.kind_of(value)
+        if kind is _kinds.TRACED:
+            given.values[index], kind = value.numpy(), _kinds.NUMPY
+        if kind is None and not _is_plain(value):
+            raise InputError(
+                f"{op}: its '{given.names[index]}' is a {type_name(value)}, "
+                f"which is not an array of NumPy, TensorFlow, PyTorch, JAX or Dask"
+            )
+        arrays.append(value)
+        kinds.add(kind)
+    kinds.discard(None)
+    if not kinds and (not arrays or any(isinstance(value, np.generic) for value in arrays)):
+        kinds.add(_kinds.NUMPY)
+    if any(isinstance(kind, _kinds.Dask) for kind in kinds) and len(kinds - {_kinds.NUMPY}) == 1:
+        from flexor import _dask
+
+        return _dask.run(given)
+    if not kinds and _trace.active.get():
+        return _trace.current().call(given)
+    if len(kinds) != 1:
+        types = " and ".join(dict.fromkeys(map(type_name, arrays)))
+        raise InputError(
+            f"{op}: its arrays must be of one kind, not {types}"
+            if kinds
+            else f"{op}: it needs an array, and is given only {types}"
+        )
+    (kind,) = kinds
+    assert kind
+    if isinstance(kind, _kinds.TensorFlow) and not kind.tf.executing_eagerly():
+        return _tensorflow.add_to_graph(kind, given)
+    return kind.run(given)

@@ -1,0 +1,189 @@
+"""Python functions that are traced into graphs."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from flexor import _arrays, _kinds, _nest, _trace
+from flexor._errors import InputError
+from flexor._spec import Spec
+from flexor._variable import Variable
+
+
+def _is_input(leaf: Any) -> bool:
+    return isinstance(leaf, np.generic) or (_kinds.kind_of(leaf) is not None and not isinstance(leaf, Variable))
+
+
+class _Same:
+    """Compares an argument that has no hash by its identity, which lasts since this holds it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.value is self.value
+
+
+def _describe(leaf: Any) -> Hashable:
+    if _is_input(leaf):
+        return None
+    return (type(leaf), leaf.hex() if isinstance(leaf, float) else leaf) if isinstance(leaf, Hashable) else _Same(leaf)
+
+
+class Traced:
+    """One trace of a function. `inputs` and `outputs` are its tensors, and `returned` holds the outputs as given."""
+
+    def __init__(self, trace: _trace.Trace, inputs: dict[str, _trace.Tensor], returned: Any) -> None:
+        self.trace, self.inputs = trace, inputs
+        self.returned = _nest.apply(lambda leaf: leaf if leaf is None else trace.tensor(trace.value(leaf)), returned)
+        self.outputs: list[_trace.Tensor] = [leaf for leaf in _nest.leaves(self.returned) if leaf is not None]
+        ends = [[trace.value(tensor) for tensor in tensors] for tensors in (inputs.values(), self.outputs)]
+        self._executable = trace.scope.compile(ends[0], ends[1], True)
+
+    def serves(self, arrays: list[Any]) -> bool:
+        """Whether each size that the Python code needed is what it was then."""
+        sizes = _axis_sizes(self.inputs, arrays) if self.trace.guards else {}
+        try:
+            return all(size.subs(sizes) == actual for size, actual in self.trace.guards)
+        except InputError:  # A formula divides by one of these sizes, which is 0.
+            return False
+
+    def run(self, kind: _kinds.Kind, arrays: list[Any]) -> Any:
+        results = map(kind.wrap, self._executable.run(tuple(arrays)))
+        return _nest.apply(lambda leaf: None if leaf is None else next(results), self.returned)
+
+
+def _axis_sizes(names: Any, arrays: list[Any]) -> dict[str, int]:
+    return {
+        f"{name}.{axis}": size
+        for name, array in zip(names, arrays, strict=True)
+        for axis, size in enumerate(array.shape)
+    }
+
+
+class Function:
+    """What `flexor.function` makes. `trace_count` is how often the Python function has been traced."""
+
+    def __init__(self, python_function: Callable[..., Any], input_signature: Sequence[Any] | None = None) -> None:
+        functools.update_wrapper(self, python_function, updated=())
+        self.python_function = python_function
+        self.input_signature = None if input_signature is None else tuple(input_signature)
+        if not all(isinstance(leaf, Spec) for leaf in _nest.leaves(self.input_signature or ())):
+            raise InputError("an input_signature must hold a flexor.Spec for each argument")
+        self.trace_count = 0
+        self._parameters = inspect.signature(python_function)
+        self._traces: dict[Hashable, list[Traced]] = {}
+        self._lock = threading.RLock()
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._attribute = name
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Function:
+        """As a method, it has traces of its own for each instance."""
+        if instance is None or not hasattr(self, "_attribute"):
+            return self
+        bound = Function(self.python_function.__get__(instance, owner), self.input_signature)
+        own: Function = vars(instance).setdefault(f"_traced_{self._attribute}_{id(self)}", bound)
+        return own
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        owner = inspect.getmodule(self.python_function)
+        name = getattr(self, "__qualname__", "")
+        return name if getattr(owner, name, None) is self else (Function, (self.python_function, self.input_signature))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if _trace.active.get():
+            return self.python_function(*args, **kwargs)
+        if self.input_signature is not None:
+            if kwargs or len(args) != len(self.input_signature):
+                args = self._in_signature_order(args, kwargs)
+            kind, arrays = _kinds.lend(_nest.leaves_as(self.input_signature, args, "the arguments"))
+            return self.traced().run(kind, arrays)
+        bound = self._parameters.bind(*args, **kwargs)
+        bound.apply_defaults()
+        kind, arrays = _kinds.lend(filter(_is_input, _nest.leaves(bound.arguments)))
+        arrays = [np.asarray(array) for array in arrays]
+        key = (
+            _nest.key_of(_describe, bound.arguments),
+            *((array.dtype.kind in "OSU" or array.dtype, array.ndim) for array in arrays),
+        )
+        with self._lock:
+            traces = self._traces.setdefault(key, [])
+            traced = next((each for each in traces if each.serves(arrays)), None)
+            if traced is None:
+                traces.append(traced := self._trace_on(bound, arrays))
+        return traced.run(kind, arrays)
+
+    def _in_signature_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        bound, count = self._parameters.bind(*args, **kwargs), len(self.input_signature or ())
+        if extra := list(bound.arguments.keys() - list(self._parameters.parameters)[:count]):
+            raise InputError(f"the argument '{extra[0]}' is not in the input_signature")
+        bound.apply_defaults()
+        return bound.args[: max(count, len(args))]
+
+    def traced(self) -> Traced:
+        """The one trace of a function that has an input signature."""
+        if self.input_signature is None:
+            raise InputError("the function has no input_signature")
+        with self._lock:
+            if None not in self._traces:
+                self._traces[None] = [self._trace_signature(self.input_signature)]
+            return self._traces[None][0]
+
+    def _trace_signature(self, signature: tuple[Any, ...]) -> Traced:
+        bound = self._parameters.bind(*signature)
+        with _trace.Trace() as trace:
+            inputs = {name: trace.input(name, spec.dtype, spec.shape) for name, spec in _named(bound)}
+            return self._finish(trace, inputs, bound, lambda _: True)
+
+    def _trace_on(self, bound: inspect.BoundArguments, arrays: list[Any]) -> Traced:
+        names = [name for name, leaf in _named(bound) if _is_input(leaf)]
+        with _trace.Trace() as trace:
+            trace.actual_sizes = _axis_sizes(names, arrays)
+            pairs = zip(names, arrays, strict=True)
+            inputs = {name: trace.input(name, _arrays.dtype_of(x), [None] * x.ndim) for name, x in pairs}
+            return self._finish(trace, inputs, bound, _is_input)
+
+    def _finish(
+        self,
+        trace: _trace.Trace,
+        inputs: dict[str, _trace.Tensor],
+        bound: inspect.BoundArguments,
+        is_input: Callable[[Any], bool],
+    ) -> Traced:
+        # Each argument gets a tensor of its own, so that `inputs` stay placeholders whatever shapes are set.
+        rest = (trace.tensor(trace.value(tensor)) for tensor in inputs.values())
+        bound.arguments = _nest.apply(lambda leaf: next(rest) if is_input(leaf) else leaf, bound.arguments)
+        traced = Traced(trace, inputs, self.python_function(*bound.args, **bound.kwargs))
+        self.trace_count += 1
+        return traced
+
+
+def _named(bound: inspect.BoundArguments) -> list[tuple[str, Any]]:
+    return [pair for name, value in bound.arguments.items() for pair in _nest.named_leaves(value, name)]
+
+
+@overload
+def function(func: Callable[..., Any], input_signature: Sequence[Any] | None = None) -> Function: ...
+@overload
+def function(*, input_signature: Sequence[Any] | None = None) -> Callable[[Callable[..., Any]], Function]: ...
+def function(func: Callable[..., Any] | None = None, input_signature: Sequence[Any] | None = None) -> Any:
+    """Compiles a Python function of arrays, by calling it on `Tensor`s and keeping the ops that it applies.
+
+    With an `input_signature` of one `Spec` for each argument, it is traced once. Without one it is traced once for each
+    set of dtypes, ranks and arguments that are not arrays, and again only where its code needed an actual size.
+    """
+    return (
+        functools.partial(Function, input_signature=input_signature)
+        if func is None
+        else Function(func, input_signature)
+    )

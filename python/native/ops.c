@@ -1,0 +1,227 @@
+/* The ops as Python functions. A call on NumPy's arrays and plain numbers runs from here; any other goes to
+ * flexor._dispatch, which comes back through `run` with arguments that need no more converting. */
+#include "native.h"
+
+enum { MOST_PARAMETERS = 12, MOST_NUMBERS = 12 };
+
+typedef struct {
+    borrowed_tensor borrowed;
+    union {
+        int64_t integers[MOST_NUMBERS];
+        double real;
+        bool truth;
+        fx_string text;
+    };
+} argument;
+
+/* Of each function's own module object. With a module for its `self`, a function prints and pickles by its name. */
+typedef struct {
+    const fx_op_definition *op;
+    int count, positional;
+    PyMethodDef method;
+    PyObject *doc;
+} op_state;
+
+static PyTypeObject *ndarray;
+
+/* One that is out of range is clamped, which keeps it past every size and index. */
+static int64_t integer_of(PyObject *value) {
+    int overflow;
+    int64_t integer = PyLong_AsLongLongAndOverflow(value, &overflow);
+    return !overflow ? integer : overflow > 0 ? INT64_MAX : INT64_MIN;
+}
+
+static bool wrap(argument *given, fx_dtype dtype, int rank, int64_t length) {
+    fx_status status = fx_tensor_wrap(dtype, rank, &length, given->integers, &given->borrowed.tensor);
+    fx_status_free(status);
+    return !status;
+}
+
+/* A number, a str, or a short tuple or list of int. False, with no exception, for anything else. */
+static bool read_plain(PyObject *value, argument *given) {
+    if (PyLong_CheckExact(value)) {
+        given->integers[0] = integer_of(value);
+        return wrap(given, FX_INT64, 0, 0);
+    }
+    if (PyBool_Check(value)) {
+        given->truth = value == Py_True;
+        return wrap(given, FX_BOOL, 0, 0);
+    }
+    if (PyFloat_CheckExact(value)) {
+        given->real = PyFloat_AsDouble(value);
+        return wrap(given, FX_FLOAT64, 0, 0);
+    }
+    if (PyUnicode_CheckExact(value)) {
+        Py_ssize_t size = 0;
+        given->text.data = PyUnicode_AsUTF8AndSize(value, &size);
+        given->text.size = (size_t)size;
+        PyErr_Clear();
+        return given->text.data && wrap(given, FX_STRING, 0, 0);
+    }
+    bool tuple = PyTuple_CheckExact(value);
+    Py_ssize_t length = tuple || PyList_CheckExact(value) ? PyObject_Size(value) : MOST_NUMBERS + 1;
+    for (Py_ssize_t i = 0; length <= MOST_NUMBERS && i < length; i++) {
+        PyObject *item = tuple ? PyTuple_GetItem(value, i) : PyList_GetItem(value, i);
+        if (!PyLong_CheckExact(item))
+            return false;
+        given->integers[i] = integer_of(item);
+    }
+    return length <= MOST_NUMBERS && wrap(given, FX_INT64, 1, length);
+}
+
+static PyObject *run_op(const fx_op_definition *op, size_t count, fx_tensor *const *tensors) {
+    fx_tensor *result;
+    PyThreadState *thread = PyEval_SaveThread();
+    fx_status status = fx_eager(op, count, tensors, &result);
+    PyEval_RestoreThread(thread);
+    return succeeded(status) ? array_from_tensor(result) : NULL;
+}
+
+static bool read_directly(const op_state *state, PyObject *const *given, argument *read, fx_tensor **tensors,
+                          int *used) {
+    fx_dtype common = FX_UNKNOWN_DTYPE;
+    for (int i = 0; i < state->count; i++) {
+        fx_role role = state->op->parameters[i].role;
+        tensors[i] = NULL;
+        if (given[i] == Py_None)
+            continue;
+        argument *own = &read[(*used)++];
+        own->borrowed = (borrowed_tensor){0};
+        if (role >= FX_ROLE_NUMBERS ? !read_plain(given[i], own)
+                                    : role == FX_ROLE_OPERANDS || Py_TYPE(given[i]) != ndarray ||
+                                          !borrow_as_it_is(given[i], &own->borrowed))
+            return false;
+        tensors[i] = own->borrowed.tensor;
+        if (role == FX_ROLE_OPERAND && common && common != fx_tensor_dtype(tensors[i]))
+            return false;
+        common = role == FX_ROLE_OPERAND ? fx_tensor_dtype(tensors[i]) : common;
+    }
+    return true;
+}
+
+static PyObject *dispatch(const op_state *state, PyObject *const *given) {
+    static PyObject *call;
+    if (!call && !(call = imported("flexor._dispatch", "call")))
+        return NULL;
+    PyObject *tuple = PyTuple_New(state->count);
+    for (int i = 0; tuple && i < state->count; i++)
+        PyTuple_SetItem(tuple, i, Py_NewRef(given[i]));
+    return PyObject_CallFunction(call, "sN", state->op->name, tuple);
+}
+
+static bool place_keyword(const op_state *state, PyObject *name, PyObject *value, PyObject **given) {
+    for (int i = 0; i < state->count; i++)
+        if (!PyUnicode_CompareWithASCIIString(name, state->op->parameters[i].name)) {
+            if (given[i])
+                return PyErr_Format(PyExc_TypeError, "%s() got multiple values for argument '%U'", state->op->name,
+                                    name);
+            given[i] = value;
+            return true;
+        }
+    return PyErr_Format(PyExc_TypeError, "%s() got an unexpected keyword argument '%U'", state->op->name, name);
+}
+
+static PyObject *call_op(PyObject *self, PyObject *const *passed, Py_ssize_t count, PyObject *keywords) {
+    const op_state *state = PyModule_GetState(self);
+    PyObject *given[MOST_PARAMETERS] = {0};
+    if (count > state->positional)
+        return PyErr_Format(PyExc_TypeError, "%s() takes at most %d positional arguments, not %zd", state->op->name,
+                            state->positional, count);
+    for (Py_ssize_t i = 0; i < count; i++)
+        given[i] = passed[i];
+    for (Py_ssize_t i = 0; keywords && i < PyTuple_Size(keywords); i++)
+        if (!place_keyword(state, PyTuple_GetItem(keywords, i), passed[count + i], given))
+            return NULL;
+    for (int i = 0; i < state->count; i++) {
+        if (!given[i] && !state->op->parameters[i].fallback)
+            return PyErr_Format(PyExc_TypeError, "%s() is missing the argument '%s'", state->op->name,
+                                state->op->parameters[i].name);
+        given[i] = given[i] ? given[i] : Py_None;
+    }
+    argument read[MOST_PARAMETERS];
+    fx_tensor *tensors[MOST_PARAMETERS];
+    int used = 0;
+    bool direct = read_directly(state, given, read, tensors, &used);
+    PyObject *result = direct ? run_op(state->op, (size_t)state->count, tensors) : NULL;
+    while (used--)
+        return_tensor(&read[used].borrowed);
+    return direct ? result : dispatch(state, given);
+}
+
+/* run(op, a tuple of arrays, plain numbers and None) */
+PyObject *run_by_name(PyObject *module, PyObject *arguments) {
+    const char *name;
+    PyObject *tuple, *result = NULL;
+    if (!PyArg_ParseTuple(arguments, "sO!", &name, &PyTuple_Type, &tuple))
+        return NULL;
+    size_t count = (size_t)PyTuple_Size(tuple), done = 0;
+    argument *read = PyMem_Calloc(count + 1, sizeof *read + sizeof(fx_tensor *));
+    if (!read)
+        return PyErr_NoMemory();
+    fx_tensor **tensors = (fx_tensor **)(read + count);
+    for (; done < count; done++) {
+        PyObject *value = PyTuple_GetItem(tuple, (Py_ssize_t)done);
+        if (value != Py_None && !read_plain(value, &read[done]) && !borrow_array(value, &read[done].borrowed))
+            break;
+        tensors[done] = read[done].borrowed.tensor;
+    }
+    if (done == count)
+        result = run_op(fx_op_named(name), count, tensors);
+    for (size_t i = 0; i < count; i++)
+        return_tensor(&read[i].borrowed);
+    PyMem_Free(read);
+    return result;
+}
+
+/* Python reads a built-in function's signature from the start of its docstring. */
+static PyObject *document(op_state *state) {
+    PyObject *doc = PyUnicode_FromFormat("%s(", state->op->name);
+    for (const fx_formal *formal = state->op->parameters; formal->name; formal++, state->count++) {
+        PyUnicode_AppendAndDel(
+            &doc, PyUnicode_FromFormat("%s%s%s%s%s", state->count ? ", " : "",
+                                       formal->by_name && state->positional == state->count ? "*, " : "", formal->name,
+                                       formal->fallback ? "=" : "", formal->fallback ? formal->fallback : ""));
+        state->positional += !formal->by_name;
+    }
+    PyUnicode_AppendAndDel(&doc, PyUnicode_FromFormat(")\n--\n\n%s", state->op->summary));
+    return doc;
+}
+
+static PyObject *make_function(const fx_op_definition *op, PyObject *package) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "flexor._native.op", NULL, sizeof(op_state)};
+    PyObject *self = PyModule_Create(&definition), *function = NULL;
+    op_state *state = self ? PyModule_GetState(self) : NULL;
+    if (state && (state->op = op) && (state->doc = document(state))) {
+        state->method = (PyMethodDef){op->name, (PyCFunction)(void (*)(void))call_op, METH_FASTCALL | METH_KEYWORDS,
+                                      PyUnicode_AsUTF8AndSize(state->doc, NULL)};
+        function = PyCFunction_NewEx(&state->method, self, package);
+    }
+    Py_XDECREF(self);
+    return function;
+}
+
+static PyObject *list_formals(const fx_op_definition *op) {
+    PyObject *formals = PyDict_New();
+    for (const fx_formal *formal = op->parameters; formals && formal->name; formal++) {
+        PyObject *role = PyLong_FromLong(formal->role);
+        if (!role || PyDict_SetItemString(formals, formal->name, role))
+            Py_CLEAR(formals);
+        Py_XDECREF(role);
+    }
+    return formals;
+}
+
+PyObject *list_ops(void) {
+    PyObject *package =
+        (ndarray = (PyTypeObject *)imported("numpy", "ndarray")) ? PyUnicode_FromString("flexor") : NULL;
+    PyObject *ops = package ? PyDict_New() : NULL;
+    const fx_op_definition *op;
+    for (size_t i = 0; ops && (op = fx_op_at(i)); i++) {
+        PyObject *entry = Py_BuildValue("NN", make_function(op, package), list_formals(op));
+        if (!entry || PyDict_SetItemString(ops, op->name, entry))
+            Py_CLEAR(ops);
+        Py_XDECREF(entry);
+    }
+    Py_XDECREF(package);
+    return ops;
+}

@@ -1,0 +1,231 @@
+/* A scope, for flexor._trace. Its values are capsules, which are sound only while the scope lives. */
+#include "native.h"
+
+typedef struct {
+    PyObject base;
+    fx_scope *root, *scope; /* the second is that of the branch or loop that is being built */
+} scope_object;
+
+#define VALUE "flexor value"
+
+fx_scope *scope_of(PyObject *self) {
+    return ((scope_object *)self)->scope;
+}
+
+/* An exception from a part of a branch or loop is the cause of the scope's own error, so it is the one raised. */
+static bool built(PyObject *self) {
+    fx_status status = fx_scope_recover(scope_of(self));
+    if (!PyErr_Occurred())
+        return succeeded(status);
+    fx_status_free(status);
+    return false;
+}
+
+PyObject *value_object(PyObject *self, fx_output *value) {
+    return built(self) ? PyCapsule_New(value, VALUE, NULL) : NULL;
+}
+
+PyObject *output_list(PyObject *self, const fx_operation *operation) {
+    PyObject *list = built(self) ? PyList_New(0) : NULL;
+    fx_output *value;
+    for (size_t i = 0; list && (value = fx_operation_output(operation, i)); i++) {
+        PyObject *item = value_object(self, value);
+        if (!item || PyList_Append(list, item))
+            Py_CLEAR(list);
+        Py_XDECREF(item);
+    }
+    return list;
+}
+
+int read_value(PyObject *object, void *value) {
+    return (*(fx_output **)value = PyCapsule_GetPointer(object, VALUE)) != NULL;
+}
+
+int read_values(PyObject *list, void *result) {
+    value_list *read = result;
+    Py_ssize_t count = PyList_Size(list);
+    if (count < 0 || (!(read->items = PyMem_Calloc((size_t)count + 1, sizeof(fx_output *))) && !PyErr_NoMemory()))
+        return false;
+    for (; read->count < (size_t)count; read->count++) {
+        PyObject *item = PyList_GetItem(list, (Py_ssize_t)read->count);
+        if (item != Py_None && !read_value(item, &read->items[read->count]))
+            return false;
+    }
+    return true;
+}
+
+static PyObject *scope_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    scope_object *self = (scope_object *)new_instance(type);
+    if (self && !(self->scope = self->root = fx_scope_new())) {
+        Py_DECREF(self);
+        return PyErr_NoMemory();
+    }
+    return (PyObject *)self;
+}
+
+static void scope_free(PyObject *self) {
+    fx_scope_free(((scope_object *)self)->root);
+    free_instance(self);
+}
+
+/* placeholder(name, dtype, a tuple of str or None for any size; or None for any rank) */
+static PyObject *placeholder(PyObject *self, PyObject *arguments) {
+    const char *name, *dtype;
+    PyObject *shape;
+    if (!PyArg_ParseTuple(arguments, "ssO", &name, &dtype, &shape))
+        return NULL;
+    Py_ssize_t rank = shape == Py_None ? 0 : PyTuple_Size(shape);
+    const char **sizes = rank < 0 ? NULL : PyMem_Calloc((size_t)rank + 1, sizeof *sizes);
+    bool sound = sizes || (rank >= 0 && PyErr_NoMemory());
+    for (Py_ssize_t axis = 0; sound && axis < rank; axis++)
+        sound = PyArg_Parse(PyTuple_GetItem(shape, axis), "z", &sizes[axis]);
+    fx_output *value =
+        sound ? fx_placeholder(scope_of(self), name, dtype_named(dtype), shape == Py_None ? -1 : (int)rank, sizes)
+              : NULL;
+    PyMem_Free((void *)sizes);
+    return value_object(self, value);
+}
+
+static PyObject *constant(PyObject *self, PyObject *array) {
+    borrowed_tensor borrowed = {0};
+    fx_output *value = borrow_array(array, &borrowed) ? fx_const(scope_of(self), borrowed.tensor) : NULL;
+    return_tensor(&borrowed);
+    return value_object(self, value);
+}
+
+static PyObject *call_op(PyObject *self, PyObject *arguments) {
+    const char *op;
+    value_list given = {0};
+    fx_output *value = PyArg_ParseTuple(arguments, "sO&", &op, read_values, &given)
+                           ? fx_call_op(scope_of(self), op, given.count, given.items)
+                           : NULL;
+    PyMem_Free(given.items);
+    return value_object(self, value);
+}
+
+static PyObject *set_shape(PyObject *self, PyObject *arguments) {
+    fx_output *value = NULL;
+    value_list sizes = {0};
+    if (PyArg_ParseTuple(arguments, "O&O&", read_value, &value, read_values, &sizes))
+        value = fx_set_shape(scope_of(self), value, (int)sizes.count, sizes.items);
+    PyMem_Free(sizes.items);
+    return value_object(self, value);
+}
+
+static PyObject *print(PyObject *self, PyObject *list) {
+    value_list given = {0};
+    fx_output *value = read_values(list, &given) ? fx_print(scope_of(self), given.count, given.items) : NULL;
+    PyMem_Free(given.items);
+    return value_object(self, value);
+}
+
+static PyObject *spec(PyObject *self, PyObject *object) {
+    fx_output *value;
+    const fx_spec *found = read_value(object, &value) ? fx_output_spec(value) : NULL;
+    return built(self) ? spec_object(found, self) : NULL;
+}
+
+static PyObject *formula(PyObject *self, PyObject *object) {
+    fx_output *value;
+    const fx_formula *found = read_value(object, &value) ? fx_output_formula(value) : NULL;
+    return !built(self) ? NULL : found ? size_object(found, self) : Py_NewRef(Py_None);
+}
+
+/* variable(Variable, a value to assign or None to read) */
+static PyObject *use_variable(PyObject *self, PyObject *arguments) {
+    PyObject *variable, *given;
+    fx_output *value = NULL;
+    if (PyArg_ParseTuple(arguments, "O!O", variable_type, &variable, &given) &&
+        (given == Py_None || read_value(given, &value)))
+        value = value ? fx_assign(scope_of(self), variable_of(variable), value)
+                      : fx_read(scope_of(self), variable_of(variable));
+    return value_object(self, value);
+}
+
+/* model(Model, a value or None for each of its inputs) */
+static PyObject *call_model(PyObject *self, PyObject *arguments) {
+    PyObject *model;
+    value_list inputs = {0};
+    const fx_operation *call = PyArg_ParseTuple(arguments, "O!O&", model_type, &model, read_values, &inputs)
+                                   ? fx_call_model(scope_of(self), signature_of(model), inputs.items)
+                                   : NULL;
+    PyMem_Free(inputs.items);
+    return output_list(self, call);
+}
+
+typedef struct {
+    scope_object *self;
+    PyObject *callables[2]; /* from a list of values to another */
+    size_t parameter_count;
+} parts;
+
+static void build_part(fx_scope *scope, fx_output *const *parameters, const parts *given, int which) {
+    PyObject *list = PyList_New((Py_ssize_t)given->parameter_count);
+    for (size_t i = 0; list && i < given->parameter_count; i++) {
+        PyObject *item = PyCapsule_New(parameters[i], VALUE, NULL);
+        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item))
+            Py_CLEAR(list);
+    }
+    fx_scope *outer = given->self->scope;
+    given->self->scope = scope;
+    PyObject *returned = PyObject_CallFunction(given->callables[which], "N", list);
+    given->self->scope = outer;
+    value_list results = {0};
+    if (returned && read_values(returned, &results))
+        fx_yield(scope, results.count, results.items);
+    PyMem_Free(results.items);
+    Py_XDECREF(returned);
+}
+
+static void first_part(fx_scope *scope, fx_output *const *parameters, void *context) {
+    build_part(scope, parameters, context, 0);
+}
+
+static void second_part(fx_scope *scope, fx_output *const *parameters, void *context) {
+    build_part(scope, parameters, context, 1);
+}
+
+static PyObject *branch(PyObject *self, PyObject *arguments) {
+    parts given = {(scope_object *)self};
+    fx_output *condition;
+    if (!PyArg_ParseTuple(arguments, "O&OO", read_value, &condition, &given.callables[0], &given.callables[1]))
+        return NULL;
+    return output_list(self, fx_if(scope_of(self), condition, first_part, second_part, &given));
+}
+
+/* loop(inputs, how many are carried, body, condition); with None for a condition it goes along the other inputs. */
+static PyObject *loop(PyObject *self, PyObject *arguments) {
+    parts given = {(scope_object *)self};
+    value_list inputs = {0};
+    Py_ssize_t carried;
+    const fx_operation *operation = NULL;
+    if (PyArg_ParseTuple(arguments, "O&nOO", read_values, &inputs, &carried, &given.callables[0],
+                         &given.callables[1])) {
+        given.parameter_count = inputs.count;
+        operation = given.callables[1] == Py_None
+                        ? fx_for_each(scope_of(self), (size_t)carried, inputs.count, inputs.items, first_part, &given)
+                        : fx_while(scope_of(self), inputs.count, inputs.items, second_part, first_part, &given);
+    }
+    PyMem_Free(inputs.items);
+    return output_list(self, operation);
+}
+
+static PyMethodDef methods[] = {
+    {"branch", branch, METH_VARARGS, NULL},
+    {"compile", compile_scope, METH_VARARGS, NULL},
+    {"constant", constant, METH_O, NULL},
+    {"formula", formula, METH_O, NULL},
+    {"loop", loop, METH_VARARGS, NULL},
+    {"model", call_model, METH_VARARGS, NULL},
+    {"op", call_op, METH_VARARGS, NULL},
+    {"placeholder", placeholder, METH_VARARGS, NULL},
+    {"print", print, METH_O, NULL},
+    {"set_shape", set_shape, METH_VARARGS, NULL},
+    {"spec", spec, METH_O, NULL},
+    {"variable", use_variable, METH_VARARGS, NULL},
+    {0},
+};
+
+PyType_Spec scope_spec = {
+    "flexor._native.Scope", sizeof(scope_object), 0, 0,
+    (PyType_Slot[]){{Py_tp_new, scope_new}, {Py_tp_methods, methods}, {Py_tp_dealloc, scope_free}, {0}}};
