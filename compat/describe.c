@@ -151,6 +151,8 @@ static void fill_gaps(TF_Operation *operation) {
     TF_Graph *graph = operation->graph;
     for (int i = 0; !operation->described && i < operation->outputs.count; i++) {
         fx_output_facts *facts = &operation->outputs.items[i];
+        if (!facts->type && i == 1 && strstr(operation->def->op, "Merge")) /* a loop's, which lowering passes over */
+            *facts = (fx_output_facts){(TF_DataType)FX_PB__DATA_TYPE__DT_INT32};
         if (!facts->type)
             facts->type = fx_compat_type(operation->def, fx_tf_recorded_dtype(operation->def, i));
         if (!fx_is_dense(fx_pb_dtype(facts->type)) && facts->type)
@@ -249,7 +251,7 @@ typedef struct {
 static void find_facts(void *context) {
     question *asked = context;
     if (!asked->output.oper || asked->output.oper->graph != asked->graph)
-        fx_compat_own_name(&asked->graph->arena, asked->graph, asked->output);
+        fx_raise(&asked->graph->arena, fx_reject("the operation is NULL, or of another graph"));
     asked->facts = *fx_compat_facts(asked->output);
 }
 

@@ -180,22 +180,22 @@ static void add_inputs(void *context) {
         FX_PUSH(&work->description->arena, work->description->inputs, ((const TF_Output *)work->given.values)[i]);
 }
 
+static TF_DataType type_of_output(const void *outputs, int index) {
+    return TF_OperationOutputType(((const TF_Output *)outputs)[index]);
+}
+
 FX_API void TF_AddInput(TF_OperationDescription *description, TF_Output input) {
     apply(add_inputs, (change){description, .given = {.count = 1, .values = &input}});
-}
-
-FX_API void TF_AddControlInput(TF_OperationDescription *description, TF_Operation *operation) {
-    TF_AddInput(description, (TF_Output){operation, -1});
-}
-
-void fx_description_count_list(TF_OperationDescription *description, int count) {
-    if (!fx_tf_find_attribute(&description->node, "N"))
-        fx_description_set(description, "N", (fx_given){TF_ATTR_INT, FX_SINGLE, &(int64_t){count}});
+    fx_description_infer(description, (fx_argument){FX_SINGLE, &input, type_of_output});
 }
 
 FX_API void TF_AddInputList(TF_OperationDescription *description, const TF_Output *inputs, int count) {
     apply(add_inputs, (change){description, .given = {.count = count, .values = inputs}});
-    fx_description_count_list(description, count);
+    fx_description_infer(description, (fx_argument){(int)fx_max(count, 0), inputs, type_of_output});
+}
+
+FX_API void TF_AddControlInput(TF_OperationDescription *description, TF_Operation *operation) {
+    apply(add_inputs, (change){description, .given = {.count = 1, .values = &(TF_Output){operation, -1}}});
 }
 
 /* ---- Finishing ---- */

@@ -10,6 +10,7 @@ struct TF_OperationDescription {
     FxPb__Node node;
     FX_VECTOR(FxPb__Attribute *) attributes;
     FX_VECTOR(TF_Output) inputs; /* with an index of -1 for a control input */
+    int argument_count;
 };
 
 /* On uninitialised memory. */
@@ -18,9 +19,6 @@ void fx_description_clear(TF_OperationDescription *description);
 
 /* A copy of the first failure, or FX_OK. */
 fx_status fx_description_failure(const TF_OperationDescription *description);
-
-/* TensorFlow counts a list of inputs in an attribute that it fills in itself, and which is nearly always N. */
-void fx_description_count_list(TF_OperationDescription *description, int count);
 
 FX_API void TF_SetDevice(TF_OperationDescription *description, const char *device);
 
@@ -36,3 +34,13 @@ typedef struct fx_given {
 enum { FX_SINGLE = -1 };
 
 void fx_description_set(TF_OperationDescription *description, const char *name, fx_given given);
+
+/* One input, or one list of inputs. */
+typedef struct fx_argument {
+    int count; /* FX_SINGLE unless it is a list */
+    const void *items;
+    TF_DataType (*type_of)(const void *items, int index);
+} fx_argument;
+
+/* Sets the attribute, if there is one, that follows from the op's next argument. */
+void fx_description_infer(TF_OperationDescription *description, fx_argument argument);

@@ -149,6 +149,7 @@ FX_API TFE_Op *TFE_NewOp(TFE_Context *context, const char *type, TF_Status *stat
 }
 
 void fx_compat_drop_inputs(TFE_Op *op) {
+    op->description.argument_count = 0;
     while (op->inputs.count)
         TFE_DeleteTensorHandle(op->inputs.items[--op->inputs.count]);
 }
@@ -193,11 +194,16 @@ static void add_inputs(void *context) {
     }
 }
 
+static TF_DataType type_of_handle(const void *handles, int index) {
+    return ((TFE_TensorHandle *const *)handles)[index]->type;
+}
+
 FX_API void TFE_OpAddInput(TFE_Op *op, TFE_TensorHandle *handle, TF_Status *status) {
-    fx_compat_report(status, fx_guard(&op->description.arena, add_inputs, &(adding){op, &handle, 1}));
+    if (fx_compat_report(status, fx_guard(&op->description.arena, add_inputs, &(adding){op, &handle, 1})))
+        fx_description_infer(&op->description, (fx_argument){FX_SINGLE, &handle, type_of_handle});
 }
 
 FX_API void TFE_OpAddInputList(TFE_Op *op, TFE_TensorHandle **handles, int count, TF_Status *status) {
-    fx_description_count_list(&op->description, count);
-    fx_compat_report(status, fx_guard(&op->description.arena, add_inputs, &(adding){op, handles, count}));
+    if (fx_compat_report(status, fx_guard(&op->description.arena, add_inputs, &(adding){op, handles, count})))
+        fx_description_infer(&op->description, (fx_argument){(int)fx_max(count, 0), handles, type_of_handle});
 }

@@ -36,6 +36,7 @@ struct TF_Graph {
 };
 
 FX_API void TF_DeleteGraph(TF_Graph *graph);
+FX_API TF_DataType TF_OperationOutputType(TF_Output output);
 
 /* Runs body under the graph's lock, and a guard on its arena. If it raises, the operations that it added are removed.
  */

@@ -59,7 +59,7 @@ static int count_of(const TF_ImportGraphDefOptions *options, option_kind kind) {
 }
 
 static const char *last_of(const TF_ImportGraphDefOptions *options, option_kind kind) {
-    for (int i = options->list.count; i--;)
+    for (int i = options->list.count - 1; i >= 0; i--)
         if (options->list.items[i].kind == kind)
             return options->list.items[i].name;
     return "";
@@ -250,9 +250,11 @@ static void import_graph(void *context) {
         fx_raise(arena, fx_reject("Invalid GraphDef: its %zu bytes are cut off, corrupt, or of another kind of file. "
                                   "A saved_model.pb is loaded with TF_LoadSessionFromSavedModel",
                                   work->bytes->length));
-    for (option *at = options->list.items; at && at < options->list.items + options->list.count; at++)
+    for (int i = 0; i < options->list.count; i++) {
+        option *at = &options->list.items[i];
         if (at->kind == MAPPING)
             fx_table_name(arena, &work->mappings, fx_compat_edge_name(arena, at->name, at->index), at);
+    }
     choose_names(work, definition);
     for (size_t i = 0; i < definition->n_node; i++)
         rewrite(work, definition->node[i]);

@@ -42,6 +42,7 @@ static TF_Code code_of(fx_status failure) {
         TF_Code code;
     } finer[] = {
         {"' has no value: ", TF_FAILED_PRECONDITION},
+        {"' is not initialised", TF_FAILED_PRECONDITION},
         {"has no graph with the tags", TF_NOT_FOUND},
         {"' has no entry for '", TF_NOT_FOUND},
         {"' has no output ", TF_OUT_OF_RANGE},

@@ -68,7 +68,7 @@ fx_status fx_read_file(const char *path, char **data, size_t *size) {
     char *bytes = fx_allocate(file.size + 1);
     fx_status status = bytes ? fx_file_read(&file, 0, file.size, bytes) : fx_out_of_memory();
     fx_file_close(&file);
-    if (status) {
+    if (status || !bytes) {
         fx_free(bytes);
         return status;
     }

@@ -5,7 +5,7 @@
 
 /* The ports, with their names copied to the arena and each input's dtype and shape settled. A list whose items
  * are NULL keeps the default. May raise. */
-fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const char *signature, fx_names inputs,
+fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const char *name, fx_names inputs,
                                    fx_names outputs);
 
 /* The index of the port with this very name, or else with this alias or a name that differs only by a final ":0".

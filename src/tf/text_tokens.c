@@ -127,7 +127,7 @@ static int64_t take_escaped_byte(const char **at) {
     char letter = *(*at)++;
     if (letter == 'x' || letter == 'X')
         return take_digits(at, 16, 1, 2);
-    const char *found = memchr(letters, letter, strlen(letters));
+    const char *found = letter ? strchr(letters, letter) : NULL;
     return found ? meanings[found - letters] : -1;
 }
 

@@ -98,6 +98,16 @@ void eager(char **arguments) {
     op = START("EnsureShape", x);
     TFE_OpSetAttrShape(op, "shape", DIMS(-1, 4), status);
     execute(op);
+    TFE_TensorHandle *no_texts = handle_of(TF_AllocateTensor(TF_STRING, DIMS(0), 0));
+    TFE_TensorHandle *key = execute(START("Reshape", handle_of(text_tensor("key")), integers(LIST(int32_t, 1))));
+    op = START("ParseExampleV2", handle_of(text_tensor("")), no_texts, no_texts, key, no_texts);
+    TFE_OpAddInputList(op, &x, 1, status);
+    TFE_OpSetAttrInt(op, "num_sparse", 0);
+    TFE_OpSetAttrTypeList(op, "sparse_types", NULL, 0);
+    TFE_OpSetAttrTypeList(op, "ragged_value_types", NULL, 0);
+    TFE_OpSetAttrTypeList(op, "ragged_split_types", NULL, 0);
+    TFE_OpSetAttrShapeList(op, "dense_shapes", (const int64_t *[]){(int64_t[]){2, 3}}, LIST(int, 2), status);
+    execute(op);
     execute(START("ReadFile", handle_of(text_tensor(arguments[0]))));
     execute(START("ReadFile", handle_of(text_tensor("absent"))));
 
@@ -134,6 +144,15 @@ void eager_state(char **arguments) {
     TFE_TensorHandle *list = execute(START("TensorListFromTensor", execute(START("Diag", pair)), two));
     list = execute(START("TensorListSetItem", list, handle_of(tensor_of(TF_INT32, SCALAR, (int32_t[]){1})), pair));
     execute_as(START("TensorListStack", list, two), "element_dtype", TF_INT32);
+
+    TFE_Op *making = start("HashTableV2", NULL, 0);
+    TFE_OpSetAttrType(making, "key_dtype", TF_INT32);
+    TFE_OpSetAttrString(making, "shared_name", "table", 5);
+    TFE_TensorHandle *table = execute_as(making, "value_dtype", TF_INT32);
+    TFE_TensorHandle *absent = handle_of(tensor_of(TF_INT32, SCALAR, (int32_t[]){-1}));
+    execute(START("LookupTableFindV2", table, two, absent));
+    execute(START("LookupTableImportV2", table, pair, execute(START("Square", pair))));
+    execute(START("LookupTableFindV2", table, integers(LIST(int32_t, 3, 4)), absent));
 
     for (int turn = 0; turn < 4; turn++) {
         TFE_Op *op = START("RandomUniform", two);

@@ -93,6 +93,19 @@ def test_walking_a_graph_and_writing_it_again(compare, export, tmp_path):
     assert (exported.node, exported.library) == (original.node, original.library)
 
 
+def test_walking_old_style_loops_and_branches(compare, export):
+    with tf.Graph().as_default():
+        v1.disable_control_flow_v2()
+        try:
+            x = v1.placeholder(tf.float32, [None, 3])
+            _, x = tf.while_loop(lambda i, x: i < 3, lambda i, x: (i + 1, x * x), (0, x))
+            tf.cond(tf.size(x) > 1, lambda: -x, lambda: x + x)
+        finally:
+            v1.enable_control_flow_v2()
+        # TensorFlow loses the shapes of what a loop carries.
+        compare("walk", export(), order=lambda steps: sorted(re.sub(", rank.*", "", step) for step in steps))
+
+
 @pytest.mark.parametrize("resource", [False, True])
 def test_variables_belong_to_a_session(compare, export, resource):
     with tf.Graph().as_default():
@@ -181,3 +194,12 @@ def test_definitions_agree_with_tensorflows_declarations(tmp_path):
     models.write(sources / "abi.h", "".join(f"#include <tensorflow/c/{header}>\n" for header in headers))
     folders = [f"-I{folder}" for folder in (ROOT / "include", ROOT / "src", BUILD / "generated")]
     run(*COMPILE, *folders, "-fsyntax-only", *sources.glob("*.c"))
+
+
+def test_inferred_attributes_are_tensorflows():
+    table = re.findall(r'{"(\w+)",\s+"([^"]+)"}', (ROOT / "compat/infer_attributes.c").read_text())
+    assert table
+    for op, names in table:
+        for name, argument in zip(names.split(), tf.Graph().op_def_for_type(op).input_arg, strict=False):
+            given = argument.number_attr if name[0] == "N" else argument.type_list_attr or argument.type_attr
+            assert name in ("-", given), op

@@ -80,7 +80,8 @@ def test_input_counts_are_tensorflows(table):
             return row.inputs == len(lengths)
         return lengths.count("") <= -1 - row.inputs <= sum(least.get(length, 1) for length in lengths)
 
-    assert_none(f"{row.name}: {row.inputs}" for row in table if not suits(row))
+    # An Exit is given its whole loop's result, and none of its own inputs.
+    assert_none(f"{row.name}: {row.inputs}" for row in table if not suits(row) and row.name not in ("Exit", "RefExit"))
 
 
 def test_output_names_are_tensorflows(table):
