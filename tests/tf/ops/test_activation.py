@@ -34,7 +34,7 @@ def test_gradient(op):
 
 @rows("BiasAddGrad")
 def test_bias_gradient(op):
-    for dtype in dtypes_of(op)[:-2]:
+    for dtype in dtypes_of(op):
         yield apply(op, values(dtype, 3, 5))
     for shape in [(2, 3), (2, 3, 4), (2, 3, 4, 5), (0, 3, 4), (2, 0, 4)]:
         yield Row(out_backprop=floats(*shape))

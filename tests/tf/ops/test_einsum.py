@@ -56,7 +56,7 @@ def test_random_equations(op):
 
 @rows("Einsum")
 def test_every_dtype(op):
-    for dtype in dtypes_of(op)[:-2]:
+    for dtype in dtypes_of(op):
         for equation in ["abc,dcb->da", "aab->aa"]:
             yield Row(inputs=operands(equation, dtype=dtype), equation=equation).only("dynamic")
 

@@ -27,7 +27,7 @@ def definite(*shape, dtype="float32"):
 @rows("Cholesky", "Lu", "MatrixInverse", "MatrixDeterminant", "LogMatrixDeterminant")
 def test_one_matrix(op):
     matrix = definite if op == "Cholesky" else invertible
-    for dtype in [dtype for dtype in dtypes_of(op) if dtype in ("float32", "float64")]:
+    for dtype in [dtype for dtype in dtypes_of(op) if dtype != "float16"]:
         yield Row(input=matrix(2, 3, 3, dtype=dtype))
     for shape in SHAPES:
         yield Row(input=matrix(*shape)).within(1e-4)
