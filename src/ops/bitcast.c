@@ -22,12 +22,12 @@ static fx_status bitcast_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op bitcast = {"bitcast", FX_ALLOCATES, sizeof(fx_dtype), 0, bitcast_shape, bitcast_run};
+const fx_op fx_op_bitcast = {"bitcast", FX_ALLOCATES, sizeof(fx_dtype), 0, bitcast_shape, bitcast_run};
 
 fx_value *op_bitcast(fx_builder *b, fx_value *x, fx_dtype dtype) {
     if (!fx_is_numeric(x->dtype))
         fx_refuse_dtype(b, x->dtype);
     if (!fx_is_numeric(dtype) || dtype == FX_BOOL)
         fx_refuse_dtype(b, dtype);
-    return dtype == x->dtype ? x : fx_emit(b, &bitcast, &dtype, dtype, FX_VALUES(x));
+    return dtype == x->dtype ? x : fx_emit(b, &fx_op_bitcast, &dtype, dtype, FX_VALUES(x));
 }

@@ -56,17 +56,17 @@ static fx_dim checked_element(fx_call *call, int output, int64_t index) {
     return fx_input_element(call, 0, index);
 }
 
-static const fx_op checked = {"checked",
-                              FX_ANY_RANK | FX_ALLOCATES | FX_NEVER_WRAPS,
-                              sizeof(const char *),
-                              0,
-                              checked_shape,
-                              checked_run,
-                              .element = checked_element,
-                              .measure = fx_measure_of_input};
+const fx_op fx_op_checked = {"checked",
+                             FX_ANY_RANK | FX_ALLOCATES | FX_NEVER_WRAPS,
+                             sizeof(const char *),
+                             0,
+                             checked_shape,
+                             checked_run,
+                             .element = checked_element,
+                             .measure = fx_measure_of_input};
 
 fx_value *op_checked(fx_builder *b, fx_value *x, fx_value *holds, const char *message, fx_value *shown) {
     fx_expect_dense(b, x);
     fx_expect_dtype(b, holds, FX_BOOL);
-    return fx_emit(b, &checked, &message, x->dtype, FX_VALUES(x, holds, shown));
+    return fx_emit(b, &fx_op_checked, &message, x->dtype, FX_VALUES(x, holds, shown));
 }

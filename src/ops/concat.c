@@ -7,11 +7,6 @@
 #include "ops/sequence.h"
 
 typedef struct {
-    int64_t axis;
-    int64_t stacked; /* the parts lack the axis, and count 1 along it */
-} join_attributes;
-
-typedef struct {
     int64_t rows; /* the product of the sizes before the axis */
 } join_plan;
 
@@ -47,7 +42,7 @@ static void run_join(join_job job, int threads) {
 }
 
 static fx_status concat_shape(fx_call *call) {
-    const join_attributes *attributes = call->attributes;
+    const fx_join_attributes *attributes = call->attributes;
     const fx_shape *first = fx_input_shape(call, 0);
     fx_shape common = *first, shape = {0};
     int axis, lacks = attributes->stacked != 0;
@@ -86,10 +81,10 @@ static fx_dim concat_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return result;
 }
 
-const fx_op fx_op_concat = {"concat",     0,          sizeof(join_attributes), sizeof(join_plan),
-                            concat_shape, concat_run, .moves = FX_ALL_INPUTS,  .measure = concat_measure};
+const fx_op fx_op_concat = {"concat",     0,          sizeof(fx_join_attributes), sizeof(join_plan),
+                            concat_shape, concat_run, .moves = FX_ALL_INPUTS,     .measure = concat_measure};
 
-static fx_value *join(fx_builder *b, join_attributes attributes, int count, fx_value *const *parts) {
+static fx_value *join(fx_builder *b, fx_join_attributes attributes, int count, fx_value *const *parts) {
     if (count < 1)
         fx_build_fail(b, FX_INVALID_MODEL, "it has nothing to join");
     fx_expect_dense(b, parts[0]);
@@ -99,11 +94,11 @@ static fx_value *join(fx_builder *b, join_attributes attributes, int count, fx_v
 }
 
 fx_value *op_concat(fx_builder *b, int64_t axis, int count, fx_value *const *parts) {
-    return join(b, (join_attributes){axis, false}, count, parts);
+    return join(b, (fx_join_attributes){axis, false}, count, parts);
 }
 
 fx_value *op_stack(fx_builder *b, int64_t axis, int count, fx_value *const *parts) {
-    return join(b, (join_attributes){axis, true}, count, parts);
+    return join(b, (fx_join_attributes){axis, true}, count, parts);
 }
 
 /* What the part whose size is given as -1 gets; FX_DIM_NONE if that cannot be told. */
@@ -131,7 +126,7 @@ static fx_status split_remainder(fx_call *call, fx_dim whole, fx_dim *remainder,
 }
 
 static fx_status split_shape(fx_call *call) {
-    const join_attributes *attributes = call->attributes;
+    const fx_join_attributes *attributes = call->attributes;
     const fx_shape *input = fx_input_shape(call, 0);
     int axis, count = call->output_count;
     FX_TRY(fx_resolve_axis(attributes->axis, input->rank, &axis));
@@ -166,24 +161,24 @@ static fx_status split_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op split = {"split",   FX_ALLOCATES, sizeof(join_attributes), sizeof(join_plan), split_shape,
-                            split_run, .moves = 1};
+const fx_op fx_op_split = {"split",   FX_ALLOCATES, sizeof(fx_join_attributes), sizeof(join_plan), split_shape,
+                           split_run, .moves = 1};
 
-static fx_value **divide(fx_builder *b, fx_value *x, join_attributes attributes, int count, fx_value *sizes) {
+static fx_value **divide(fx_builder *b, fx_value *x, fx_join_attributes attributes, int count, fx_value *sizes) {
     if (count < !attributes.stacked || count > FX_MAX_OUTPUTS)
         fx_build_fail(b, FX_INVALID_MODEL, "it cannot have %d outputs", count);
     fx_expect_dense(b, x);
     fx_dtype *dtypes = FX_NEW(b->arena, fx_dtype, count);
     for (int i = 0; i < count; i++)
         dtypes[i] = x->dtype;
-    return fx_emit_many(b, &split, &attributes, count, dtypes, sizes ? 2 : 1,
+    return fx_emit_many(b, &fx_op_split, &attributes, count, dtypes, sizes ? 2 : 1,
                         (fx_value *[]){x, sizes ? op_index(b, sizes) : NULL});
 }
 
 fx_value **op_split(fx_builder *b, fx_value *x, int64_t axis, int count, fx_value *sizes) {
-    return divide(b, x, (join_attributes){axis, false}, count, sizes);
+    return divide(b, x, (fx_join_attributes){axis, false}, count, sizes);
 }
 
 fx_value **op_unstack(fx_builder *b, fx_value *x, int64_t axis, int count) {
-    return divide(b, x, (join_attributes){axis, true}, count, NULL);
+    return divide(b, x, (fx_join_attributes){axis, true}, count, NULL);
 }

@@ -6,19 +6,14 @@
 #include "kernel/fourier.h"
 
 /* The tables for the length that a node last ran at. */
-typedef struct {
+typedef struct fx_table_cache {
     pthread_mutex_t mutex;
     int64_t length;
     fx_buffer *tables;
 } table_cache;
 
-typedef struct {
-    table_cache *cache;
-    int64_t axis, kind;
-} fourier_attributes;
-
 static fx_status fourier_shape(fx_call *call) {
-    const fourier_attributes *attributes = call->attributes;
+    const fx_fourier_attributes *attributes = call->attributes;
     fx_shape shape = *fx_input_shape(call, 0);
     int *axis = call->plan;
     FX_TRY(fx_resolve_axis(attributes->axis, shape.rank, axis));
@@ -49,7 +44,7 @@ static fx_buffer *tables_for(table_cache *cache, int64_t length, bool real) {
 }
 
 static fx_status fourier_run(fx_call *call) {
-    const fourier_attributes *attributes = call->attributes;
+    const fx_fourier_attributes *attributes = call->attributes;
     const fx_tensor *x = call->inputs[0], *out = call->outputs[0];
     const int axis = *(const int *)call->plan;
     const int64_t length = fx_tensor_integer(call->inputs[1], 0);
@@ -77,7 +72,7 @@ static fx_status fourier_run(fx_call *call) {
     return status;
 }
 
-static const fx_op fourier = {"fourier", 0, sizeof(fourier_attributes), sizeof(int), fourier_shape, fourier_run};
+const fx_op fx_op_fourier = {"fourier", 0, sizeof(fx_fourier_attributes), sizeof(int), fourier_shape, fourier_run};
 
 static void free_cache(void *object) {
     table_cache *cache = object;
@@ -94,5 +89,5 @@ fx_value *op_fourier(fx_builder *b, int kind, fx_value *x, int64_t axis, fx_valu
     pthread_mutex_init(&cache->mutex, NULL);
     fx_arena_own(b->arena, free_cache, cache);
     fx_dtype dtype = kind == (FX_FOURIER_REAL | FX_FOURIER_INVERSE) ? FX_FLOAT32 : FX_COMPLEX64;
-    return fx_emit(b, &fourier, &(fourier_attributes){cache, axis, kind}, dtype, FX_VALUES(x, length));
+    return fx_emit(b, &fx_op_fourier, &(fx_fourier_attributes){cache, axis, kind}, dtype, FX_VALUES(x, length));
 }

@@ -9,3 +9,12 @@ enum { FX_FOURIER_INVERSE = 1, FX_FOURIER_REAL = 2 };
 /* Along an axis that may count from the end. The input is cut, or padded with zeros, to suit a signal whose length is
  * an integer scalar. */
 fx_value *op_fourier(fx_builder *b, int kind, fx_value *x, int64_t axis, fx_value *length);
+
+/* ---- For those who read graphs ---- */
+
+extern const fx_op fx_op_fourier;
+
+typedef struct fx_fourier_attributes {
+    struct fx_table_cache *cache;
+    int64_t axis, kind;
+} fx_fourier_attributes;

@@ -25,12 +25,8 @@ fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t l
                      end);
 }
 
-typedef struct {
-    int64_t axis, batch_axes;
-} gather_attributes;
-
 static fx_status gather_shape(fx_call *call) {
-    const gather_attributes *attributes = call->attributes;
+    const fx_gather_attributes *attributes = call->attributes;
     const fx_shape *data = fx_input_shape(call, 0), *indices = fx_input_shape(call, 1);
     int64_t batch = attributes->batch_axes < 0 ? attributes->batch_axes + indices->rank : attributes->batch_axes;
     int axis;
@@ -80,12 +76,13 @@ static fx_dim gather_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return fx_sequence_counts_up(b, inputs[0]) ? fx_measure(b, inputs[1], measure) : FX_DIM_NONE;
 }
 
-const fx_op fx_op_gather = {"gather",   0,          sizeof(gather_attributes), sizeof(fx_gather),        gather_shape,
-                            gather_run, .moves = 1, .element = gather_element, .measure = gather_measure};
+const fx_op fx_op_gather = {
+    "gather",   0,          sizeof(fx_gather_attributes), sizeof(fx_gather),        gather_shape,
+    gather_run, .moves = 1, .element = gather_element,    .measure = gather_measure};
 
 fx_value *op_gather(fx_builder *b, fx_value *x, fx_value *indices, int64_t axis, int64_t batch_axes) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &fx_op_gather, &(gather_attributes){axis, batch_axes}, x->dtype,
+    return fx_emit(b, &fx_op_gather, &(fx_gather_attributes){axis, batch_axes}, x->dtype,
                    FX_VALUES(x, op_index(b, indices)));
 }
 
@@ -174,11 +171,11 @@ static fx_status gather_nd_run(fx_call *call) {
     return status;
 }
 
-static const fx_op gather_nd = {"gather_nd", 0, sizeof(bool), 0, gather_nd_shape, gather_nd_run, .moves = 1};
+const fx_op fx_op_gather_nd = {"gather_nd", 0, sizeof(bool), 0, gather_nd_shape, gather_nd_run, .moves = 1};
 
 static fx_value *gather_positions(fx_builder *b, fx_value *x, fx_value *indices, bool lenient) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &gather_nd, &lenient, x->dtype, FX_VALUES(x, op_index(b, indices)));
+    return fx_emit(b, &fx_op_gather_nd, &lenient, x->dtype, FX_VALUES(x, op_index(b, indices)));
 }
 
 fx_value *op_gather_nd(fx_builder *b, fx_value *x, fx_value *indices) {

@@ -65,3 +65,17 @@ fx_value *op_decode_image(fx_builder *b, fx_value *file, fx_dtype dtype, fx_imag
 /* Two outputs: 16-bit PCM as float32 of [samples, channels], and the rate. A count of -1 is the file's own. Samples
  * past the file's are zero, and channels past its last repeat that one. */
 fx_value **op_decode_wav(fx_builder *b, fx_value *file, int64_t samples, int64_t channels);
+
+/* ---- For those who read graphs ---- */
+
+extern const fx_op fx_op_resize, fx_op_crop_and_resize, fx_op_project, fx_op_suppress, fx_op_suppress_by_class;
+
+typedef struct fx_crop_attributes {
+    int nearest;
+    float fill;
+} fx_crop_attributes;
+
+typedef struct fx_projection_attributes {
+    int nearest;
+    fx_border border;
+} fx_projection_attributes;

@@ -84,7 +84,7 @@ static fx_status cholesky_run(fx_call *call) {
     return run_batch(call, factor_definite);
 }
 
-static const fx_op cholesky = {"cholesky", 0, 0, 0, cholesky_shape, cholesky_run};
+const fx_op fx_op_cholesky = {"cholesky", 0, 0, 0, cholesky_shape, cholesky_run};
 
 static void expect_double(fx_builder *b, const fx_value *x) {
     if (fx_part_dtype(x->dtype) != FX_FLOAT64)
@@ -93,7 +93,7 @@ static void expect_double(fx_builder *b, const fx_value *x) {
 
 fx_value *op_cholesky(fx_builder *b, fx_value *x) {
     expect_double(b, x);
-    return fx_emit(b, &cholesky, NULL, x->dtype, FX_VALUES(x));
+    return fx_emit(b, &fx_op_cholesky, NULL, x->dtype, FX_VALUES(x));
 }
 
 static fx_status lu_shape(fx_call *call) {
@@ -120,11 +120,11 @@ static fx_status lu_run(fx_call *call) {
     return run_batch(call, factor_any);
 }
 
-static const fx_op lu = {"lu", 0, sizeof(bool), 0, lu_shape, lu_run};
+const fx_op fx_op_lu = {"lu", 0, sizeof(bool), 0, lu_shape, lu_run};
 
 fx_value **op_lu(fx_builder *b, fx_value *x, bool must_be_invertible) {
     expect_double(b, x);
-    return fx_emit_many(b, &lu, &must_be_invertible, 3, (fx_dtype[]){x->dtype, FX_INT64, x->dtype}, FX_VALUES(x));
+    return fx_emit_many(b, &fx_op_lu, &must_be_invertible, 3, (fx_dtype[]){x->dtype, FX_INT64, x->dtype}, FX_VALUES(x));
 }
 
 static fx_status solve_shape(fx_call *call) {
@@ -154,10 +154,10 @@ static fx_status solve_run(fx_call *call) {
     return run_batch(call, substitute);
 }
 
-static const fx_op triangular_solve = {"triangular_solve", 0, sizeof(fx_triangle), 0, solve_shape, solve_run};
+const fx_op fx_op_triangular_solve = {"triangular_solve", 0, sizeof(fx_triangle), 0, solve_shape, solve_run};
 
 fx_value *op_triangular_solve(fx_builder *b, fx_value *matrix, fx_triangle triangle, fx_value *sides) {
     expect_double(b, matrix);
     fx_expect_dtype(b, sides, matrix->dtype);
-    return fx_emit(b, &triangular_solve, &triangle, matrix->dtype, FX_VALUES(matrix, sides));
+    return fx_emit(b, &fx_op_triangular_solve, &triangle, matrix->dtype, FX_VALUES(matrix, sides));
 }

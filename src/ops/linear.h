@@ -23,3 +23,7 @@ fx_value *op_triangular_solve(fx_builder *b, fx_value *matrix, fx_triangle trian
 
 /* For runs: which matrix of an operand whose leading axes broadcast goes with one of the result. */
 int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index);
+
+/* ---- For those who read graphs ---- */
+
+extern const fx_op fx_op_cholesky, fx_op_lu, fx_op_triangular_solve;

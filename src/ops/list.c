@@ -94,7 +94,7 @@ static fx_status new_run(fx_call *call) {
 }
 
 /* Not merged with an equal one, so that each list is written in place. */
-static const fx_op list_new = {
+const fx_op fx_op_list_new = {
     "list_new", FX_ANY_RANK | FX_ALLOCATES | FX_STATEFUL, sizeof(fx_dtype), sizeof(fx_shape), new_shape, new_run};
 
 static fx_value *scalar_index(fx_builder *b, fx_value *index) {
@@ -102,7 +102,7 @@ static fx_value *scalar_index(fx_builder *b, fx_value *index) {
 }
 
 fx_value *op_list_new(fx_builder *b, fx_dtype dtype, fx_value *hint, fx_value *length) {
-    return fx_emit(b, &list_new, &dtype, FX_LIST, FX_VALUES(op_index(b, hint), scalar_index(b, length)));
+    return fx_emit(b, &fx_op_list_new, &dtype, FX_LIST, FX_VALUES(op_index(b, hint), scalar_index(b, length)));
 }
 
 static fx_shape without_first_axis(const fx_shape *shape) {
@@ -135,12 +135,12 @@ static fx_status unstack_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op list_unstack = {"list_unstack", FX_ANY_RANK | FX_ALLOCATES, 0, sizeof(fx_shape), unstack_shape,
-                                   unstack_run};
+const fx_op fx_op_list_unstack = {"list_unstack", FX_ANY_RANK | FX_ALLOCATES, 0, sizeof(fx_shape), unstack_shape,
+                                  unstack_run};
 
 fx_value *op_list_unstack(fx_builder *b, fx_value *x, fx_value *hint) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &list_unstack, NULL, FX_LIST, FX_VALUES(x, op_index(b, hint)));
+    return fx_emit(b, &fx_op_list_unstack, NULL, FX_LIST, FX_VALUES(x, op_index(b, hint)));
 }
 
 static fx_status get_shape(fx_call *call) {
@@ -168,7 +168,7 @@ static fx_status get_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op list_get = {"list_get", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, get_shape, get_run};
+const fx_op fx_op_list_get = {"list_get", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, get_shape, get_run};
 
 static void expect_list_of(fx_builder *b, const fx_value *list, fx_dtype dtype) {
     fx_expect_dtype(b, list, FX_LIST);
@@ -181,7 +181,7 @@ static void expect_list_of(fx_builder *b, const fx_value *list, fx_dtype dtype) 
 
 fx_value *op_list_get(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *index, fx_value *hint) {
     expect_list_of(b, list, dtype);
-    return fx_emit(b, &list_get, NULL, dtype, FX_VALUES(list, scalar_index(b, index), op_index(b, hint)));
+    return fx_emit(b, &fx_op_list_get, NULL, dtype, FX_VALUES(list, scalar_index(b, index), op_index(b, hint)));
 }
 
 fx_status fx_infer_added_items(fx_call *call, fx_items items) {
@@ -214,11 +214,11 @@ static fx_status set_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op list_set = {"list_set", FX_ANY_RANK | FX_ALLOCATES, sizeof(bool), 0, set_shape, set_run};
+const fx_op fx_op_list_set = {"list_set", FX_ANY_RANK | FX_ALLOCATES, sizeof(bool), 0, set_shape, set_run};
 
 fx_value *op_list_set(fx_builder *b, fx_value *list, fx_value *index, fx_value *item, bool grow) {
     expect_list_of(b, list, item->dtype);
-    return fx_emit(b, &list_set, &grow, FX_LIST, FX_VALUES(list, scalar_index(b, index), item));
+    return fx_emit(b, &fx_op_list_set, &grow, FX_LIST, FX_VALUES(list, scalar_index(b, index), item));
 }
 
 static fx_status resize_shape(fx_call *call) {
@@ -232,11 +232,11 @@ static fx_status resize_run(fx_call *call) {
                           &call->runtime->pool);
 }
 
-static const fx_op list_resize = {"list_resize", FX_ALLOCATES, 0, 0, resize_shape, resize_run};
+const fx_op fx_op_list_resize = {"list_resize", FX_ALLOCATES, 0, 0, resize_shape, resize_run};
 
 fx_value *op_list_resize(fx_builder *b, fx_value *list, fx_value *length) {
     fx_expect_dtype(b, list, FX_LIST);
-    return fx_emit(b, &list_resize, NULL, FX_LIST, FX_VALUES(list, scalar_index(b, length)));
+    return fx_emit(b, &fx_op_list_resize, NULL, FX_LIST, FX_VALUES(list, scalar_index(b, length)));
 }
 
 static fx_shape stacked(fx_dim length, const fx_shape *item) {
@@ -276,11 +276,11 @@ static fx_status stack_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op list_stack = {"list_stack", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, stack_shape, stack_run};
+const fx_op fx_op_list_stack = {"list_stack", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, stack_shape, stack_run};
 
 fx_value *op_list_stack(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *hint) {
     expect_list_of(b, list, dtype);
-    return fx_emit(b, &list_stack, NULL, dtype, FX_VALUES(list, op_index(b, hint)));
+    return fx_emit(b, &fx_op_list_stack, NULL, dtype, FX_VALUES(list, op_index(b, hint)));
 }
 
 static fx_status concat_shape(fx_call *call) {
@@ -318,9 +318,10 @@ static fx_status concat_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op list_concat = {"list_concat", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, concat_shape, concat_run};
+const fx_op fx_op_list_concat = {"list_concat", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, concat_shape, concat_run};
 
 fx_value **op_list_concat(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *hint) {
     expect_list_of(b, list, dtype);
-    return fx_emit_many(b, &list_concat, NULL, 2, (fx_dtype[]){dtype, FX_INT64}, FX_VALUES(list, op_index(b, hint)));
+    return fx_emit_many(b, &fx_op_list_concat, NULL, 2, (fx_dtype[]){dtype, FX_INT64},
+                        FX_VALUES(list, op_index(b, hint)));
 }

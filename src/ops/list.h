@@ -38,3 +38,9 @@ fx_value *op_hint_of(fx_builder *b, fx_shape shape);
  * nothing. */
 fx_value *op_list_zeros(fx_builder *b, fx_value *list);
 fx_value *op_list_add(fx_builder *b, fx_value *list, fx_value *other);
+
+/* ---- For those who read graphs ---- */
+
+extern const fx_op fx_op_list_new, fx_op_list_unstack, fx_op_list_get, fx_op_list_set, fx_op_list_resize,
+    fx_op_list_stack, fx_op_list_concat, fx_op_list_split, fx_op_list_pick, fx_op_list_put, fx_op_list_hint,
+    fx_op_list_zeros, fx_op_list_places;

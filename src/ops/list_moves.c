@@ -45,11 +45,11 @@ static fx_status split_run(fx_call *call) {
     return at == rows ? FX_OK : fx_reject("lengths that sum to %" PRId64 " do not split %s", at, FX_SHAPE(&x->shape));
 }
 
-static const fx_op list_split = {"list_split", FX_ANY_RANK | FX_ALLOCATES, 0, 0, split_shape, split_run};
+const fx_op fx_op_list_split = {"list_split", FX_ANY_RANK | FX_ALLOCATES, 0, 0, split_shape, split_run};
 
 fx_value *op_list_split(fx_builder *b, fx_value *x, fx_value *lengths) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &list_split, NULL, FX_LIST, FX_VALUES(x, index_vector(b, lengths)));
+    return fx_emit(b, &fx_op_list_split, NULL, FX_LIST, FX_VALUES(x, index_vector(b, lengths)));
 }
 
 static fx_status pick_shape(fx_call *call) {
@@ -71,11 +71,11 @@ static fx_status pick_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op list_pick = {"list_pick", FX_ALLOCATES, 0, 0, pick_shape, pick_run};
+const fx_op fx_op_list_pick = {"list_pick", FX_ALLOCATES, 0, 0, pick_shape, pick_run};
 
 fx_value *op_list_pick(fx_builder *b, fx_value *list, fx_value *indices) {
     fx_expect_dtype(b, list, FX_LIST);
-    return fx_emit(b, &list_pick, NULL, FX_LIST, FX_VALUES(list, index_vector(b, indices)));
+    return fx_emit(b, &fx_op_list_pick, NULL, FX_LIST, FX_VALUES(list, index_vector(b, indices)));
 }
 
 static fx_dim greatest_index(fx_call *call) {
@@ -117,7 +117,7 @@ static fx_status put_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op list_put = {"list_put", FX_ALLOCATES, sizeof(bool), 0, put_shape, put_run};
+const fx_op fx_op_list_put = {"list_put", FX_ALLOCATES, sizeof(bool), 0, put_shape, put_run};
 
 fx_value *op_list_put(fx_builder *b, fx_value *list, fx_value *indices, fx_value *items, bool grow) {
     fx_expect_dtype(b, list, FX_LIST);
@@ -125,7 +125,7 @@ fx_value *op_list_put(fx_builder *b, fx_value *list, fx_value *indices, fx_value
     if (list->items && items->items && list->items->dtype != items->items->dtype)
         fx_build_fail(b, FX_INVALID_MODEL, "the list holds %s, not %s", fx_dtype_name(list->items->dtype),
                       fx_dtype_name(items->items->dtype));
-    return fx_emit(b, &list_put, &grow, FX_LIST, FX_VALUES(list, index_vector(b, indices), items));
+    return fx_emit(b, &fx_op_list_put, &grow, FX_LIST, FX_VALUES(list, index_vector(b, indices), items));
 }
 
 /* Returns the hint's own shape. */
@@ -154,9 +154,9 @@ static fx_status hint_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op list_hint = {"list_hint", FX_DATA_SIZED, 0, 0, hint_shape, hint_run};
+const fx_op fx_op_list_hint = {"list_hint", FX_DATA_SIZED, 0, 0, hint_shape, hint_run};
 
 fx_value *op_list_hint(fx_builder *b, fx_value *list) {
     fx_expect_dtype(b, list, FX_LIST);
-    return fx_emit(b, &list_hint, NULL, FX_INT64, FX_VALUES(list));
+    return fx_emit(b, &fx_op_list_hint, NULL, FX_INT64, FX_VALUES(list));
 }

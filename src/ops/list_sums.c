@@ -26,11 +26,11 @@ static fx_status zeros_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op list_zeros = {"list_zeros", FX_ALLOCATES, 0, 0, zeros_shape, zeros_run};
+const fx_op fx_op_list_zeros = {"list_zeros", FX_ALLOCATES, 0, 0, zeros_shape, zeros_run};
 
 fx_value *op_list_zeros(fx_builder *b, fx_value *list) {
     fx_expect_dtype(b, list, FX_LIST);
-    return fx_emit(b, &list_zeros, NULL, FX_LIST, FX_VALUES(list));
+    return fx_emit(b, &fx_op_list_zeros, NULL, FX_LIST, FX_VALUES(list));
 }
 
 static fx_status set_places_shape(fx_call *call) {
@@ -54,7 +54,7 @@ static fx_status set_places_run(fx_call *call) {
 }
 
 /* The indices of the items that are set. */
-static const fx_op set_places = {"list_places", FX_DATA_SIZED, 0, 0, set_places_shape, set_places_run};
+const fx_op fx_op_list_places = {"list_places", FX_DATA_SIZED, 0, 0, set_places_shape, set_places_run};
 
 typedef struct {
     fx_value *added, *places;
@@ -82,7 +82,7 @@ fx_value *op_list_add(fx_builder *b, fx_value *list, fx_value *other) {
     if (!other->items)
         fx_refuse_dtype(b, other->dtype);
     fx_value *length = op_size(b, list, 0), *other_length = op_size(b, other, 0);
-    fx_value *places = fx_emit(b, &set_places, NULL, FX_INT64, FX_VALUES(other));
+    fx_value *places = fx_emit(b, &fx_op_list_places, NULL, FX_INT64, FX_VALUES(other));
     addition sum = {other, op_checked(b, places, op_equal(b, length, other_length),
                                       "the lists must be equally long, but the first has the length", length)};
     return op_while(b, FX_VALUES(fx_integer(b, 0), list), &(fx_loop_parts){has_more, add_item, &sum})[SUMS];

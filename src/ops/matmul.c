@@ -2,11 +2,6 @@
 #include "ops/product.h"
 #include "ops/shape.h"
 
-typedef struct {
-    fx_product_extras extras;
-    int transpose_x, transpose_y;
-} matmul_attributes;
-
 fx_status fx_product_output(fx_call *call, const fx_shape *shape) {
     const fx_fused *epilogue = ((const fx_product_extras *)call->attributes)->epilogue;
     if (!epilogue)
@@ -57,7 +52,7 @@ static fx_weights weights_of(const fx_shape *y, bool transposed) {
 bool fx_matmul_weights(const fx_node *node, fx_weights *weights) {
     const fx_shape *shape = &node->inputs[1]->constant->shape;
     if (shape->rank >= 2)
-        *weights = weights_of(shape, ((const matmul_attributes *)node->attributes)->transpose_y);
+        *weights = weights_of(shape, ((const fx_matmul_attributes *)node->attributes)->transpose_y);
     return shape->rank >= 2;
 }
 
@@ -81,7 +76,7 @@ static fx_product_place place_matrix(const fx_product *product, int64_t index) {
 }
 
 static void plan_matmul(fx_call *call) {
-    const matmul_attributes *attributes = call->attributes;
+    const fx_matmul_attributes *attributes = call->attributes;
     const fx_shape *result = &call->outputs[0]->shape;
     fx_product *product = &((fx_product_plan *)call->plan)->product;
     *product = (fx_product){.batch = fx_shape_product(result, 0, result->rank - 2),
@@ -100,7 +95,7 @@ static void plan_matmul(fx_call *call) {
 }
 
 static fx_status matmul_shape(fx_call *call) {
-    const matmul_attributes *attributes = call->attributes;
+    const fx_matmul_attributes *attributes = call->attributes;
     const fx_shape *x = fx_input_shape(call, 0), *y = fx_input_shape(call, 1);
     FX_TRY(fx_require_min_rank(call, 0, 2, "the first operand"));
     FX_TRY(fx_require_min_rank(call, 1, 2, "the second operand"));
@@ -120,11 +115,11 @@ static fx_status matmul_shape(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_matmul = {"matmul",         0, sizeof(matmul_attributes), sizeof(fx_product_plan), matmul_shape,
+const fx_op fx_op_matmul = {"matmul",         0, sizeof(fx_matmul_attributes), sizeof(fx_product_plan), matmul_shape,
                             fx_product_op_run};
 
 fx_value *op_matmul(fx_builder *b, fx_value *x, fx_value *y, bool transpose_x, bool transpose_y) {
-    const matmul_attributes attributes = {{0}, transpose_x, transpose_y};
+    const fx_matmul_attributes attributes = {{0}, transpose_x, transpose_y};
     if (!fx_is_complex(x->dtype))
         return fx_emit_product(b, &fx_op_matmul, &attributes, x, y);
     fx_expect_dtype(b, y, x->dtype);

@@ -71,15 +71,15 @@ static fx_status nonzero_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op nonzero = {"nonzero", FX_ANY_RANK, 0, 0, nonzero_shape, nonzero_run};
+const fx_op fx_op_nonzero = {"nonzero", FX_ANY_RANK, 0, 0, nonzero_shape, nonzero_run};
 
 void fx_assume_mask_fits(fx_builder *b, const fx_value *indices, fx_dim size) {
     while (indices->node->op->run == fx_run_view)
         indices = indices->node->inputs[0];
-    if (b->has_samples && indices->node->op == &nonzero && indices->node->inputs[0]->shape.rank == 1)
+    if (b->has_samples && indices->node->op == &fx_op_nonzero && indices->node->inputs[0]->shape.rank == 1)
         fx_assume(b, fx_dim_equal(size, fx_dim_resolve(indices->node->inputs[0]->shape.dims[0])));
 }
 
 fx_value *op_nonzero(fx_builder *b, fx_value *x) {
-    return fx_emit(b, &nonzero, NULL, FX_INT64, FX_VALUES(op_cast(b, x, FX_BOOL)));
+    return fx_emit(b, &fx_op_nonzero, NULL, FX_INT64, FX_VALUES(op_cast(b, x, FX_BOOL)));
 }

@@ -17,3 +17,11 @@ fx_value **op_top(fx_builder *b, fx_value *x, fx_value *k);
 /* For each value, how many elements along the last axis of `sorted` are less, or with `right` no greater. The values'
  * shape starts with the other axes of `sorted`. */
 fx_value *op_search(fx_builder *b, fx_value *sorted, fx_value *values, bool right);
+
+/* ---- For those who read graphs ---- */
+
+extern const fx_op fx_op_extreme_position, fx_op_top, fx_op_search;
+
+typedef struct fx_extreme_attributes {
+    int64_t axis, largest;
+} fx_extreme_attributes;

@@ -90,12 +90,12 @@ static fx_dim pad_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
                                                                 fx_measure(b, fill, measure));
 }
 
-static const fx_op pad = {"pad",     FX_ALLOCATES, sizeof(fx_pad_mode), sizeof(pad_plan),
-                          pad_shape, pad_run,      .moves = 1 | 4,      .measure = pad_measure};
+const fx_op fx_op_pad = {"pad",     FX_ALLOCATES, sizeof(fx_pad_mode), sizeof(pad_plan),
+                         pad_shape, pad_run,      .moves = 1 | 4,      .measure = pad_measure};
 
 fx_value *op_pad(fx_builder *b, fx_value *x, fx_value *paddings, fx_pad_mode mode, fx_value *fill) {
     fill = fill ? fill : op_like(b, x, 0);
     fx_expect_dense(b, x);
     fx_expect_dtype(b, fill, x->dtype);
-    return fx_emit(b, &pad, &mode, x->dtype, FX_VALUES(x, op_index(b, paddings), fill));
+    return fx_emit(b, &fx_op_pad, &mode, x->dtype, FX_VALUES(x, op_index(b, paddings), fill));
 }

@@ -50,7 +50,7 @@ static fx_status group_run(fx_call *call) {
     return status;
 }
 
-static const fx_op group = {"group", FX_DATA_SIZED, 0, 0, group_shape, group_run};
+const fx_op fx_op_group = {"group", FX_DATA_SIZED, 0, 0, group_shape, group_run};
 
 fx_value **op_partition(fx_builder *b, fx_value *x, fx_value *ids, int count) {
     if (count < 1 || count > FX_MAX_OUTPUTS)
@@ -65,7 +65,7 @@ fx_value **op_partition(fx_builder *b, fx_value *x, fx_value *ids, int count) {
     fx_dtype *dtypes = FX_NEW(b->arena, fx_dtype, count);
     for (int i = 0; i < count; i++)
         dtypes[i] = FX_INT64;
-    fx_value **groups = fx_emit_many(b, &group, NULL, count, dtypes, FX_VALUES(op_index(b, ids)));
+    fx_value **groups = fx_emit_many(b, &fx_op_group, NULL, count, dtypes, FX_VALUES(op_index(b, ids)));
     fx_value **parts = FX_NEW(b->arena, fx_value *, count);
     for (int i = 0; i < count; i++)
         parts[i] = op_gather(b, x, groups[i], 0, 0);
@@ -78,7 +78,7 @@ static fx_value *partitioned(int count, fx_value *const *parts) {
     if (first->op != &fx_op_gather)
         return NULL;
     const fx_node *grouping = first->inputs[1]->node;
-    if (grouping->op != &group || grouping->output_count != count || first->inputs[0]->shape.rank != 1 ||
+    if (grouping->op != &fx_op_group || grouping->output_count != count || first->inputs[0]->shape.rank != 1 ||
         fx_dim_is_equal(fx_dim_resolve(first->inputs[0]->shape.dims[0]),
                         fx_dim_resolve(fx_shape_count(&grouping->inputs[0]->shape))) != FX_YES)
         return NULL;
@@ -156,11 +156,11 @@ static fx_dim bincount_measure(fx_builder *b, fx_value *output, fx_aspect measur
     return all ? fx_shape_count(&inputs[0]->shape) : FX_DIM_NONE;
 }
 
-static const fx_op bincount = {"bincount", 0, 0, 0, bincount_shape, bincount_run, .measure = bincount_measure};
+const fx_op fx_op_bincount = {"bincount", 0, 0, 0, bincount_shape, bincount_run, .measure = bincount_measure};
 
 fx_value *op_bincount(fx_builder *b, fx_value *x, fx_value *size, fx_value *weights) {
     if (!fx_is_integer(weights->dtype) && !fx_is_float(weights->dtype))
         fx_refuse_dtype(b, weights->dtype);
     fx_value *inputs[] = {op_index(b, x), op_index(b, size), op_widen(b, weights)};
-    return op_cast(b, fx_emit(b, &bincount, NULL, inputs[2]->dtype, 3, inputs), weights->dtype);
+    return op_cast(b, fx_emit(b, &fx_op_bincount, NULL, inputs[2]->dtype, 3, inputs), weights->dtype);
 }

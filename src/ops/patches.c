@@ -29,14 +29,15 @@ static fx_status patches_run(fx_call *call) {
     return run_on_window(call, fx_extract_patches);
 }
 
-static const fx_op patches = {"patches", 0, sizeof(fx_sliding), sizeof(fx_window), patches_shape, patches_run};
+const fx_op fx_op_patches = {"patches", 0, sizeof(fx_sliding), sizeof(fx_window), patches_shape, patches_run};
 
 fx_value *op_patches(fx_builder *b, fx_value *x, const fx_sliding *sliding) {
     if (!fx_is_numeric(x->dtype))
         fx_refuse_dtype(b, x->dtype);
     fx_check_sliding(b, sliding, true);
     x = op_ensure_rank(b, x, (int)sliding->axes + 2);
-    return fx_emit(b, &patches, sliding, x->dtype, FX_VALUES(x, fx_integers(b, (int)sliding->axes, sliding->taps)));
+    return fx_emit(b, &fx_op_patches, sliding, x->dtype,
+                   FX_VALUES(x, fx_integers(b, (int)sliding->axes, sliding->taps)));
 }
 
 /* The patches are [count, spatial axes..., the window's axes..., channels]. The second input is the image's shape. */
@@ -71,15 +72,15 @@ static fx_status add_patches_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op add_patches = {"add_patches",  0, sizeof(fx_sliding), sizeof(fx_window), add_patches_shape,
-                                  add_patches_run};
+const fx_op fx_op_add_patches = {"add_patches",  0, sizeof(fx_sliding), sizeof(fx_window), add_patches_shape,
+                                 add_patches_run};
 
 fx_value *op_add_patches(fx_builder *b, fx_value *windows, fx_value *sizes, const fx_sliding *sliding) {
     fx_check_sliding(b, sliding, false);
     if (!fx_is_float(windows->dtype) && !fx_is_integer(windows->dtype))
         fx_refuse_dtype(b, windows->dtype);
     windows = op_ensure_rank(b, windows, 2 * (int)sliding->axes + 2);
-    return fx_emit(b, &add_patches, sliding, windows->dtype, FX_VALUES(windows, sizes));
+    return fx_emit(b, &fx_op_add_patches, sliding, windows->dtype, FX_VALUES(windows, sizes));
 }
 
 static fx_value *leading_count(fx_builder *b, fx_value *x, int end) {
@@ -166,7 +167,8 @@ fx_value *op_convolution_filter(fx_builder *b, fx_value *x, fx_value *y, fx_valu
     sizes = op_ensure_shape(b, op_int64(b, sizes), &(fx_shape){1, {rank}});
     fx_value *group = op_take(b, sizes, 0, fx_integer(b, -2)), *outputs = op_take(b, sizes, 0, fx_integer(b, -1));
     x = op_widen(b, op_ensure_rank(b, x, rank));
-    x = fx_emit(b, &patches, sliding, x->dtype, FX_VALUES(x, op_slice_axis(b, sizes, 0, NULL, fx_integer(b, axes))));
+    x = fx_emit(b, &fx_op_patches, sliding, x->dtype,
+                FX_VALUES(x, op_slice_axis(b, sizes, 0, NULL, fx_integer(b, axes))));
     y = op_widen(b, op_ensure_rank(b, y, rank));
     for (int axis = 0; axis < rank; axis++)
         y = op_ensure_size(b, y, axis, axis <= axes ? op_size(b, x, axis) : outputs);

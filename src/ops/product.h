@@ -53,7 +53,7 @@ fx_value *op_add_patches(fx_builder *b, fx_value *windows, fx_value *sizes, cons
 
 /* ---- For passes, and shared by these ops ---- */
 
-extern const fx_op fx_op_matmul, fx_op_convolution;
+extern const fx_op fx_op_matmul, fx_op_convolution, fx_op_pool, fx_op_patches, fx_op_add_patches;
 
 /* How the attributes of both begin. */
 typedef struct fx_product_extras {
@@ -81,3 +81,19 @@ fx_status fx_slide(fx_call *call, const fx_sliding *sliding, const fx_shape *ima
 
 /* Raises unless every amount is in range; with `has_taps`, the window's size too. */
 void fx_check_sliding(fx_builder *b, const fx_sliding *sliding, bool has_taps);
+
+typedef struct fx_convolution_attributes {
+    fx_product_extras extras;
+    fx_sliding sliding;
+} fx_convolution_attributes;
+
+typedef struct fx_pool_attributes {
+    fx_sliding sliding;
+    int64_t operation;
+    int64_t initial; /* room for one element */
+} fx_pool_attributes;
+
+typedef struct fx_matmul_attributes {
+    fx_product_extras extras;
+    int transpose_x, transpose_y;
+} fx_matmul_attributes;

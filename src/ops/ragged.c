@@ -44,14 +44,14 @@ static fx_dim checked_lengths_measure(fx_builder *b, fx_value *output, fx_aspect
 }
 
 /* Its inputs are the lengths, the splits that they came from, and the count. */
-static const fx_op checked_lengths = {"checked_lengths",
-                                      FX_ALLOCATES,
-                                      0,
-                                      0,
-                                      fx_shape_as_input,
-                                      checked_lengths_run,
-                                      .element = checked_lengths_element,
-                                      .measure = checked_lengths_measure};
+const fx_op fx_op_checked_lengths = {"checked_lengths",
+                                     FX_ALLOCATES,
+                                     0,
+                                     0,
+                                     fx_shape_as_input,
+                                     checked_lengths_run,
+                                     .element = checked_lengths_element,
+                                     .measure = checked_lengths_measure};
 
 static fx_status splits_shape(fx_call *call) {
     return fx_set_output(call, 0, &(fx_shape){1, {fx_dim_add(fx_input_shape(call, 0)->dims[0], 1)}});
@@ -84,23 +84,23 @@ static fx_dim splits_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return measure == FX_ASPECT_MIN ? 0 : FX_DIM_NONE;
 }
 
-static const fx_op splits_of_lengths = {
+const fx_op fx_op_splits_of_lengths = {
     "splits_of_lengths",       FX_NEVER_WRAPS,           0, 0, splits_shape, splits_run,
     .element = splits_element, .measure = splits_measure};
 
 fx_value *op_splits_of_lengths(fx_builder *b, fx_value *lengths, fx_dtype dtype) {
     if (!fx_is_index(dtype))
         fx_refuse_dtype(b, dtype);
-    return fx_emit(b, &splits_of_lengths, NULL, dtype, FX_VALUES(lengths));
+    return fx_emit(b, &fx_op_splits_of_lengths, NULL, dtype, FX_VALUES(lengths));
 }
 
 fx_value *op_lengths_of_splits(fx_builder *b, fx_value *splits, fx_value *count) {
     splits = op_ensure_rank(b, op_index(b, splits), 1);
-    fx_value *lengths = splits->node->op == &splits_of_lengths
+    fx_value *lengths = splits->node->op == &fx_op_splits_of_lengths
                             ? splits->node->inputs[0]
                             : op_int64(b, op_sub(b, op_slice_axis(b, splits, 0, fx_integer(b, 1), NULL),
                                                  op_slice_axis(b, splits, 0, NULL, fx_integer(b, -1))));
-    return fx_emit(b, &checked_lengths, NULL, FX_INT64, FX_VALUES(lengths, splits, count));
+    return fx_emit(b, &fx_op_checked_lengths, NULL, FX_INT64, FX_VALUES(lengths, splits, count));
 }
 
 static fx_status lengths_of_ids_shape(fx_call *call) {
@@ -128,11 +128,11 @@ static fx_dim lengths_of_ids_measure(fx_builder *b, fx_value *output, fx_aspect 
     return measure == FX_ASPECT_SUM ? fx_dim_resolve(output->node->inputs[0]->shape.dims[0]) : FX_DIM_NONE;
 }
 
-static const fx_op lengths_of_ids = {
+const fx_op fx_op_lengths_of_ids = {
     "lengths_of_ids", 0, 0, 0, lengths_of_ids_shape, lengths_of_ids_run, .measure = lengths_of_ids_measure};
 
 fx_value *op_lengths_of_ids(fx_builder *b, fx_value *ids, fx_value *rows) {
-    return fx_emit(b, &lengths_of_ids, NULL, FX_INT64,
+    return fx_emit(b, &fx_op_lengths_of_ids, NULL, FX_INT64,
                    FX_VALUES(op_ensure_rank(b, op_index(b, ids), 1), op_ensure_rank(b, op_index(b, rows), 0)));
 }
 
@@ -154,10 +154,10 @@ static fx_dim longest_element(fx_call *call, int output, int64_t index) {
     return fx_assume_at_least(call, greatest, 0) ? greatest : fx_dim_max(greatest, 0);
 }
 
-static const fx_op longest = {"longest", FX_NEVER_WRAPS, 0, 0, longest_shape, longest_run, .element = longest_element};
+const fx_op fx_op_longest = {"longest", FX_NEVER_WRAPS, 0, 0, longest_shape, longest_run, .element = longest_element};
 
 fx_value *op_longest(fx_builder *b, fx_value *lengths) {
-    return fx_emit(b, &longest, NULL, FX_INT64, FX_VALUES(lengths));
+    return fx_emit(b, &fx_op_longest, NULL, FX_INT64, FX_VALUES(lengths));
 }
 
 fx_value *op_ragged_lengths(fx_builder *b, const fx_ragged *x, int level) {
@@ -209,7 +209,7 @@ static fx_status to_dense_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op to_dense = {"ragged_to_dense", 0, 0, 0, to_dense_shape, to_dense_run};
+const fx_op fx_op_ragged_to_dense = {"ragged_to_dense", 0, 0, 0, to_dense_shape, to_dense_run};
 
 fx_value *op_ragged_to_dense(fx_builder *b, const fx_ragged *x, fx_value *sizes, fx_value *fill) {
     fx_expect_dense(b, x->values);
@@ -218,5 +218,5 @@ fx_value *op_ragged_to_dense(fx_builder *b, const fx_ragged *x, fx_value *sizes,
     fx_value *inputs[DENSE_SPLITS + FX_MAX_RANK] = {x->values, op_broadcast(b, fill, value_shape), op_index(b, sizes)};
     for (int level = 0; level < x->depth; level++)
         inputs[DENSE_SPLITS + level] = op_ensure_rank(b, op_index(b, x->splits[level]), 1);
-    return fx_emit(b, &to_dense, NULL, x->values->dtype, DENSE_SPLITS + x->depth, inputs);
+    return fx_emit(b, &fx_op_ragged_to_dense, NULL, x->values->dtype, DENSE_SPLITS + x->depth, inputs);
 }

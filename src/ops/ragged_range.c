@@ -95,7 +95,7 @@ static fx_dim lengths_measure(fx_builder *b, fx_value *output, fx_aspect measure
     return fx_measure(b, bounds[1], measure);
 }
 
-static const fx_op range_lengths = {
+const fx_op fx_op_range_lengths = {
     "range_lengths", 0, 0, 0, lengths_shape, lengths_run, .element = lengths_element, .measure = lengths_measure};
 
 fx_value *op_range_lengths(fx_builder *b, fx_value *starts, fx_value *limits, fx_value *deltas) {
@@ -103,7 +103,7 @@ fx_value *op_range_lengths(fx_builder *b, fx_value *starts, fx_value *limits, fx
         fx_refuse_dtype(b, starts->dtype);
     fx_expect_dtype(b, limits, starts->dtype);
     fx_expect_dtype(b, deltas, starts->dtype);
-    return op_ensure_rank(b, fx_emit(b, &range_lengths, NULL, FX_INT64, FX_VALUES(starts, limits, deltas)), 1);
+    return op_ensure_rank(b, fx_emit(b, &fx_op_range_lengths, NULL, FX_INT64, FX_VALUES(starts, limits, deltas)), 1);
 }
 
 static fx_status ranges_shape(fx_call *call) {
@@ -145,10 +145,10 @@ static fx_dim ranges_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return measure == FX_ASPECT_MIN ? start : fx_dim_add(start, fx_dim_sub(fx_measure(b, inputs[2], measure), 1));
 }
 
-static const fx_op ranges = {"ranges", 0, 0, 0, ranges_shape, ranges_run, .measure = ranges_measure};
+const fx_op fx_op_ranges = {"ranges", 0, 0, 0, ranges_shape, ranges_run, .measure = ranges_measure};
 
 fx_value *op_ranges(fx_builder *b, fx_value *starts, fx_value *deltas, fx_value *lengths) {
-    return op_ensure_rank(b, fx_emit(b, &ranges, NULL, starts->dtype, FX_VALUES(starts, deltas, lengths)), 1);
+    return op_ensure_rank(b, fx_emit(b, &fx_op_ranges, NULL, starts->dtype, FX_VALUES(starts, deltas, lengths)), 1);
 }
 
 fx_value *op_row_ids(fx_builder *b, fx_value *lengths) {

@@ -31,7 +31,7 @@ static fx_status bits_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op random_bits = {"random_bits", FX_STATEFUL, 0, 0, bits_shape, bits_run};
+const fx_op fx_op_random_bits = {"random_bits", FX_STATEFUL, 0, 0, bits_shape, bits_run};
 
 fx_value *op_random_bits(fx_builder *b, fx_random source, fx_value *shape, fx_dtype dtype) {
     fx_expect_dtype(b, source.key, FX_UINT64);
@@ -39,7 +39,7 @@ fx_value *op_random_bits(fx_builder *b, fx_random source, fx_value *shape, fx_dt
     fx_expect_index(b, shape);
     if (!fx_is_integer(dtype) || fx_dtype_sizes[dtype] < 4)
         fx_refuse_dtype(b, dtype);
-    return fx_emit(b, &random_bits, NULL, dtype, FX_VALUES(source.key, source.counter, shape));
+    return fx_emit(b, &fx_op_random_bits, NULL, dtype, FX_VALUES(source.key, source.counter, shape));
 }
 
 static fx_value *key_of(fx_builder *b, uint64_t key) {
@@ -70,11 +70,12 @@ static fx_status advance_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op advance = {"advance_stream", FX_STATEFUL, sizeof(fx_stream *), 0, advance_shape, advance_run};
+const fx_op fx_op_advance_stream = {"advance_stream", FX_STATEFUL, sizeof(fx_stream *), 0, advance_shape, advance_run};
 
 fx_random op_advance_stream(fx_builder *b, fx_stream *stream, fx_value *samples) {
     fx_expect_dtype(b, samples, FX_INT64);
-    return (fx_random){key_of(b, stream->key), fx_emit(b, &advance, &stream, FX_UINT64, FX_VALUES(samples))};
+    return (fx_random){key_of(b, stream->key),
+                       fx_emit(b, &fx_op_advance_stream, &stream, FX_UINT64, FX_VALUES(samples))};
 }
 
 enum { GENERATOR_WORDS = 3 };
@@ -108,12 +109,12 @@ static fx_status generator_run(fx_call *call) {
     return status;
 }
 
-static const fx_op generator = {"advance_generator", FX_EFFECT,    sizeof(fx_variable *), 0,
-                                generator_shape,     generator_run};
+const fx_op fx_op_advance_generator = {"advance_generator", FX_EFFECT,    sizeof(fx_variable *), 0,
+                                       generator_shape,     generator_run};
 
 fx_value *op_advance_generator(fx_builder *b, fx_variable *state, fx_value *samples) {
     if (state->dtype != FX_INT64)
         fx_refuse_dtype(b, state->dtype);
     fx_expect_dtype(b, samples, FX_INT64);
-    return fx_emit(b, &generator, &state, FX_INT64, FX_VALUES(samples));
+    return fx_emit(b, &fx_op_advance_generator, &state, FX_INT64, FX_VALUES(samples));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/builder.h"
-#include "kernel/function.h"
+#include "kernel/kernels.h"
 
 /* Axes that may count from the end, and may repeat. */
 typedef struct fx_axes {
@@ -60,7 +60,7 @@ fx_value *op_segment_spread(fx_builder *b, fx_value *table, fx_value *ids);
 
 /* ---- For passes ---- */
 
-extern const fx_op fx_op_reduce, fx_op_segment_reduce, fx_op_segment_position;
+extern const fx_op fx_op_reduce, fx_op_segment_reduce, fx_op_segment_position, fx_op_softmax;
 
 typedef struct fx_reduce_attributes {
     const struct fx_reducer *reducer;
@@ -79,3 +79,8 @@ typedef struct fx_segment_attributes {
     int count_input, indices_input, weights_input; /* 0 if absent */
     int unused;
 } fx_segment_attributes;
+
+typedef struct fx_softmax_attributes {
+    fx_softmax_rows rows;
+    int64_t logarithm;
+} fx_softmax_attributes;

@@ -69,12 +69,12 @@ static fx_status broadcast_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op broadcast = {"broadcast", FX_ANY_RANK | FX_ALLOCATES,  0, 0, broadcast_shape, repeat_run,
-                                .moves = 1,  .measure = broadcast_measure};
+const fx_op fx_op_broadcast = {"broadcast", FX_ANY_RANK | FX_ALLOCATES,  0, 0, broadcast_shape, repeat_run,
+                               .moves = 1,  .measure = broadcast_measure};
 
 fx_value *op_broadcast(fx_builder *b, fx_value *x, fx_value *shape) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &broadcast, NULL, x->dtype, FX_VALUES(x, op_index(b, shape)));
+    return fx_emit(b, &fx_op_broadcast, NULL, x->dtype, FX_VALUES(x, op_index(b, shape)));
 }
 
 fx_value *op_with_leading_ones(fx_builder *b, fx_value *shape, fx_value *rank) {
@@ -97,9 +97,9 @@ static fx_status tile_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op tile = {"tile", FX_ALLOCATES, 0, 0, tile_shape, repeat_run, .moves = 1, .measure = repeat_measure};
+const fx_op fx_op_tile = {"tile", FX_ALLOCATES, 0, 0, tile_shape, repeat_run, .moves = 1, .measure = repeat_measure};
 
 fx_value *op_tile(fx_builder *b, fx_value *x, fx_value *multiples) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &tile, NULL, x->dtype, FX_VALUES(x, op_index(b, multiples)));
+    return fx_emit(b, &fx_op_tile, NULL, x->dtype, FX_VALUES(x, op_index(b, multiples)));
 }

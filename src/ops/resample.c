@@ -63,11 +63,11 @@ static fx_status resize_run(fx_call *call) {
     return fx_resize(&images, call->attributes, scale, scale ? call->inputs[3]->data : NULL, call->runtime->threads);
 }
 
-static const fx_op resize = {"resize", 0, sizeof(fx_resizing), 0, resize_shape, resize_run};
+const fx_op fx_op_resize = {"resize", 0, sizeof(fx_resizing), 0, resize_shape, resize_run};
 
 fx_value *op_resize(fx_builder *b, fx_value *x, fx_value *size, fx_resize_method method, fx_corners corners) {
     x = image_input(b, x, method == FX_RESIZE_NEAREST);
-    return fx_emit(b, &resize, &(fx_resizing){method, corners}, x->dtype, FX_VALUES(x, size_input(b, size)));
+    return fx_emit(b, &fx_op_resize, &(fx_resizing){method, corners}, x->dtype, FX_VALUES(x, size_input(b, size)));
 }
 
 /* Along each axis a resize is a matrix, which is what it makes of the identity. */
@@ -92,14 +92,9 @@ fx_value *op_filtered_resize(fx_builder *b, fx_value *x, fx_value *size, fx_valu
     x = image_input(b, x, false);
     scale = floats_of_shape(b, scale, pair);
     shift = floats_of_shape(b, shift, pair);
-    return fx_emit(b, &resize, &(fx_resizing){FX_RESIZE_FILTERED, FX_CORNERS_HALF_PIXEL, filter, antialias}, FX_FLOAT32,
-                   FX_VALUES(x, size_input(b, size), scale, shift));
+    return fx_emit(b, &fx_op_resize, &(fx_resizing){FX_RESIZE_FILTERED, FX_CORNERS_HALF_PIXEL, filter, antialias},
+                   FX_FLOAT32, FX_VALUES(x, size_input(b, size), scale, shift));
 }
-
-typedef struct {
-    int nearest;
-    float fill;
-} crop_attributes;
 
 static fx_status crop_shape(fx_call *call) {
     const fx_shape *boxes = fx_input_shape(call, 2), *sources = fx_input_shape(call, 3);
@@ -112,7 +107,7 @@ static fx_status crop_shape(fx_call *call) {
 }
 
 static fx_status crop_run(fx_call *call) {
-    const crop_attributes *attributes = call->attributes;
+    const fx_crop_attributes *attributes = call->attributes;
     const fx_crop_job job = {images_of(call), call->inputs[2]->data, call->inputs[3]->data, attributes->nearest,
                              attributes->fill};
     FX_TRY(fx_check_indices(call->inputs[3], "box_index", 0, call->inputs[0]->shape.dims[0]));
@@ -124,7 +119,7 @@ static fx_status crop_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op crop = {"crop_and_resize", 0, sizeof(crop_attributes), 0, crop_shape, crop_run};
+const fx_op fx_op_crop_and_resize = {"crop_and_resize", 0, sizeof(fx_crop_attributes), 0, crop_shape, crop_run};
 
 fx_value *op_crop_and_resize(fx_builder *b, fx_value *x, fx_value *boxes, fx_value *images, fx_value *size,
                              bool nearest, float fill) {
@@ -132,14 +127,9 @@ fx_value *op_crop_and_resize(fx_builder *b, fx_value *x, fx_value *boxes, fx_val
     x = image_input(b, x, false);
     boxes = floats_of_shape(b, boxes, (fx_shape){2, {FX_DIM_NONE, 4}});
     images = op_ensure_rank(b, images, 1);
-    return fx_emit(b, &crop, &(crop_attributes){nearest, fill}, FX_FLOAT32,
+    return fx_emit(b, &fx_op_crop_and_resize, &(fx_crop_attributes){nearest, fill}, FX_FLOAT32,
                    FX_VALUES(x, size_input(b, size), boxes, images));
 }
-
-typedef struct {
-    int nearest;
-    fx_border border;
-} projection_attributes;
 
 enum { TRANSFORM_LENGTH = 8 };
 
@@ -154,7 +144,7 @@ static fx_status projection_shape(fx_call *call) {
 }
 
 static fx_status projection_run(fx_call *call) {
-    const projection_attributes *attributes = call->attributes;
+    const fx_projection_attributes *attributes = call->attributes;
     const fx_tensor *transforms = call->inputs[2];
     const fx_projection_job job = {
         images_of(call),     transforms->data,   transforms->shape.dims[0] > 1 ? TRANSFORM_LENGTH : 0,
@@ -164,14 +154,14 @@ static fx_status projection_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op projection = {"project", 0, sizeof(projection_attributes), 0, projection_shape, projection_run};
+const fx_op fx_op_project = {"project", 0, sizeof(fx_projection_attributes), 0, projection_shape, projection_run};
 
 fx_value *op_project(fx_builder *b, fx_value *x, fx_value *transforms, fx_value *size, bool nearest, fx_border border,
                      fx_value *fill) {
     fx_value *images = image_input(b, x, nearest);
     transforms = floats_of_shape(b, transforms, (fx_shape){2, {FX_DIM_NONE, TRANSFORM_LENGTH}});
     fill = op_cast(b, op_cast(b, op_ensure_rank(b, fill, 0), x->dtype), images->dtype);
-    images = fx_emit(b, &projection, &(projection_attributes){nearest, border}, images->dtype,
+    images = fx_emit(b, &fx_op_project, &(fx_projection_attributes){nearest, border}, images->dtype,
                      FX_VALUES(images, size_input(b, size), transforms, fill));
     return op_cast(b, images, x->dtype);
 }

@@ -53,15 +53,15 @@ static fx_status reshape_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op reshape = {"reshape",  FX_ANY_RANK | FX_ALLOCATES,    0, 0, reshape_shape, fx_run_view,
-                              .moves = 1, .measure = fx_measure_of_input};
+const fx_op fx_op_reshape = {"reshape",  FX_ANY_RANK | FX_ALLOCATES,    0, 0, reshape_shape, fx_run_view,
+                             .moves = 1, .measure = fx_measure_of_input};
 
 fx_value *op_reshape(fx_builder *b, fx_value *x, int count, fx_value *const *parts) {
     fx_value **inputs = FX_NEW(b->arena, fx_value *, count + 1);
     fx_expect_dense(b, inputs[0] = x);
     for (int i = 0; i < count; i++)
         inputs[i + 1] = op_index(b, parts[i]);
-    return fx_emit(b, &reshape, NULL, x->dtype, count + 1, inputs);
+    return fx_emit(b, &fx_op_reshape, NULL, x->dtype, count + 1, inputs);
 }
 
 fx_value *op_flatten(fx_builder *b, fx_value *x) {
@@ -79,12 +79,12 @@ static fx_status expand_dims_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op expand_dims = {"expand_dims",     FX_ALLOCATES, sizeof(int64_t), 0,
-                                  expand_dims_shape, fx_run_view,  .moves = 1,      .measure = fx_measure_of_input};
+const fx_op fx_op_expand_dims = {"expand_dims",     FX_ALLOCATES, sizeof(int64_t), 0,
+                                 expand_dims_shape, fx_run_view,  .moves = 1,      .measure = fx_measure_of_input};
 
 fx_value *op_expand_dims(fx_builder *b, fx_value *x, int64_t axis) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &expand_dims, &axis, x->dtype, FX_VALUES(x));
+    return fx_emit(b, &fx_op_expand_dims, &axis, x->dtype, FX_VALUES(x));
 }
 
 static fx_status squeeze_shape(fx_call *call) {
@@ -105,10 +105,10 @@ static fx_status squeeze_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op squeeze = {"squeeze",     FX_ALLOCATES, sizeof(fx_axes), 0,
-                              squeeze_shape, fx_run_view,  .moves = 1,      .measure = fx_measure_of_input};
+const fx_op fx_op_squeeze = {"squeeze",     FX_ALLOCATES, sizeof(fx_axes), 0,
+                             squeeze_shape, fx_run_view,  .moves = 1,      .measure = fx_measure_of_input};
 
 fx_value *op_squeeze(fx_builder *b, fx_value *x, fx_axes axes) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &squeeze, &axes, x->dtype, FX_VALUES(x));
+    return fx_emit(b, &fx_op_squeeze, &axes, x->dtype, FX_VALUES(x));
 }

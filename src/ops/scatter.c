@@ -7,14 +7,6 @@
 #include "ops/map.h"
 #include "ops/shape.h"
 
-/* How indices name rows. */
-typedef enum { BY_ROW, BY_POSITION, BY_POSITION_IF_INSIDE } addressing;
-
-typedef struct {
-    fx_update how;
-    addressing addressing;
-} scatter_attributes;
-
 static const fx_function functions[] = {
     [FX_UPDATE_ADD] = FX_ADD, [FX_UPDATE_SUB] = FX_SUB,     [FX_UPDATE_MUL] = FX_MUL,
     [FX_UPDATE_DIV] = FX_DIV, [FX_UPDATE_MIN] = FX_MINIMUM, [FX_UPDATE_MAX] = FX_MAXIMUM};
@@ -22,7 +14,7 @@ static const fx_function functions[] = {
 static fx_status scatter_shape(fx_call *call) {
     const fx_shape *x = fx_input_shape(call, 0), *indices = fx_input_shape(call, 1), *updates = fx_input_shape(call, 2);
     fx_shape picked = *indices;
-    if (((const scatter_attributes *)call->attributes)->addressing == BY_ROW) {
+    if (((const fx_scatter_attributes *)call->attributes)->addressing == FX_BY_ROW) {
         FX_TRY(fx_require_min_rank(call, 0, 1, "the tensor"));
         fx_shape_extend(&picked, x, 1, x->rank);
     } else {
@@ -99,7 +91,7 @@ static const fx_reducer *reducer_for(fx_update how, fx_dtype dtype) {
 }
 
 static fx_status update_rows(fx_call *call, const fx_tensor *rows, int depth) {
-    const fx_update how = ((const scatter_attributes *)call->attributes)->how;
+    const fx_update how = ((const fx_scatter_attributes *)call->attributes)->how;
     const fx_tensor *updates = call->inputs[2], *out = call->outputs[0];
     FX_TRY(fx_take_input(call));
     if (!updates->count || !out->count)
@@ -124,38 +116,38 @@ static fx_status update_rows(fx_call *call, const fx_tensor *rows, int depth) {
 }
 
 static fx_status scatter_run(fx_call *call) {
-    const addressing by = ((const scatter_attributes *)call->attributes)->addressing;
+    const fx_addressing by = ((const fx_scatter_attributes *)call->attributes)->addressing;
     const fx_tensor *x = call->inputs[0], *indices = call->inputs[1];
-    if (by == BY_ROW) {
+    if (by == FX_BY_ROW) {
         FX_TRY(fx_check_indices(indices, "indices", 0, x->shape.dims[0]));
         return update_rows(call, indices, 1);
     }
     fx_tensor rows = {0};
-    fx_status status = call->inputs[2]->count ? fx_rows_at(call, by == BY_POSITION_IF_INSIDE, &rows) : FX_OK;
+    fx_status status = call->inputs[2]->count ? fx_rows_at(call, by == FX_BY_POSITION_IF_INSIDE, &rows) : FX_OK;
     if (!status)
         status = update_rows(call, &rows, (int)indices->shape.dims[indices->shape.rank - 1]);
     fx_tensor_release(&rows, &call->runtime->pool);
     return status;
 }
 
-static const fx_op scatter_set = {"scatter",   FX_ALLOCATES,  sizeof(scatter_attributes), 0, scatter_shape,
-                                  scatter_run, .moves = 1 | 4};
-static const fx_op scatter_combine = {"scatter_combine", FX_ALLOCATES, sizeof(scatter_attributes), 0,
-                                      scatter_shape,     scatter_run};
+const fx_op fx_op_scatter = {"scatter",   FX_ALLOCATES,  sizeof(fx_scatter_attributes), 0, scatter_shape,
+                             scatter_run, .moves = 1 | 4};
+const fx_op fx_op_scatter_combine = {"scatter_combine", FX_ALLOCATES, sizeof(fx_scatter_attributes), 0,
+                                     scatter_shape,     scatter_run};
 
-static fx_value *scatter(fx_builder *b, scatter_attributes attributes, fx_value *x, fx_value *indices,
+static fx_value *scatter(fx_builder *b, fx_scatter_attributes attributes, fx_value *x, fx_value *indices,
                          fx_value *updates) {
     fx_expect_dense(b, x);
     fx_expect_dtype(b, updates, x->dtype);
     if (attributes.how == FX_UPDATE_SET)
-        return fx_emit(b, &scatter_set, &attributes, x->dtype, FX_VALUES(x, op_index(b, indices), updates));
+        return fx_emit(b, &fx_op_scatter, &attributes, x->dtype, FX_VALUES(x, op_index(b, indices), updates));
     if (x->dtype == FX_BOOL && attributes.how == FX_UPDATE_ADD)
         attributes.how = FX_UPDATE_MAX;
     fx_dtype compute = fx_compute_dtype(x->dtype);
     if (!fx_chosen_kernels()->loop(functions[attributes.how], compute))
         fx_refuse_dtype(b, x->dtype);
     fx_value *inputs[] = {op_widen(b, x), op_index(b, indices), op_widen(b, updates)};
-    return op_cast(b, fx_emit(b, &scatter_combine, &attributes, compute, 3, inputs), x->dtype);
+    return op_cast(b, fx_emit(b, &fx_op_scatter_combine, &attributes, compute, 3, inputs), x->dtype);
 }
 
 /* The sizes of x's axes from `first` on, after those in a vector. */
@@ -166,11 +158,12 @@ static fx_value *shape_with_rows_of(fx_builder *b, fx_value *leading, fx_value *
 fx_value *op_scatter(fx_builder *b, fx_update how, fx_value *x, fx_value *indices, fx_value *updates) {
     if (updates->shape.rank == 0)
         updates = op_broadcast(b, updates, shape_with_rows_of(b, op_shape(b, indices, FX_INT64), x, fx_integer(b, 1)));
-    return scatter(b, (scatter_attributes){how, BY_ROW}, x, indices, updates);
+    return scatter(b, (fx_scatter_attributes){how, FX_BY_ROW}, x, indices, updates);
 }
 
 fx_value *op_scatter_nd(fx_builder *b, fx_update how, fx_value *x, fx_value *indices, fx_value *updates, bool lenient) {
-    return scatter(b, (scatter_attributes){how, lenient ? BY_POSITION_IF_INSIDE : BY_POSITION}, x, indices, updates);
+    return scatter(b, (fx_scatter_attributes){how, lenient ? FX_BY_POSITION_IF_INSIDE : FX_BY_POSITION}, x, indices,
+                   updates);
 }
 
 fx_value *op_stitch(fx_builder *b, int count, fx_value *const *indices, fx_value *const *parts) {
@@ -179,6 +172,6 @@ fx_value *op_stitch(fx_builder *b, int count, fx_value *const *indices, fx_value
     fx_value *x = op_broadcast(b, op_like(b, parts[0], 0),
                                shape_with_rows_of(b, op_expand_dims(b, rows, 0), parts[0], op_rank(b, indices[0])));
     for (int i = 0; i < count; i++)
-        x = scatter(b, (scatter_attributes){FX_UPDATE_SET, BY_ROW}, x, indices[i], parts[i]);
+        x = scatter(b, (fx_scatter_attributes){FX_UPDATE_SET, FX_BY_ROW}, x, indices[i], parts[i]);
     return x;
 }

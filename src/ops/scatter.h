@@ -36,3 +36,15 @@ fx_value *op_bincount(fx_builder *b, fx_value *x, fx_value *size, fx_value *weig
 
 /* For runs: gives the one output its first input's elements, in memory that may be written. */
 fx_status fx_take_input(fx_call *call);
+
+/* ---- For those who read graphs ---- */
+
+extern const fx_op fx_op_scatter, fx_op_scatter_combine, fx_op_group, fx_op_bincount;
+
+/* How indices name rows. */
+typedef enum fx_addressing { FX_BY_ROW, FX_BY_POSITION, FX_BY_POSITION_IF_INSIDE } fx_addressing;
+
+typedef struct fx_scatter_attributes {
+    fx_update how;
+    fx_addressing addressing;
+} fx_scatter_attributes;

@@ -29,13 +29,13 @@ static fx_dim shape_element(fx_call *call, int output, int64_t axis) {
     return fx_input_shape(call, 0)->dims[axis];
 }
 
-static const fx_op shape_op = {"shape",   FX_ANY_RANK | FX_NEVER_WRAPS, 0, 0, shape_shape,
-                               shape_run, .element = shape_element};
+const fx_op fx_op_shape = {"shape",   FX_ANY_RANK | FX_NEVER_WRAPS, 0, 0, shape_shape,
+                           shape_run, .element = shape_element};
 
 fx_value *op_shape(fx_builder *b, fx_value *x, fx_dtype dtype) {
     if (!fx_is_index(dtype))
         fx_refuse_dtype(b, dtype);
-    return fx_emit(b, &shape_op, NULL, dtype, FX_VALUES(x));
+    return fx_emit(b, &fx_op_shape, NULL, dtype, FX_VALUES(x));
 }
 
 fx_value *op_rank(fx_builder *b, fx_value *x) {
@@ -62,27 +62,22 @@ static fx_dim count_element(fx_call *call, int output, int64_t index) {
     return *(const fx_dim *)call->plan;
 }
 
-static const fx_op count_op = {"count",   FX_ANY_RANK | FX_NEVER_WRAPS, sizeof(fx_axes), sizeof(fx_dim), count_shape,
-                               count_run, .element = count_element};
+const fx_op fx_op_count = {"count",   FX_ANY_RANK | FX_NEVER_WRAPS, sizeof(fx_axes), sizeof(fx_dim), count_shape,
+                           count_run, .element = count_element};
 
 fx_value *op_count(fx_builder *b, fx_value *x, fx_axes axes, fx_dtype dtype) {
     if (!fx_is_index(dtype))
         fx_refuse_dtype(b, dtype);
-    return fx_emit(b, &count_op, &axes, dtype, FX_VALUES(x));
+    return fx_emit(b, &fx_op_count, &axes, dtype, FX_VALUES(x));
 }
 
 fx_dim fx_measure_of_input(fx_builder *b, fx_value *output, fx_aspect measure) {
     return fx_measure(b, output->node->inputs[0], measure);
 }
 
-typedef struct {
-    int64_t rank;
-    fx_dim dims[FX_MAX_RANK];
-} wanted_shape;
-
 /* The shape to match is the second input's if there is one, else the attributes. */
 static fx_status ensure_shape_shape(fx_call *call) {
-    const wanted_shape *attributes = call->attributes;
+    const fx_wanted_shape *attributes = call->attributes;
     fx_shape wanted = {(int)attributes->rank}, shape = *fx_input_shape(call, 0);
     memcpy(wanted.dims, attributes->dims, sizeof wanted.dims);
     if (call->input_count > 1)
@@ -98,12 +93,12 @@ static fx_status ensure_shape_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op ensure_shape = {
-    "ensure_shape", FX_ANY_RANK | FX_ALLOCATES,    sizeof(wanted_shape), 0, ensure_shape_shape, fx_run_view,
+const fx_op fx_op_ensure_shape = {
+    "ensure_shape", FX_ANY_RANK | FX_ALLOCATES,    sizeof(fx_wanted_shape), 0, ensure_shape_shape, fx_run_view,
     .moves = 1,     .measure = fx_measure_of_input};
 
 fx_value *op_ensure_shape(fx_builder *b, fx_value *x, const fx_shape *shape) {
-    wanted_shape wanted = {shape->rank};
+    fx_wanted_shape wanted = {shape->rank};
     bool proved = shape->rank < 0 || x->shape.rank == shape->rank;
     for (int axis = 0; axis < shape->rank; axis++) {
         wanted.dims[axis] = fx_dim_is_number(shape->dims[axis]) ? shape->dims[axis] : FX_DIM_NONE;
@@ -112,7 +107,7 @@ fx_value *op_ensure_shape(fx_builder *b, fx_value *x, const fx_shape *shape) {
     if (proved)
         return x;
     fx_expect_dense(b, x);
-    return fx_emit(b, &ensure_shape, &wanted, x->dtype, FX_VALUES(x));
+    return fx_emit(b, &fx_op_ensure_shape, &wanted, x->dtype, FX_VALUES(x));
 }
 
 fx_value *op_ensure_rank(fx_builder *b, fx_value *x, int rank) {
@@ -124,7 +119,7 @@ fx_value *op_ensure_same_shape(fx_builder *b, fx_value *x, fx_value *other) {
     if (x->shape.rank >= 0 && fx_shape_same(&x->shape, &other->shape))
         return x;
     fx_expect_dense(b, x);
-    return fx_emit(b, &ensure_shape, &(wanted_shape){0}, x->dtype, FX_VALUES(x, other));
+    return fx_emit(b, &fx_op_ensure_shape, &(fx_wanted_shape){0}, x->dtype, FX_VALUES(x, other));
 }
 
 static fx_status ensure_size_shape(fx_call *call) {
@@ -139,8 +134,8 @@ static fx_status ensure_size_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op ensure_size = {"ensure_size",     FX_ALLOCATES, sizeof(int64_t), 0,
-                                  ensure_size_shape, fx_run_view,  .moves = 1,      .measure = fx_measure_of_input};
+const fx_op fx_op_ensure_size = {"ensure_size",     FX_ALLOCATES, sizeof(int64_t), 0,
+                                 ensure_size_shape, fx_run_view,  .moves = 1,      .measure = fx_measure_of_input};
 
 fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *size) {
     int rank = x->shape.rank;
@@ -149,5 +144,5 @@ fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *siz
         fx_dim_resolve(x->shape.dims[axis < 0 ? axis + rank : axis]) == fx_element(b, size, 0))
         return x;
     fx_expect_dense(b, x);
-    return fx_emit(b, &ensure_size, &axis, x->dtype, FX_VALUES(x, size));
+    return fx_emit(b, &fx_op_ensure_size, &axis, x->dtype, FX_VALUES(x, size));
 }

@@ -196,16 +196,16 @@ static fx_status strided_update_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op strided_update = {"strided_update",   FX_ALLOCATES,         sizeof(fx_slice_masks),
-                                     sizeof(slice_plan), strided_update_shape, strided_update_run,
-                                     .moves = 1 | 16};
+const fx_op fx_op_strided_update = {"strided_update",   FX_ALLOCATES,         sizeof(fx_slice_masks),
+                                    sizeof(slice_plan), strided_update_shape, strided_update_run,
+                                    .moves = 1 | 16};
 
 fx_value *op_strided_update(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
                             fx_slice_masks masks, fx_value *value) {
     fx_expect_dtype(b, value, x->dtype);
     fx_value *shape = op_shape(b, op_strided_slice(b, x, begin, end, strides, masks), FX_INT64);
     value = op_broadcast(b, value, op_with_leading_ones(b, shape, op_rank(b, value)));
-    return fx_emit(b, &strided_update, &masks, x->dtype,
+    return fx_emit(b, &fx_op_strided_update, &masks, x->dtype,
                    FX_VALUES(x, op_index(b, begin), op_index(b, end), op_index(b, strides), value));
 }
 
@@ -254,17 +254,17 @@ static fx_status box_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static const fx_op box = {"box",
-                          FX_ALLOCATES,
-                          0,
-                          sizeof(slice_plan),
-                          box_shape,
-                          slice_run,
-                          .moves = 1,
-                          .element = slice_element,
-                          .measure = slice_measure};
+const fx_op fx_op_box = {"box",
+                         FX_ALLOCATES,
+                         0,
+                         sizeof(slice_plan),
+                         box_shape,
+                         slice_run,
+                         .moves = 1,
+                         .element = slice_element,
+                         .measure = slice_measure};
 
 fx_value *op_box(fx_builder *b, fx_value *x, fx_value *begin, fx_value *size) {
     fx_expect_dense(b, x);
-    return fx_emit(b, &box, NULL, x->dtype, FX_VALUES(x, op_index(b, begin), op_index(b, size)));
+    return fx_emit(b, &fx_op_box, NULL, x->dtype, FX_VALUES(x, op_index(b, begin), op_index(b, size)));
 }

@@ -2,11 +2,6 @@
 #include "ops/map.h"
 #include "ops/reduce.h"
 
-typedef struct {
-    fx_softmax_rows rows;
-    int64_t logarithm;
-} softmax_attributes;
-
 static fx_status softmax_shape(fx_call *call) {
     FX_TRY(fx_require_min_rank(call, 0, 1, "the input"));
     return fx_shape_as_input(call);
@@ -14,7 +9,7 @@ static fx_status softmax_shape(fx_call *call) {
 
 static void softmax_rows(void *context, int64_t begin, int64_t end) {
     const fx_call *call = context;
-    const softmax_attributes *attributes = call->attributes;
+    const fx_softmax_attributes *attributes = call->attributes;
     const fx_tensor *input = call->inputs[0];
     int64_t length = input->shape.dims[input->shape.rank - 1];
     size_t offset = (size_t)(begin * length) * fx_element_size(input);
@@ -30,12 +25,12 @@ static fx_status softmax_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op softmax = {"softmax", 0, sizeof(softmax_attributes), 0, softmax_shape, softmax_run};
+const fx_op fx_op_softmax = {"softmax", 0, sizeof(fx_softmax_attributes), 0, softmax_shape, softmax_run};
 
 fx_value *op_softmax(fx_builder *b, fx_value *x, bool logarithm) {
-    softmax_attributes attributes = {fx_chosen_kernels()->softmax(fx_compute_dtype(x->dtype)), logarithm};
+    fx_softmax_attributes attributes = {fx_chosen_kernels()->softmax(fx_compute_dtype(x->dtype)), logarithm};
     if (!attributes.rows)
         fx_refuse_dtype(b, x->dtype);
     fx_value *wide = op_widen(b, x);
-    return op_cast(b, fx_emit(b, &softmax, &attributes, wide->dtype, FX_VALUES(wide)), x->dtype);
+    return op_cast(b, fx_emit(b, &fx_op_softmax, &attributes, wide->dtype, FX_VALUES(wide)), x->dtype);
 }

@@ -30,10 +30,6 @@ static fx_status check_length(int64_t length) {
 }
 
 typedef struct {
-    int64_t axis, largest;
-} extreme_attributes;
-
-typedef struct {
     int64_t length, inner;
 } extreme_plan;
 
@@ -41,7 +37,7 @@ static fx_status extreme_shape(fx_call *call) {
     const fx_shape *input = fx_input_shape(call, 0);
     fx_shape shape = {0};
     int axis;
-    FX_TRY(fx_resolve_axis(((const extreme_attributes *)call->attributes)->axis, input->rank, &axis));
+    FX_TRY(fx_resolve_axis(((const fx_extreme_attributes *)call->attributes)->axis, input->rank, &axis));
     if (!fx_require_at_least(call, input->dims[axis], 1))
         return fx_reject("axis %d of %s is empty, so it has no extreme", axis, FX_SHAPE(input));
     fx_shape_extend(&shape, input, 0, axis);
@@ -53,7 +49,7 @@ static fx_status extreme_shape(fx_call *call) {
 static void find_extremes(void *context, int64_t begin, int64_t end) {
     const fx_call *call = context;
     const extreme_plan *plan = call->plan;
-    const bool largest = ((const extreme_attributes *)call->attributes)->largest;
+    const bool largest = ((const fx_extreme_attributes *)call->attributes)->largest;
     const int64_t size = (int64_t)fx_element_size(call->inputs[0]);
     const char *in = call->inputs[0]->data;
     int64_t *out = call->outputs[0]->data;
@@ -78,11 +74,12 @@ static fx_status extreme_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op extreme_position = {"extreme_position", 0,          sizeof(extreme_attributes), sizeof(extreme_plan),
-                                       extreme_shape,      extreme_run};
+const fx_op fx_op_extreme_position = {
+    "extreme_position", 0, sizeof(fx_extreme_attributes), sizeof(extreme_plan), extreme_shape, extreme_run};
 
 fx_value *op_extreme_position(fx_builder *b, fx_value *x, int64_t axis, bool largest) {
-    return fx_emit(b, &extreme_position, &(extreme_attributes){axis, largest}, FX_INT64, FX_VALUES(ordered(b, x)));
+    return fx_emit(b, &fx_op_extreme_position, &(fx_extreme_attributes){axis, largest}, FX_INT64,
+                   FX_VALUES(ordered(b, x)));
 }
 
 static fx_status top_shape(fx_call *call) {
@@ -144,12 +141,12 @@ static fx_dim top_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     return kept ? fx_measure(b, x, measure) : FX_DIM_NONE;
 }
 
-static const fx_op top = {"top", 0, 0, 0, top_shape, top_run, .measure = top_measure};
+const fx_op fx_op_top = {"top", 0, 0, 0, top_shape, top_run, .measure = top_measure};
 
 fx_value **op_top(fx_builder *b, fx_value *x, fx_value *k) {
     fx_value *wide = ordered(b, x);
     fx_value **found =
-        fx_emit_many(b, &top, NULL, 2, (fx_dtype[]){wide->dtype, FX_INT64}, FX_VALUES(wide, op_index(b, k)));
+        fx_emit_many(b, &fx_op_top, NULL, 2, (fx_dtype[]){wide->dtype, FX_INT64}, FX_VALUES(wide, op_index(b, k)));
     return fx_arena_copy(b->arena, (fx_value *[]){op_cast(b, found[0], x->dtype), found[1]}, 2 * sizeof(fx_value *));
 }
 
@@ -184,9 +181,9 @@ static fx_status search_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op search = {"search", 0, sizeof(bool), 0, search_shape, search_run};
+const fx_op fx_op_search = {"search", 0, sizeof(bool), 0, search_shape, search_run};
 
 fx_value *op_search(fx_builder *b, fx_value *sorted, fx_value *values, bool right) {
     fx_expect_dtype(b, values, sorted->dtype);
-    return fx_emit(b, &search, &right, FX_INT64, FX_VALUES(ordered(b, sorted), ordered(b, values)));
+    return fx_emit(b, &fx_op_search, &right, FX_INT64, FX_VALUES(ordered(b, sorted), ordered(b, values)));
 }

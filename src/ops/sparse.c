@@ -86,8 +86,8 @@ static fx_dim reshape_element(fx_call *call, int output, int64_t index) {
     return output == 1 && index < shape->rank ? shape->dims[index] : FX_DIM_NONE;
 }
 
-static const fx_op reshape = {"sparse_reshape",          0, 0, sizeof(reshape_plan), reshape_shape, reshape_run,
-                              .element = reshape_element};
+const fx_op fx_op_sparse_reshape = {"sparse_reshape",          0, 0, sizeof(reshape_plan), reshape_shape, reshape_run,
+                                    .element = reshape_element};
 
 static fx_value *int64_of_rank(fx_builder *b, fx_value *x, int rank) {
     return op_ensure_rank(b, op_int64(b, x), rank);
@@ -123,16 +123,17 @@ static fx_dim same_sizes_element(fx_call *call, int output, int64_t index) {
     return index < sizes->rank && sizes->dims[index] != FX_DIM_LIMIT ? sizes->dims[index] : FX_DIM_NONE;
 }
 
-static const fx_op same_sizes = {
+const fx_op fx_op_same_sizes = {
     "same_sizes", FX_ALLOCATES, 0, sizeof(fx_shape), same_sizes_shape, fx_run_view, .element = same_sizes_element};
 
 fx_value *op_same_sizes(fx_builder *b, fx_value *shape, fx_value *other) {
-    return fx_emit(b, &same_sizes, NULL, FX_INT64, FX_VALUES(int64_of_rank(b, shape, 1), int64_of_rank(b, other, 1)));
+    return fx_emit(b, &fx_op_same_sizes, NULL, FX_INT64,
+                   FX_VALUES(int64_of_rank(b, shape, 1), int64_of_rank(b, other, 1)));
 }
 
 fx_value **op_sparse_reshape(fx_builder *b, fx_value *indices, fx_value *shape, fx_value *new_shape) {
     return fx_emit_many(
-        b, &reshape, NULL, 2, (fx_dtype[]){FX_INT64, FX_INT64},
+        b, &fx_op_sparse_reshape, NULL, 2, (fx_dtype[]){FX_INT64, FX_INT64},
         FX_VALUES(int64_of_rank(b, indices, 2), op_sparse_sizes(b, indices, shape), int64_of_rank(b, new_shape, 1)));
 }
 
@@ -206,13 +207,14 @@ static fx_status fill_run(fx_call *call) {
     return status;
 }
 
-static const fx_op fill_empty_rows = {"sparse_fill_empty_rows", FX_DATA_SIZED, 0, 0, fill_shape, fill_run};
+const fx_op fx_op_sparse_fill_empty_rows = {"sparse_fill_empty_rows", FX_DATA_SIZED, 0, 0, fill_shape, fill_run};
 
 fx_value **op_sparse_fill_empty_rows(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape,
                                      fx_value *fill) {
     fx_expect_dense(b, values);
     fx_expect_dtype(b, fill, values->dtype);
-    return fx_emit_many(b, &fill_empty_rows, NULL, 4, (fx_dtype[]){FX_INT64, values->dtype, FX_BOOL, FX_INT64},
+    return fx_emit_many(b, &fx_op_sparse_fill_empty_rows, NULL, 4,
+                        (fx_dtype[]){FX_INT64, values->dtype, FX_BOOL, FX_INT64},
                         FX_VALUES(int64_of_rank(b, indices, 2), op_ensure_rank(b, values, 1),
                                   int64_of_rank(b, shape, 1), op_ensure_rank(b, fill, 0)));
 }
@@ -247,10 +249,11 @@ static fx_status check_run(fx_call *call) {
     return fx_run_view(call);
 }
 
-static const fx_op check = {"sparse_check", FX_ALLOCATES, sizeof(bool), 0, check_shape, check_run};
+const fx_op fx_op_sparse_check = {"sparse_check", FX_ALLOCATES, sizeof(bool), 0, check_shape, check_run};
 
 fx_value *op_sparse_check(fx_builder *b, fx_value *indices, fx_value *shape, bool ordered) {
-    return fx_emit(b, &check, &ordered, FX_INT64, FX_VALUES(int64_of_rank(b, indices, 2), int64_of_rank(b, shape, 1)));
+    return fx_emit(b, &fx_op_sparse_check, &ordered, FX_INT64,
+                   FX_VALUES(int64_of_rank(b, indices, 2), int64_of_rank(b, shape, 1)));
 }
 
 static fx_status to_dense_shape(fx_call *call) {
@@ -280,14 +283,14 @@ static fx_status to_dense_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op to_dense = {"sparse_to_dense", FX_ANY_RANK, sizeof(bool), 0, to_dense_shape, to_dense_run};
+const fx_op fx_op_sparse_to_dense = {"sparse_to_dense", FX_ANY_RANK, sizeof(bool), 0, to_dense_shape, to_dense_run};
 
 fx_value *op_sparse_to_dense(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape, fx_value *fill,
                              bool ordered) {
     fx_expect_dense(b, values);
     fx_expect_dtype(b, fill, values->dtype);
     indices = int64_of_rank(b, indices, 2);
-    return fx_emit(b, &to_dense, &ordered, values->dtype,
+    return fx_emit(b, &fx_op_sparse_to_dense, &ordered, values->dtype,
                    FX_VALUES(indices, values, op_sparse_sizes(b, indices, shape), op_ensure_rank(b, fill, 0)));
 }
 

@@ -70,3 +70,8 @@ static inline int fx_compare_entries(const int64_t *a, const int64_t *b, int64_t
             return a[axis] < b[axis] ? -1 : 1;
     return 0;
 }
+
+/* ---- For those who read graphs ---- */
+
+extern const fx_op fx_op_sparse_reshape, fx_op_same_sizes, fx_op_sparse_fill_empty_rows, fx_op_sparse_check,
+    fx_op_sparse_to_dense, fx_op_sparse_order, fx_op_sparse_groups;

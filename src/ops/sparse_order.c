@@ -79,7 +79,7 @@ static fx_status order_run(fx_call *call) {
     return sort_entries(&keys, call->outputs[0]->data, &call->runtime->pool);
 }
 
-static const fx_op order_op = {"sparse_order", 0, 0, 0, order_shape, order_run};
+const fx_op fx_op_sparse_order = {"sparse_order", 0, 0, 0, order_shape, order_run};
 
 static fx_status groups_shape(fx_call *call) {
     const fx_dim entries = fx_input_shape(call, 0)->dims[0];
@@ -104,7 +104,7 @@ static fx_status groups_run(fx_call *call) {
     return fx_tensor_set_shape(call->outputs[1], &(fx_shape){1, {groups}});
 }
 
-static const fx_op groups_op = {"sparse_groups", FX_DATA_SIZED, 0, 0, groups_shape, groups_run};
+const fx_op fx_op_sparse_groups = {"sparse_groups", FX_DATA_SIZED, 0, 0, groups_shape, groups_run};
 
 static fx_value **emit_on_keys(fx_builder *b, const fx_op *op, int outputs, fx_value *indices, fx_value *strings) {
     fx_value *inputs[2] = {op_ensure_rank(b, op_int64(b, indices), 2)};
@@ -116,11 +116,11 @@ static fx_value **emit_on_keys(fx_builder *b, const fx_op *op, int outputs, fx_v
 }
 
 fx_value *op_sparse_order(fx_builder *b, fx_value *indices, fx_value *strings) {
-    return emit_on_keys(b, &order_op, 1, indices, strings)[0];
+    return emit_on_keys(b, &fx_op_sparse_order, 1, indices, strings)[0];
 }
 
 fx_groups op_sparse_groups(fx_builder *b, fx_value *indices, fx_value *strings) {
-    fx_value **outputs = emit_on_keys(b, &groups_op, 2, indices, strings);
+    fx_value **outputs = emit_on_keys(b, &fx_op_sparse_groups, 2, indices, strings);
     return (fx_groups){.ids = outputs[0], .firsts = outputs[1]};
 }
 

@@ -52,7 +52,7 @@ static fx_status assert_run(fx_call *call) {
     return failure;
 }
 
-static const fx_op assertion = {"assert", FX_EFFECT, sizeof(int64_t), 0, assert_shape, assert_run};
+const fx_op fx_op_assert = {"assert", FX_EFFECT, sizeof(int64_t), 0, assert_shape, assert_run};
 
 static void emit_with_details(fx_builder *b, const fx_op *op, const void *attributes, fx_value *first, int count,
                               fx_value *const *details) {
@@ -67,20 +67,15 @@ void op_assert(fx_builder *b, fx_value *condition, int64_t shown, int count, fx_
     fx_expect_dtype(b, condition, FX_BOOL);
     if (condition->constant && condition->shape.rank == 0 && fx_tensor_integer(condition->constant, 0))
         return;
-    emit_with_details(b, &assertion, &shown, condition, count, details);
+    emit_with_details(b, &fx_op_assert, &shown, condition, count, details);
 }
-
-typedef struct {
-    fx_printing how;
-    _Atomic int64_t *calls;
-} print_attributes;
 
 static fx_status print_shape(fx_call *call) {
     return fx_require_rank(call, 0, 0, "the message");
 }
 
 static fx_status print_run(fx_call *call) {
-    const print_attributes *print = call->attributes;
+    const fx_print_attributes *print = call->attributes;
     if (print->how.times >= 0 && (*print->calls)++ >= print->how.times)
         return FX_OK;
     const fx_string *message = call->inputs[0]->data;
@@ -98,12 +93,12 @@ static fx_status print_run(fx_call *call) {
     return status;
 }
 
-static const fx_op printing = {"print", FX_EFFECT, sizeof(print_attributes), 0, print_shape, print_run};
+const fx_op fx_op_print = {"print", FX_EFFECT, sizeof(fx_print_attributes), 0, print_shape, print_run};
 
 void op_print(fx_builder *b, const fx_printing *how, fx_value *message, int count, fx_value *const *details) {
     fx_expect_dtype(b, message, FX_STRING);
-    print_attributes attributes = {*how, FX_NEW(b->arena, _Atomic int64_t, 1)};
-    emit_with_details(b, &printing, &attributes, message, count, details);
+    fx_print_attributes attributes = {*how, FX_NEW(b->arena, _Atomic int64_t, 1)};
+    emit_with_details(b, &fx_op_print, &attributes, message, count, details);
 }
 
 static fx_status fault_run(fx_call *call) {

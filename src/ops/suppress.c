@@ -167,7 +167,7 @@ static fx_status suppress_run(fx_call *call) {
     return status;
 }
 
-static const fx_op suppress = {"suppress", FX_DATA_SIZED, sizeof(bool), 0, suppress_shape, suppress_run};
+const fx_op fx_op_suppress = {"suppress", FX_DATA_SIZED, sizeof(bool), 0, suppress_shape, suppress_run};
 
 static fx_value *float_operand(fx_builder *b, fx_value *x, int rank) {
     if (!fx_is_float(x->dtype))
@@ -191,7 +191,7 @@ static void gather_inputs(fx_builder *b, const fx_suppression *given, int box_ra
 fx_value **op_suppress(fx_builder *b, fx_suppression suppression, fx_value *sigma, bool pairwise) {
     fx_value *inputs[INPUT_COUNT] = {[SIGMA] = float_operand(b, sigma, 0)};
     gather_inputs(b, &suppression, 2, inputs);
-    return fx_emit_many(b, &suppress, &pairwise, 2, (fx_dtype[]){FX_INT32, FX_FLOAT32}, INPUT_COUNT, inputs);
+    return fx_emit_many(b, &fx_op_suppress, &pairwise, 2, (fx_dtype[]){FX_INT32, FX_FLOAT32}, INPUT_COUNT, inputs);
 }
 
 static fx_status by_class_shape(fx_call *call) {
@@ -264,11 +264,11 @@ static fx_status by_class_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op by_class = {"suppress_by_class", 0, sizeof(bool), 0, by_class_shape, by_class_run};
+const fx_op fx_op_suppress_by_class = {"suppress_by_class", 0, sizeof(bool), 0, by_class_shape, by_class_run};
 
 fx_value **op_suppress_by_class(fx_builder *b, fx_suppression suppression, fx_value *total, bool at_most_per_class) {
     static const fx_dtype dtypes[] = {FX_FLOAT32, FX_FLOAT32, FX_FLOAT32, FX_INT32};
     fx_value *inputs[INPUT_COUNT] = {[TOTAL] = count_operand(b, total)};
     gather_inputs(b, &suppression, 4, inputs);
-    return fx_emit_many(b, &by_class, &at_most_per_class, 4, dtypes, INPUT_COUNT, inputs);
+    return fx_emit_many(b, &fx_op_suppress_by_class, &at_most_per_class, 4, dtypes, INPUT_COUNT, inputs);
 }

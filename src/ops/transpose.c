@@ -44,7 +44,7 @@ static fx_status transpose_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op transpose = {
+const fx_op fx_op_transpose = {
     "transpose", FX_ANY_RANK | FX_ALLOCATES,    0, sizeof(fx_shape), transpose_shape, transpose_run,
     .moves = 1,  .measure = fx_measure_of_input};
 
@@ -55,7 +55,7 @@ fx_value *op_permute(fx_builder *b, fx_value *x, fx_value *order) {
     for (int64_t i = 0; stays && i < order->constant->count; i++)
         stays = fx_tensor_integer(order->constant, i) == i;
     return stays ? op_ensure_rank(b, x, (int)order->constant->count)
-                 : fx_emit(b, &transpose, NULL, x->dtype, FX_VALUES(x, order));
+                 : fx_emit(b, &fx_op_transpose, NULL, x->dtype, FX_VALUES(x, order));
 }
 
 fx_value *op_transpose(fx_builder *b, fx_value *x, fx_axes order) {

@@ -161,7 +161,7 @@ static fx_dim unique_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return measure == FX_ASPECT_MIN ? 0 : fx_dim_sub(output->node->outputs[0]->shape.dims[0], 1);
 }
 
-static const fx_op unique = {"unique", FX_DATA_SIZED, 0, 0, unique_shape, unique_run, .measure = unique_measure};
+const fx_op fx_op_unique = {"unique", FX_DATA_SIZED, 0, 0, unique_shape, unique_run, .measure = unique_measure};
 
 fx_value **op_unique(fx_builder *b, fx_value *x, fx_dtype index_dtype) {
     if (fx_is_complex(x->dtype) || !fx_chosen_kernels()->loop(FX_EQUAL, fx_compute_dtype(x->dtype)) ||
@@ -169,7 +169,7 @@ fx_value **op_unique(fx_builder *b, fx_value *x, fx_dtype index_dtype) {
         fx_refuse_dtype(b, fx_is_index(index_dtype) ? x->dtype : index_dtype);
     fx_value *wide = op_widen(b, x);
     fx_value **outputs =
-        fx_emit_many(b, &unique, NULL, 3, (fx_dtype[]){wide->dtype, index_dtype, index_dtype}, FX_VALUES(wide));
+        fx_emit_many(b, &fx_op_unique, NULL, 3, (fx_dtype[]){wide->dtype, index_dtype, index_dtype}, FX_VALUES(wide));
     outputs = fx_arena_copy(b->arena, outputs, 3 * sizeof(fx_value *));
     outputs[0] = op_cast(b, outputs[0], x->dtype);
     return outputs;

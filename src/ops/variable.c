@@ -11,11 +11,6 @@ typedef struct {
     int depth;
 } temporary;
 
-typedef struct {
-    fx_variable *variable;
-    int64_t same_shape;
-} write_attributes;
-
 static fx_variable *variable_in(const fx_call *call) {
     return *(fx_variable *const *)call->attributes;
 }
@@ -28,14 +23,14 @@ static fx_status handle_run(fx_call *call) {
     return fx_fail(FX_UNSUPPORTED, "a variable's handle cannot be used as a value");
 }
 
-static const fx_op handle = {"variable", 0, sizeof(fx_variable *), 0, scalar_shape, handle_run};
+const fx_op fx_op_variable = {"variable", 0, sizeof(fx_variable *), 0, scalar_shape, handle_run};
 
 fx_value *op_variable(fx_builder *b, fx_variable *variable) {
-    return fx_emit(b, &handle, &variable, FX_RESOURCE, 0, NULL);
+    return fx_emit(b, &fx_op_variable, &variable, FX_RESOURCE, 0, NULL);
 }
 
 bool fx_is_variable(const fx_value *value) {
-    return value->node->op == &handle;
+    return value->node->op == &fx_op_variable;
 }
 
 fx_variable *fx_variable_of(fx_builder *b, const fx_value *value) {
@@ -57,10 +52,12 @@ static fx_status is_set_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op is_set = {"variable_is_set", FX_STATEFUL, sizeof(fx_variable *), 0, scalar_shape, is_set_run};
+const fx_op fx_op_variable_is_set = {"variable_is_set", FX_STATEFUL, sizeof(fx_variable *), 0,
+                                     scalar_shape,      is_set_run};
 
 fx_value *op_variable_is_set(fx_builder *b, fx_variable *variable) {
-    return variable->temporary ? fx_scalar(b, FX_BOOL, 1) : fx_emit(b, &is_set, &variable, FX_BOOL, 0, NULL);
+    return variable->temporary ? fx_scalar(b, FX_BOOL, 1)
+                               : fx_emit(b, &fx_op_variable_is_set, &variable, FX_BOOL, 0, NULL);
 }
 
 static fx_status read_shape(fx_call *call) {
@@ -93,12 +90,12 @@ static fx_status read_run(fx_call *call) {
     return detach_strings(call);
 }
 
-static const fx_op reading = {"read_variable", FX_STATEFUL | FX_DATA_SIZED, sizeof(fx_variable *), 0, read_shape,
-                              read_run};
+const fx_op fx_op_read_variable = {"read_variable", FX_STATEFUL | FX_DATA_SIZED, sizeof(fx_variable *), 0, read_shape,
+                                   read_run};
 
 fx_value *op_read_variable(fx_builder *b, fx_variable *variable) {
     if (!variable->temporary)
-        return fx_emit(b, &reading, &variable, variable->dtype, 0, NULL);
+        return fx_emit(b, &fx_op_read_variable, &variable, variable->dtype, 0, NULL);
     fx_value *value = ((temporary *)variable)->value;
     if (!value || !(value = op_escape(b, value)))
         fx_build_fail(b, FX_UNSUPPORTED, "the temporary variable '%s' is read before it is written", variable->name);
@@ -120,19 +117,19 @@ static fx_status store(fx_call *call, bool same_shape) {
 }
 
 static fx_status write_run(fx_call *call) {
-    const write_attributes *attributes = call->attributes;
+    const fx_write_attributes *attributes = call->attributes;
     pthread_mutex_lock(&attributes->variable->mutex);
     fx_status status = store(call, attributes->same_shape);
     pthread_mutex_unlock(&attributes->variable->mutex);
     return status;
 }
 
-static const fx_op writing = {"write_variable", FX_EFFECT, sizeof(write_attributes), 0, no_outputs, write_run};
+const fx_op fx_op_write_variable = {"write_variable", FX_EFFECT, sizeof(fx_write_attributes), 0, no_outputs, write_run};
 
 void op_write_variable(fx_builder *b, fx_variable *variable, fx_value *value, bool same_shape) {
     fx_expect_dtype(b, value, variable->dtype);
     if (!variable->temporary)
-        fx_emit_many(b, &writing, &(write_attributes){variable, same_shape}, 0, NULL, FX_VALUES(value));
+        fx_emit_many(b, &fx_op_write_variable, &(fx_write_attributes){variable, same_shape}, 0, NULL, FX_VALUES(value));
     else if (b->region->depth == ((temporary *)variable)->depth)
         ((temporary *)variable)->value = same_shape ? op_ensure_shape(b, value, &variable->declared) : value;
     else
@@ -178,8 +175,8 @@ static fx_status borrow_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op borrowing = {"borrow_variable", FX_STATEFUL | FX_DATA_SIZED, sizeof(fx_variable *), 0, read_shape,
-                                borrow_run};
+const fx_op fx_op_borrow_variable = {
+    "borrow_variable", FX_STATEFUL | FX_DATA_SIZED, sizeof(fx_variable *), 0, read_shape, borrow_run};
 
 /* In the order of their addresses, so that no two runs wait for each other. */
 void op_borrow_variables(fx_builder *b, int count, fx_loan *loans) {
@@ -194,8 +191,8 @@ void op_borrow_variables(fx_builder *b, int count, fx_loan *loans) {
         if (next && next->variable->temporary) {
             next->value = op_read_variable(b, next->variable);
         } else if (next) {
-            fx_value **outputs =
-                fx_emit_many(b, &borrowing, &next->variable, 2, (fx_dtype[]){next->variable->dtype, FX_INT64}, 0, NULL);
+            fx_value **outputs = fx_emit_many(b, &fx_op_borrow_variable, &next->variable, 2,
+                                              (fx_dtype[]){next->variable->dtype, FX_INT64}, 0, NULL);
             *next = (fx_loan){next->variable, outputs[0], outputs[1]};
         }
     }
@@ -205,12 +202,12 @@ static fx_status return_run(fx_call *call) {
     return store(call, true);
 }
 
-static const fx_op returning = {"return_variable", FX_EFFECT, sizeof(fx_variable *), 0, no_outputs, return_run};
+const fx_op fx_op_return_variable = {"return_variable", FX_EFFECT, sizeof(fx_variable *), 0, no_outputs, return_run};
 
 void op_return_variable(fx_builder *b, const fx_loan *loan) {
     fx_expect_dtype(b, loan->value, loan->variable->dtype);
     if (loan->lock)
-        fx_emit_many(b, &returning, &loan->variable, 0, NULL, FX_VALUES(loan->value, loan->lock));
+        fx_emit_many(b, &fx_op_return_variable, &loan->variable, 0, NULL, FX_VALUES(loan->value, loan->lock));
     else
         op_write_variable(b, loan->variable, loan->value, true);
 }

@@ -52,11 +52,6 @@ void fx_check_sliding(fx_builder *b, const fx_sliding *sliding, bool has_taps) {
 }
 
 typedef struct {
-    fx_product_extras extras;
-    fx_sliding sliding;
-} convolution_attributes;
-
-typedef struct {
     fx_product_plan common;
     fx_window window;
     bool depthwise;
@@ -83,7 +78,7 @@ bool fx_convolution_weights(const fx_node *node, fx_weights *weights) {
 }
 
 static fx_status convolution_shape(fx_call *call) {
-    const fx_sliding *sliding = &((const convolution_attributes *)call->attributes)->sliding;
+    const fx_sliding *sliding = &((const fx_convolution_attributes *)call->attributes)->sliding;
     const fx_shape *input = fx_input_shape(call, 0), *filter = fx_input_shape(call, 1);
     convolution_plan *plan = call->plan;
     int last = input->rank - 1;
@@ -132,7 +127,7 @@ static fx_status convolution_run(fx_call *call) {
 }
 
 const fx_op fx_op_convolution = {
-    "convolution", 0, sizeof(convolution_attributes), sizeof(convolution_plan), convolution_shape, convolution_run};
+    "convolution", 0, sizeof(fx_convolution_attributes), sizeof(convolution_plan), convolution_shape, convolution_run};
 
 /* Where each channel has a few outputs of its own, as many copies of it make the convolution depthwise. */
 static fx_value *repeat_channels(fx_builder *b, fx_value *x, const fx_shape *filter) {
@@ -155,17 +150,11 @@ fx_value *op_convolution(fx_builder *b, fx_value *x, fx_value *filter, const fx_
         fx_refuse_dtype(b, x->dtype);
     filter = op_ensure_rank(b, filter, rank);
     x = repeat_channels(b, op_ensure_rank(b, x, rank), &filter->shape);
-    return fx_emit_product(b, &fx_op_convolution, &(convolution_attributes){{0}, *sliding}, x, filter);
+    return fx_emit_product(b, &fx_op_convolution, &(fx_convolution_attributes){{0}, *sliding}, x, filter);
 }
 
-typedef struct {
-    fx_sliding sliding;
-    int64_t operation;
-    int64_t initial; /* room for one element */
-} pool_attributes;
-
 static fx_status pool_shape(fx_call *call) {
-    const fx_sliding *sliding = &((const pool_attributes *)call->attributes)->sliding;
+    const fx_sliding *sliding = &((const fx_pool_attributes *)call->attributes)->sliding;
     const fx_shape *input = fx_input_shape(call, 0), *filter = call->input_count > 1 ? fx_input_shape(call, 1) : NULL;
     fx_shape shape;
     FX_TRY(fx_slide(call, sliding, input, filter ? filter->dims : sliding->taps, &shape, call->plan));
@@ -175,14 +164,14 @@ static fx_status pool_shape(fx_call *call) {
 }
 
 static fx_status pool_run(fx_call *call) {
-    const pool_attributes *attributes = call->attributes;
+    const fx_pool_attributes *attributes = call->attributes;
     fx_window_job job = job_of(call, call->plan, &attributes->initial);
     if (call->outputs[0]->count)
         fx_window_run(&job, (fx_window_operation)attributes->operation, call->runtime->threads);
     return FX_OK;
 }
 
-static const fx_op pool = {"pool", 0, sizeof(pool_attributes), sizeof(fx_window), pool_shape, pool_run};
+const fx_op fx_op_pool = {"pool", 0, sizeof(fx_pool_attributes), sizeof(fx_window), pool_shape, pool_run};
 
 static fx_value *emit_pool(fx_builder *b, fx_window_operation operation, fx_value *x, fx_value *filter,
                            const fx_sliding *sliding) {
@@ -190,7 +179,7 @@ static fx_value *emit_pool(fx_builder *b, fx_window_operation operation, fx_valu
     if (!fx_chosen_kernels()->images->window(operation, compute))
         fx_refuse_dtype(b, x->dtype);
     fx_check_sliding(b, sliding, !filter);
-    pool_attributes attributes = {*sliding, operation, 0};
+    fx_pool_attributes attributes = {*sliding, operation, 0};
     if (operation != FX_WINDOW_MEAN) {
         int64_t lowest;
         fx_dtype_extreme(x->dtype, false, &lowest);
@@ -199,7 +188,7 @@ static fx_value *emit_pool(fx_builder *b, fx_window_operation operation, fx_valu
     fx_value *inputs[2] = {op_widen(b, op_ensure_rank(b, x, (int)sliding->axes + 2))};
     if (filter)
         inputs[1] = op_widen(b, op_ensure_rank(b, filter, (int)sliding->axes + 1));
-    return op_cast(b, fx_emit(b, &pool, &attributes, compute, filter ? 2 : 1, inputs), x->dtype);
+    return op_cast(b, fx_emit(b, &fx_op_pool, &attributes, compute, filter ? 2 : 1, inputs), x->dtype);
 }
 
 fx_value *op_mean_pool(fx_builder *b, fx_value *x, const fx_sliding *sliding) {
