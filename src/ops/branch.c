@@ -96,9 +96,9 @@ static fx_value *merge_result(fx_builder *b, fx_value *output, fx_dim condition,
     for (int axis = 0; both && axis < type.shape.rank; axis++)
         type.shape.dims[axis] = either(b, condition, first->shape.dims[axis], second->shape.dims[axis]);
     fx_give_type(b, output, &type);
-    for (int axis = 0; both && axis < type.shape.rank; axis++) {
-        fx_blame_data(b, output, axis, first->shape.dims[axis]);
-        fx_blame_data(b, output, axis, second->shape.dims[axis]);
+    for (int axis = 0; axis < type.shape.rank; axis++) {
+        fx_blame_data(b, output, axis, first->unreachable ? 0 : first->shape.dims[axis]);
+        fx_blame_data(b, output, axis, second->unreachable ? 0 : second->shape.dims[axis]);
     }
     if (both && fx_can_have_elements(output) && fx_can_have_elements(then) && fx_can_have_elements(otherwise)) {
         fx_dim elements[FX_MAX_ELEMENTS];
