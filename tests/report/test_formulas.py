@@ -56,7 +56,10 @@ CASES = {
     "broadcast is no max": (lambda x: x[:, :1] + tf.ones([size(x, 1) * 0 + 1, 1]), "[x.0, 1]"),
     "half in floats": (lambda x: scaled(x, lambda s: s * 0.5), "[x.0 // 2, x.1 // 2]"),
     "ceiling in floats": (lambda x: scaled(x, lambda s: tf.math.ceil(s / 3)), "[(x.0 + 2) // 3, (x.1 + 2) // 3]"),
-    "floats that are moved": (lambda x: scaled(x, lambda s: tf.stack([s[1] * 1.5, s[0] * 0 + 2])), "[x.1 + x.1 // 2, 2]"),
+    "floats that are moved": (
+        lambda x: scaled(x, lambda s: tf.stack([s[1] * 1.5, s[0] * 0 + 2])),
+        "[x.1 + x.1 // 2, 2]",
+    ),
     "decided branch": (lambda x: tf.cond(size(x) >= 0, lambda: x, lambda: x[1:]), "[x.0, x.1]"),
     "what both sides share": (lambda x: tf.cond(tf.reduce_sum(x) > 0, lambda: x, lambda: -x), "[x.0, x.1]"),
     "branch on a size": (lambda x: tf.cond(size(x) > 4, lambda: x[:4], lambda: x), "[min(x.0, 4), x.1]"),
