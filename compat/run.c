@@ -81,11 +81,18 @@ static void lower_request(fx_lowering *lowering, void *context) {
         }
         fx_lower_feed(lowering, name, value);
     }
+    int count = asked->fetch_count + asked->target_count;
+    const char **wanted = FX_NEW(b->arena, const char *, count);
+    for (int i = 0; i < count; i++) {
+        int target = i - asked->fetch_count;
+        wanted[i] = tensor_name(b->arena, run,
+                                target < 0 ? asked->fetches[i] : (TF_Output){(TF_Operation *)asked->targets[target]});
+        fx_lower_expect(lowering, wanted[i]);
+    }
     for (int i = 0; i < asked->fetch_count; i++)
-        FX_PUSH(b->arena, b->graph->root.results,
-                fx_lower_fetch(lowering, tensor_name(b->arena, run, asked->fetches[i])));
-    for (int i = 0; i < asked->target_count; i++)
-        fx_lower_target(lowering, tensor_name(b->arena, run, (TF_Output){(TF_Operation *)asked->targets[i]}));
+        FX_PUSH(b->arena, b->graph->root.results, fx_lower_fetch(lowering, wanted[i]));
+    for (int i = asked->fetch_count; i < count; i++)
+        fx_lower_target(lowering, wanted[i]);
     run->program = NULL;
     if (run->saving.wanted && !run->with_paths)
         return;

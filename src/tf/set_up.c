@@ -112,6 +112,8 @@ static void lower_initialisers(const fx_tf_model *model, fx_lowering *lowering) 
         const FxPb__Collection *collection = fx_tf_find_collection(model->meta, collections[i]);
         if (collection && collection->node_list && collection->node_list->n_value) {
             for (size_t k = 0; k < collection->node_list->n_value; k++)
+                fx_lower_expect(lowering, collection->node_list->value[k]);
+            for (size_t k = 0; k < collection->node_list->n_value; k++)
                 fx_lower_target(lowering, collection->node_list->value[k]);
             return;
         }

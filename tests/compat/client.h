@@ -46,5 +46,5 @@ void close_session(TF_Session *session);
 void run_one(TF_Session *session, TF_Graph *graph, const char *input, TF_Tensor *value, const char *wanted);
 
 typedef void scenario(char **arguments);
-scenario tensors, strings, walk, attributes, import, build, frozen, misuse, threads, variables, saved_model, save,
+scenario tensors, strings, walk, attributes, import, build, frozen, misuse, threads, variables, loop, saved_model, save,
     eager, eager_state, refusals, run_cases;

@@ -127,6 +127,23 @@ void variables(char **arguments) {
     TF_DeleteGraph(graph);
 }
 
+/* A loop with a side effect runs once, however many of its results are wanted. */
+void loop(char **arguments) {
+    TF_Graph *graph = import_file(arguments[0]);
+    TF_Session *session = open_session(graph);
+    TF_Output wanted[] = {output_named(graph, "first"), output_named(graph, "second")};
+    const TF_Operation *target = TF_GraphOperationByName(graph, "third");
+    TF_Tensor *results[2];
+    run_one(session, graph, NULL, NULL, "^init");
+    TF_SessionRun(session, NULL, NULL, NULL, 0, wanted, results, 2, &target, 1, NULL, status);
+    require();
+    show(results[0]);
+    show(results[1]);
+    run_one(session, graph, NULL, NULL, "turns");
+    close_session(session);
+    TF_DeleteGraph(graph);
+}
+
 /* The model's folder, its input, its output, and then folders that must not load. */
 void saved_model(char **arguments) {
     TF_Graph *graph = TF_NewGraph();

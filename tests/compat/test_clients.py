@@ -93,17 +93,34 @@ def test_walking_a_graph_and_writing_it_again(compare, export, tmp_path):
     assert (exported.node, exported.library) == (original.node, original.library)
 
 
-def test_walking_old_style_loops_and_branches(compare, export):
+@pytest.fixture
+def old_style_graph():
     with tf.Graph().as_default():
         v1.disable_control_flow_v2()
-        try:
-            x = v1.placeholder(tf.float32, [None, 3])
-            _, x = tf.while_loop(lambda i, x: i < 3, lambda i, x: (i + 1, x * x), (0, x))
-            tf.cond(tf.size(x) > 1, lambda: -x, lambda: x + x)
-        finally:
-            v1.enable_control_flow_v2()
-        # TensorFlow loses the shapes of what a loop carries.
-        compare("walk", export(), order=lambda steps: sorted(re.sub(", rank.*", "", step) for step in steps))
+        yield
+        v1.enable_control_flow_v2()
+
+
+def test_an_old_style_loop_runs_once(compare, export, old_style_graph):
+    turns = v1.Variable(0, name="turns", use_resource=False)
+
+    def body(i, x, y):
+        with tf.control_dependencies([turns.assign_add(1)]):
+            return i + 1, x * 2, y * 3
+
+    results = tf.while_loop(lambda i, x, y: i < 3, body, (0, 1.0, 1.0))
+    for name, result in zip(["first", "second", "third"], results, strict=True):
+        tf.identity(result, name)
+    v1.global_variables_initializer()
+    compare("loop", export())
+
+
+def test_walking_old_style_loops_and_branches(compare, export, old_style_graph):
+    x = v1.placeholder(tf.float32, [None, 3])
+    _, x = tf.while_loop(lambda i, x: i < 3, lambda i, x: (i + 1, x * x), (0, x))
+    tf.cond(tf.size(x) > 1, lambda: -x, lambda: x + x)
+    # TensorFlow loses the shapes of what a loop carries.
+    compare("walk", export(), order=lambda steps: sorted(re.sub(", rank.*", "", step) for step in steps))
 
 
 @pytest.mark.parametrize("resource", [False, True])
