@@ -2,6 +2,7 @@
 PYTHON := .venv/bin/python
 PYTEST := $(PYTHON) -m pytest -q
 ISAS := $(if $(filter aarch64 arm64,$(shell uname -m)),neon,baseline avx2 avx512)
+OTHER_ARCHITECTURE := $(if $(filter neon,$(ISAS)),amd64,arm64)
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cc' '*.inc')
 
 export CCACHE_BASEDIR := $(CURDIR)
@@ -13,7 +14,7 @@ build = @test -f build/$(1)/build.ninja || cmake -S . -B build/$(1) -G Ninja --l
 FOR_TESTS := -DFLEXOR_TESTS=ON -DFLEXOR_WERROR=ON -DFLEXOR_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) \
              -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 
-.PHONY: all install demo tools dev asan tsan test test-full bench lint format clean
+.PHONY: all install dist demo tools dev asan tsan clang cross test test-full bench lint format clean
 
 all:
 	@scripts/install-packages.sh build
@@ -21,6 +22,11 @@ all:
 
 install: all
 	cmake --install build/release $(if $(PREFIX),--prefix $(PREFIX))
+
+dist:
+	@scripts/install-packages.sh build wheel test
+	@test -x build/frontend/bin/pyproject-build || { python3 -m venv build/frontend && build/frontend/bin/pip install -q build; }
+	build/frontend/bin/pyproject-build
 
 demo: all
 	build/release/flexor show examples/graph_network/model
@@ -39,14 +45,25 @@ asan: tools
 tsan: tools
 	$(call build,tsan,$(FOR_TESTS) -DFLEXOR_PYTHON=OFF -DFLEXOR_SANITIZE=thread)
 
+clang: tools
+	@scripts/install-packages.sh clang
+	$(call build,clang,$(FOR_TESTS) -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)
+	ctest --test-dir build/clang --output-on-failure -j2
+
+cross: tools
+	@scripts/install-packages.sh $(OTHER_ARCHITECTURE)
+	@scripts/make-sysroot.sh $(OTHER_ARCHITECTURE) build/sysroot
+	$(call build,cross,$(FOR_TESTS) -DFLEXOR_PYTHON=OFF -DCMAKE_TOOLCHAIN_FILE=cmake/cross.cmake)
+	ctest --test-dir build/cross --output-on-failure -j2
+
 test: dev asan
 	ctest --test-dir build/dev --output-on-failure -j2
 	ctest --test-dir build/asan --output-on-failure -j2
 	for isa in $(filter-out $(lastword $(ISAS)),$(ISAS)); do FLEXOR_ISA=$$isa $(PYTEST) -n2 -m 'kernels and not slow' || exit; done
 	$(PYTEST) -n2
 
-test-full: test tsan
-	@scripts/install-packages.sh full
+test-full: test tsan clang cross
+	@scripts/install-packages.sh wheel full
 	ctest --test-dir build/tsan --output-on-failure -j2
 	$(PYTEST) -n2 -m slow
 	scripts/with-asan.sh $(PYTEST) -n2 tests/tf

@@ -29,6 +29,7 @@ int ops_command(const request *asked);
 int shapes_command(const request *asked);
 int check_command(const request *asked);
 int why_command(const request *asked);
+int compat_dir_command(const request *asked);
 
 /* ---- text.c ---- */
 

@@ -19,6 +19,7 @@ static const command commands[] = {
     {"check", "MODEL", 1, check_command, "sTOSiI", "list what inputs must satisfy, and steps that cannot succeed"},
     {"why", "MODEL TENSOR", 2, why_command, "sTOSiI", "say where each size of a tensor comes from"},
     {"ops", "", 0, ops_command, "", "list the TensorFlow op types that are supported"},
+    {"compat-dir", "", 0, compat_dir_command, "", "print the folder of the replacement for libtensorflow"},
     {0},
 };
 

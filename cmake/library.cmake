@@ -1,9 +1,12 @@
 # libflexor, shared and static. flexor_internal is the same code with every name visible, for tests.
 find_package(Threads REQUIRED)
-find_program(PROTOC_C protoc-c REQUIRED)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET libprotobuf-c snappy sleef re2 libutf8proc libpng
-                  libjpeg kissfft-float)
-set(library_needs PkgConfig::DEPENDENCIES farmhash Threads::Threads stdc++ m)
+find_program(PROTOC_C protoc-c)
+require(PROTOC_C protoc-c)
+require_modules(DEPENDENCIES libprotobuf-c snappy sleef re2 libutf8proc libpng libjpeg kissfft-float)
+find_library(FARMHASH farmhash)
+require(FARMHASH "the library farmhash")
+# Plain flags, which the installed files for CMake and pkg-config pass on to a user of the static library.
+set(library_needs ${DEPENDENCIES_LDFLAGS} -lfarmhash -lstdc++ -lm -pthread)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -30,7 +33,7 @@ list(REMOVE_ITEM sources ${isa_sources})
 add_library(flexor_core OBJECT ${sources} ${parsers})
 target_include_directories(flexor_core PUBLIC include src)
 target_include_directories(flexor_core SYSTEM PUBLIC ${generated})
-target_link_libraries(flexor_core PUBLIC ${library_needs})
+target_link_libraries(flexor_core PUBLIC PkgConfig::DEPENDENCIES ${FARMHASH} Threads::Threads stdc++ m)
 set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS FX_VERSION="${PROJECT_VERSION}")
 set(objects $<TARGET_OBJECTS:flexor_core>)
 
@@ -61,7 +64,7 @@ add_library(flexor_internal STATIC ${objects})
 target_link_libraries(flexor_internal PUBLIC flexor_core)
 
 add_library(flexor_shared SHARED ${objects})
-set_target_properties(flexor_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(flexor_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # The archive holds one object, in which all but the public names are local.
 add_custom_command(
@@ -74,11 +77,7 @@ add_library(flexor_static STATIC flexor.o)
 
 foreach(library flexor_shared flexor_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME flexor LINKER_LANGUAGE C)
-  target_include_directories(${library} PUBLIC include)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${library} PRIVATE ${library_needs})
 endforeach()
-
-if(NOT SKBUILD)
-  install(TARGETS flexor_shared flexor_static)
-  install(DIRECTORY include/flexor TYPE INCLUDE)
-endif()

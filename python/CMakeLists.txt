@@ -1,4 +1,5 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+require(Python_FOUND "Python 3.11 or later with its headers")
 
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
 add_library(_native MODULE ${native_sources})
@@ -9,6 +10,7 @@ set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPU
 
 if(SKBUILD)
   install(TARGETS _native DESTINATION flexor)
+  install(PROGRAMS launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME flexor)
 else()
   # With links to the sources beside the extension, this build folder serves as a PYTHONPATH.
   file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} flexor/*.py)

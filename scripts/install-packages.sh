@@ -1,15 +1,27 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that are missing. Usage: install-packages.sh build|test|lint|full...
+# Installs the Debian or Ubuntu packages that are missing. With --list, prints the groups' packages instead.
+# Usage: install-packages.sh [--list] GROUP...
 set -euo pipefail
 
 declare -A groups=(
     [build]="build-essential cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev libsnappy-dev
              libsleef-dev libfarmhash-dev libre2-dev libutf8proc-dev libpng-dev libjpeg-dev libkissfft-dev
              libjansson-dev libzip-dev node-dagre-layout"
+    [wheel]="python3-dev patchelf"
     [test]="libcmocka-dev python3-dev python3-venv ccache"
     [lint]="clang-format clang-tidy"
+    [clang]="clang"
+    [arm64]="g++-aarch64-linux-gnu qemu-user"
+    [amd64]="g++-x86-64-linux-gnu qemu-user"
     [full]="chromium"
 )
+
+if [[ $1 == --list ]]; then
+    for group in "${@:2}"; do
+        printf '%s\n' ${groups[$group]}
+    done
+    exit 0
+fi
 
 if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian or Ubuntu, so no packages are installed. $0 lists what is needed." >&2

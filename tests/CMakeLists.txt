@@ -1,5 +1,5 @@
 # Each test_NAME.c is one cmocka program, which sees the library's insides. Kernel tests run on each instruction set.
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+require_modules(CMOCKA cmocka)
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER programs EXCLUDE REGEX ^compat/)
 add_subdirectory(compat)
