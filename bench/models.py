@@ -1,6 +1,7 @@
 """Whole models against every peer: a table for each thread count, and the README's chart."""
 
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,20 +12,20 @@ import workloads
 PEERS = ["TensorFlow", "XLA", "OpenVINO", "ONNX-Runtime", "LiteRT"]
 
 
-def run_race(name: str, threads: int, cache: Path) -> dict:
-    """A peer that ends the process is left out of the next try."""
-    result, left_out = cache / "race.json", []
+def run_race(name: str, threads: int, cache: Path, left_out: dict[str, str]) -> dict:
+    """A peer that ends the process is left out from then on."""
+    result = cache / "race.json"
     while True:
         command = [sys.executable, Path(__file__).with_name("race.py"), name, str(threads), cache, result, *left_out]
         result.write_text("{}")
         with open(cache / "race.log", "a") as log:
-            subprocess.run(command, stdout=log, stderr=log)
+            status = subprocess.run(command, stdout=log, stderr=log).returncode
         outcome = json.loads(result.read_text())
         if "Flexor" in outcome.get("changing", {}):
-            return outcome
+            return outcome | {"failures": outcome["failures"] | left_out}
         if outcome.get("running", "Flexor") == "Flexor":
             sys.exit(f"Flexor fails on {name}. See {cache / 'race.log'}")
-        left_out.append(outcome["running"])
+        left_out[outcome["running"]] = "too slow" if status == -signal.SIGALRM else "crashes"
 
 
 def best(times: dict[str, float], peers: list[str]) -> float | None:
@@ -75,13 +76,14 @@ def draw_chart(outcomes: list[dict], threads: int, path: Path) -> None:
 
 
 def main(names: list[str], thread_counts: list[int], cache: Path) -> None:
+    left_out: dict[str, dict[str, str]] = {name: {} for name in names}
     for threads in thread_counts:
         print(f"\n{threads} thread(s), in microseconds a call, with sizes changing\n")
         print("| workload | Flexor |", " | ".join(PEERS), "| x TensorFlow | x fastest | x fastest, same size |")
         print("|---" + "|--:" * (len(PEERS) + 4) + "|", flush=True)
         outcomes = []
         for name in names:
-            outcomes.append(run_race(name, threads, cache))
+            outcomes.append(run_race(name, threads, cache, left_out[name]))
             print_row(outcomes[-1])
         dynamic = [outcome for outcome in outcomes if outcome["name"] not in workloads.DENSE]
         if dynamic:

@@ -4,6 +4,7 @@ usage: race.py WORKLOAD THREADS CACHE RESULT [PEER_TO_LEAVE_OUT...]
 """
 
 import json
+import signal
 import statistics
 import sys
 import time
@@ -18,6 +19,8 @@ from peers import OPENERS
 ROUNDS = 5
 TURN_SECONDS = 0.04
 REST_SECONDS = 0.03  # for the last peer's threads to stop spinning
+
+PATIENCE_SECONDS = 60  # for a peer to answer all the cases once, after which an alarm ends the process
 
 Calls = list[Callable[[], object]]
 
@@ -72,7 +75,7 @@ def main(name: str, threads: int, cache: Path, result: Path, left_out: list[str]
     work = workloads.find(name, cache)
     converted = cache / work.name.split()[0]
     converted.mkdir(parents=True, exist_ok=True)
-    entries, failures, expected = {}, dict.fromkeys(left_out, "crashes"), None
+    entries, failures, expected = {}, {}, None
 
     def announce(peer: str) -> None:
         result.write_text(json.dumps({"running": peer}))
@@ -83,6 +86,7 @@ def main(name: str, threads: int, cache: Path, result: Path, left_out: list[str]
         announce(peer)
         try:
             calls = list(map(opener(work, threads, converted), work.cases))
+            signal.alarm(PATIENCE_SECONDS)
             expected = expected or [arrays(call()) for call in calls]
             if answers_rightly(calls, expected, work.tolerance):
                 entries[peer] = calls
@@ -91,6 +95,7 @@ def main(name: str, threads: int, cache: Path, result: Path, left_out: list[str]
         except Exception as error:  # Each peer has failures of its own kinds.
             print(f"{peer}: {error}"[:2000], file=sys.stderr)
             failures[peer] = "cannot"
+        signal.alarm(0)
     changing = race(entries, announce)
     same = race({peer: [calls[len(calls) // 2]] for peer, calls in entries.items()}, announce)
     result.write_text(json.dumps({"name": work.name, "changing": changing, "same": same, "failures": failures}))

@@ -131,8 +131,7 @@ static void release_unused_constants(const compiler *c) {
 }
 
 fx_program *fx_compile(fx_graph *graph) {
-    fx_fuse_maps(graph);
-    fx_pack_constants(graph);
+    fx_optimise(graph);
     fx_graph_verify(graph);
 
     fx_arena *arena = &graph->arena;

@@ -146,7 +146,7 @@ static void ask_elements(fx_call *call, fx_value *output) {
     bool any = count == 0;
     for (int i = 0; i < count; i++) {
         elements[i] = call->op->element(call, output->index, i);
-        if (!(call->op->flags & FX_NEVER_WRAPS) || fx_dim_is_number(elements[i]))
+        if (!((call->op->flags & FX_NEVER_WRAPS) || call->of_sizes) || fx_dim_is_number(elements[i]))
             elements[i] = fx_unless_wrapped(call->builder, elements[i], output->dtype);
         any |= elements[i] != FX_DIM_NONE;
     }

@@ -64,6 +64,8 @@ struct fx_value {
     fx_leaf *leaves;
     bool unreachable; /* it comes after a node that always fails */
     fx_need need;
+    int uses;              /* for passes, like the next */
+    fx_value *replacement; /* what stands for it now */
 };
 
 typedef enum fx_note_kind { FX_REQUIREMENT, FX_ASSUMPTION, FX_PROBLEM } fx_note_kind;

@@ -32,6 +32,7 @@ typedef struct fx_call {
     /* On a graph; NULL at run time. */
     fx_node *node;
     fx_builder *builder;
+    bool of_sizes; /* an element is the size of part of a tensor, which is taken to fit its dtype */
 } fx_call;
 
 enum {

@@ -78,6 +78,17 @@ static fx_aspect measure_of(fx_reduction reduction) {
     return reduction == FX_SUM ? FX_ASPECT_SUM : reduction == FX_MIN ? FX_ASPECT_MIN : FX_ASPECT_MAX;
 }
 
+/* Some of one tensor's shape. */
+static bool are_sizes(const fx_call *call, fx_value *vector) {
+    for (int64_t i = 0; i < fx_shape_count(&vector->shape); i++) {
+        fx_value *source = vector;
+        for (int64_t index = i; source->node->op != &fx_op_shape;)
+            if (!fx_step_back(call->builder, &source, &index))
+                return false;
+    }
+    return true;
+}
+
 static fx_dim reduce_element(fx_call *call, int output, int64_t index) {
     fx_reduction reduction = ((const fx_reduce_attributes *)call->attributes)->reduction;
     fx_value *input = call->node->inputs[0];
@@ -85,6 +96,7 @@ static fx_dim reduce_element(fx_call *call, int output, int64_t index) {
     if (whole && reduction != FX_PRODUCT && !(small && input->dtype == FX_BOOL))
         return fx_infer_measure(call, 0, measure_of(reduction));
     fx_dim result = FX_DIM_NONE;
+    call->of_sizes = reduction == FX_PRODUCT && small && fx_is_index(input->dtype) && are_sizes(call, input);
     for (int64_t i = 0, seen = 0; small && i < fx_shape_count(&input->shape); i++) {
         int64_t target = 0, stride = 1, rest = i;
         for (int axis = input->shape.rank; axis--; rest /= input->shape.dims[axis])

@@ -1,12 +1,8 @@
 /* A group grows backwards from its last map. It takes in a producer that has the group's shape and no use outside it,
  * so no element is computed twice. The last map's node then stands for the whole group. */
+#include "ops/index.h"
 #include "ops/product.h"
 #include "pass/pass.h"
-
-typedef struct {
-    fx_graph *graph;
-    int *uses; /* by value id */
-} fuser;
 
 /* Members are in reverse order of running, the last map first. */
 typedef struct {
@@ -15,21 +11,6 @@ typedef struct {
     fx_value *inputs[3 * FX_MAP_LENGTH];
     int input_count;
 } group;
-
-static void count_results(const fuser *state, const fx_region *region) {
-    for (int i = 0; i < region->results.count; i++)
-        state->uses[region->results.items[i]->id]++;
-}
-
-static void count_uses(fx_node *node, void *context) {
-    const fuser *state = context;
-    if (node->need != FX_NEEDED)
-        return;
-    for (int i = 0; i < node->input_count; i++)
-        state->uses[node->inputs[i]->id]++;
-    for (int k = 0; k < 2 && node->inner[k]; k++)
-        count_results(state, node->inner[k]);
-}
 
 static bool is_fusible(const fx_node *node) {
     return node->op == &fx_op_map && node->need == FX_NEEDED && !node->outputs[0]->constant &&
@@ -44,10 +25,10 @@ static int uses_within(const group *g, const fx_value *value, int members) {
     return uses;
 }
 
-static bool belongs_only_to(const fuser *state, const group *g, const fx_value *value) {
+static bool belongs_only_to(const group *g, const fx_value *value) {
     const fx_value *result = g->members[0]->outputs[0];
     return !value->constant && value->node->region == result->node->region && value->shape.rank >= 0 &&
-           fx_shape_same(&value->shape, &result->shape) && uses_within(g, value, g->count) == state->uses[value->id];
+           fx_shape_same(&value->shape, &result->shape) && uses_within(g, value, g->count) == value->uses;
 }
 
 static int find_member(const group *g, const fx_value *value) {
@@ -97,10 +78,10 @@ static bool write_code(const group *g, fx_instruction *code) {
     return g->input_count <= FX_MAP_INPUTS;
 }
 
-static bool take_one_producer(const fuser *state, group *g) {
+static bool take_one_producer(group *g) {
     fx_instruction code[FX_MAP_LENGTH];
     for (int i = 0; i < g->input_count && g->count < FX_MAP_LENGTH; i++) {
-        if (!is_fusible(g->inputs[i]->node) || !belongs_only_to(state, g, g->inputs[i]))
+        if (!is_fusible(g->inputs[i]->node) || !belongs_only_to(g, g->inputs[i]))
             continue;
         group larger = *g;
         larger.members[larger.count++] = g->inputs[i]->node;
@@ -114,11 +95,11 @@ static bool take_one_producer(const fuser *state, group *g) {
 }
 
 /* Moves a product that the group can finish to the front of its inputs. */
-static fx_node *take_product(const fuser *state, group *g) {
+static fx_node *take_product(group *g) {
     for (int i = 0; i < g->input_count; i++) {
         fx_value *input = g->inputs[i];
         if ((input->node->op == &fx_op_matmul || input->node->op == &fx_op_convolution) &&
-            input->dtype == g->members[0]->outputs[0]->dtype && belongs_only_to(state, g, input)) {
+            input->dtype == g->members[0]->outputs[0]->dtype && belongs_only_to(g, input)) {
             g->inputs[i] = g->inputs[0];
             g->inputs[0] = input;
             return input->node;
@@ -149,14 +130,21 @@ static void drop(fx_node *node) {
     node->need = node->outputs[0]->need = FX_UNUSED;
 }
 
-static void fuse_from(const fuser *state, fx_node *last) {
-    fx_arena *arena = &state->graph->arena;
+/* Streaming takes a program, even of one map. */
+static bool reads_gather(const group *g) {
+    for (int i = 0; i < g->input_count; i++)
+        if (g->inputs[i]->node->op == &fx_op_gather && !g->inputs[i]->constant)
+            return true;
+    return false;
+}
+
+static void fuse_from(fx_arena *arena, fx_node *last) {
     group g = {{last}, 1};
     list_inputs(&g);
-    while (take_one_producer(state, &g))
+    while (take_one_producer(&g))
         continue;
-    fx_node *product = take_product(state, &g);
-    if (g.count == 1 && !product)
+    fx_node *product = take_product(&g);
+    if (g.count == 1 && !product && !reads_gather(&g))
         return;
     const fx_fused *fused = make_program(arena, &g);
     for (int m = 1; m < g.count; m++)
@@ -177,19 +165,17 @@ static void fuse_from(const fuser *state, fx_node *last) {
     }
 }
 
-static void fuse_region(const fuser *state, const fx_region *region) {
+static void fuse_region(fx_arena *arena, const fx_region *region) {
     for (int n = region->nodes.count; n--;) {
         fx_node *node = region->nodes.items[n];
         if (is_fusible(node))
-            fuse_from(state, node);
+            fuse_from(arena, node);
         for (int k = 0; k < 2 && node->inner[k]; k++)
-            fuse_region(state, node->inner[k]);
+            fuse_region(arena, node->inner[k]);
     }
 }
 
 void fx_fuse_maps(fx_graph *graph) {
-    fuser state = {graph, FX_NEW(&graph->arena, int, graph->values.count)};
-    fx_region_walk(&graph->root, count_uses, &state);
-    count_results(&state, &graph->root);
-    fuse_region(&state, &graph->root);
+    fx_count_uses(graph);
+    fuse_region(&graph->arena, &graph->root);
 }

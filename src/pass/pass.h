@@ -1,10 +1,19 @@
-/* Rewrites of a strict graph on which fx_graph_mark has run. Each keeps the marks true, and may raise. */
+/* Passes over a strict graph on which fx_graph_mark has run. Each keeps the marks true, and may raise. */
 #pragma once
 
 #include "graph/graph.h"
 
+/* All of them, in order. FLEXOR_SKIP_PASSES lists those to leave out, or is "all". */
+void fx_optimise(fx_graph *graph);
+
+/* Sets `uses` on every value: how many needed nodes and results read it. */
+void fx_count_uses(fx_graph *graph);
+
 /* Joins neighbouring maps into one program, and makes that the epilogue of a product where it can. */
 void fx_fuse_maps(fx_graph *graph);
+
+/* Joins gathers, the map that follows them and the segment reductions of that, which then needs no tensor. */
+void fx_fuse_streams(fx_graph *graph);
 
 /* Packs the constant weights of products. */
 void fx_pack_constants(fx_graph *graph);
