@@ -9,6 +9,7 @@
 #include "ops/map.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
+#include "ops/sparse.h"
 
 enum { DATA, IDS, FILL };
 
@@ -139,6 +140,7 @@ static fx_value *greatest_id_plus_one(fx_builder *b, fx_value *ids) {
 }
 
 fx_value *op_segment_reduce(fx_builder *b, fx_segments segments) {
+    segments = op_fuse_lookup(b, segments);
     fx_dtype dtype = segments.data->dtype, compute = fx_compute_dtype(dtype);
     fx_segment_attributes attributes = {fx_chosen_kernels()->reducer(segments.reduction, compute),
                                         .reduction = segments.reduction, .scaling = segments.scaling,

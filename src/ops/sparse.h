@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/builder.h"
-#include "kernel/function.h"
+#include "ops/reduce.h"
 
 typedef struct fx_sparse {
     fx_value *indices, *values, *shape;
@@ -38,6 +38,9 @@ fx_value *op_sparse_to_dense(fx_builder *b, fx_value *indices, fx_value *values,
 
 /* A dense tensor in which entries with equal indices add up. Checks that each lies within the shape. */
 fx_value *op_sparse_accumulate(fx_builder *b, fx_sparse x);
+
+/* The same reduction, reading straight from a table where the data is rows that were gathered from it and scaled. */
+fx_segments op_fuse_lookup(fx_builder *b, fx_segments segments);
 
 /* ---- Order. `strings`, unless it is NULL, is one more coordinate after the indices. ---- */
 

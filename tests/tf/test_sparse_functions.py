@@ -47,9 +47,20 @@ SPARSE = {
     ],
     "lookup_weighted": lambda x, ids: tf.nn.embedding_lookup_sparse(TABLE, ids, x, "sqrtn", max_norm=1.0),
     "lookup_sharded": lambda x, ids: tf.nn.embedding_lookup_sparse([TABLE[:5], TABLE[5:]], ids, None, "mean"),
+    "segments_of_rows": lambda x, ids: [
+        tf.math.segment_sum(factor * tf.gather(TABLE, picks), x.indices[:, 0])
+        for factor, picks in [
+            (x.values[:1, None], ids.values),
+            (x.values[:, None], ids.values[:1]),
+            (TABLE[:1], ids.values),
+        ]
+    ],
     "safe_lookup": lambda x, ids: tf.nn.safe_embedding_lookup_sparse(TABLE, ids.with_values(ids.values - 2)),
     "safe_lookup_weighted": lambda x, ids: tf.nn.safe_embedding_lookup_sparse(TABLE, ids, x, default_id=1),
     "embedding_column": lambda x, ids: input_layer(ids, embedded(column.categorical_column_with_identity("x", 9))),
+    "hashed_column": lambda x, ids: input_layer(
+        ids, embedded(column.categorical_column_with_hash_bucket("x", 9, tf.int64))
+    ),
     "indicator_column": lambda x, ids: input_layer(
         ids, column.indicator_column(column.categorical_column_with_identity("x", 5, 0))
     ),

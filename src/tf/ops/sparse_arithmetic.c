@@ -25,12 +25,15 @@ static aligned_pair align(fx_builder *b, const fx_tf_node *n) {
     return pair;
 }
 
+static fx_value *magnitude(fx_builder *b, fx_value *x) {
+    return fx_is_complex(x->dtype) ? op_binary(b, FX_HYPOT, op_real(b, x), op_imaginary(b, x)) : op_unary(b, FX_ABS, x);
+}
+
 /* The threshold applies only where both tensors have an entry. */
 static fx_value *add(fx_builder *b, fx_tf_node *n) {
     const aligned_pair pair = align(b, n);
     fx_sparse sum = {pair.indices, op_add(b, pair.values[0], pair.values[1]), pair.shape};
-    fx_value *threshold = op_ensure_rank(b, n->in[6], 0),
-             *size = op_cast(b, op_unary(b, FX_ABS, sum.values), threshold->dtype);
+    fx_value *threshold = op_ensure_rank(b, n->in[6], 0), *size = magnitude(b, sum.values);
     fx_value *terms = op_reduce_groups(b, FX_SUM, op_filled_like(b, pair.groups.ids, 1), pair.groups);
     fx_value *keep = op_maximum(b, op_equal(b, terms, fx_integer(b, 1)), op_binary(b, FX_LESS_EQUAL, threshold, size));
     return fx_tf_give_sparse(n, op_sparse_retain(b, sum, keep));
@@ -67,14 +70,12 @@ static fx_value *multiply_dense(fx_builder *b, fx_tf_node *n) {
     const bool adjoint = fx_tf_bool(n, "adjoint_a");
     fx_value **sizes = op_unstack(b, x.shape, 0, 2),
              **places = op_unstack(b, op_sparse_check(b, x.indices, x.shape, false), 1, 2);
-    fx_value *weights = op_widen(b, adjoint ? op_conjugate(b, x.values) : x.values),
-             *dense = op_ensure_rank(b, n->in[3], 2);
+    fx_value *weights = adjoint ? op_conjugate(b, x.values) : x.values, *dense = op_ensure_rank(b, n->in[3], 2);
     if (fx_tf_bool(n, "adjoint_b"))
         dense = op_conjugate(b, op_transpose(b, dense, (fx_axes){2, {1, 0}}));
-    fx_value *rows = op_gather(b, op_ensure_size(b, dense, 0, sizes[!adjoint]), places[!adjoint], 0, 0);
-    fx_segments sums = {FX_SUM, .data = op_mul(b, op_widen(b, rows), op_expand_dims(b, weights, 1)),
-                        .ids = places[adjoint], .count = sizes[adjoint]};
-    return op_cast(b, op_segment_reduce(b, sums), dense->dtype);
+    return op_segment_reduce(b, (fx_segments){FX_SUM, .data = op_ensure_size(b, dense, 0, sizes[!adjoint]),
+                                              .indices = places[!adjoint], .weights = weights, .ids = places[adjoint],
+                                              .count = sizes[adjoint]});
 }
 
 /* Both operands are dense, and only expected to be mostly zeros. */

@@ -18,7 +18,7 @@ def pair(dtype, shape, other=None, **options):
 
 @rows("SparseAdd")
 def test_add(op):
-    for dtype in [name for name in dtypes_of(op) if "complex" not in name]:
+    for dtype in dtypes_of(op):
         real = np.zeros(0, dtype).real.dtype.name
         yield Row(**pair(dtype, (5, 7)), thresh=array(3, real)).only("dynamic")
     for shape in SHAPES:
@@ -30,7 +30,7 @@ def test_add(op):
 
 @rows("SparseSparseMaximum", "SparseSparseMinimum")
 def test_extremes(op):
-    for dtype in [name for name in dtypes_of(op) if "complex" not in name]:
+    for dtype in dtypes_of(op):
         yield Row(**pair(dtype, (5, 7))).only("dynamic")
     for shape in SHAPES:
         yield Row(**pair("float32", shape))
@@ -41,7 +41,7 @@ def test_extremes(op):
 @rows("SparseTensorDenseAdd")
 def test_add_dense(op):
     names = "a_indices a_values a_shape"
-    for dtype in [name for name in dtypes_of(op) if "complex" not in name]:
+    for dtype in dtypes_of(op):
         yield Row(**named(names, sparse(dtype, 3, 5)), b=values(dtype, 3, 5)).only("dynamic")
     for shape in [*SHAPES, (0, 3)]:
         yield Row(**named(names, sparse("float32", *shape, shuffled=True)), b=floats(*shape))
@@ -53,7 +53,7 @@ def test_add_dense(op):
 @rows("SparseDenseCwiseAdd", "SparseDenseCwiseDiv", "SparseDenseCwiseMul")
 def test_with_dense(op):
     names = "sp_indices sp_values sp_shape"
-    for dtype in [name for name in dtypes_of(op) if "complex" not in name]:
+    for dtype in dtypes_of(op):
         yield Row(**named(names, sparse(dtype, 3, 5)), dense=values(dtype, 5, low=1)).only("dynamic")
     for shape in [(), (1,), (3, 1), (2, 1, 4), (2, 3, 4)]:
         yield Row(**named(names, sparse("float32", 2, 3, 4, shuffled=True)), dense=floats(*shape))
@@ -66,9 +66,9 @@ def test_with_dense(op):
 @rows("SparseTensorDenseMatMul")
 def test_multiply_dense(op):
     names = "a_indices a_values a_shape"
-    for dtype in [name for name in dtypes_of(op) if "complex" not in name]:
+    for dtype in dtypes_of(op):
         yield Row(**named(names, sparse(dtype, 4, 5)), b=values(dtype, 5, 3)).only("dynamic")
-    for dtype, left, right in itertools.product(["float32"], [False, True], [False, True]):
+    for dtype, left, right in itertools.product(["float32", "complex64"], [False, True], [False, True]):
         x = sparse(dtype, *((5, 4) if left else (4, 5)), shuffled=True)
         yield Row(**named(names, x), b=values(dtype, *((37, 5) if right else (5, 37))), adjoint_a=left, adjoint_b=right)
     for count, inner, width in [(0, 3, 2), (2, 0, 3), (2, 3, 0)]:
@@ -91,7 +91,7 @@ def test_multiply_mostly_zeros(op):
 @rows("SparseReduceMax", "SparseReduceMaxSparse", "SparseReduceSum", "SparseReduceSumSparse")
 def test_reduce(op):
     names = "input_indices input_values input_shape"
-    for dtype in [name for name in dtypes_of(op) if "complex" not in name]:
+    for dtype in dtypes_of(op):
         yield Row(**named(names, sparse(dtype, 4, 5)), reduction_axes=known(1)).only("dynamic")
     for axes, keep in itertools.product([[], [0], [-1], [2, 0], [0, 1, 2]], [False, True]):
         x = sparse("float32", 3, 4, 5, shuffled=True, density=0.3)
@@ -106,7 +106,7 @@ def test_reduce(op):
 @rows("SparseSoftmax")
 def test_softmax(op):
     names = "sp_indices sp_values sp_shape"
-    for dtype in [name for name in dtypes_of(op) if "complex" not in name]:
+    for dtype in dtypes_of(op):
         yield Row(**named(names, sparse(dtype, 4, 9)))
     yield Row(**named(names, sparse("float32", 3, 2, 7, shuffled=True, low=-200, high=200)))
     yield Row(**named(names, sparse("float32", 3, 2, density=0)))
