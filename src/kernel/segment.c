@@ -9,8 +9,6 @@ enum {
     DESCENT_BLOCK = 64,
     SORTED_PARTS = 4, /* for each thread */
     SAMPLES = 512,
-    /* An output up to this size stays in the caches even if each thread has a copy. */
-    PRIVATE_BYTES = 4 << 20,
     /* When the segments are shared out every thread reads all ids, which pays only for rows at least this wide. */
     WIDE_ROW_BYTES = 64
 };
@@ -180,10 +178,10 @@ fx_status fx_segment_run(const fx_segment_work *work, bool *in_range) {
     double worth = (double)work->rows * (double)(s.row_bytes + sizeof(int64_t)) / (double)FX_TASK_COST;
     int64_t most = work->sorted && work->threads > 1 ? work->threads * SORTED_PARTS : work->threads;
     s.parts = worth < (double)most ? fx_max((int64_t)worth, 1) : most;
-    /* A copy of the output must take in more rows than it has. */
-    int64_t copies = fx_min(s.parts, work->rows / work->job.segments / 2);
+    /* A copy of the output pays if it takes in a few times more rows than it has. Narrow rows have no other way. */
     bool wide = s.row_bytes >= WIDE_ROW_BYTES;
-    if (!work->sorted && copies > 1 && (!wide || (copies == s.parts && s.out_bytes <= PRIVATE_BYTES))) {
+    int64_t copies = fx_min(s.parts, work->rows / work->job.segments / (wide ? 4 : 2));
+    if (!work->sorted && copies > 1 && (!wide || copies == s.parts)) {
         s.parts = copies;
         FX_TRY(share_rows(&s));
     } else {

@@ -29,7 +29,7 @@ def expected(kind, data, ids, count, fill=0):
 
 
 # Each way of splitting the work: none, by rows, by segments, and at the boundaries of sorted ids.
-SIZES = [(40, 3, 7), (60000, 1, 50), (60000, 1, 90000), (9000, 17, 30), (3000, 35, 4000)]
+SIZES = [(40, 3, 7), (60000, 1, 50), (60000, 1, 90000), (9000, 16, 30), (2000, 48, 9), (3000, 35, 4000)]
 
 
 @pytest.mark.parametrize(("rows", "width", "count"), SIZES)

@@ -1,65 +1,80 @@
 /* Reductions on one dtype. Each is written once and inlined for every way of combining. */
 
-INLINE T TYPED(combine)(fx_reduction reduction, T x, T y) {
+/* The compiler's own vectorising is not to be relied on for a min or max that keeps NaN. Complex numbers go singly. */
+#ifdef UNORDERED
+typedef T TYPED(pack);
+#else
+typedef T TYPED(pack) __attribute__((vector_size(VECTOR_BYTES)));
+#endif
+#define PACK TYPED(pack)
+#define PACKED ((int64_t)(sizeof(PACK) / sizeof(T)))
+
+INLINE PACK TYPED(get)(const T *from) {
+    PACK pack;
+    memcpy(&pack, from, sizeof pack);
+    return pack;
+}
+
+INLINE void TYPED(put)(T *to, PACK pack) {
+    memcpy(to, &pack, sizeof pack);
+}
+
+INLINE PACK TYPED(combine)(fx_reduction reduction, PACK x, PACK y) {
 #ifndef UNORDERED
-    if (reduction == FX_MIN)
-        return (x < y) | (x != x) ? x : y;
-    if (reduction == FX_MAX)
-        return (x > y) | (x != x) ? x : y;
+    if (reduction >= FX_MIN)
+        return CHOOSE((reduction == FX_MIN ? x < y : x > y) | (x != x), x, y);
 #endif
     return reduction == FX_SUM ? x + y : x * y;
 }
 
-/* The same for code that is not vectorised, where the only branch must be one that is seldom taken. */
+/* The same for one element, with no branch but one that is seldom taken. */
 INLINE void TYPED(combine_one)(fx_reduction reduction, T *target, T y) {
+    T x = *target;
 #ifndef UNORDERED
     if (reduction >= FX_MIN) {
-        T x = *target;
         *target = reduction == FX_MIN ? (y < x ? y : x) : (y > x ? y : x);
         if (__builtin_expect(y != y, 0))
             *(volatile T *)target = y;
         return;
     }
 #endif
-    *target = TYPED(combine)(reduction, *target, y);
+    *target = reduction == FX_SUM ? x + y : x * y;
 }
 
-INLINE void TYPED(combine_into)(fx_reduction reduction, T *restrict out, const T *restrict in, int64_t count) {
+/* `weight` may be NULL. */
+INLINE void TYPED(combine_into)(fx_reduction reduction, T *restrict out, const T *restrict in, int64_t count, const T *weight) {
+    const T factor = weight ? *weight : 1;
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) {
-#pragma omp simd
-        for (int lane = 0; lane < LANES; lane++)
-            out[i + lane] = TYPED(combine)(reduction, out[i + lane], in[i + lane]);
-    }
+    for (; i + PACKED <= count; i += PACKED)
+        TYPED(put)(out + i, TYPED(combine)(reduction, TYPED(get)(out + i), weight ? TYPED(get)(in + i) * factor : TYPED(get)(in + i)));
     for (; i < count; i++)
-        TYPED(combine_one)(reduction, &out[i], in[i]);
+        TYPED(combine_one)(reduction, &out[i], weight ? in[i] * factor : in[i]);
+}
+
+INLINE PACK TYPED(combine_four)(fx_reduction reduction, const T *in, int64_t stride) {
+    return TYPED(combine)(reduction, TYPED(combine)(reduction, TYPED(get)(in), TYPED(get)(in + stride)),
+                          TYPED(combine)(reduction, TYPED(get)(in + 2 * stride), TYPED(get)(in + 3 * stride)));
 }
 
 INLINE T TYPED(reduce_row)(fx_reduction reduction, const T *in, int64_t length) {
     T result = in[0];
     int64_t i = 1;
-    if (length >= 2 * LANES) {
-        /* Four independent vectors hide the latency of an addition. */
-        T partial[4 * LANES];
-        if (length >= 4 * LANES) {
-            memcpy(partial, in, sizeof partial);
-            for (i = 4 * LANES; i + 4 * LANES <= length; i += 4 * LANES)
-                TYPED(combine_into)(reduction, partial, in + i, 4 * LANES);
-            TYPED(combine_into)(reduction, partial, partial + 2 * LANES, 2 * LANES);
-            TYPED(combine_into)(reduction, partial, partial + LANES, LANES);
-        } else {
-            memcpy(partial, in, VECTOR_BYTES);
-            i = LANES;
-        }
-        for (; i + LANES <= length; i += LANES)
-            TYPED(combine_into)(reduction, partial, in + i, LANES);
+    if (length >= 2 * PACKED) {
+        PACK partial = TYPED(get)(in);
+        /* Four vectors are combined before they meet the result so far, which hides the latency of an addition. */
+        for (i = PACKED; i + 4 * PACKED <= length; i += 4 * PACKED)
+            partial = TYPED(combine)(reduction, partial, TYPED(combine_four)(reduction, in + i, PACKED));
+        for (; i + PACKED <= length; i += PACKED)
+            partial = TYPED(combine)(reduction, partial, TYPED(get)(in + i));
+        T lanes[PACKED];
+        TYPED(put)(lanes, partial);
 #pragma GCC unroll 8
-        for (int half = LANES / 2; half; half /= 2)
-            TYPED(combine_into)(reduction, partial, partial + half, half);
-        result = partial[0];
+        for (int64_t half = PACKED / 2; half; half /= 2)
+            TYPED(combine_into)(reduction, lanes, lanes + half, half, NULL);
+        result = lanes[0];
     }
     for (; i < length; i++)
-        result = TYPED(combine)(reduction, result, in[i]);
+        TYPED(combine_one)(reduction, &result, in[i]);
     return result;
 }
 
@@ -72,29 +87,24 @@ INLINE void TYPED(columns)(fx_reduction reduction, T *out, const T *in, int64_t 
     memcpy(out, in, (size_t)width * sizeof(T));
     int64_t row = 1;
     /* Four rows at a time keep more of memory's latency in flight, and store a quarter as often. */
-    for (; width >= LANES && row + 4 <= rows; row += 4) {
+    for (const int64_t whole = width / PACKED * PACKED; whole && row + 4 <= rows; row += 4) {
         const T *first = in + row * stride;
-#pragma omp simd
-        for (int64_t i = 0; i < width; i++)
-            out[i] =
-                TYPED(combine)(reduction, out[i],
-                               TYPED(combine)(reduction, TYPED(combine)(reduction, first[i], first[stride + i]),
-                                              TYPED(combine)(reduction, first[2 * stride + i], first[3 * stride + i])));
+        for (int64_t i = 0; i < whole; i += PACKED)
+            TYPED(put)(out + i, TYPED(combine)(reduction, TYPED(get)(out + i), TYPED(combine_four)(reduction, first + i, stride)));
+        for (int64_t i = whole; i < width; i++)
+            for (int k = 0; k < 4; k++)
+                TYPED(combine_one)(reduction, &out[i], first[k * stride + i]);
     }
     for (; row < rows; row++)
-        TYPED(combine_into)(reduction, out, in + row * stride, width);
+        TYPED(combine_into)(reduction, out, in + row * stride, width, NULL);
 }
 
 INLINE void TYPED(add_row)(fx_reduction reduction, const fx_segment_job *job, T *restrict target, int64_t row) {
     const T *restrict source = (const T *)job->data + source_of(job, row) * job->width;
-    if (!job->weights) {
-        TYPED(combine_into)(reduction, target, source, job->width);
-        return;
-    }
-    T weight = ((const T *)job->weights)[row];
-#pragma omp simd
-    for (int64_t i = 0; i < job->width; i++)
-        target[i] = TYPED(combine)(reduction, target[i], source[i] * weight);
+    if (job->weights)
+        TYPED(combine_into)(reduction, target, source, job->width, &(T){((const T *)job->weights)[row]});
+    else
+        TYPED(combine_into)(reduction, target, source, job->width, NULL);
 }
 
 /* Rows of one element, into all the segments. */
@@ -112,12 +122,41 @@ INLINE bool TYPED(scatter_elements)(fx_reduction reduction, const fx_segment_job
     return true;
 }
 
+/* Consecutive rows of whole cache lines, into all the segments. Each line prefetches one further on. */
+INLINE bool TYPED(scatter_lines)(fx_reduction reduction, const fx_segment_job *job, int64_t width) {
+    const int64_t ahead = rows_ahead((size_t)width * sizeof(T)), line = CACHE_LINE / sizeof(T);
+    const bool narrow = job->id_dtype == FX_INT32;
+    const uint64_t segments = (uint64_t)job->segments;
+    for (int64_t row = job->row_begin; row < job->row_end; row++) {
+        const int64_t later = row + ahead < job->row_end ? row + ahead : row, id = index_at(job->ids, narrow, row);
+        if (__builtin_expect((uint64_t)id >= segments, 0)) {
+            if (id >= 0)
+                return false;
+            continue;
+        }
+        const int64_t later_id = index_at(job->ids, narrow, later);
+        const T *data = job->data;
+        T *out = job->out, *later_out = out + ((uint64_t)later_id < segments ? later_id : id) * width;
+        for (int64_t i = 0; i < width; i += line) {
+            __builtin_prefetch(later_out + i);
+            __builtin_prefetch(data + later * width + i);
+            TYPED(combine_into)(reduction, out + id * width + i, data + row * width + i, line, NULL);
+        }
+    }
+    return true;
+}
+
 INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job job) {
-    if (job.width == 1 && !job.indices && !job.weights && job.segment_end - job.segment_begin == job.segments)
-        return job.id_dtype == FX_INT32 ? TYPED(scatter_elements)(reduction, &job, true)
-                                        : TYPED(scatter_elements)(reduction, &job, false);
-    T *out = job.out;
     const size_t bytes = (size_t)job.width * sizeof(T);
+    if (!job.indices && !job.weights && job.segment_end - job.segment_begin == job.segments) {
+        if (job.width == 1)
+            return job.id_dtype == FX_INT32 ? TYPED(scatter_elements)(reduction, &job, true) : TYPED(scatter_elements)(reduction, &job, false);
+        if (bytes == CACHE_LINE)
+            return TYPED(scatter_lines)(reduction, &job, CACHE_LINE / sizeof(T));
+        if (bytes % CACHE_LINE == 0)
+            return TYPED(scatter_lines)(reduction, &job, job.width);
+    }
+    T *out = job.out;
     const int ahead = rows_ahead(bytes);
     const bool far_out = (size_t)(job.segment_end - job.segment_begin) * bytes > CACHED_BYTES;
     const bool far_data = job.indices || (size_t)(job.row_end - job.row_begin) * bytes > CACHED_BYTES;
@@ -174,5 +213,7 @@ static const fx_reducer *const TYPED(reducers)[FX_REDUCTION_COUNT] = {&TYPED(sum
                                                                       &TYPED(max)};
 #endif
 
+#undef PACK
+#undef PACKED
 #undef T
 #undef SUFFIX
