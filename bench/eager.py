@@ -66,7 +66,9 @@ def segment_work(kind: str, rows: int, width: int, count: int, order: str) -> Wo
     contestants = {
         "Flexor": lambda: getattr(flexor, f"unsorted_segment_{kind}")(data, ids, count),
         "TensorFlow": lambda: getattr(tf.math, f"unsorted_segment_{kind}")(tf_data, tf_ids, count),
-        "PyTorch scatter_reduce": lambda: torch.full(shape, start).scatter_reduce_(0, spread_ids, torch_data, "sum" if kind == "sum" else "amax"),
+        "PyTorch scatter_reduce": lambda: torch.full(shape, start).scatter_reduce_(
+            0, spread_ids, torch_data, "sum" if kind == "sum" else "amax"
+        ),
         "JAX": jitted(jax_op, data, ids),
         "NumPy": numpy_at,
     }
@@ -74,7 +76,11 @@ def segment_work(kind: str, rows: int, width: int, count: int, order: str) -> Wo
         contestants["PyTorch index_add"] = lambda: torch.zeros(shape).index_add_(0, torch_ids, torch_data)
     if order == "sorted":
         contestants["TensorFlow sorted"] = lambda: getattr(tf.math, f"segment_{kind}")(tf_data, tf_ids)
-    return Work(f"segment {kind} ({rows:,}, {width}, {count:,}) {order}", data.nbytes + ids.nbytes + 4 * count * width, contestants)
+    return Work(
+        f"segment {kind} ({rows:,}, {width}, {count:,}) {order}",
+        data.nbytes + ids.nbytes + 4 * count * width,
+        contestants,
+    )
 
 
 def dense_work(name: str, arrays: list[Any], out_bytes: int, *functions: Callable[..., Any]) -> Work:
@@ -133,7 +139,9 @@ def bandwidth() -> float:
     """Bytes a second that NumPy reads from memory on all processors."""
     parts = [np.ones(64 * M // 4, np.int32) for _ in range(2 * len(os.sched_getaffinity(0)))]
     with ThreadPoolExecutor(len(parts) // 2) as pool:
-        return sum(part.nbytes for part in parts) / min(seconds_per_call(lambda: list(pool.map(np.max, parts)), 1) for _ in range(9))
+        return sum(part.nbytes for part in parts) / min(
+            seconds_per_call(lambda: list(pool.map(np.max, parts)), 1) for _ in range(9)
+        )
 
 
 def duration(seconds: float) -> str:
@@ -162,7 +170,10 @@ def main(groups: tuple[str, ...] = ("max", "sum", "dense")) -> None:
         best, tensorflow = zip(*(report(segment_work(group, *size), rate) for size in SEGMENT_SIZES), strict=True)
         report(segment_work(group, 1000, 16, 50, "uniform"), rate)
         means = [statistics.geometric_mean(ratios) for ratios in (best, tensorflow)]
-        summaries.append(f"Large segment {group}, geometric mean: {means[0]:.2f}x the fastest peer " f"(least {min(best):.2f}x), {means[1]:.1f}x TensorFlow.")
+        summaries.append(
+            f"Large segment {group}, geometric mean: {means[0]:.2f}x the fastest peer "
+            f"(least {min(best):.2f}x), {means[1]:.1f}x TensorFlow."
+        )
     print("", *summaries, sep="\n")
 
 

@@ -30,7 +30,9 @@ def main(path: str) -> None:
 
     # As a delayed value the model goes to each worker once, files and all, and not with every block.
     shared = dask.delayed(model)
-    scores = rows.map_blocks(score, shared, chunks=(rows.chunks[0], results.shape[1]), meta=np.empty((0, 0), results.dtype))
+    scores = rows.map_blocks(
+        score, shared, chunks=(rows.chunks[0], results.shape[1]), meta=np.empty((0, 0), results.dtype)
+    )
     best, mean = flexor.segment_max(scores, groups, GROUPS), flexor.segment_mean(scores, groups, GROUPS)
 
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)

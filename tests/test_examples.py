@@ -70,3 +70,14 @@ def test_the_python_example_runs():
 def test_the_c_example_runs():
     assert execute(BUILD / "examples" / "run_model").stdout == "1 2 3 4 5\n" * 3
     assert "nowhere" in execute(BUILD / "examples" / "run_model", "nowhere", status=1).stderr
+
+
+def test_the_graphs_that_are_built_in_c_run():
+    lines = execute(BUILD / "examples" / "build_graphs").stdout.splitlines()
+    assert lines[::2] == [
+        "reshape: batch = 2, max(length) = 7, 500 = 500",
+        "tile: b.0 = 2, 5 = 5",
+        "unsorted_segment_max: count = 2, data.1 = 4",
+        "maximum: broadcast(a.0, b.0) = 2, 3 = 3",
+    ]
+    assert lines[3::2] == ["  1 2 3 4 5 1 2 3 4 5", "  4 3 3 4 5 6 7 8", "  2 7 6 9 7 9"]

@@ -34,10 +34,6 @@ fx_value **op_unique(fx_builder *b, fx_value *x, fx_dtype index_dtype);
 
 extern const fx_op fx_op_gather, fx_op_gather_nd, fx_op_unique, fx_op_nonzero;
 
-typedef struct fx_gather_attributes {
-    int64_t axis, batch_axes;
-} fx_gather_attributes;
-
 /* For ops whose second input holds positions in the first: the shape of what they pick, and for runs the number of the
  * row at each. With `lenient` that is -1 for a position outside. The caller releases `rows`, which starts from {0}. */
 fx_status fx_picked_shape(fx_call *call, fx_shape *shape);

@@ -53,20 +53,42 @@ static fx_status segment_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static void divide_row(void *row, fx_dtype dtype, int64_t width, int64_t count, fx_scaling scaling) {
+static void store_divisor(void *element, fx_dtype dtype, int64_t count, fx_scaling scaling) {
     double divisor = scaling == FX_BY_COUNT ? (double)count : sqrt((double)count);
-    if (fx_is_complex(dtype)) {
-        dtype = dtype == FX_COMPLEX64 ? FX_FLOAT32 : FX_FLOAT64;
-        width *= 2;
+    if (dtype == FX_FLOAT32)
+        *(float *)element = (float)divisor;
+    else if (dtype == FX_FLOAT64)
+        *(double *)element = divisor;
+    else
+        fx_set_integer(element, dtype, 0, count);
+}
+
+/* The divisors are laid out a tile at a time, so that one vector loop serves rows of any width. */
+static void divide_rows(const fx_tensor *out, int64_t width, const int64_t *counts, fx_scaling scaling) {
+    enum { TILE = 512 };
+    const fx_dtype dtype = fx_part_dtype(out->dtype);
+    const int64_t parts = dtype == out->dtype ? 1 : 2, total = out->count * parts;
+    const size_t size = fx_dtype_sizes[dtype];
+    const fx_loop divide = fx_chosen_kernels()->loop(FX_DIV, dtype);
+    _Alignas(FX_ALIGNMENT) char tile[TILE * sizeof(double)];
+    union {
+        float single;
+        double real;
+        int64_t integer;
+    } divisor = {0};
+    for (int64_t begin = 0, left = 0; begin < total; begin += TILE) {
+        int64_t length = fx_min(TILE, total - begin);
+        for (int64_t done = 0, run; done < length; done += run, left -= run) {
+            if (!left) {
+                store_divisor(&divisor, dtype, fx_max(*counts++, 1), scaling);
+                left = width * parts;
+            }
+            run = fx_min(left, length - done);
+            fx_fill(tile + (size_t)done * size, &divisor, size, run);
+        }
+        char *elements = (char *)out->data + (size_t)begin * size;
+        divide(elements, elements, tile, NULL, length);
     }
-    for (int64_t i = 0; dtype == FX_FLOAT32 && i < width; i++)
-        ((float *)row)[i] /= (float)divisor;
-    for (int64_t i = 0; dtype == FX_FLOAT64 && i < width; i++)
-        ((double *)row)[i] /= divisor;
-    for (int64_t i = 0; dtype == FX_UINT64 && i < width; i++)
-        ((uint64_t *)row)[i] /= (uint64_t)count;
-    for (int64_t i = 0; fx_is_index(dtype) && i < width; i++)
-        fx_set_integer(row, dtype, i, fx_integer_at(row, dtype, i) / count);
 }
 
 /* Divides each segment that has rows by their number, or by its root. */
@@ -80,10 +102,7 @@ static fx_status scale_segments(fx_call *call, int64_t segments, int64_t width) 
     int64_t *counts = (int64_t *)memset(buffer->data, 0, bytes) + 1;
     for (int64_t i = 0; i < ids->count; i++)
         counts[fx_max(fx_tensor_integer(ids, i), -1)]++;
-    for (int64_t segment = 0; segment < segments; segment++)
-        if (counts[segment] > 1)
-            divide_row((char *)out->data + (size_t)(segment * width) * fx_element_size(out), out->dtype, width,
-                       counts[segment], attributes->scaling);
+    divide_rows(out, width, counts, attributes->scaling);
     fx_buffer_release(buffer, &call->runtime->pool);
     return FX_OK;
 }

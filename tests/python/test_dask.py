@@ -108,7 +108,9 @@ np.testing.assert_allclose(got, flexor.segment_mean(np.maximum(model(x=rows)["y"
 
 def run_python(*arguments):
     """A cluster's workers run the main module again, so it gets a process of its own."""
-    return subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.PIPE, text=True, timeout=120).stdout
+    return subprocess.run(
+        [sys.executable, *arguments], check=True, stdout=subprocess.PIPE, text=True, timeout=120
+    ).stdout
 
 
 def test_a_cluster_scores_and_reduces(saved):

@@ -42,11 +42,14 @@ INLINE void TYPED(combine_one)(fx_reduction reduction, T *target, T y) {
 }
 
 /* `weight` may be NULL. */
-INLINE void TYPED(combine_into)(fx_reduction reduction, T *restrict out, const T *restrict in, int64_t count, const T *weight) {
+INLINE void TYPED(combine_into)(fx_reduction reduction, T *restrict out, const T *restrict in, int64_t count,
+                                const T *weight) {
     const T factor = weight ? *weight : 1;
     int64_t i = 0;
     for (; i + PACKED <= count; i += PACKED)
-        TYPED(put)(out + i, TYPED(combine)(reduction, TYPED(get)(out + i), weight ? TYPED(get)(in + i) * factor : TYPED(get)(in + i)));
+        TYPED(put)
+        (out + i,
+         TYPED(combine)(reduction, TYPED(get)(out + i), weight ? TYPED(get)(in + i) * factor : TYPED(get)(in + i)));
     for (; i < count; i++)
         TYPED(combine_one)(reduction, &out[i], weight ? in[i] * factor : in[i]);
 }
@@ -66,6 +69,10 @@ INLINE T TYPED(reduce_row)(fx_reduction reduction, const T *in, int64_t length) 
             partial = TYPED(combine)(reduction, partial, TYPED(combine_four)(reduction, in + i, PACKED));
         for (; i + PACKED <= length; i += PACKED)
             partial = TYPED(combine)(reduction, partial, TYPED(get)(in + i));
+        if (reduction >= FX_MIN && i < length) { /* Meeting an element twice changes no min or max. */
+            partial = TYPED(combine)(reduction, partial, TYPED(get)(in + length - PACKED));
+            i = length;
+        }
         T lanes[PACKED];
         TYPED(put)(lanes, partial);
 #pragma GCC unroll 8
@@ -90,7 +97,9 @@ INLINE void TYPED(columns)(fx_reduction reduction, T *out, const T *in, int64_t 
     for (const int64_t whole = width / PACKED * PACKED; whole && row + 4 <= rows; row += 4) {
         const T *first = in + row * stride;
         for (int64_t i = 0; i < whole; i += PACKED)
-            TYPED(put)(out + i, TYPED(combine)(reduction, TYPED(get)(out + i), TYPED(combine_four)(reduction, first + i, stride)));
+            TYPED(put)
+            (out + i,
+             TYPED(combine)(reduction, TYPED(get)(out + i), TYPED(combine_four)(reduction, first + i, stride)));
         for (int64_t i = whole; i < width; i++)
             for (int k = 0; k < 4; k++)
                 TYPED(combine_one)(reduction, &out[i], first[k * stride + i]);
@@ -150,7 +159,8 @@ INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job job) {
     const size_t bytes = (size_t)job.width * sizeof(T);
     if (!job.indices && !job.weights && job.segment_end - job.segment_begin == job.segments) {
         if (job.width == 1)
-            return job.id_dtype == FX_INT32 ? TYPED(scatter_elements)(reduction, &job, true) : TYPED(scatter_elements)(reduction, &job, false);
+            return job.id_dtype == FX_INT32 ? TYPED(scatter_elements)(reduction, &job, true)
+                                            : TYPED(scatter_elements)(reduction, &job, false);
         if (bytes == CACHE_LINE)
             return TYPED(scatter_lines)(reduction, &job, CACHE_LINE / sizeof(T));
         if (bytes % CACHE_LINE == 0)

@@ -1,0 +1,163 @@
+/* Building and running graphs, and eager calls, through the public API. */
+#include <flexor/ops.h>
+
+#include "support/check.h"
+
+static fx_output *integer_input(fx_scope *s, const char *name) {
+    return fx_placeholder(s, name, FX_INT64, 0, NULL);
+}
+
+/* Runs a graph from one int64 scalar to one, and returns that. */
+static int64_t run(fx_scope *s, fx_output *input, fx_output *output, int64_t given) {
+    fx_executable *executable;
+    fx_tensor *tensor, *result;
+    assert_ok(fx_scope_compile(s, 1, &input, 1, &output, &executable));
+    assert_ok(fx_tensor_wrap(FX_INT64, 0, NULL, &given, &tensor));
+    assert_ok(fx_executable_run(executable, &tensor, &result));
+    int64_t answer = *(const int64_t *)fx_tensor_data(result);
+    fx_tensor_free(result);
+    fx_tensor_free(tensor);
+    fx_executable_free(executable);
+    return answer;
+}
+
+static void operations_have_names_inputs_and_outputs(void **unused) {
+    fx_scope *s = fx_scope_new(), *layer = fx_scope_sub(fx_scope_sub(s, "net"), "layer");
+    fx_output *x = integer_input(s, "x"), *first = fx_add(layer, x, x), *second = fx_add(layer, first, x);
+    const fx_operation *operation = fx_output_operation(second);
+    assert_string_equal(fx_operation_name(operation), "net/layer/add_1");
+    assert_string_equal(fx_operation_op(operation), "add");
+    assert_true(fx_operation_input(operation, 0) == first && !fx_operation_input(operation, 2));
+    assert_true(fx_operation_output(operation, 0) == second && !fx_operation_output(operation, 1));
+    assert_string_equal(fx_spec_name(fx_output_spec(fx_negative(fx_scope_named(layer, "y"), x))), "net/layer/y");
+    assert_string_equal(fx_formula_text(fx_output_formula(second)), "3 * x");
+    fx_output *both = fx_stack(s, 2, (fx_output *[]){first, second}, NULL);
+    assert_int_equal(run(s, x, fx_reduce_sum(s, both, NULL, NULL), 2), 10);
+    fx_scope_free(s);
+}
+
+static void the_first_error_is_kept(void **unused) {
+    fx_scope *s = fx_scope_new();
+    fx_executable *executable;
+    fx_output *x = fx_placeholder(s, "x", FX_FLOAT32, 1, (const char *[]){"3"});
+    fx_output *y = fx_exp(fx_scope_sub(s, "a"),
+                          fx_call_op(s, "nothing", 1, (fx_output *[]){fx_reshape(s, x, fx_const_int(s, 2))}));
+    assert_null(y);
+    assert_fails(fx_scope_status(s), FX_INVALID_ARGUMENT, "reshape: cannot make [2] from [3]");
+    assert_fails(fx_scope_compile(s, 1, &x, 1, &y, &executable), FX_INVALID_ARGUMENT, "cannot make");
+    fx_status_free(fx_scope_recover(s));
+    y = fx_exp(s, x);
+    assert_fails(fx_scope_compile(s, 0, NULL, 1, &y, &executable), FX_INVALID_ARGUMENT, "need 'x'");
+    assert_fails(fx_scope_compile(s, 1, &y, 1, &y, &executable), FX_INVALID_ARGUMENT, "not a placeholder");
+    fx_scope *other = fx_scope_new();
+    assert_null(fx_exp(other, x));
+    assert_fails(fx_scope_status(other), FX_INVALID_ARGUMENT, "another scope");
+    assert_null(fx_exp(NULL, x));
+    assert_fails(fx_scope_status(NULL), FX_OUT_OF_MEMORY, "memory");
+    fx_scope_free(other);
+    fx_scope_free(s);
+}
+
+static void an_assignment_runs_only_where_it_is_needed(void **unused) {
+    fx_tensor *zero;
+    fx_variable *total;
+    assert_ok(fx_tensor_wrap(FX_INT64, 0, NULL, &(int64_t){0}, &zero));
+    assert_ok(fx_variable_create("total", zero, &total));
+    fx_scope *s = fx_scope_new();
+    fx_output *x = integer_input(s, "x"), *update = fx_assign(s, total, fx_add(s, fx_read(s, total), x));
+    fx_output *plain = fx_read(s, total), *later = fx_read(fx_scope_after(s, 1, &update), total);
+    assert_int_equal(run(s, x, plain, 5), 0);
+    assert_int_equal(run(s, x, later, 5), 5);
+    assert_int_equal(run(fx_scope_after_effects(s), x, plain, 2), 7);
+    fx_scope_free(s);
+    fx_variable_free(total);
+    fx_tensor_free(zero);
+}
+
+static void yield_one(fx_scope *s, fx_output *value) {
+    fx_yield(s, 1, &value);
+}
+
+static void halve(fx_scope *s, fx_output *const *none, void *n) {
+    yield_one(s, fx_floordiv(s, n, fx_const_int(s, 2)));
+}
+
+static void triple(fx_scope *s, fx_output *const *none, void *n) {
+    yield_one(s, fx_add(s, fx_multiply(s, n, fx_const_int(s, 3)), fx_const_int(s, 1)));
+}
+
+static void above_one(fx_scope *s, fx_output *const *carried, void *unused) {
+    yield_one(s, fx_greater(s, carried[0], fx_const_int(s, 1)));
+}
+
+static void collatz_step(fx_scope *s, fx_output *const *carried, void *unused) {
+    fx_output *even = fx_equal(s, fx_floormod(s, carried[0], fx_const_int(s, 2)), fx_const_int(s, 0));
+    fx_output *next = fx_operation_output(fx_if(s, even, halve, triple, carried[0]), 0);
+    fx_yield(s, 2, (fx_output *[]){next, fx_add(s, carried[1], fx_const_int(s, 1))});
+}
+
+static void add_and_square(fx_scope *s, fx_output *const *given, void *unused) {
+    fx_yield(s, 2, (fx_output *[]){fx_add(s, given[0], given[1]), fx_square(s, given[1])});
+}
+
+static void branches_and_loops_nest(void **unused) {
+    fx_scope *s = fx_scope_new();
+    fx_output *n = integer_input(s, "n"), *zero = fx_const_int(s, 0);
+    const fx_operation *loop = fx_while(s, 2, (fx_output *[]){n, zero}, above_one, collatz_step, NULL);
+    assert_int_equal(run(s, n, fx_operation_output(loop, 1), 27), 111);
+    loop = fx_for_each(s, 1, 2, (fx_output *[]){zero, fx_range(s, n, NULL, NULL)}, add_and_square, NULL);
+    assert_int_equal(run(s, n, fx_operation_output(loop, 0), 4), 6);
+    assert_int_equal(run(s, n, fx_reduce_sum(s, fx_operation_output(loop, 1), NULL, NULL), 4), 14);
+    assert_null(fx_while(s, 1, &n, above_one, above_one, NULL));
+    assert_fails(fx_scope_status(s), FX_INVALID_ARGUMENT, "from int64 [] into bool []");
+    fx_scope_free(s);
+}
+
+static void an_executable_outlives_its_scope_and_calls_a_model(void **unused) {
+    fx_model *model;
+    fx_signature *signature;
+    fx_executable *executable;
+    fx_tensor *result;
+    assert_ok(fx_model_load("examples/tile_by_batch/model", NULL, &model));
+    assert_ok(fx_model_signature(model, NULL, &signature));
+    fx_scope *s = fx_scope_new();
+    fx_output *b = fx_zeros(s, fx_const_ints(s, 2, (int64_t[]){3, 12}), fx_const_text(s, "float32"));
+    fx_output *tiled = fx_operation_output(fx_call_model(s, signature, &b), 0);
+    fx_output *sum = fx_reduce_sum(s, fx_multiply(s, tiled, fx_const_number(s, FX_FLOAT32, 0.5)), NULL, NULL);
+    assert_ok(fx_scope_compile(s, 0, NULL, 1, &sum, &executable));
+    fx_scope_free(s);
+    assert_ok(fx_executable_run(executable, NULL, &result));
+    assert_true(*(const float *)fx_tensor_data(result) == 22.5F);
+    fx_tensor_free(result);
+    fx_executable_free(executable);
+    fx_model_free(model);
+}
+
+static void an_eager_call_takes_tensors(void **unused) {
+    const fx_op_definition *op = fx_op_named("segment_max");
+    int32_t ids[] = {2, 0, 2};
+    float data[] = {-1, 4, -2};
+    fx_tensor *arguments[2], *result;
+    assert_ok(fx_tensor_wrap(FX_FLOAT32, 1, (int64_t[]){3}, data, &arguments[0]));
+    assert_ok(fx_tensor_wrap(FX_INT32, 1, (int64_t[]){3}, ids, &arguments[1]));
+    assert_ok(fx_eager(op, 2, arguments, &result));
+    assert_memory_equal(fx_tensor_data(result), ((float[]){4, 0, -1}), 3 * sizeof(float));
+    fx_tensor_free(result);
+    assert_fails(fx_eager(op, 1, arguments, &result), FX_INVALID_ARGUMENT, "segment_max: its 'segment_ids' is missing");
+    assert_fails(fx_eager(fx_op_named("exp"), 2, arguments, &result), FX_INVALID_ARGUMENT, "at most 1");
+    assert_fails(fx_eager(fx_op_named("nothing"), 0, NULL, &result), FX_INVALID_ARGUMENT, "no such op");
+    fx_tensor_free(arguments[0]);
+    fx_tensor_free(arguments[1]);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(operations_have_names_inputs_and_outputs),
+        cmocka_unit_test(the_first_error_is_kept),
+        cmocka_unit_test(an_assignment_runs_only_where_it_is_needed),
+        cmocka_unit_test(branches_and_loops_nest),
+        cmocka_unit_test(an_executable_outlives_its_scope_and_calls_a_model),
+        cmocka_unit_test(an_eager_call_takes_tensors),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
