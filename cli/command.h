@@ -18,6 +18,8 @@ typedef struct {
     const char *model, *tensor, *signature, *out, *html, *match;
     words tags, outputs, inputs, input_files, shapes;
     int threads;
+    size_t memory_limit;
+    double time_limit;
     bool json, profile;
 } request;
 

@@ -1,4 +1,5 @@
 /* The flexor command: its arguments and its help. */
+#include <ctype.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +24,7 @@ static const command commands[] = {
     {0},
 };
 
-static const char common_flags[] = "jthV";
+static const char common_flags[] = "jtMLhV";
 
 static const struct flag {
     char letter;
@@ -40,6 +41,8 @@ static const struct flag {
     {'O', "output", "NAME", "one of the outputs, or any tensor; may be repeated"},
     {'j', "json", NULL, "print JSON"},
     {'t', "threads", "COUNT", "default: the processors that this process may use"},
+    {'M', "memory-limit", "BYTES", "cap what the model holds, as in 512M or 2G"},
+    {'L', "time-limit", "SECONDS", "stop loading, or a run, after this long"},
     {'h', "help", NULL, "print this"},
     {'V', "version", NULL, "print the version"},
     {0},
@@ -75,6 +78,25 @@ static int thread_count(const char *text) {
     return (int)count;
 }
 
+static size_t byte_count(const char *text) {
+    static const char units[] = "KMGT";
+    char *end;
+    double bytes = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    bytes *= (double)(INT64_C(1) << (unit ? 10 * (unit - units + 1) : 0));
+    if (end[unit != NULL] || !(bytes >= 1 && bytes < 0x1p63))
+        quit(EXIT_USAGE, "--memory-limit takes a positive number, with K, M, G or T if need be, not '%s'", text);
+    return (size_t)bytes;
+}
+
+static double seconds(const char *text) {
+    char *end;
+    double value = strtod(text, &end);
+    if (*end || !(value > 0))
+        quit(EXIT_USAGE, "--time-limit takes a positive number of seconds, not '%s'", text);
+    return value;
+}
+
 static const char *named(const char *flag, const char *text) {
     if (!strchr(text, '=') || *text == '=')
         quit(EXIT_USAGE, "--%s takes NAME=..., not '%s'", flag, text);
@@ -94,6 +116,8 @@ static void apply_flag(request *asked, int letter, const char *value) {
     case 'O': add_word(&asked->outputs, value); break;
     case 'j': asked->json = true; break;
     case 't': asked->threads = thread_count(value); break;
+    case 'M': asked->memory_limit = byte_count(value); break;
+    case 'L': asked->time_limit = seconds(value); break;
     default: break;
     }
 }

@@ -9,6 +9,8 @@ fx_model *load_model(const request *asked) {
     fx_model *model;
     must(fx_options_new(&options));
     fx_options_set_threads(options, asked->threads);
+    fx_options_set_memory_limit(options, asked->memory_limit);
+    fx_options_set_time_limit(options, asked->time_limit);
     if (asked->tags.items)
         must(fx_options_set_tags(options, asked->tags.count, asked->tags.items));
     must(fx_model_load(asked->model, options, &model));

@@ -178,9 +178,9 @@ static void execute(void *context) {
     fx_check(arena, fx_description_failure(&op->description));
     fx_check(arena, fx_compat_check_device(op->description.node.device));
     name_node(work);
-    pthread_mutex_lock(&op->context->mutex);
+    fx_lock(&op->context->mutex);
     fx_status failure = fx_guard(arena, compile, work);
-    pthread_mutex_unlock(&op->context->mutex);
+    fx_unlock(&op->context->mutex);
     fx_check(arena, failure);
     if (work->outputs.count > work->room)
         fx_raise(arena, fx_reject("%s has %d outputs, and there is room for %d", work->node.op, work->outputs.count,

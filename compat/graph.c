@@ -36,12 +36,12 @@ static void remove_from(TF_Graph *graph, int first) {
 }
 
 fx_status fx_compat_locked(TF_Graph *graph, void (*body)(void *), void *context) {
-    pthread_mutex_lock(&graph->mutex);
+    fx_lock(&graph->mutex);
     int before = graph->operations.count;
     fx_status status = fx_guard(&graph->arena, body, context);
     if (status)
         remove_from(graph, before);
-    pthread_mutex_unlock(&graph->mutex);
+    fx_unlock(&graph->mutex);
     return status;
 }
 
@@ -98,16 +98,16 @@ char *fx_compat_own_name(fx_arena *arena, const TF_Graph *graph, TF_Output outpu
 }
 
 FX_API TF_Operation *TF_GraphOperationByName(TF_Graph *graph, const char *name) {
-    pthread_mutex_lock(&graph->mutex);
+    fx_lock(&graph->mutex);
     TF_Operation *found = fx_compat_find(graph, name);
-    pthread_mutex_unlock(&graph->mutex);
+    fx_unlock(&graph->mutex);
     return found;
 }
 
 FX_API TF_Operation *TF_GraphNextOperation(TF_Graph *graph, size_t *position) {
-    pthread_mutex_lock(&graph->mutex);
+    fx_lock(&graph->mutex);
     TF_Operation *next = *position < (size_t)graph->operations.count ? graph->operations.items[(*position)++] : NULL;
-    pthread_mutex_unlock(&graph->mutex);
+    fx_unlock(&graph->mutex);
     return next;
 }
 
@@ -116,14 +116,14 @@ static FxPb__Versions versions_of(const TF_Graph *graph) {
 }
 
 FX_API void TF_GraphVersions(TF_Graph *graph, TF_Buffer *buffer, TF_Status *status) {
-    pthread_mutex_lock(&graph->mutex);
+    fx_lock(&graph->mutex);
     FxPb__Versions versions = versions_of(graph);
-    pthread_mutex_unlock(&graph->mutex);
+    fx_unlock(&graph->mutex);
     fx_compat_report(status, fx_compat_serialize(&versions, buffer));
 }
 
 FX_API void TF_GraphToGraphDef(TF_Graph *graph, TF_Buffer *buffer, TF_Status *status) {
-    pthread_mutex_lock(&graph->mutex);
+    fx_lock(&graph->mutex);
     FxPb__Versions versions = versions_of(graph);
     FxPb__Library library = {PROTOBUF_C_MESSAGE_INIT(&fx_pb__library__descriptor), (size_t)graph->functions.count,
                              graph->functions.items};
@@ -134,13 +134,13 @@ FX_API void TF_GraphToGraphDef(TF_Graph *graph, TF_Buffer *buffer, TF_Status *st
         whole.node[i] = (FxPb__Node *)graph->operations.items[i]->def;
     fx_compat_report(status, whole.node ? fx_compat_serialize(&whole, buffer) : fx_out_of_memory());
     fx_free(whole.node);
-    pthread_mutex_unlock(&graph->mutex);
+    fx_unlock(&graph->mutex);
 }
 
 FX_API int TF_GraphNumFunctions(TF_Graph *graph) {
-    pthread_mutex_lock(&graph->mutex);
+    fx_lock(&graph->mutex);
     int count = (int)graph->tf.functions.count;
-    pthread_mutex_unlock(&graph->mutex);
+    fx_unlock(&graph->mutex);
     return count;
 }
 
@@ -187,7 +187,7 @@ FX_API int TF_OperationGetControlInputs(TF_Operation *operation, TF_Operation **
 /* Counts the edges from an output, or for an index of -1 the control edges, and stores some in either form. */
 static int find_consumers(TF_Output output, int most, TF_Input *inputs, TF_Operation **operations) {
     int count = 0;
-    pthread_mutex_lock(&output.oper->graph->mutex);
+    fx_lock(&output.oper->graph->mutex);
     for (int i = 0; i < output.oper->consumers.count; i++) {
         TF_Input consumer = output.oper->consumers.items[i];
         if (TF_OperationInput(consumer).index != output.index)
@@ -198,7 +198,7 @@ static int find_consumers(TF_Output output, int most, TF_Input *inputs, TF_Opera
             operations[count] = consumer.oper;
         count++;
     }
-    pthread_mutex_unlock(&output.oper->graph->mutex);
+    fx_unlock(&output.oper->graph->mutex);
     return count;
 }
 

@@ -45,9 +45,9 @@ FX_API TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *optio
         return NULL;
     graph->references++;
     *session = (TF_Session){.graph = graph, .threads = options ? options->threads : 0};
-    pthread_mutex_lock(&graph->mutex);
+    fx_lock(&graph->mutex);
     session->model.session = (fx_tf_session){.arena = &session->arena, .graph = &graph->tf, .folder = graph->folder};
-    pthread_mutex_unlock(&graph->mutex);
+    fx_unlock(&graph->mutex);
     return session;
 }
 

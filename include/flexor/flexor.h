@@ -41,7 +41,8 @@ typedef enum fx_code {
     FX_UNSUPPORTED = 3,      /* a valid model that needs something Flexor lacks */
     FX_NOT_FOUND = 4,        /* a file that is not there */
     FX_IO_ERROR = 5,
-    FX_OUT_OF_MEMORY = 6
+    FX_OUT_OF_MEMORY = 6, /* also a call past its memory limit */
+    FX_CANCELLED = 7      /* a call stopped by its time limit or its cancel function */
 } fx_code;
 
 FX_API fx_code fx_status_code(fx_status status);
@@ -141,6 +142,18 @@ FX_API void fx_options_set_threads(fx_options *options, int count);
 
 /* Picks a SavedModel's graph. Without tags it is the only one, or else the one tagged "serve". */
 FX_API fx_status fx_options_set_tags(fx_options *options, size_t count, const char *const *tags);
+
+/* Caps what a model holds at once, from loading on: its graphs, its weights and all its runs. Inputs, and outputs once
+ * they are returned, do not count. 0 means none. */
+FX_API void fx_options_set_memory_limit(fx_options *options, size_t bytes);
+
+/* Stops any one call on the model, loading included, between two steps once it has taken this long. 0 means none. */
+FX_API void fx_options_set_time_limit(fx_options *options, double seconds);
+
+/* Called about every 50 ms of loading or running, on the thread that made the call. True stops that call. */
+typedef bool (*fx_cancel)(void *context);
+FX_API void fx_options_set_cancel(fx_options *options, fx_cancel cancel, void *context);
+
 FX_API void fx_options_free(fx_options *options);
 
 typedef struct fx_model fx_model;

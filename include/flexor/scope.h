@@ -131,9 +131,10 @@ FX_API fx_operation *fx_for_each(fx_scope *scope, size_t carried, size_t count, 
 /* Compiled once for all sizes. It does not need its scope, and any number of threads may run it at once. */
 typedef struct fx_executable fx_executable;
 
-/* Compiles what the outputs and the scope's control dependencies need. The inputs are placeholders. */
+/* Compiles what the outputs and the scope's control dependencies need. The inputs are placeholders. The options,
+ * which may be NULL, give the threads and limits, as for a model. */
 FX_API fx_status fx_scope_compile(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
-                                  fx_output *const *outputs, fx_executable **executable);
+                                  fx_output *const *outputs, const fx_options *options, fx_executable **executable);
 
 /* Stores a new tensor for each output. */
 FX_API fx_status fx_executable_run(fx_executable *executable, fx_tensor *const *inputs, fx_tensor **outputs);

@@ -3,6 +3,7 @@
 from flexor import _loader, _native, _ops, random  # noqa: F401 - _loader must come first
 from flexor._control import cond, print, scan, while_loop
 from flexor._errors import (
+    CancelledError,
     Error,
     FileError,
     InputError,
@@ -22,6 +23,7 @@ from flexor._variable import Variable
 __version__: str = _native.version
 
 __all__ = [
+    "CancelledError",
     "Dim",
     "Error",
     "FileError",

@@ -30,10 +30,14 @@ class NotFoundError(FileError, FileNotFoundError):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """An allocation that failed."""
+    """An allocation that failed, or was past the memory limit."""
 
 
-_BY_CODE = {1: InputError, 2: ModelError, 3: UnsupportedError, 4: NotFoundError, 5: FileError, 6: OutOfMemoryError}
+class CancelledError(Error, TimeoutError):
+    """A call that its time limit or its cancel function stopped."""
+
+
+_BY_CODE = {1: InputError, 2: ModelError, 3: UnsupportedError, 4: NotFoundError, 5: FileError, 6: OutOfMemoryError, 7: CancelledError}
 
 
 def error_for(code: int, message: str) -> Exception:

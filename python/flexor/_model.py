@@ -1,10 +1,12 @@
 """Loading and running models."""
 
+import math
 import os
 import shutil
+import sys
 import tempfile
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -130,14 +132,25 @@ def load(
     inputs: Names = None,
     outputs: Names = None,
     shapes: Mapping[str, Iterable[int | str | None]] | None = None,
+    *,
+    memory_limit: int | None = None,
+    time_limit: float | None = None,
+    cancel: Callable[[], object] | None = None,
 ) -> Model:
     """Loads a SavedModel's folder, its `saved_model.pb`, or a GraphDef.
 
     `signature` defaults to `serving_default`, or the only one. `inputs` and `outputs` name some of the signature's, or
     any tensors of the graph. `shapes` fixes, names or ties the sizes of tensors, as in `{"x": ("batch", 12, None)}`.
+
+    `memory_limit` caps the bytes that the model holds at once, and `time_limit` the seconds of loading and of each
+    call. `cancel`, such as an Event's `is_set`, is asked about every 50 ms on the calling thread whether to stop.
     """
+    for name, limit in ("memory_limit", memory_limit), ("time_limit", time_limit):
+        if limit is not None and not limit > 0:
+            raise InputError(f"{name} must be positive or None, not {limit}")
+    limits = math.ceil(min(memory_limit or 0, sys.maxsize)), time_limit or 0, cancel
     sizes = tuple((name, _sizes(name, shape)) for name, shape in (shapes or {}).items())
-    return Model(path, (signature, _names(tags), _names(inputs), _names(outputs), sizes))
+    return Model(path, (signature, _names(tags), _names(inputs), _names(outputs), sizes, *limits))
 
 
 def set_threads(count: int) -> None:

@@ -27,6 +27,9 @@ class Model:
         inputs: _Names,
         outputs: _Names,
         shapes: tuple[tuple[str, tuple[str, ...]], ...],
+        memory_limit: int,
+        time_limit: float,
+        cancel: Callable[[], object] | None,
         /,
     ) -> None: ...
     def inputs(self) -> tuple[SpecTuple, ...]: ...

@@ -31,12 +31,9 @@ static PyObject *list_specs(model_object *self, spec_at at, bool names_only) {
     return tuple;
 }
 
-static fx_status open_model(model_object *self, const char *path, const char *signature, names tags, names inputs,
+static fx_status open_model(model_object *self, const char *path, fx_options *options, const char *signature, names tags, names inputs,
                             names outputs, const what_ifs *shapes) {
-    fx_options *options = NULL;
-    fx_status status = fx_options_new(&options);
-    if (!status && tags.items)
-        status = fx_options_set_tags(options, tags.count, tags.items);
+    fx_status status = tags.items ? fx_options_set_tags(options, tags.count, tags.items) : FX_OK;
     if (!status)
         status = fx_model_load(path, options, &self->model);
     if (!status)
@@ -44,24 +41,28 @@ static fx_status open_model(model_object *self, const char *path, const char *si
                                  &self->signature);
     if (!status && shapes->count)
         status = fx_signature_suppose(self->signature, shapes->count, shapes->items, &self->signature);
-    fx_options_free(options);
     return status ? status : fx_signature_prepare(self->signature);
 }
 
-/* Model(path, signature, tags, inputs, outputs, shapes) */
+/* Model(path, signature, tags, inputs, outputs, shapes, memory_limit, time_limit, cancel). The caller keeps `cancel` alive. */
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     const char *path, *signature;
-    PyObject *tuples[4];
+    PyObject *tuples[4], *cancel;
+    Py_ssize_t memory_limit;
+    double time_limit;
     names lists[3] = {0};
     what_ifs shapes = {0};
     bool sound =
-        PyArg_ParseTuple(arguments, "yzOOOO", &path, &signature, &tuples[0], &tuples[1], &tuples[2], &tuples[3]);
+        PyArg_ParseTuple(arguments, "yzOOOOndO", &path, &signature, &tuples[0], &tuples[1], &tuples[2], &tuples[3], &memory_limit, &time_limit, &cancel);
     for (int i = 0; sound && i < 3; i++)
         sound = read_names(tuples[i], &lists[i]);
-    model_object *self = sound && read_what_ifs(tuples[3], &shapes) ? (model_object *)new_instance(type) : NULL;
+    fx_options *options = sound && read_what_ifs(tuples[3], &shapes) ? new_options(cancel) : NULL;
+    model_object *self = options ? (model_object *)new_instance(type) : NULL;
     if (self) {
+        fx_options_set_memory_limit(options, (size_t)memory_limit);
+        fx_options_set_time_limit(options, time_limit);
         PyThreadState *thread = PyEval_SaveThread();
-        fx_status status = open_model(self, path, signature, lists[0], lists[1], lists[2], &shapes);
+        fx_status status = open_model(self, path, options, signature, lists[0], lists[1], lists[2], &shapes);
         PyEval_RestoreThread(thread);
         if (!succeeded(status) || !(self->input_names = list_specs(self, fx_signature_input, true)) ||
             !(self->output_names = list_specs(self, fx_signature_output, true)) ||
@@ -71,6 +72,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     for (int i = 0; i < 3; i++)
         PyMem_Free((void *)lists[i].items);
     free_what_ifs(&shapes);
+    fx_options_free(options);
     return (PyObject *)self;
 }
 

@@ -24,7 +24,8 @@ bool raise_error(fx_code code, PyObject *message) {
 bool succeeded(fx_status status) {
     if (!status)
         return true;
-    raise_error(fx_status_code(status), text_object(fx_status_message(status)));
+    if (fx_status_code(status) != FX_CANCELLED || !PyErr_Occurred())
+        raise_error(fx_status_code(status), text_object(fx_status_message(status)));
     fx_status_free(status);
     return false;
 }

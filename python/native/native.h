@@ -32,6 +32,11 @@ typedef struct {
 
 bool read_names(PyObject *sequence, names *result);
 
+/* ---- options.c ---- */
+
+/* `cancel` is a function or None, and must outlive what is made with the options. */
+fx_options *new_options(PyObject *cancel);
+
 /* ---- tensor.c ---- */
 
 extern PyType_Spec memory_spec;

@@ -100,6 +100,8 @@ fx_status fx_scope_graph(fx_scope *scope, size_t input_count, fx_output *const *
 struct fx_executable {
     fx_graph *graph;
     fx_program *program;
+    int threads;
+    fx_bounds bounds;
 };
 
 static void compile(void *context) {
@@ -110,13 +112,20 @@ static void compile(void *context) {
 }
 
 fx_status fx_scope_compile(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
-                           fx_output *const *outputs, fx_executable **executable) {
+                           fx_output *const *outputs, const fx_options *options, fx_executable **executable) {
     fx_executable *fresh = fx_allocate_zeroed(1, sizeof *fresh);
     if (!fresh)
         return fx_out_of_memory();
-    fx_status status = fx_scope_graph(scope, input_count, inputs, output_count, outputs, &fresh->graph);
+    options = fx_options_or_defaults(options);
+    fresh->threads = options->threads;
+    fx_status status = fx_make_bounds(options, &fresh->bounds);
+    fx_watch watch;
+    fx_watch_begin(&watch, &fresh->bounds);
+    if (!status)
+        status = fx_scope_graph(scope, input_count, inputs, output_count, outputs, &fresh->graph);
     if (!status)
         status = fx_guard(&fresh->graph->arena, compile, fresh);
+    status = fx_watch_end(&watch, status);
     if (status)
         fx_executable_free(fresh);
     else
@@ -125,8 +134,10 @@ fx_status fx_scope_compile(fx_scope *scope, size_t input_count, fx_output *const
 }
 
 void fx_executable_free(fx_executable *executable) {
-    if (executable)
-        fx_graph_free(executable->graph);
+    if (!executable)
+        return;
+    fx_graph_free(executable->graph);
+    fx_budget_release(executable->bounds.budget);
     fx_free(executable);
 }
 
@@ -154,5 +165,7 @@ fx_status fx_executable_run(fx_executable *executable, fx_tensor *const *inputs,
     const fx_values *parameters = &executable->graph->root.parameters;
     for (int i = 0; i < parameters->count; i++)
         FX_TRY(check_input(parameters->items[i], inputs));
-    return fx_run_for_caller(executable->program, fx_thread_count(0), inputs, outputs);
+    fx_watch watch;
+    fx_watch_begin(&watch, &executable->bounds);
+    return fx_watch_end(&watch, fx_run_for_caller(executable->program, fx_thread_count(executable->threads), inputs, outputs));
 }

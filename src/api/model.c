@@ -4,10 +4,12 @@
 #include <stdlib.h>
 
 fx_status fx_model_locked(fx_model *model, void (*body)(void *), void *context) {
-    pthread_mutex_lock(&model->mutex);
+    fx_watch watch;
+    fx_watch_begin(&watch, &model->bounds);
+    fx_lock(&model->mutex);
     fx_status status = fx_guard(&model->arena, body, context);
-    pthread_mutex_unlock(&model->mutex);
-    return status;
+    fx_unlock(&model->mutex);
+    return fx_watch_end(&watch, status);
 }
 
 typedef struct {
@@ -52,14 +54,18 @@ static void load(void *context) {
 }
 
 fx_status fx_model_load(const char *path, const fx_options *options, fx_model **model) {
-    static const fx_options defaults = {.tag_count = -1};
-    loading work = {fx_allocate(sizeof(fx_model)), path, options ? options : &defaults};
+    loading work = {fx_allocate(sizeof(fx_model)), path, fx_options_or_defaults(options)};
     if (!work.model)
         return fx_out_of_memory();
     *work.model = (fx_model){.mutex = PTHREAD_MUTEX_INITIALIZER,
                              .threads = work.options->threads,
                              .checks_formulas = getenv("FLEXOR_CHECK_SHAPES") != NULL};
-    fx_status status = fx_model_locked(work.model, load, &work);
+    fx_status status = fx_make_bounds(work.options, &work.model->bounds);
+    if (!status) {
+        fx_watch watch;
+        fx_watch_begin(&watch, &work.model->bounds);
+        status = fx_watch_end(&watch, fx_guard(&work.model->arena, load, &work));
+    }
     if (status)
         fx_model_free(work.model);
     else
@@ -68,9 +74,12 @@ fx_status fx_model_load(const char *path, const fx_options *options, fx_model **
 }
 
 void fx_model_free(fx_model *model) {
-    if (model)
-        fx_arena_clear(&model->arena);
+    if (!model)
+        return;
+    fx_arena_clear(&model->arena);
+    fx_budget_release(model->bounds.budget);
     fx_free(model);
+    fx_cache_clear();
 }
 
 const char *fx_model_signature_name(const fx_model *model, size_t index) {
@@ -88,7 +97,7 @@ static fx_status place_inputs(const fx_signature *signature, fx_names names, fx_
     return FX_OK;
 }
 
-fx_status fx_model_run(fx_model *model, const char *name, size_t input_count, const char *const *input_names,
+static fx_status run_by_names(fx_model *model, const char *name, size_t input_count, const char *const *input_names,
                        fx_tensor *const *inputs, size_t output_count, const char *const *output_names,
                        fx_tensor **outputs) {
     static const char *const none[1];
@@ -102,4 +111,13 @@ fx_status fx_model_run(fx_model *model, const char *name, size_t input_count, co
         status = fx_signature_run(signature, placed, outputs);
     fx_free(placed);
     return status;
+}
+
+fx_status fx_model_run(fx_model *model, const char *name, size_t input_count, const char *const *input_names,
+                       fx_tensor *const *inputs, size_t output_count, const char *const *output_names,
+                       fx_tensor **outputs) {
+    fx_watch watch;
+    fx_watch_begin(&watch, &model->bounds);
+    return fx_watch_end(&watch,
+                        run_by_names(model, name, input_count, input_names, inputs, output_count, output_names, outputs));
 }

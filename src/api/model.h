@@ -1,23 +1,19 @@
 /* What the public handles of models hold. */
 #pragma once
 
+#include "api/options.h"
+#include "base/lock.h"
 #include "exec/program.h"
 #include "report/report.h"
 #include "tf/lower.h"
 #include "tf/ports.h"
-
-struct fx_options {
-    fx_arena arena;
-    int threads;
-    int tag_count; /* -1 for the default */
-    const char **tags;
-};
 
 struct fx_model {
     fx_arena arena;
     pthread_mutex_t mutex; /* held while the arena grows, and so while anything is lowered */
     fx_tf_model *tf;
     int threads;
+    fx_bounds bounds;
     bool checks_formulas; /* each run is first replayed; FLEXOR_CHECK_SHAPES asks for it */
     _Atomic(fx_signature *) signatures;
 };
@@ -50,7 +46,7 @@ struct fx_signature {
     _Atomic(struct fx_compiled *) programs;
 };
 
-/* Runs body under the model's lock and a guard on its arena. */
+/* Runs body under the model's bounds and lock, and a guard on its arena. */
 fx_status fx_model_locked(fx_model *model, void (*body)(void *context), void *context);
 
 /* A graph that belongs to the model, filled by `build` under a guard of its own. Needs the lock, and may raise. */

@@ -1,16 +1,44 @@
-#include "api/model.h"
+#include "api/options.h"
+
+#include "tf/saved_model.h"
+
+static const fx_options defaults = {.tag_count = -1};
+
+const fx_options *fx_options_or_defaults(const fx_options *options) {
+    return options ? options : &defaults;
+}
+
+fx_status fx_make_bounds(const fx_options *options, fx_bounds *bounds) {
+    *bounds = options->bounds;
+    if (options->memory_limit && !(bounds->budget = fx_budget_new(options->memory_limit)))
+        return fx_out_of_memory();
+    return FX_OK;
+}
 
 fx_status fx_options_new(fx_options **options) {
-    fx_options *fresh = fx_allocate_zeroed(1, sizeof *fresh);
+    fx_options *fresh = fx_allocate(sizeof *fresh);
     if (!fresh)
         return fx_out_of_memory();
-    fresh->tag_count = -1;
+    *fresh = defaults;
     *options = fresh;
     return FX_OK;
 }
 
 void fx_options_set_threads(fx_options *options, int count) {
     options->threads = count;
+}
+
+void fx_options_set_memory_limit(fx_options *options, size_t bytes) {
+    options->memory_limit = bytes;
+}
+
+void fx_options_set_time_limit(fx_options *options, double seconds) {
+    options->bounds.seconds = seconds;
+}
+
+void fx_options_set_cancel(fx_options *options, fx_cancel cancel, void *context) {
+    options->bounds.cancel = cancel;
+    options->bounds.context = context;
 }
 
 typedef struct {

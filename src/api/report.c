@@ -12,10 +12,12 @@ typedef struct {
 
 static fx_status serve(request *asked) {
     fx_model *model = asked->report->owner;
-    pthread_mutex_lock(&model->mutex);
+    fx_watch watch;
+    fx_watch_begin(&watch, &model->bounds);
+    fx_lock(&model->mutex);
     fx_status status = fx_guard(&asked->report->graph->arena, asked->body, asked);
-    pthread_mutex_unlock(&model->mutex);
-    return status;
+    fx_unlock(&model->mutex);
+    return fx_watch_end(&watch, status);
 }
 
 static void finish(void *asked) {

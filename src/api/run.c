@@ -167,7 +167,7 @@ fx_status fx_run_for_caller(fx_program *program, int threads, fx_tensor *const *
     return status;
 }
 
-fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs) {
+static fx_status run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs) {
     for (int i = 0; i < signature->ports.inputs.count; i++)
         FX_TRY(check_input(signature, i, inputs[i]));
     FX_TRY(fx_check_ties(signature, inputs));
@@ -182,4 +182,10 @@ fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx
     fx_status status =
         fx_run_for_caller(work.entry->program, fx_thread_count(signature->model->threads), inputs, outputs);
     return fx_status_code(status) == FX_INVALID_ARGUMENT ? explain(status, work.entry, inputs) : status;
+}
+
+fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs) {
+    fx_watch watch;
+    fx_watch_begin(&watch, &signature->model->bounds);
+    return fx_watch_end(&watch, run(signature, inputs, outputs));
 }

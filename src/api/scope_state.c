@@ -43,9 +43,9 @@ fx_status fx_variable_set(fx_variable *variable, const fx_tensor *value) {
     /* Without its buffer it is copied, as it must be, since the caller may write to it. */
     fx_tensor borrowed = *value;
     borrowed.buffer = NULL;
-    pthread_mutex_lock(&variable->mutex);
+    fx_lock(&variable->mutex);
     fx_status status = fx_variable_store(variable, &borrowed, NULL);
-    pthread_mutex_unlock(&variable->mutex);
+    fx_unlock(&variable->mutex);
     return status;
 }
 

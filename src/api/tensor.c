@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "kernel/map.h"
+#include "base/budget.h"
 
 fx_status fx_tensor_hand_out(fx_tensor *tensor, fx_tensor **handle) {
     fx_tensor *copy = fx_allocate(sizeof *copy);
@@ -11,6 +12,9 @@ fx_status fx_tensor_hand_out(fx_tensor *tensor, fx_tensor **handle) {
         fx_tensor_release(tensor, NULL);
         return fx_out_of_memory();
     }
+    fx_disown(copy);
+    if (fx_buffer_is_unique(tensor->buffer))
+        fx_disown(tensor->buffer);
     *copy = *tensor;
     *handle = copy;
     return FX_OK;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/poison.h"
 
 enum { FIRST_BLOCK = 2048, LARGEST_BLOCK = 64 * 1024, GRAIN = 16 };
 
@@ -42,13 +43,11 @@ static char *add_block(fx_arena *arena, size_t size) {
     block->next = arena->blocks;
     block->size = size;
     arena->blocks = block;
+    fx_poison(block->data, size);
     return block->data;
 }
 
-void *fx_arena_try(fx_arena *arena, size_t bytes) {
-    if (bytes > SIZE_MAX / 2)
-        return NULL;
-    bytes = bytes ? (bytes + GRAIN - 1) / GRAIN * GRAIN : GRAIN;
+static char *take(fx_arena *arena, size_t bytes) {
     if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
         size_t size = arena->blocks ? (size_t)fx_min(LARGEST_BLOCK, 2 * (int64_t)arena->blocks->size) : FIRST_BLOCK;
         if (bytes > size / 4)
@@ -61,6 +60,15 @@ void *fx_arena_try(fx_arena *arena, size_t bytes) {
     }
     arena->next += bytes;
     return arena->next - bytes;
+}
+
+void *fx_arena_try(fx_arena *arena, size_t bytes) {
+    if (bytes > SIZE_MAX / 2)
+        return NULL;
+    char *memory = take(arena, bytes ? (bytes + FX_RED_ZONE + GRAIN - 1) / GRAIN * GRAIN : GRAIN);
+    if (memory)
+        fx_unpoison(memory, bytes);
+    return memory;
 }
 
 fx_status fx_guard(fx_arena *arena, void (*body)(void *), void *context) {

@@ -31,6 +31,13 @@
 #define FX_CACHE_BYTES ((size_t)1 << 30)
 #define FX_CACHE_ENTRIES 64
 
+/* How long such a buffer is kept unused, so that one huge input does not hold its memory for good. */
+#define FX_CACHE_NANOSECONDS INT64_C(2000000000)
+
+/* Work between two calls of a caller's cancel function: too short for a person to notice, and long beside the 5 ms that
+ * it may wait for Python's lock. */
+#define FX_CANCEL_NANOSECONDS INT64_C(50000000)
+
 /* Tokens in an n-gram. Padding makes work of the square of this from no data at all; real ones have under ten. */
 #define FX_MAX_NGRAM_WIDTH 1024
 

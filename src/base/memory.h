@@ -1,4 +1,5 @@
-/* The library's only way to the heap. Each function returns NULL when memory runs out. */
+/* The library's only way to the heap. Each function returns NULL when memory runs out, or the thread's budget does
+ * (base/budget.h). Its blocks and malloc's are never freed by each other's functions. */
 #pragma once
 
 #include <stddef.h>

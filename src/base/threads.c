@@ -7,8 +7,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/budget.h"
+#include "base/clock.h"
 #include "base/limits.h"
 #include "base/memory.h"
 
@@ -25,6 +26,7 @@ static struct {
     _Atomic int64_t next_task;
     fx_task task;
     void *context;
+    fx_budget *budget;
     int64_t count;
     int threads;
 
@@ -96,19 +98,13 @@ static void relax(void) {
 #endif
 }
 
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
-
 static void take_tasks(int worker) {
     for (int64_t index; (index = atomic_fetch_add(&pool.next_task, 1)) < pool.count;)
         pool.task(pool.context, index, worker);
 }
 
 static void await_job_after(uint64_t job, bool spin) {
-    for (int64_t deadline = now() + SPIN_NANOSECONDS; spin && now() < deadline;)
+    for (int64_t deadline = fx_now(CLOCK_MONOTONIC) + SPIN_NANOSECONDS; spin && fx_now(CLOCK_MONOTONIC) < deadline;)
         for (int i = 0; i < 16; i++) {
             if (atomic_load_explicit(&pool.gate, memory_order_relaxed) / NEXT_JOB != job)
                 return;
@@ -133,6 +129,7 @@ static void *work(void *number) {
         job = gate / NEXT_JOB;
         if (gate & OPEN) {
             wanted = worker < pool.threads;
+            fx_use_budget(pool.budget);
             if (wanted)
                 take_tasks(worker);
             atomic_fetch_sub(&pool.gate, 1);
@@ -166,6 +163,7 @@ void fx_parallel(int threads, int64_t count, fx_task task, void *context) {
         start_workers(pool.threads - 1);
     pool.task = task;
     pool.context = context;
+    pool.budget = fx_current_budget();
     pool.count = count;
     atomic_store_explicit(&pool.next_task, 0, memory_order_relaxed);
     atomic_fetch_add(&pool.gate, NEXT_JOB + OPEN);

@@ -2,8 +2,7 @@
  * of threads may run it at once. It lives in its graph's arena. */
 #pragma once
 
-#include <pthread.h>
-
+#include "base/lock.h"
 #include "graph/op.h"
 
 typedef enum fx_step_kind {
@@ -35,8 +34,10 @@ typedef struct fx_program {
     FX_VECTOR(fx_slot) slots;
     int *inputs, *outputs; /* slots of the graph's parameters and results; -1 for a parameter that is not used */
 
+    /* One state for each caller that has been in at once. The first is taken without a lock. */
+    _Atomic(struct fx_run_state *) first_idle;
+    struct fx_run_state *idle; /* guarded by mutex */
     pthread_mutex_t mutex;
-    struct fx_run_state *idle; /* one state for each caller that has been in at once; guarded by mutex */
 } fx_program;
 
 /* Optimises and compiles a graph on which fx_graph_mark has run. May raise. */

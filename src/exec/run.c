@@ -1,4 +1,8 @@
+#include "base/watch.h"
 #include "exec/program.h"
+
+/* The watch is polled after this much work. A step counts as one, and one more for each so many elements. */
+enum { WORK_PER_POLL = 64, ELEMENTS_PER_WORK = 256 };
 
 /* A step with its slots resolved to one state's tensors. */
 typedef struct live_step {
@@ -7,6 +11,7 @@ typedef struct live_step {
     fx_tensor **releases;
     struct live_step *target;
     uint64_t stamps; /* one more than the sum of the inputs' stamps when the rule last ran; 0 to run it again */
+    int64_t work;
     fx_call call;
 } live_step;
 
@@ -57,6 +62,7 @@ static void build_state(void *context) {
                                       resolve(state, step->releases.count, step->releases.items),
                                       &state->steps[step->target],
                                       0,
+                                      1,
                                       call};
     }
 }
@@ -67,18 +73,23 @@ static void free_state(run_state *state) {
     fx_free(state);
 }
 
-void fx_program_drop_states(void *program) {
-    for (run_state *state = ((fx_program *)program)->idle, *next; state; state = next) {
+void fx_program_drop_states(void *context) {
+    const fx_program *program = context;
+    if (program->first_idle)
+        free_state(program->first_idle);
+    for (run_state *state = program->idle, *next; state; state = next) {
         next = state->next;
         free_state(state);
     }
 }
 
 static fx_status take_state(fx_program *program, run_state **state) {
-    pthread_mutex_lock(&program->mutex);
+    if ((*state = atomic_exchange_explicit(&program->first_idle, NULL, memory_order_acquire)))
+        return FX_OK;
+    fx_lock(&program->mutex);
     if ((*state = program->idle))
         program->idle = (*state)->next;
-    pthread_mutex_unlock(&program->mutex);
+    fx_unlock(&program->mutex);
     if (*state)
         return FX_OK;
     if (!(*state = fx_allocate_zeroed(1, sizeof **state)))
@@ -91,10 +102,19 @@ static fx_status take_state(fx_program *program, run_state **state) {
 }
 
 static void return_state(fx_program *program, run_state *state) {
-    pthread_mutex_lock(&program->mutex);
+    if (!(state = atomic_exchange_explicit(&program->first_idle, state, memory_order_acq_rel)))
+        return;
+    fx_lock(&program->mutex);
     state->next = program->idle;
     program->idle = state;
-    pthread_mutex_unlock(&program->mutex);
+    fx_unlock(&program->mutex);
+}
+
+static int64_t work_of(const fx_call *call) {
+    int64_t most = 0;
+    for (int i = 0; i < call->input_count; i++)
+        most = fx_max(most, call->inputs[i]->count);
+    return 1 + fx_max(most, call->output_count ? call->outputs[0]->count : 0) / ELEMENTS_PER_WORK;
 }
 
 static inline fx_status run_op(live_step *step) {
@@ -107,6 +127,7 @@ static inline fx_status run_op(live_step *step) {
         call->read_data = false;
         FX_TRY(call->op->shape(call));
         step->stamps = call->read_data ? 0 : stamps;
+        step->work = work_of(call);
     }
     return fx_call_run(call);
 }
@@ -119,6 +140,7 @@ static fx_status explain(const run_state *state, live_step *step, fx_status fail
 }
 
 static fx_status run_steps(run_state *state) {
+    int64_t work_left = WORK_PER_POLL;
     for (live_step *step = state->steps, *end = step + state->program->steps.count, *next; step < end; step = next) {
         next = step + 1;
         fx_status status = FX_OK;
@@ -140,6 +162,10 @@ static fx_status run_steps(run_state *state) {
             return explain(state, step, status);
         for (int i = 0; i < step->release_count; i++)
             fx_tensor_release(step->releases[i], &state->runtime.pool);
+        if (__builtin_expect((work_left -= step->work) < 0, 0)) {
+            FX_TRY(fx_watch_poll());
+            work_left = fx_holds_lock() ? 0 : WORK_PER_POLL;
+        }
     }
     return FX_OK;
 }
@@ -189,5 +215,6 @@ fx_status fx_program_run(fx_program *program, int threads, fx_tensor *const *inp
     if (state->runtime.strings.blocks)
         fx_arena_clear(&state->runtime.strings);
     return_state(program, state);
+    fx_cache_expire();
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "graph/infer.h"
 #include "kernel/map.h"
+#include "base/watch.h"
 
 enum { SMALL_CONSTANT_BYTES = 256 };
 
@@ -27,6 +28,7 @@ static fx_node *add_node_to(fx_builder *b, fx_region *region, const fx_op *op, i
     if ((b->graph->node_count += 1 + output_count / 2) > FX_MAX_NODES)
         fx_build_fail(b, FX_UNSUPPORTED, "with its calls inlined, the graph is past the limit of %d nodes",
                       FX_MAX_NODES);
+    fx_check(b->arena, fx_watch_poll());
     fx_node *node = FX_NEW(b->arena, fx_node, 1);
     *node = (fx_node){
         .op = op, .origin = b->origin, .region = region, .output_count = output_count, .effect = op->flags & FX_EFFECT};

@@ -1,9 +1,10 @@
 #include "ops/fourier.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 
 #include "kernel/fourier.h"
+
+#include "base/lock.h"
 
 /* The tables for the length that a node last ran at. */
 typedef struct fx_table_cache {
@@ -31,7 +32,7 @@ static fx_status fourier_shape(fx_call *call) {
 
 /* Returns a reference, or NULL. */
 static fx_buffer *tables_for(table_cache *cache, int64_t length, bool real) {
-    pthread_mutex_lock(&cache->mutex);
+    fx_lock(&cache->mutex);
     if (!cache->tables || cache->length != length) {
         fx_buffer_release(cache->tables, NULL);
         cache->tables = fx_fourier_tables(length, real);
@@ -39,7 +40,7 @@ static fx_buffer *tables_for(table_cache *cache, int64_t length, bool real) {
     }
     fx_buffer *tables = cache->tables;
     fx_buffer_retain(tables);
-    pthread_mutex_unlock(&cache->mutex);
+    fx_unlock(&cache->mutex);
     return tables;
 }
 

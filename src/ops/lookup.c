@@ -43,12 +43,12 @@ static fx_status read_table(fx_call *call, fx_status (*read)(fx_call *call, cons
         return read(call, table);
     if (table->kind == FX_LOOKUP_FIXED)
         return fx_reject("the table '%s' is not initialised", table->name);
-    pthread_rwlock_rdlock(&table->lock);
+    fx_lock_to_read(&table->lock);
     fx_status status = read(call, table);
     for (int i = 0; !status && i < call->output_count; i++)
         if (call->outputs[i]->dtype == FX_STRING)
             status = fx_keep_strings(call, fx_strings_of(call->outputs[i]), call->outputs[i]->count);
-    pthread_rwlock_unlock(&table->lock);
+    fx_unlock_access(&table->lock);
     return status;
 }
 
@@ -147,9 +147,9 @@ fx_value *op_table_find(fx_builder *b, fx_lookup *table, fx_value *keys, fx_valu
 
 static fx_status size_run(fx_call *call) {
     fx_lookup *table = table_in(call);
-    pthread_rwlock_rdlock(&table->lock);
+    fx_lock_to_read(&table->lock);
     *(int64_t *)call->outputs[0]->data = table->count;
-    pthread_rwlock_unlock(&table->lock);
+    fx_unlock_access(&table->lock);
     return FX_OK;
 }
 
@@ -319,9 +319,9 @@ static fx_status apply_change(const fx_call *call, fx_lookup *table) {
 
 static fx_status change_run(fx_call *call) {
     fx_lookup *table = table_in(call);
-    pthread_rwlock_wrlock(&table->lock);
+    fx_lock_to_write(&table->lock);
     fx_status status = apply_change(call, table);
-    pthread_rwlock_unlock(&table->lock);
+    fx_unlock_access(&table->lock);
     return status;
 }
 

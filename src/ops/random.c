@@ -7,6 +7,7 @@
 #include "ops/layout.h"
 #include "ops/map.h"
 #include "ops/shape.h"
+#include "base/lock.h"
 
 static fx_status bits_shape(fx_call *call) {
     const fx_shape *key = fx_input_shape(call, 0), *counter = fx_input_shape(call, 1);
@@ -103,9 +104,9 @@ static fx_status step_generator(fx_call *call, fx_variable *state) {
 
 static fx_status generator_run(fx_call *call) {
     fx_variable *state = *(fx_variable *const *)call->attributes;
-    pthread_mutex_lock(&state->mutex);
+    fx_lock(&state->mutex);
     fx_status status = step_generator(call, state);
-    pthread_mutex_unlock(&state->mutex);
+    fx_unlock(&state->mutex);
     return status;
 }
 

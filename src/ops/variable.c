@@ -46,9 +46,9 @@ fx_variable *fx_temporary_variable(fx_builder *b, fx_dtype dtype, const fx_shape
 
 static fx_status is_set_run(fx_call *call) {
     fx_variable *variable = variable_in(call);
-    pthread_mutex_lock(&variable->mutex);
+    fx_lock(&variable->mutex);
     *(uint8_t *)call->outputs[0]->data = variable->value.data != NULL;
-    pthread_mutex_unlock(&variable->mutex);
+    fx_unlock(&variable->mutex);
     return FX_OK;
 }
 
@@ -118,9 +118,9 @@ static fx_status store(fx_call *call, bool same_shape) {
 
 static fx_status write_run(fx_call *call) {
     const fx_write_attributes *attributes = call->attributes;
-    pthread_mutex_lock(&attributes->variable->mutex);
+    fx_lock(&attributes->variable->mutex);
     fx_status status = store(call, attributes->same_shape);
-    pthread_mutex_unlock(&attributes->variable->mutex);
+    fx_unlock(&attributes->variable->mutex);
     return status;
 }
 
@@ -147,7 +147,7 @@ static fx_buffer *new_holder(fx_call *call, void *held, void (*finalize)(fx_buff
 }
 
 static void unlock(fx_buffer *holder, fx_pool *pool) {
-    pthread_mutex_unlock(*(void **)holder->data);
+    fx_unlock(*(void **)holder->data);
 }
 
 static void release_held(fx_buffer *holder, fx_pool *pool) {
@@ -161,7 +161,7 @@ static fx_status borrow_run(fx_call *call) {
     if (!(lock->buffer = new_holder(call, &variable->mutex, unlock)))
         return fx_out_of_memory();
     lock->data = lock->buffer->data;
-    pthread_mutex_lock(&variable->mutex);
+    fx_lock(&variable->mutex);
     FX_TRY(fx_variable_expect_value(variable));
     bool alone = fx_buffer_is_unique(variable->value.buffer);
     fx_tensor_share(value, &variable->value);

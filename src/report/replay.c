@@ -4,6 +4,7 @@
 
 #include "dim/print.h"
 #include "graph/op.h"
+#include "base/watch.h"
 
 /* A loop that waits on a side effect or a random value may never end here. */
 enum { MOST_TURNS = 100000 };
@@ -190,6 +191,7 @@ static void run_region(replay *state, const fx_region *region) {
     for (int n = 0; n < region->nodes.count && !state->stopped; n++) {
         const fx_node *node = region->nodes.items[n];
         bool ran = false;
+        fx_check(&state->arena, fx_watch_poll());
         for (int i = 0; node->op != &fx_op_parameter && i < node->output_count; i++)
             forget(state, node->outputs[i]);
         if (node->need != FX_UNUSED && node->op == &fx_op_if)
@@ -257,7 +259,13 @@ fx_status fx_add_broken_requirement(fx_status failure, const fx_graph *graph, fx
     if (!asked.found)
         return failure;
     replay state = {graph, .runtime.threads = threads, .inputs = inputs};
-    fx_status_free(fx_guard(&state.arena, begin, &state));
+    fx_status interruption = fx_guard(&state.arena, begin, &state);
+    if (fx_status_code(interruption) == FX_CANCELLED) {
+        fx_status_free(failure);
+        end(&state);
+        return interruption;
+    }
+    fx_status_free(interruption);
     const fx_note *note = state.failed && is_blamed(state.failed, asked.message) ? state.failed->notes : NULL;
     while (note && (note->kind == FX_ASSUMPTION || evaluate(&state, note->condition) != 0))
         note = note->next;

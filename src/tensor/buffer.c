@@ -1,31 +1,29 @@
 #include "tensor/buffer.h"
 
-#include <pthread.h>
 #include <string.h>
 
+#include "base/budget.h"
+#include "base/clock.h"
 #include "base/limits.h"
+#include "base/lock.h"
+#include "base/poison.h"
 
 #define SMALLEST ((size_t)FX_ALIGNMENT)
 #define LARGEST_SMALL (SMALLEST << (FX_SIZE_CLASSES - 1))
 #define POOL_BYTES ((size_t)32 << 20)
 
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/asan_interface.h>
-/* Recycling must not hide an overrun or a use after release. */
 static void expose(fx_buffer *buffer, size_t bytes) {
-    ASAN_POISON_MEMORY_REGION(buffer->data, buffer->capacity);
-    ASAN_UNPOISON_MEMORY_REGION(buffer->data, bytes);
+    fx_poison(buffer->data, buffer->capacity);
+    fx_unpoison(buffer->data, bytes);
 }
-#else
-static void expose(fx_buffer *buffer, size_t bytes) {}
-#endif
 
-/* Oldest first. */
+/* Oldest first. They are on no budget. */
 static struct {
     pthread_mutex_t mutex;
     fx_buffer *entries[FX_CACHE_ENTRIES];
     int count;
     size_t bytes;
+    _Atomic int64_t oldest; /* no entry is older; 0 if there is none */
 } cache = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock_cache(void) {
@@ -43,15 +41,28 @@ static fx_buffer *remove_entry(int index) {
     return buffer;
 }
 
-__attribute__((constructor)) static void guard_cache_across_fork(void) {
+/* Parallel tasks allocate too, so this is no fx_lock. */
+__attribute__((constructor(FX_LOCKS_SET_UP - 1))) static void guard_cache_across_fork(void) {
     pthread_atfork(lock_cache, unlock_cache, unlock_cache);
 }
 
-__attribute__((destructor)) static void empty_cache(void) {
+static void drop_cached_before(int64_t time) {
     lock_cache();
-    while (cache.count)
-        fx_free(remove_entry(cache.count - 1));
+    while (cache.count && cache.entries[0]->cached_at < time)
+        fx_free(remove_entry(0));
+    atomic_store_explicit(&cache.oldest, cache.count ? cache.entries[0]->cached_at : 0, memory_order_relaxed);
     unlock_cache();
+}
+
+__attribute__((destructor)) void fx_cache_clear(void) {
+    drop_cached_before(INT64_MAX);
+}
+
+void fx_cache_expire(void) {
+    int64_t oldest = atomic_load_explicit(&cache.oldest, memory_order_relaxed);
+    int64_t stale = oldest ? fx_now(CLOCK_MONOTONIC_COARSE) - FX_CACHE_NANOSECONDS : 0;
+    if (oldest < stale)
+        drop_cached_before(stale);
 }
 
 /* The best fit. When there is none, the nearest smaller buffer goes, so that buffers grow and do not pile up. */
@@ -69,7 +80,10 @@ static fx_buffer *take_cached(size_t bytes) {
     fx_buffer *outgrown = fit < 0 && smaller >= 0 ? remove_entry(smaller) : NULL;
     unlock_cache();
     fx_free(outgrown);
-    return found;
+    if (!found || fx_adopt(found))
+        return found;
+    fx_free(found);
+    return NULL;
 }
 
 static void keep_cached(fx_buffer *buffer) {
@@ -77,11 +91,14 @@ static void keep_cached(fx_buffer *buffer) {
         fx_free(buffer);
         return;
     }
+    fx_disown(buffer);
     lock_cache();
+    buffer->cached_at = fx_now(CLOCK_MONOTONIC_COARSE);
     while (cache.count == FX_CACHE_ENTRIES || cache.bytes + buffer->capacity > FX_CACHE_BYTES)
         fx_free(remove_entry(0));
     cache.entries[cache.count++] = buffer;
     cache.bytes += buffer->capacity;
+    atomic_store_explicit(&cache.oldest, cache.entries[0]->cached_at, memory_order_relaxed);
     unlock_cache();
 }
 
@@ -105,7 +122,11 @@ fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes) {
         }
     }
     if (!buffer) {
-        if (!(buffer = fx_allocate_aligned(sizeof *buffer + capacity)))
+        if (!(buffer = fx_allocate_aligned(sizeof *buffer + capacity)) && pool && pool->bytes && fx_current_budget()) {
+            fx_pool_clear(pool);
+            buffer = fx_allocate_aligned(sizeof *buffer + capacity);
+        }
+        if (!buffer)
             return NULL;
         buffer->capacity = capacity;
     }

@@ -21,6 +21,7 @@ struct fx_buffer {
     atomic_int references;
     size_t capacity;
     fx_buffer *next;
+    int64_t cached_at;
     void (*finalize)(fx_buffer *buffer, fx_pool *pool); /* releases what the contents own; usually NULL */
     _Alignas(FX_ALIGNMENT) char data[];
 };
@@ -29,6 +30,10 @@ struct fx_buffer {
 fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes);
 void fx_buffer_recycle(fx_buffer *buffer, fx_pool *pool);
 void fx_pool_clear(fx_pool *pool);
+
+/* Free the cached buffers: all, and those that have long gone unused. */
+void fx_cache_clear(void);
+void fx_cache_expire(void);
 
 static inline bool fx_buffer_is_unique(const fx_buffer *buffer) {
     return buffer && atomic_load_explicit(&buffer->references, memory_order_acquire) == 1;

@@ -14,11 +14,11 @@ fx_status fx_variable_expect_value(const fx_variable *variable) {
 }
 
 fx_status fx_variable_read(fx_variable *variable, fx_tensor *value) {
-    pthread_mutex_lock(&variable->mutex);
+    fx_lock(&variable->mutex);
     fx_status status = fx_variable_expect_value(variable);
     if (!status)
         fx_tensor_share(value, &variable->value);
-    pthread_mutex_unlock(&variable->mutex);
+    fx_unlock(&variable->mutex);
     return status;
 }
 

@@ -142,7 +142,7 @@ static const fx_tensor *read_entry(const fx_checkpoint *checkpoint, entry *store
         crc = strings ? 0 : fx_crc32c(crc, bytes + done, piece);
     }
     if ((strings && !split_strings((fx_bytes){bytes, size}, tensor, &crc)) ||
-        fx_masked_crc(crc) != stored->message->crc32c)
+        !fx_crc_matches(stored->message->crc32c, crc))
         fx_raise(arena, fx_fail(FX_INVALID_MODEL, "'%s' is corrupt: the checksum of '%s' is wrong. " FX_COPY_AGAIN,
                                 stored->file->path, stored->name));
     return tensor;

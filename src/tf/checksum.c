@@ -51,3 +51,7 @@ uint32_t fx_crc32c(uint32_t crc, const void *bytes, size_t size) {
 #endif
     return ~by_table(~crc, bytes, size);
 }
+
+bool fx_crc_matches(uint32_t stored, uint32_t crc) {
+    return stored == fx_masked_crc(crc);
+}

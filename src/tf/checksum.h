@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -10,6 +11,9 @@ uint32_t fx_crc32c(uint32_t crc, const void *bytes, size_t size);
 static inline uint32_t fx_masked_crc(uint32_t crc) {
     return (crc >> 15 | crc << 17) + 0xa282ead8;
 }
+
+/* Every check of a stored one goes through this, which the fuzzer replaces. */
+bool fx_crc_matches(uint32_t stored, uint32_t crc);
 
 /* The length of a string counts as four bytes, or eight if it needs them. */
 static inline uint32_t fx_crc32c_length(uint32_t crc, uint64_t length) {

@@ -4,6 +4,7 @@
 #include "ops/state.h"
 #include "ops/variable.h"
 #include "tf/scope.h"
+#include "base/watch.h"
 
 static fx_tf_scope *new_scope(fx_lowering *lowering, const fx_tf_body *body, const char *prefix) {
     fx_arena *arena = lowering->builder->arena;
@@ -256,6 +257,7 @@ void fx_tf_lower_node(fx_tf_state *state) {
     fx_lowering *lowering = n->lowering;
     fx_builder *b = lowering->builder;
     const fx_origin *origin = b->origin = fx_tf_origin(n);
+    fx_check(b->arena, fx_watch_poll());
     gather_inputs(state);
 
     fx_fault fault = {"it is not supported", FX_UNSUPPORTED, .unknown_op = true};
@@ -263,7 +265,7 @@ void fx_tf_lower_node(fx_tf_state *state) {
         const fx_region *region = b->region;
         int depth = lowering->depth;
         fx_status failure = fx_guard(b->arena, apply_row, n);
-        if (failure && (lowering->doomed || fx_status_code(failure) == FX_OUT_OF_MEMORY))
+        if (failure && (lowering->doomed || fx_is_fatal(failure)))
             fx_raise(b->arena, failure);
         while (b->region != region)
             fx_close_region(b);

@@ -52,7 +52,7 @@ static fx_bytes read_block(reader *in, fx_bytes *handle) {
     const unsigned char *trailer = take_bytes(in, &rest, TRAILER_BYTES).data;
     expect(in, block.size <= in->unread, "its blocks overlap");
     in->unread -= block.size;
-    expect(in, fx_masked_crc(fx_crc32c(0, block.data, block.size + 1)) == word_at(trailer + 1), "a checksum is wrong");
+    expect(in, fx_crc_matches(word_at(trailer + 1), fx_crc32c(0, block.data, block.size + 1)), "a checksum is wrong");
     expect(in, trailer[0] <= SNAPPY, "a block's compression is unknown");
     if (trailer[0] == SNAPPY) {
         size_t size;
