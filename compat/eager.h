@@ -1,10 +1,10 @@
 /* The contexts, handles and ops of TensorFlow's eager API. */
 #pragma once
 
+#include "base/lock.h"
 #include "description.h"
 #include "tensor.h"
 #include "tf/session.h"
-#include "base/lock.h"
 
 struct TFE_Context {
     fx_arena arena;

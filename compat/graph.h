@@ -1,9 +1,9 @@
 /* TF_Graph and its operations. Any thread may use a graph; functions here that may raise need its lock. */
 #pragma once
 
+#include "base/lock.h"
 #include "status.h"
 #include "tf/graph.h"
-#include "base/lock.h"
 
 /* What is known of an output before a run. */
 typedef struct fx_output_facts {

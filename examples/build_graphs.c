@@ -22,7 +22,7 @@ static void show(fx_scope *scope, size_t count, fx_output *const *inputs, fx_ten
                  fx_output *output) {
     fx_executable *executable = NULL;
     fx_tensor *result = NULL;
-    check(fx_scope_compile(scope, count, inputs, 1, &output, &executable));
+    check(fx_scope_compile(scope, count, inputs, 1, &output, NULL, &executable));
     check(fx_executable_run(executable, tensors, &result));
 
     const fx_spec *spec = fx_output_spec(output);

@@ -19,3 +19,10 @@ foreach(source ${programs})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
+
+# See support/heap.h.
+set(wrapped malloc calloc posix_memalign realloc free fx_arena_try fx_arena_array fx_arena_copy fx_arena_grow)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+foreach(name reliability_test_allocations reliability_test_memory)
+  target_link_options(${name} PRIVATE ${wrapped})
+endforeach()

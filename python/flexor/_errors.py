@@ -37,7 +37,15 @@ class CancelledError(Error, TimeoutError):
     """A call that its time limit or its cancel function stopped."""
 
 
-_BY_CODE = {1: InputError, 2: ModelError, 3: UnsupportedError, 4: NotFoundError, 5: FileError, 6: OutOfMemoryError, 7: CancelledError}
+_BY_CODE = {
+    1: InputError,
+    2: ModelError,
+    3: UnsupportedError,
+    4: NotFoundError,
+    5: FileError,
+    6: OutOfMemoryError,
+    7: CancelledError,
+}
 
 
 def error_for(code: int, message: str) -> Exception:

@@ -36,8 +36,9 @@ PyObject *compile_scope(PyObject *owner, PyObject *arguments) {
         fx_scope *scope = effects ? fx_scope_after_effects(scope_of(owner)) : scope_of(owner);
         self->output_count = outputs.count;
         fx_options *options = new_options(Py_None);
-        if (!options || !succeeded(
-                fx_scope_compile(scope, inputs.count, inputs.items, outputs.count, outputs.items, options, &self->executable)) ||
+        if (!options ||
+            !succeeded(fx_scope_compile(scope, inputs.count, inputs.items, outputs.count, outputs.items, options,
+                                        &self->executable)) ||
             !describe_inputs(self, inputs))
             Py_CLEAR(self);
         fx_options_free(options);

@@ -31,8 +31,8 @@ static PyObject *list_specs(model_object *self, spec_at at, bool names_only) {
     return tuple;
 }
 
-static fx_status open_model(model_object *self, const char *path, fx_options *options, const char *signature, names tags, names inputs,
-                            names outputs, const what_ifs *shapes) {
+static fx_status open_model(model_object *self, const char *path, fx_options *options, const char *signature,
+                            names tags, names inputs, names outputs, const what_ifs *shapes) {
     fx_status status = tags.items ? fx_options_set_tags(options, tags.count, tags.items) : FX_OK;
     if (!status)
         status = fx_model_load(path, options, &self->model);
@@ -44,7 +44,8 @@ static fx_status open_model(model_object *self, const char *path, fx_options *op
     return status ? status : fx_signature_prepare(self->signature);
 }
 
-/* Model(path, signature, tags, inputs, outputs, shapes, memory_limit, time_limit, cancel). The caller keeps `cancel` alive. */
+/* Model(path, signature, tags, inputs, outputs, shapes, memory_limit, time_limit, cancel). The caller keeps `cancel`
+ * alive. */
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     const char *path, *signature;
     PyObject *tuples[4], *cancel;
@@ -52,8 +53,8 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     double time_limit;
     names lists[3] = {0};
     what_ifs shapes = {0};
-    bool sound =
-        PyArg_ParseTuple(arguments, "yzOOOOndO", &path, &signature, &tuples[0], &tuples[1], &tuples[2], &tuples[3], &memory_limit, &time_limit, &cancel);
+    bool sound = PyArg_ParseTuple(arguments, "yzOOOOndO", &path, &signature, &tuples[0], &tuples[1], &tuples[2],
+                                  &tuples[3], &memory_limit, &time_limit, &cancel);
     for (int i = 0; sound && i < 3; i++)
         sound = read_names(tuples[i], &lists[i]);
     fx_options *options = sound && read_what_ifs(tuples[3], &shapes) ? new_options(cancel) : NULL;

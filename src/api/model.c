@@ -98,8 +98,8 @@ static fx_status place_inputs(const fx_signature *signature, fx_names names, fx_
 }
 
 static fx_status run_by_names(fx_model *model, const char *name, size_t input_count, const char *const *input_names,
-                       fx_tensor *const *inputs, size_t output_count, const char *const *output_names,
-                       fx_tensor **outputs) {
+                              fx_tensor *const *inputs, size_t output_count, const char *const *output_names,
+                              fx_tensor **outputs) {
     static const char *const none[1];
     fx_signature *signature;
     FX_TRY(fx_model_select(model, name, 0, NULL, output_count, output_count ? output_names : none, &signature));
@@ -118,6 +118,6 @@ fx_status fx_model_run(fx_model *model, const char *name, size_t input_count, co
                        fx_tensor **outputs) {
     fx_watch watch;
     fx_watch_begin(&watch, &model->bounds);
-    return fx_watch_end(&watch,
-                        run_by_names(model, name, input_count, input_names, inputs, output_count, output_names, outputs));
+    return fx_watch_end(
+        &watch, run_by_names(model, name, input_count, input_names, inputs, output_count, output_names, outputs));
 }

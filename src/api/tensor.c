@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "kernel/map.h"
 #include "base/budget.h"
+#include "kernel/map.h"
 
 fx_status fx_tensor_hand_out(fx_tensor *tensor, fx_tensor **handle) {
     fx_tensor *copy = fx_allocate(sizeof *copy);

@@ -8,9 +8,7 @@ enum { GATES = 16 };
 
 /* A thread reads its gate for as long as it holds any lock, and fork writes them all. There are several so that
  * threads seldom share a cache line. */
-static struct {
-    _Alignas(FX_ALIGNMENT) pthread_rwlock_t lock;
-} gates[GATES];
+static struct { _Alignas(FX_ALIGNMENT) pthread_rwlock_t lock; } gates[GATES];
 
 static _Thread_local struct {
     pthread_rwlock_t *gate;

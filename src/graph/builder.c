@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/watch.h"
 #include "graph/infer.h"
 #include "kernel/map.h"
-#include "base/watch.h"
 
 enum { SMALL_CONSTANT_BYTES = 256 };
 

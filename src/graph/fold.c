@@ -17,8 +17,8 @@ void fx_give_constant(fx_builder *b, fx_value *value, fx_tensor tensor) {
     value->shape = tensor.shape;
 }
 
-/* Runs the call on its stand-ins, which now hold data. Each output has its tensor if this succeeds, and belongs to
- * the arena either way. A failure is left for the run that reaches the node. */
+/* Runs the call on its stand-ins, which now hold data. Each output has its tensor if this succeeds, which belongs to
+ * the arena. A failure is left for the run that reaches the node. */
 static bool evaluate(const fx_call *inferred) {
     fx_builder *b = inferred->builder;
     for (int i = 0; i < inferred->output_count; i++) {
@@ -39,6 +39,8 @@ static bool evaluate(const fx_call *inferred) {
             status = fx_tensor_copy(call.outputs[i], &passing, NULL);
             fx_tensor_release(&passing, NULL);
         }
+    for (int i = 0; status && i < call.output_count; i++)
+        fx_tensor_release(call.outputs[i], NULL);
     fx_pool_clear(&runtime.pool);
     fx_arena_clear(&runtime.strings);
     if (fx_status_code(status) == FX_OUT_OF_MEMORY)

@@ -3,11 +3,11 @@
 
 #include <stdatomic.h>
 
+#include "base/lock.h"
 #include "kernel/random.h"
 #include "ops/layout.h"
 #include "ops/map.h"
 #include "ops/shape.h"
-#include "base/lock.h"
 
 static fx_status bits_shape(fx_call *call) {
     const fx_shape *key = fx_input_shape(call, 0), *counter = fx_input_shape(call, 1);

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/watch.h"
 #include "dim/print.h"
 #include "graph/op.h"
-#include "base/watch.h"
 
 /* A loop that waits on a side effect or a random value may never end here. */
 enum { MOST_TURNS = 100000 };

@@ -3,8 +3,8 @@
  * Whoever reads or writes one holds its lock, but for a fixed table that is ready, which never changes again. */
 #pragma once
 
-#include "tensor/tensor.h"
 #include "base/lock.h"
+#include "tensor/tensor.h"
 
 typedef enum fx_lookup_kind {
     FX_LOOKUP_FIXED, /* it is filled once */

@@ -1,8 +1,8 @@
 /* A tensor that lasts between runs. Readers share its buffer, so it is changed in place only while there are none. */
 #pragma once
 
-#include "tensor/tensor.h"
 #include "base/lock.h"
+#include "tensor/tensor.h"
 
 typedef struct fx_variable {
     const char *name;

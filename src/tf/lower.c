@@ -1,10 +1,10 @@
 #include "tf/lower.h"
 
+#include "base/watch.h"
 #include "ops/escape.h"
 #include "ops/state.h"
 #include "ops/variable.h"
 #include "tf/scope.h"
-#include "base/watch.h"
 
 static fx_tf_scope *new_scope(fx_lowering *lowering, const fx_tf_body *body, const char *prefix) {
     fx_arena *arena = lowering->builder->arena;

@@ -11,7 +11,7 @@ static fx_output *integer_input(fx_scope *s, const char *name) {
 static int64_t run(fx_scope *s, fx_output *input, fx_output *output, int64_t given) {
     fx_executable *executable;
     fx_tensor *tensor, *result;
-    assert_ok(fx_scope_compile(s, 1, &input, 1, &output, &executable));
+    assert_ok(fx_scope_compile(s, 1, &input, 1, &output, NULL, &executable));
     assert_ok(fx_tensor_wrap(FX_INT64, 0, NULL, &given, &tensor));
     assert_ok(fx_executable_run(executable, &tensor, &result));
     int64_t answer = *(const int64_t *)fx_tensor_data(result);
@@ -44,11 +44,11 @@ static void the_first_error_is_kept(void **unused) {
                           fx_call_op(s, "nothing", 1, (fx_output *[]){fx_reshape(s, x, fx_const_int(s, 2))}));
     assert_null(y);
     assert_fails(fx_scope_status(s), FX_INVALID_ARGUMENT, "reshape: cannot make [2] from [3]");
-    assert_fails(fx_scope_compile(s, 1, &x, 1, &y, &executable), FX_INVALID_ARGUMENT, "cannot make");
+    assert_fails(fx_scope_compile(s, 1, &x, 1, &y, NULL, &executable), FX_INVALID_ARGUMENT, "cannot make");
     fx_status_free(fx_scope_recover(s));
     y = fx_exp(s, x);
-    assert_fails(fx_scope_compile(s, 0, NULL, 1, &y, &executable), FX_INVALID_ARGUMENT, "need 'x'");
-    assert_fails(fx_scope_compile(s, 1, &y, 1, &y, &executable), FX_INVALID_ARGUMENT, "not a placeholder");
+    assert_fails(fx_scope_compile(s, 0, NULL, 1, &y, NULL, &executable), FX_INVALID_ARGUMENT, "need 'x'");
+    assert_fails(fx_scope_compile(s, 1, &y, 1, &y, NULL, &executable), FX_INVALID_ARGUMENT, "not a placeholder");
     fx_scope *other = fx_scope_new();
     assert_null(fx_exp(other, x));
     assert_fails(fx_scope_status(other), FX_INVALID_ARGUMENT, "another scope");
@@ -124,7 +124,7 @@ static void an_executable_outlives_its_scope_and_calls_a_model(void **unused) {
     fx_output *b = fx_zeros(s, fx_const_ints(s, 2, (int64_t[]){3, 12}), fx_const_text(s, "float32"));
     fx_output *tiled = fx_operation_output(fx_call_model(s, signature, &b), 0);
     fx_output *sum = fx_reduce_sum(s, fx_multiply(s, tiled, fx_const_number(s, FX_FLOAT32, 0.5)), NULL, NULL);
-    assert_ok(fx_scope_compile(s, 0, NULL, 1, &sum, &executable));
+    assert_ok(fx_scope_compile(s, 0, NULL, 1, &sum, NULL, &executable));
     fx_scope_free(s);
     assert_ok(fx_executable_run(executable, NULL, &result));
     assert_true(*(const float *)fx_tensor_data(result) == 22.5F);

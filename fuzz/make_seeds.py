@@ -1,0 +1,120 @@
+"""Writes the fuzzers' seeds, from the tests' own rows and models. Usage: make_seeds.py FOLDER"""
+
+import io
+import itertools
+import struct
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from support import models, samples
+
+ROOT = Path(__file__).resolve().parent.parent
+MOST_BYTES = 8192
+DECODED = {"Parse": "example", "DecodeWav": "wav", "DecodePng": "image", "DecodeJpeg": "image"}
+
+Seeds = Iterator[tuple[str, bytes]]
+
+
+def from_rows() -> Seeds:
+    for op, rows in samples.rows_by_op():
+        for target in [target for start, target in DECODED.items() if op.startswith(start)]:
+            rows = list(rows)
+            for array in itertools.chain(*map(samples.arrays_of, rows)):
+                yield from ((target, item) for item in array.flat if isinstance(item, bytes))
+        for index, definition in enumerate(samples.graphs_of(op, rows)):
+            yield "ops", definition.SerializeToString()
+            if index == 0:
+                yield "graph", definition.SerializeToString()
+                yield "text", text_format.MessageToString(definition, as_one_line=True).encode()
+
+
+def from_models(scratch: Path) -> Seeds:
+    for folder in [models.dense_v1(scratch / "v1"), models.dense_v2(scratch / "v2"), *ROOT.glob("examples/*/model")]:
+        saved = SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+        meta = saved.meta_graphs[0]
+        meta.meta_info_def.ClearField("stripped_op_list")
+        meta.ClearField("object_graph_def")
+        yield "graph", saved.SerializeToString()
+        meta.ClearField("saver_def")  # The file is loaded with no checkpoint beside it.
+        meta.collection_def.pop("variables", None)
+        yield "graph", saved.SerializeToString()
+        yield "text", text_format.MessageToString(saved, as_one_line=True).encode()
+
+
+def checkpoints(scratch: Path) -> Seeds:
+    words = np.array([[b"", b"a", b"word"]] * 4, object)
+    for value in [models.WEIGHTS, models.WEIGHTS > 0, models.WEIGHTS.astype(np.complex128), words]:
+        items = [("a", "", value), ("b", "4 3 0,2:-", value[:2]), ("b", "4 3 2,2:-", value[2:]), ("c", "", 7)]
+        names, slices, tensors = map(list, zip(*items, strict=True))
+        tf.raw_ops.SaveV2(prefix=str(scratch / "saved"), tensor_names=names, shape_and_slices=slices, tensors=tensors)
+        index, shard = ((scratch / f"saved.{end}").read_bytes() for end in ["index", "data-00000-of-00001"])
+        yield "checkpoint", struct.pack("<H", len(index)) + index + shard
+
+
+def arrays() -> Seeds:
+    for dtype, order in itertools.product(["?", ">i2", "<f4", "c16", "g", "S3", ">U2"], "CF"):
+        np.save(file := io.BytesIO(), np.array(models.WEIGHTS.astype(int), dtype, order=order))
+        yield "npy", file.getvalue()
+
+
+def programs() -> Seeds:
+    """Any bytes are a program to fuzz/scope.c."""
+    random = np.random.default_rng(0)
+    return (("scope", random.integers(0, 150, 60, np.uint8).tobytes()) for _ in range(300))
+
+
+def parse_examples(data: tf.Tensor) -> list[Any]:
+    io = tf.io
+    features = {
+        "age": io.FixedLenFeature([], tf.float32, 0),
+        "box": io.FixedLenFeature([2, 2], tf.int64, [[0, 0], [0, 0]]),
+        "ids": io.FixedLenSequenceFeature([2], tf.int64, allow_missing=True),
+        "name": io.RaggedFeature(tf.string),
+        "words": io.VarLenFeature(tf.string),
+    }
+    lists = {"ids": io.FixedLenSequenceFeature([], tf.int64, allow_missing=True), "words": features["words"]}
+    pair = tf.stack([data, data])
+    return [io.parse_example(pair, features), io.parse_sequence_example(pair, {"age": features["age"]}, lists)]
+
+
+DECODERS: dict[str, Callable[[tf.Tensor], list[Any]]] = {
+    "example": parse_examples,
+    "wav": lambda data: [tf.audio.decode_wav(data), tf.audio.decode_wav(data, 3, 10)],
+    "image": lambda data: [
+        tf.raw_ops.DecodeImage(contents=data, expand_animations=False),
+        tf.io.decode_png(data, 4, tf.uint16),
+        tf.io.decode_jpeg(data, 1, ratio=2),
+        tf.io.decode_and_crop_jpeg(data, [1, 2, 3, 4]),
+        tf.io.extract_jpeg_shape(data),
+    ],
+}
+
+
+def write_decoder(path: Path, decode: Callable[[tf.Tensor], list[Any]]) -> None:
+    with tf.Graph().as_default() as graph:
+        for result in tf.nest.flatten(decode(models.v1.placeholder(tf.string, [])), expand_composites=True):
+            tf.identity(result)
+    models.write(path, graph.as_graph_def())
+
+
+def main(folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds = {*from_rows(), *from_models(Path(scratch)), *checkpoints(Path(scratch)), *arrays(), *programs()}
+    for index, (target, seed) in enumerate(sorted(seeds)):
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        if len(seed) <= MOST_BYTES * (4 if target in ("graph", "text") else 1):
+            (folder / target / str(index)).write_bytes(seed)
+    for target, decode in DECODERS.items():
+        write_decoder(folder / f"{target}.pb", decode)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
