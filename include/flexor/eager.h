@@ -17,7 +17,7 @@ typedef enum fx_role {
     FX_ROLE_SETTING = 4   /* a constant: integers, a boolean or a string. A dtype is given by its name. */
 } fx_role;
 
-typedef struct fx_formal {
+typedef struct fx_formal { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order that rows leave out */
     const char *name;
     fx_role role;
     const char *fallback; /* what leaving it out means, as Python writes it; NULL if it must be given */

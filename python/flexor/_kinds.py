@@ -100,24 +100,31 @@ class TensorFlow(Kind):
     def __init__(self) -> None:
         self.tf: Any = sys.modules["tensorflow"]
 
+    def _bitcast(self, tensor: Any, dtype: Any) -> Any:
+        with self.tf.device("CPU"):
+            return self.tf.bitcast(tensor, dtype)
+
     def view(self, value: Any) -> Any:
         tf = self.tf
         if tf.is_symbolic_tensor(value) or (isinstance(value, tf.Variable) and not tf.executing_eagerly()):
             raise InputError("a tensor inside tf.function has no value yet. Wrap the call in tf.numpy_function")
         if ":CPU:" not in value.device:
             raise _elsewhere(value, value.device, "tf.identity under tf.device('CPU')")
-        value = tf.convert_to_tensor(value)
+        if isinstance(value, tf.Variable):
+            with tf.device("CPU"):
+                value = tf.convert_to_tensor(value)
         if value.dtype == tf.bfloat16:  # The buffer protocol has no name for it.
-            return np.asarray(tf.bitcast(value, tf.uint16)).view(maker("bfloat16")[1])
+            return np.asarray(self._bitcast(value, tf.uint16)).view(maker("bfloat16")[1])
         return np.asarray(value.numpy(), object) if value.dtype == tf.string else np.asarray(value)
 
     def wrap(self, array: NDArray[Any]) -> Any:
         tf = self.tf
         if array.dtype.kind == "V":
-            return tf.bitcast(self.wrap(array.view(np.uint16)), tf.bfloat16)
+            return self._bitcast(self.wrap(array.view(np.uint16)), tf.bfloat16)
         # TensorFlow aborts on a buffer that is not aligned. Flexor's are, but NumPy may give an empty array its own.
         if array.dtype.kind == "O" or not array.size:
-            return tf.constant(array, dtype_of(array))
+            with tf.device("CPU"):
+                return tf.constant(array, dtype_of(array))
         return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
 
     def common_dtype(self, operands: list[Any]) -> Any:
@@ -126,7 +133,9 @@ class TensorFlow(Kind):
         return first.dtype if kind_of(first) is self else self.tf.convert_to_tensor(first).dtype
 
     def operand(self, value: Any, dtype: Any) -> Any:
-        return self.view(value if kind_of(value) is self else self.tf.convert_to_tensor(value, dtype))
+        if kind_of(value) is self:
+            return self.view(value)
+        return np.asarray(self.tf.convert_to_tensor(value, dtype).numpy(), dtype.as_numpy_dtype)
 
 
 class Jax(Kind):

@@ -60,11 +60,14 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         path = self._path.parent if self._path.stem == "saved_model" and self._path.is_file() else self._path
         if path.is_dir():
-            files = list(path.rglob("*"))
+            files = [file for file in path.rglob("*") if file.is_file()]
         else:  # A .meta graph has its checkpoint beside it.
             stem = f"{path.stem}." if path.suffix == ".meta" else None
-            files = [path, *(file for file in path.parent.iterdir() if stem and file.name.startswith(stem))]
-        contents = {str(file.relative_to(path.parent)): file.read_bytes() for file in files if file.is_file()}
+            files = [
+                path,
+                *(file for file in path.parent.iterdir() if stem and file.name.startswith(stem) and file.is_file()),
+            ]
+        contents = {str(file.relative_to(path.parent)): file.read_bytes() for file in files}
         return _unpickle, (contents, str(self._path.relative_to(path.parent)), self._choices)
 
     def _findings(self, kind: int) -> list[Finding]:

@@ -44,8 +44,12 @@ int read_value(PyObject *object, void *value) {
 int read_values(PyObject *list, void *result) {
     value_list *read = result;
     Py_ssize_t count = PyList_Size(list);
-    if (count < 0 || (!(read->items = PyMem_Calloc((size_t)count + 1, sizeof(fx_output *))) && !PyErr_NoMemory()))
+    if (count < 0)
         return false;
+    if (!(read->items = PyMem_Calloc((size_t)count + 1, sizeof(fx_output *)))) {
+        PyErr_NoMemory();
+        return false;
+    }
     for (; read->count < (size_t)count; read->count++) {
         PyObject *item = PyList_GetItem(list, (Py_ssize_t)read->count);
         if (item != Py_None && !read_value(item, &read->items[read->count]))

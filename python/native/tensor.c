@@ -32,18 +32,16 @@ static PyObject *ask_arrays(const char *name, PyObject *arguments) {
 }
 
 static fx_dtype dtype_of_view(const Py_buffer *view) {
-    static const fx_dtype by_kind[][4] = {{FX_INT8, FX_INT16, FX_INT32, FX_INT64},
-                                          {FX_UINT8, FX_UINT16, FX_UINT32, FX_UINT64},
-                                          {FX_UNKNOWN_DTYPE, FX_FLOAT16, FX_FLOAT32, FX_FLOAT64}};
+    static const fx_dtype by_letter[128] = {
+        ['?'] = FX_BOOL,   ['b'] = FX_INT8,    ['h'] = FX_INT16,   ['i'] = FX_INT32,  ['l'] = FX_INT64,
+        ['q'] = FX_INT64,  ['B'] = FX_UINT8,   ['H'] = FX_UINT16,  ['I'] = FX_UINT32, ['L'] = FX_UINT64,
+        ['Q'] = FX_UINT64, ['e'] = FX_FLOAT16, ['f'] = FX_FLOAT32, ['d'] = FX_FLOAT64};
     const char *format = view->format ? view->format : "B";
-    if (!strcmp(format, "Zf") || !strcmp(format, "Zd"))
-        return format[1] == 'f' ? FX_COMPLEX64 : FX_COMPLEX128;
-    if (!format[0] || format[1] || view->itemsize < 1 || view->itemsize > 8)
-        return FX_UNKNOWN_DTYPE;
-    int kind = strchr("bhilq", *format) ? 0 : strchr("BHILQ", *format) ? 1 : strchr("efd", *format) ? 2 : -1;
-    return *format == '?' ? FX_BOOL
-           : kind < 0     ? FX_UNKNOWN_DTYPE
-                          : by_kind[kind][__builtin_ctzll((uint64_t)view->itemsize)];
+    fx_dtype dtype = format[0] > 0 && !format[1] ? by_letter[format[0] & 127]
+                     : !strcmp(format, "Zf")     ? FX_COMPLEX64
+                     : !strcmp(format, "Zd")     ? FX_COMPLEX128
+                                                 : FX_UNKNOWN_DTYPE;
+    return fx_dtype_size(dtype) == (size_t)view->itemsize ? dtype : FX_UNKNOWN_DTYPE;
 }
 
 static bool wrap_view(borrowed_tensor *borrowed, fx_dtype dtype, const void *data) {

@@ -139,7 +139,7 @@ static fx_status run(fx_program *program, const eager_call *call, fx_tensor **re
 static fx_status compile_and_run(const eager_call *call, const call_key *key, fx_tensor **result) {
     compiling work = {call, fx_graph_new()};
     fx_status status = work.graph ? fx_guard(&work.graph->arena, compile, &work) : fx_out_of_memory();
-    if (!status) {
+    if (!status && work.compiled) {
         work.compiled->key = *key;
         if (keep(work.compiled))
             work.graph = NULL;

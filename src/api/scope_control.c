@@ -11,13 +11,14 @@
 /* ---- Building from the record ---- */
 
 static fx_values replay_part(const fx_replay *replay, const fx_scope_block *part, fx_value *const *parameters) {
-    fx_values results = {0};
+    int count = part->results.count;
+    fx_values results = {FX_NEW(replay->builder->arena, fx_value *, count), count, count};
     for (int i = 0; i < part->parameters.count; i++)
         replay->values[part->parameters.items[i]->id] = parameters[i];
     for (int i = 0; i < part->operations.count; i++)
         fx_replay_operation(replay, part->operations.items[i]);
-    for (int i = 0; i < part->results.count; i++)
-        FX_PUSH(replay->builder->arena, results, replay->values[part->results.items[i]->id]);
+    for (int i = 0; i < count; i++)
+        results.items[i] = replay->values[part->results.items[i]->id];
     return results;
 }
 

@@ -22,7 +22,7 @@ INLINE void TYPED(put)(T *to, PACK pack) {
 INLINE PACK TYPED(combine)(fx_reduction reduction, PACK x, PACK y) {
 #ifndef UNORDERED
     if (reduction >= FX_MIN)
-        return CHOOSE((reduction == FX_MIN ? x < y : x > y) | (x != x), x, y);
+        return CHOOSE((reduction == FX_MIN ? x < y : x > y) | (x != x), x, y); /* NOLINT: true of NaN alone */
 #endif
     return reduction == FX_SUM ? x + y : x * y;
 }
@@ -48,8 +48,8 @@ INLINE void TYPED(combine_into)(fx_reduction reduction, T *restrict out, const T
     int64_t i = 0;
     for (; i + PACKED <= count; i += PACKED)
         TYPED(put)
-        (out + i,
-         TYPED(combine)(reduction, TYPED(get)(out + i), weight ? TYPED(get)(in + i) * factor : TYPED(get)(in + i)));
+    (out + i,
+     TYPED(combine)(reduction, TYPED(get)(out + i), weight ? TYPED(get)(in + i) * factor : TYPED(get)(in + i)));
     for (; i < count; i++)
         TYPED(combine_one)(reduction, &out[i], weight ? in[i] * factor : in[i]);
 }
@@ -98,8 +98,7 @@ INLINE void TYPED(columns)(fx_reduction reduction, T *out, const T *in, int64_t 
         const T *first = in + row * stride;
         for (int64_t i = 0; i < whole; i += PACKED)
             TYPED(put)
-            (out + i,
-             TYPED(combine)(reduction, TYPED(get)(out + i), TYPED(combine_four)(reduction, first + i, stride)));
+        (out + i, TYPED(combine)(reduction, TYPED(get)(out + i), TYPED(combine_four)(reduction, first + i, stride)));
         for (int64_t i = whole; i < width; i++)
             for (int k = 0; k < 4; k++)
                 TYPED(combine_one)(reduction, &out[i], first[k * stride + i]);
