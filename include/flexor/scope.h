@@ -98,6 +98,11 @@ FX_API fx_status fx_variable_create(const char *name, const fx_tensor *initial, 
 FX_API fx_status fx_variable_get(fx_variable *variable, fx_tensor **value);
 FX_API fx_status fx_variable_set(fx_variable *variable, const fx_tensor *value);
 FX_API void fx_variable_free(fx_variable *variable);
+FX_API const char *fx_variable_name(const fx_variable *variable);
+
+/* The index-th variable of a loaded model, or NULL past the last. The model owns it, and no longer takes its value for
+ * a constant in what is compiled from now on, its own runs included. */
+FX_API fx_status fx_model_variable(fx_model *model, size_t index, fx_variable **variable);
 
 /* Its value at this point of a run. */
 FX_API fx_output *fx_read(fx_scope *scope, fx_variable *variable);
@@ -125,6 +130,15 @@ FX_API fx_operation *fx_while(fx_scope *scope, size_t count, fx_output *const *i
  * carried values and a slice of each sequence. It yields their next values and any others, which come out stacked. */
 FX_API fx_operation *fx_for_each(fx_scope *scope, size_t carried, size_t count, fx_output *const *inputs, fx_part body,
                                  void *context);
+
+/* ---- Gradients ---- */
+
+/* Output i is the gradient, with respect to sources[i], of the sum of all the values' elements times their weights. It
+ * is zeros if they do not depend on that source, and can be differentiated again. `weights`, or any one of them, may be
+ * NULL for ones. A source from fx_read stands for every read of its variable, also in loops and loaded models. An op on
+ * the way that has no gradient is an error of fx_scope_compile. */
+FX_API fx_operation *fx_gradients(fx_scope *scope, size_t count, fx_output *const *values, fx_output *const *weights,
+                                  size_t source_count, fx_output *const *sources);
 
 /* ---- Running ---- */
 

@@ -14,6 +14,7 @@ from flexor._errors import (
     UnsupportedError,
 )
 from flexor._function import Function, function
+from flexor._gradients import GradientTape, grad, value_and_grad
 from flexor._model import Model, load, set_threads
 from flexor._ops import *  # noqa: F403
 from flexor._spec import Dim, Finding, Spec
@@ -29,6 +30,7 @@ __all__ = [
     "FileError",
     "Finding",
     "Function",
+    "GradientTape",
     "InputError",
     "Model",
     "ModelError",
@@ -41,11 +43,13 @@ __all__ = [
     "Variable",
     "cond",
     "function",
+    "grad",
     "load",
     "print",
     "random",
     "scan",
     "set_threads",
+    "value_and_grad",
     "while_loop",
 ]
 __all__ += _ops.__all__

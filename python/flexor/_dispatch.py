@@ -1,11 +1,12 @@
 """Sends a call of an op to the kind of array that it is made on."""
 
+import functools
 import numbers
 from typing import Any
 
 import numpy as np
 
-from flexor import _kinds, _nest, _tensorflow, _trace
+from flexor import _autograd, _kinds, _nest, _tensorflow, _trace
 from flexor._call import Call, Role, type_name
 from flexor._errors import InputError
 
@@ -51,6 +52,7 @@ def call(op: str, values: tuple[Any, ...]) -> Any:
         )
     (kind,) = kinds
     assert kind
-    if isinstance(kind, _kinds.TensorFlow) and not kind.tf.executing_eagerly():
-        return _tensorflow.add_to_graph(kind, given)
-    return kind.run(given)
+    if isinstance(kind, _kinds.TensorFlow):
+        run = kind.run if kind.tf.executing_eagerly() else functools.partial(_tensorflow.add_to_graph, kind)
+        return _autograd.under_tensorflow(kind, given, run)
+    return _autograd.under_torch(kind, given) if isinstance(kind, _kinds.Torch) else kind.run(given)

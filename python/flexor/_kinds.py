@@ -77,18 +77,15 @@ class Torch(Kind):
             return self.torch.result_type(*own)
         return functools.reduce(self.torch.promote_types, (self.torch.as_tensor(x).dtype for x in own))
 
+    def tensor(self, value: Any, dtype: Any) -> Any:
+        return self.torch.as_tensor(self._own(value), dtype=dtype)
+
     def operand(self, value: Any, dtype: Any) -> Any:
-        return self.view(self.torch.as_tensor(self._own(value), dtype=dtype))
+        return self.view(self.tensor(value, dtype))
 
     def run(self, call: Call) -> Any:
         operands = call.operands()
         result = super().run(call)
-        if (
-            self.torch.is_grad_enabled()
-            and result.is_floating_point()
-            and any(getattr(x, "requires_grad", False) for x in operands)
-        ):
-            raise InputError(f"{call.op}: a tensor requires a gradient. Pass .detach(), or use torch.no_grad()")
         # Without ml_dtypes, NumPy has held bfloat16 as float32.
         widened = result.dtype == self.torch.float32 and maker("bfloat16")[1] is None and call["dtype"] is None
         return (

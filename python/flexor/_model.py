@@ -1,6 +1,7 @@
 """Loading and running models."""
 
 import math
+import functools
 import os
 import shutil
 import sys
@@ -15,6 +16,7 @@ import numpy as np
 from flexor import _kinds, _native, _trace
 from flexor._errors import InputError
 from flexor._spec import Dim, Finding, Spec, shape_from, size_from, spec_from
+from flexor._variable import Variable
 
 Names = str | Iterable[str] | None
 
@@ -90,6 +92,14 @@ class Model:
     def problems(self) -> list[Finding]:
         """Steps that can never succeed, or only on an empty input or by an accident of broadcasting."""
         return self._findings(2)
+
+    @functools.cached_property
+    def variables(self) -> dict[str, Variable]:
+        """The model's own variables by name, to differentiate it by and to change.
+
+        Until this is first read, their values are compiled in as constants, which runs faster.
+        """
+        return {name: Variable._of_model(name, native) for name, native in self._native.variables()}
 
     def shape_of(self, name: str) -> tuple[int | Dim, ...] | None:
         """The shape of an input, an output or any tensor on the way, by its TensorFlow name."""

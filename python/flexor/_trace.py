@@ -205,6 +205,11 @@ class Tensor(_Scalar, Operators):
         """What `set_shape` adds holds only in the branch or loop where it is called."""
         return next(value for part, value in reversed(self._values) if part == self._trace.part[: len(part)])
 
+    def _origin(self, trace: Trace) -> _native.Value:
+        """What it was before any `set_shape`, which all of its uses go back to."""
+        self.in_trace(trace)
+        return self._values[0][1]
+
     def in_trace(self, trace: Trace) -> _native.Value:
         if trace is not self._trace:
             raise TraceError("a traced value is used in the trace of another call. Pass it as an argument instead")

@@ -30,9 +30,17 @@ class Variable(Operators):
         wanted = None if dtype is None else _arrays.dtype_name(dtype)
         array = _trace.as_array(initial_value, wanted)
         array = _ops.cast(array, wanted) if wanted and wanted != _arrays.dtype_of(array) else array
-        self._native = _native.Variable(name, array)
-        self._dtype, self.name, self.trainable = _arrays.dtype_of(array), name, trainable
+        self._hold(_native.Variable(name, array), array, name, trainable)
+
+    def _hold(self, native: _native.Variable, array: Any, name: str, trainable: bool) -> None:
+        self._native, self._dtype, self.name, self.trainable = native, _arrays.dtype_of(array), name, trainable
         self.shape: tuple[int, ...] = array.shape
+
+    @classmethod
+    def _of_model(cls, name: str, native: _native.Variable) -> "Variable":
+        variable, array = object.__new__(cls), native.get()
+        variable._hold(native, array, name, trainable="float" in _arrays.dtype_of(array))
+        return variable
 
     @property
     def dtype(self) -> str:

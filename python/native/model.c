@@ -178,6 +178,10 @@ static PyObject *model_run(PyObject *object, PyObject *given) {
     return results;
 }
 
+static PyObject *model_variables(PyObject *self, PyObject *unused) {
+    return list_variables(self, ((model_object *)self)->model);
+}
+
 static PyMethodDef methods[] = {
     {"find_input", model_find_input, METH_O, NULL},
     {"findings", model_findings, METH_O, NULL},
@@ -185,6 +189,7 @@ static PyMethodDef methods[] = {
     {"inputs", model_inputs, METH_NOARGS, NULL},
     {"outputs", model_outputs, METH_NOARGS, NULL},
     {"run", model_run, METH_O, NULL},
+    {"variables", model_variables, METH_NOARGS, NULL},
     {0},
 };
 

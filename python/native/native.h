@@ -138,3 +138,6 @@ extern PyType_Spec variable_spec;
 extern PyTypeObject *variable_type;
 
 fx_variable *variable_of(PyObject *self);
+
+/* The name and a Variable for each of a model's, which keep its owner alive. */
+PyObject *list_variables(PyObject *owner, fx_model *model);

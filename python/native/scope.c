@@ -214,11 +214,25 @@ static PyObject *loop(PyObject *self, PyObject *arguments) {
     return output_list(self, operation);
 }
 
+/* gradients(values, a weight or None for each, sources) */
+static PyObject *gradients(PyObject *self, PyObject *arguments) {
+    value_list values = {0}, weights = {0}, sources = {0};
+    const fx_operation *operation = NULL;
+    if (PyArg_ParseTuple(arguments, "O&O&O&", read_values, &values, read_values, &weights, read_values, &sources))
+        operation = fx_gradients(scope_of(self), values.count, values.items,
+                                 weights.count == values.count ? weights.items : NULL, sources.count, sources.items);
+    PyMem_Free(values.items);
+    PyMem_Free(weights.items);
+    PyMem_Free(sources.items);
+    return output_list(self, operation);
+}
+
 static PyMethodDef methods[] = {
     {"branch", branch, METH_VARARGS, NULL},
     {"compile", compile_scope, METH_VARARGS, NULL},
     {"constant", constant, METH_O, NULL},
     {"formula", formula, METH_O, NULL},
+    {"gradients", gradients, METH_VARARGS, NULL},
     {"loop", loop, METH_VARARGS, NULL},
     {"model", call_model, METH_VARARGS, NULL},
     {"op", call_op, METH_VARARGS, NULL},

@@ -3,6 +3,7 @@
 typedef struct {
     PyObject base;
     fx_variable *variable;
+    PyObject *model; /* that owns it, or NULL */
 } variable_object;
 
 PyTypeObject *variable_type;
@@ -25,6 +26,23 @@ static PyObject *variable_new(PyTypeObject *type, PyObject *arguments, PyObject 
     return (PyObject *)self;
 }
 
+PyObject *list_variables(PyObject *owner, fx_model *model) {
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list; i++) {
+        fx_variable *variable = NULL;
+        if (succeeded(fx_model_variable(model, i, &variable)) && !variable)
+            break;
+        variable_object *self = variable ? (variable_object *)new_instance(variable_type) : NULL;
+        if (self)
+            *self = (variable_object){self->base, variable, Py_NewRef(owner)};
+        PyObject *pair = self ? Py_BuildValue("NN", text_object(fx_variable_name(variable)), self) : NULL;
+        if (!pair || PyList_Append(list, pair))
+            Py_CLEAR(list);
+        Py_XDECREF(pair);
+    }
+    return list;
+}
+
 static PyObject *get(PyObject *self, PyObject *unused) {
     fx_tensor *value;
     return succeeded(fx_variable_get(variable_of(self), &value)) ? array_from_tensor(value) : NULL;
@@ -38,7 +56,9 @@ static PyObject *set(PyObject *self, PyObject *array) {
 }
 
 static void variable_free(PyObject *self) {
-    fx_variable_free(variable_of(self));
+    PyObject *model = ((variable_object *)self)->model;
+    fx_variable_free(model ? NULL : variable_of(self));
+    Py_XDECREF(model);
     free_instance(self);
 }
 

@@ -52,6 +52,7 @@ static void build(void *context) {
     const fx_recording *recording = work->scope->recording;
     const fx_operations *operations = &recording->root.operations;
     fx_builder *b = fx_builder_new(work->graph, FX_STRICT);
+    b->differentiable = true;
     fx_replay replay = {b, FX_NEW(b->arena, fx_value *, recording->values.count)};
     work->needed = FX_NEW(b->arena, bool, recording->operation_count);
     work->awaited = FX_NEW(b->arena, bool, recording->operation_count);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "api/op_table.h"
+#include "ops/backward.h"
 
 static fx_value *map(fx_builder *b, const fx_arguments *a) {
     return op_map(b, a->row->variant, fx_function_arity(a->row->variant), a->in);
@@ -35,6 +36,10 @@ static fx_value *square(fx_builder *b, const fx_arguments *a) {
 
 static fx_value *cast(fx_builder *b, const fx_arguments *a) {
     return op_cast(b, a->in[0], fx_dtype_setting(b, a, 1, FX_UNKNOWN_DTYPE));
+}
+
+static fx_value *stop_gradient(fx_builder *b, const fx_arguments *a) {
+    return op_stop_gradient(b, a->in[0]);
 }
 
 enum { ELU, GELU, LEAKY_RELU, SOFTPLUS };
@@ -88,6 +93,7 @@ const fx_op_row fx_maths_rows[] = {
      map,
      FX_SELECT},
     {{"cast", "x in another dtype.", FX_FORMALS({"x"}, {"dtype", FX_ROLE_SETTING})}, cast},
+    {{"stop_gradient", "x, as a constant to gradients.", x}, stop_gradient},
     {{"negative", "-x.", x}, map, FX_NEG},
     {{"abs", "The magnitude.", x}, absolute, FX_ABS},
     {{"sign", "-1, 0 or 1.", x}, map, FX_SIGN},

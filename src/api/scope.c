@@ -177,9 +177,9 @@ fx_values fx_replay_operation(const fx_replay *replay, const fx_operation *opera
     fx_values outputs = operation->control
                             ? operation->control(replay, operation, inputs)
                             : operation->recipe(b, operation->attributes, operation->inputs.count, inputs);
-    b->origin = outer;
     for (int i = 0; i < operation->outputs.count; i++)
-        replay->values[operation->outputs.items[i]->id] = outputs.items[i];
+        fx_replay_give(replay, operation->outputs.items[i], outputs.items[i]);
+    b->origin = outer;
     return outputs;
 }
 

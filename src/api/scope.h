@@ -31,6 +31,7 @@ struct fx_output {
     fx_operation *operation;
     const fx_scope_block *block;
     int id;
+    bool watched; /* it is the source of a gradient */
 };
 
 struct fx_operation {
@@ -91,3 +92,6 @@ fx_output *fx_new_output(fx_operation *operation, fx_value *value);
 void fx_expect_visible(const fx_recording *recording, const fx_output *value);
 
 fx_values fx_replay_operation(const fx_replay *replay, const fx_operation *operation);
+
+/* Sets what an output is in this building. */
+void fx_replay_give(const fx_replay *replay, const fx_output *output, fx_value *value);

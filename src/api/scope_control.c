@@ -14,7 +14,7 @@ static fx_values replay_part(const fx_replay *replay, const fx_scope_block *part
     int count = part->results.count;
     fx_values results = {FX_NEW(replay->builder->arena, fx_value *, count), count, count};
     for (int i = 0; i < part->parameters.count; i++)
-        replay->values[part->parameters.items[i]->id] = parameters[i];
+        fx_replay_give(replay, part->parameters.items[i], parameters[i]);
     for (int i = 0; i < part->operations.count; i++)
         fx_replay_operation(replay, part->operations.items[i]);
     for (int i = 0; i < count; i++)

@@ -19,6 +19,7 @@ struct fx_builder {
     fx_region *region;       /* where they go */
     fx_node *inferring;      /* which gets the notes */
     bool has_samples;        /* some inputs were given values, which the others are taken to go with */
+    bool differentiable;     /* gradients may be taken, so composites keep what only those need */
     int measure_depth;
     fx_table known; /* nodes and small constants, by their contents */
     fx_table leaf_names;

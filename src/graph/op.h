@@ -7,6 +7,7 @@
 #include "graph/graph.h"
 
 typedef struct fx_builder fx_builder;
+typedef struct fx_backward fx_backward;
 
 /* What ops may use while they run. Serves one thread at a time. */
 typedef struct fx_runtime {
@@ -61,6 +62,9 @@ struct fx_op {
     fx_dim (*element)(fx_call *call, int output, int64_t index);
     /* A measure of an output in terms of the node's inputs, or FX_DIM_NONE. */
     fx_dim (*measure)(fx_builder *builder, fx_value *output, fx_aspect measure);
+
+    /* The gradient of one input, as ops/backward.h describes. NULL if the op has none. */
+    fx_value *(*gradient)(fx_builder *builder, fx_backward *back, int input);
 };
 
 /* ---- For shape rules ---- */

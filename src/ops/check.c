@@ -4,6 +4,7 @@
 
 #include "graph/infer.h"
 #include "kernel/map.h"
+#include "ops/backward.h"
 #include "ops/shape.h"
 
 enum { MOST_SHOWN = 8 };
@@ -63,7 +64,8 @@ const fx_op fx_op_checked = {"checked",
                              checked_shape,
                              checked_run,
                              .element = checked_element,
-                             .measure = fx_measure_of_input};
+                             .measure = fx_measure_of_input,
+                             .gradient = fx_same_gradient};
 
 fx_value *op_checked(fx_builder *b, fx_value *x, fx_value *holds, const char *message, fx_value *shown) {
     fx_expect_dense(b, x);

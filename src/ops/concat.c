@@ -2,6 +2,7 @@
 #include "base/threads.h"
 #include "graph/infer.h"
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/sequence.h"
@@ -81,8 +82,29 @@ static fx_dim concat_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return result;
 }
 
-const fx_op fx_op_concat = {"concat",     0,          sizeof(fx_join_attributes), sizeof(join_plan),
-                            concat_shape, concat_run, .moves = FX_ALL_INPUTS,     .measure = concat_measure};
+static fx_value *concat_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_join_attributes *attributes = back->node->attributes;
+    const int count = back->node->input_count;
+    if (!back->kept && attributes->stacked)
+        back->kept = op_unstack(b, back->given[0], attributes->axis, count);
+    if (!back->kept) {
+        fx_value **sizes = FX_NEW(b->arena, fx_value *, count);
+        for (int i = 0; i < count; i++)
+            sizes[i] = fx_recall_size(back, i, (int)attributes->axis);
+        back->kept = op_split(b, back->given[0], attributes->axis, count, op_stack(b, 0, count, sizes));
+    }
+    return back->kept[input];
+}
+
+const fx_op fx_op_concat = {"concat",
+                            0,
+                            sizeof(fx_join_attributes),
+                            sizeof(join_plan),
+                            concat_shape,
+                            concat_run,
+                            .moves = FX_ALL_INPUTS,
+                            .measure = concat_measure,
+                            .gradient = concat_gradient};
 
 static fx_value *join(fx_builder *b, fx_join_attributes attributes, int count, fx_value *const *parts) {
     if (count < 1)
@@ -161,8 +183,15 @@ static fx_status split_run(fx_call *call) {
     return FX_OK;
 }
 
+static fx_value *split_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value **parts = FX_NEW(b->arena, fx_value *, back->node->output_count);
+    for (int i = 0; i < back->node->output_count; i++)
+        parts[i] = fx_given(back, i);
+    return join(b, *(const fx_join_attributes *)back->node->attributes, back->node->output_count, parts);
+}
+
 const fx_op fx_op_split = {"split",   FX_ALLOCATES, sizeof(fx_join_attributes), sizeof(join_plan), split_shape,
-                           split_run, .moves = 1};
+                           split_run, .moves = 1,   .gradient = split_gradient};
 
 static fx_value **divide(fx_builder *b, fx_value *x, fx_join_attributes attributes, int count, fx_value *sizes) {
     if (count < !attributes.stacked || count > FX_MAX_OUTPUTS)

@@ -14,7 +14,7 @@ static fx_value *filler(fx_builder *b, fx_region *region, const fx_value *value)
     return list;
 }
 
-static void add_output(fx_builder *b, fx_node *node, fx_value *output) {
+void fx_add_output(fx_builder *b, fx_node *node, fx_value *output) {
     output->node = node;
     output->index = node->output_count;
     fx_values *outputs = fx_table_get(&b->known, &node, sizeof(fx_node *));
@@ -38,7 +38,7 @@ static fx_value *pass_out(fx_builder *b, fx_value *value) {
     output = FX_NEW(b->arena, fx_value, 1);
     output->id = b->graph->values.count;
     FX_PUSH(b->arena, b->graph->values, output);
-    add_output(b, node, output);
+    fx_add_output(b, node, output);
     fx_table_put(b->arena, &b->known, fx_arena_copy(b->arena, key, sizeof key), sizeof key, output);
     for (int side = 0; side < 2; side++)
         FX_PUSH(b->arena, node->inner[side]->results,
@@ -112,7 +112,7 @@ fx_values op_choose(fx_builder *b, fx_value *condition, fx_values then, fx_value
             fx_value *value = choice->inner[side]->results.items[i];
             FX_PUSH(b->arena, *results, value->node == branch ? results->items[value->index] : value);
         }
-        add_output(b, branch, choice->outputs[i]);
+        fx_add_output(b, branch, choice->outputs[i]);
     }
     b->region->nodes.count--;
     return chosen;

@@ -10,3 +10,6 @@ fx_value *op_escape(fx_builder *b, fx_value *value);
 
 /* An `if` between values that are already built. */
 fx_values op_choose(fx_builder *b, fx_value *condition, fx_values then, fx_values otherwise);
+
+/* Makes a value one more output of a branch or loop. */
+void fx_add_output(fx_builder *b, fx_node *node, fx_value *output);

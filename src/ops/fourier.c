@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "kernel/fourier.h"
+#include "ops/backward.h"
+#include "ops/index.h"
 
 #include "base/lock.h"
 
@@ -73,7 +75,36 @@ static fx_status fourier_run(fx_call *call) {
     return status;
 }
 
-const fx_op fx_op_fourier = {"fourier", 0, sizeof(fx_fourier_attributes), sizeof(int), fourier_shape, fourier_run};
+static fx_value *fourier_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_fourier_attributes *attributes = back->node->attributes;
+    const int axis = fx_axis(b, attributes->axis, fx_rank(b, back->node->inputs[0]));
+    const bool inverse = attributes->kind & FX_FOURIER_INVERSE, real = attributes->kind & FX_FOURIER_REAL;
+    fx_value *length = op_int64(b, fx_recall_input(back, 1)), *size = fx_recall_size(back, 0, axis),
+             *zero = fx_integer(b, 0);
+    fx_value *x = op_fourier(b,
+                             !inverse ? FX_FOURIER_INVERSE
+                             : real   ? FX_FOURIER_REAL
+                                      : 0,
+                             back->given[0], axis, length);
+    x = op_binary(b, inverse ? FX_DIV : FX_MUL, x, op_cast(b, length, x->dtype));
+    if (inverse && real) {
+        /* Each frequency stands for its mirror image too, unless it is its own. */
+        fx_value *doubled = op_mul(b, op_positions(b, op_size(b, x, axis)), fx_integer(b, 2));
+        fx_value *single = op_maximum(b, op_equal(b, doubled, zero), op_equal(b, doubled, length));
+        for (int later = axis + 1; later < x->shape.rank; later++)
+            single = op_expand_dims(b, single, -1);
+        x = op_select(b, single, x, op_add(b, x, x));
+    }
+    /* The input was cut or padded, which is now undone. */
+    int64_t at_end[FX_MAX_RANK][2] = {{0}};
+    at_end[axis][1] = 1;
+    x = op_slice_axis(b, op_cast(b, x, back->node->inputs[0]->dtype), axis, NULL, size);
+    fx_value *paddings = fx_constant_data(b, FX_INT64, &(fx_shape){2, {x->shape.rank, 2}}, at_end);
+    return op_pad(b, x, op_mul(b, paddings, op_sub(b, size, op_size(b, x, axis))), FX_PAD_CONSTANT, NULL);
+}
+
+const fx_op fx_op_fourier = {"fourier",     0,           sizeof(fx_fourier_attributes), sizeof(int),
+                             fourier_shape, fourier_run, .gradient = fourier_gradient};
 
 static void free_cache(void *object) {
     table_cache *cache = object;

@@ -2,8 +2,10 @@
 
 #include "graph/infer.h"
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/map.h"
+#include "ops/scatter.h"
 #include "ops/sequence.h"
 
 fx_value *op_index(fx_builder *b, fx_value *x) {
@@ -76,9 +78,47 @@ static fx_dim gather_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return fx_sequence_counts_up(b, inputs[0]) ? fx_measure(b, inputs[1], measure) : FX_DIM_NONE;
 }
 
+/* The product of some sizes of the first input. */
+static fx_value *count_of(fx_builder *b, fx_backward *back, int begin, int end) {
+    fx_value *count = fx_integer(b, 1);
+    for (int axis = begin; axis < end; axis++)
+        count = op_mul(b, count, fx_recall_size(back, 0, axis));
+    return count;
+}
+
+fx_value *fx_ungather(fx_builder *b, fx_backward *back, fx_value *given, fx_value *indices, int64_t along,
+                      int batch_axes) {
+    const int rank = fx_rank(b, back->node->inputs[0]), axis = fx_axis(b, along, rank);
+    fx_value *rows = fx_recall_size(back, 0, axis);
+    if (!axis && back->sum && given->dtype == fx_compute_dtype(given->dtype))
+        return op_scatter(b, FX_UPDATE_ADD, fx_take_sum(back, 0), indices, given);
+    if (!axis)
+        return op_segment_reduce(b, (fx_segments){FX_SUM, .data = given, .ids = indices, .count = rows});
+    /* With the picks moved next to the batch axes, each batch has segments of its own. */
+    const fx_axes swap = {4, {0, 2, 1, 3}};
+    fx_axes picking = {0};
+    for (int at = batch_axes; at < fx_rank(b, indices); at++)
+        picking.at[picking.count++] = at;
+    fx_value *batches = count_of(b, back, 0, batch_axes), *outer = count_of(b, back, batch_axes, axis),
+             *inner = count_of(b, back, axis + 1, rank), *picks = op_count(b, indices, picking, FX_INT64);
+    fx_value *ids = op_add(b, op_reshape(b, op_int64(b, indices), FX_VALUES(batches, picks)),
+                           op_expand_dims(b, op_mul(b, op_positions(b, batches), rows), 1));
+    given = op_transpose(b, op_reshape(b, given, FX_VALUES(batches, outer, picks, inner)), swap);
+    given = op_segment_reduce(b, (fx_segments){FX_SUM, .data = given, .ids = ids, .count = op_mul(b, batches, rows)});
+    given = op_transpose(b, op_reshape(b, given, FX_VALUES(batches, rows, outer, inner)), swap);
+    return op_reshape(b, given, FX_VALUES(fx_recall_shape(back, 0)));
+}
+
+static fx_value *gather_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_gather_attributes *attributes = back->node->attributes;
+    fx_value *indices = fx_recall_input(back, 1);
+    int64_t batch_axes = attributes->batch_axes + (attributes->batch_axes < 0 ? fx_rank(b, indices) : 0);
+    return fx_ungather(b, back, back->given[0], indices, attributes->axis, (int)batch_axes);
+}
+
 const fx_op fx_op_gather = {
-    "gather",   0,          sizeof(fx_gather_attributes), sizeof(fx_gather),        gather_shape,
-    gather_run, .moves = 1, .element = gather_element,    .measure = gather_measure};
+    "gather",   0,          sizeof(fx_gather_attributes), sizeof(fx_gather),         gather_shape,
+    gather_run, .moves = 1, .element = gather_element,    .measure = gather_measure, .gradient = gather_gradient};
 
 fx_value *op_gather(fx_builder *b, fx_value *x, fx_value *indices, int64_t axis, int64_t batch_axes) {
     fx_expect_dense(b, x);
@@ -171,7 +211,13 @@ static fx_status gather_nd_run(fx_call *call) {
     return status;
 }
 
-const fx_op fx_op_gather_nd = {"gather_nd", 0, sizeof(bool), 0, gather_nd_shape, gather_nd_run, .moves = 1};
+static fx_value *gather_nd_gradient(fx_builder *b, fx_backward *back, int input) {
+    return op_scatter_nd(b, FX_UPDATE_ADD, fx_take_sum(back, 0), fx_recall_input(back, 1), back->given[0],
+                         *(const bool *)back->node->attributes);
+}
+
+const fx_op fx_op_gather_nd = {
+    "gather_nd", 0, sizeof(bool), 0, gather_nd_shape, gather_nd_run, .moves = 1, .gradient = gather_nd_gradient};
 
 static fx_value *gather_positions(fx_builder *b, fx_value *x, fx_value *indices, bool lenient) {
     fx_expect_dense(b, x);

@@ -45,3 +45,7 @@ fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t l
 typedef struct fx_gather_attributes {
     int64_t axis, batch_axes;
 } fx_gather_attributes;
+
+/* For gradient rules: the gradient of the first input, from that of what op_gather picked from it. */
+fx_value *fx_ungather(fx_builder *b, fx_backward *back, fx_value *given, fx_value *indices, int64_t along,
+                      int batch_axes);

@@ -84,7 +84,7 @@ static fx_status cholesky_run(fx_call *call) {
     return run_batch(call, factor_definite);
 }
 
-const fx_op fx_op_cholesky = {"cholesky", 0, 0, 0, cholesky_shape, cholesky_run};
+const fx_op fx_op_cholesky = {"cholesky", 0, 0, 0, cholesky_shape, cholesky_run, .gradient = fx_cholesky_gradient};
 
 static void expect_double(fx_builder *b, const fx_value *x) {
     if (fx_part_dtype(x->dtype) != FX_FLOAT64)
@@ -120,7 +120,7 @@ static fx_status lu_run(fx_call *call) {
     return run_batch(call, factor_any);
 }
 
-const fx_op fx_op_lu = {"lu", 0, sizeof(bool), 0, lu_shape, lu_run};
+const fx_op fx_op_lu = {"lu", 0, sizeof(bool), 0, lu_shape, lu_run, .gradient = fx_lu_gradient};
 
 fx_value **op_lu(fx_builder *b, fx_value *x, bool must_be_invertible) {
     expect_double(b, x);
@@ -154,7 +154,8 @@ static fx_status solve_run(fx_call *call) {
     return run_batch(call, substitute);
 }
 
-const fx_op fx_op_triangular_solve = {"triangular_solve", 0, sizeof(fx_triangle), 0, solve_shape, solve_run};
+const fx_op fx_op_triangular_solve = {"triangular_solve", 0,         sizeof(fx_triangle),          0,
+                                      solve_shape,        solve_run, .gradient = fx_solve_gradient};
 
 fx_value *op_triangular_solve(fx_builder *b, fx_value *matrix, fx_triangle triangle, fx_value *sides) {
     expect_double(b, matrix);

@@ -27,3 +27,7 @@ int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t
 /* ---- For those who read graphs ---- */
 
 extern const fx_op fx_op_cholesky, fx_op_lu, fx_op_triangular_solve;
+
+fx_value *fx_cholesky_gradient(fx_builder *b, fx_backward *back, int input);
+fx_value *fx_lu_gradient(fx_builder *b, fx_backward *back, int input);
+fx_value *fx_solve_gradient(fx_builder *b, fx_backward *back, int input);

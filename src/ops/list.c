@@ -4,6 +4,7 @@
 
 #include "graph/infer.h"
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/control.h"
 #include "ops/index.h"
 #include "ops/shape.h"
@@ -135,8 +136,14 @@ static fx_status unstack_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_list_unstack = {"list_unstack", FX_ANY_RANK | FX_ALLOCATES, 0, sizeof(fx_shape), unstack_shape,
-                                  unstack_run};
+static fx_value *unstack_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *items = op_list_resize(b, back->given[0], fx_recall_size(back, 0, 0));
+    fx_value *hint = op_slice_axis(b, fx_recall_shape(back, 0), 0, fx_integer(b, 1), NULL);
+    return op_list_stack(b, items, back->node->inputs[0]->dtype, hint);
+}
+
+const fx_op fx_op_list_unstack = {"list_unstack", FX_ANY_RANK | FX_ALLOCATES,  0, sizeof(fx_shape), unstack_shape,
+                                  unstack_run,    .gradient = unstack_gradient};
 
 fx_value *op_list_unstack(fx_builder *b, fx_value *x, fx_value *hint) {
     fx_expect_dense(b, x);
@@ -162,13 +169,20 @@ static fx_status get_run(fx_call *call) {
         FX_TRY(read_hint(call, 2, &shape));
         return fx_list_check_item(&out->shape, &shape);
     }
-    FX_TRY(common_shape(call, 2, false, &shape));
+    FX_TRY(read_hint(call, 2, &shape));
+    if (list->items[index].data || !fx_shape_is_fixed(&shape) || !fx_shape_fits(&shape, &list->declared))
+        FX_TRY(common_shape(call, 2, false, &shape));
     FX_TRY(fx_create_output(call, 0, &shape));
     memset(out->data, 0, fx_tensor_bytes(out));
     return FX_OK;
 }
 
-const fx_op fx_op_list_get = {"list_get", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, get_shape, get_run};
+static fx_value *get_gradient(fx_builder *b, fx_backward *back, int input) {
+    return op_list_add_item(b, fx_take_sum(back, 0), fx_recall_input(back, 1), back->given[0]);
+}
+
+const fx_op fx_op_list_get = {"list_get", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, get_shape,
+                              get_run,    .gradient = get_gradient};
 
 static void expect_list_of(fx_builder *b, const fx_value *list, fx_dtype dtype) {
     fx_expect_dtype(b, list, FX_LIST);
@@ -214,7 +228,15 @@ static fx_status set_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_list_set = {"list_set", FX_ANY_RANK | FX_ALLOCATES, sizeof(bool), 0, set_shape, set_run};
+static fx_value *set_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *index = fx_recall_input(back, 1);
+    if (!input)
+        return op_list_clear(b, back->given[0], index);
+    return op_list_get(b, back->given[0], back->node->inputs[input]->dtype, index, fx_recall_shape(back, input));
+}
+
+const fx_op fx_op_list_set = {"list_set", FX_ANY_RANK | FX_ALLOCATES, sizeof(bool), 0, set_shape,
+                              set_run,    .gradient = set_gradient};
 
 fx_value *op_list_set(fx_builder *b, fx_value *list, fx_value *index, fx_value *item, bool grow) {
     expect_list_of(b, list, item->dtype);
@@ -232,7 +254,13 @@ static fx_status resize_run(fx_call *call) {
                           &call->runtime->pool);
 }
 
-const fx_op fx_op_list_resize = {"list_resize", FX_ALLOCATES, 0, 0, resize_shape, resize_run};
+static fx_value *resize_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *kept = op_list_resize(b, back->given[0], fx_recall_input(back, 1));
+    return op_list_resize(b, kept, fx_recall_size(back, 0, 0));
+}
+
+const fx_op fx_op_list_resize = {
+    "list_resize", FX_ALLOCATES, 0, 0, resize_shape, resize_run, .gradient = resize_gradient};
 
 fx_value *op_list_resize(fx_builder *b, fx_value *list, fx_value *length) {
     fx_expect_dtype(b, list, FX_LIST);
@@ -276,7 +304,12 @@ static fx_status stack_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_list_stack = {"list_stack", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, stack_shape, stack_run};
+static fx_value *stack_gradient(fx_builder *b, fx_backward *back, int input) {
+    return op_list_unstack(b, back->given[0], fx_integer(b, -1));
+}
+
+const fx_op fx_op_list_stack = {"list_stack", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, stack_shape,
+                                stack_run,    .gradient = stack_gradient};
 
 fx_value *op_list_stack(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *hint) {
     expect_list_of(b, list, dtype);
@@ -318,7 +351,12 @@ static fx_status concat_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_list_concat = {"list_concat", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, concat_shape, concat_run};
+static fx_value *concat_gradient(fx_builder *b, fx_backward *back, int input) {
+    return op_list_split(b, back->given[0], fx_recall_output(back, 1));
+}
+
+const fx_op fx_op_list_concat = {"list_concat", FX_ANY_RANK | FX_DATA_SIZED, 0, 0, concat_shape,
+                                 concat_run,    .gradient = concat_gradient};
 
 fx_value **op_list_concat(fx_builder *b, fx_value *list, fx_dtype dtype, fx_value *hint) {
     expect_list_of(b, list, dtype);

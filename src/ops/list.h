@@ -39,8 +39,15 @@ fx_value *op_hint_of(fx_builder *b, fx_shape shape);
 fx_value *op_list_zeros(fx_builder *b, fx_value *list);
 fx_value *op_list_add(fx_builder *b, fx_value *list, fx_value *other);
 
+/* Add to the item at an index, and to those at a vector of indices. */
+fx_value *op_list_add_item(fx_builder *b, fx_value *list, fx_value *index, fx_value *item);
+fx_value *op_list_add_at(fx_builder *b, fx_value *list, fx_value *indices, fx_value *other);
+
+/* The list, with the items at an index or a vector of them no longer set. */
+fx_value *op_list_clear(fx_builder *b, fx_value *list, fx_value *indices);
+
 /* ---- For those who read graphs ---- */
 
 extern const fx_op fx_op_list_new, fx_op_list_unstack, fx_op_list_get, fx_op_list_set, fx_op_list_resize,
     fx_op_list_stack, fx_op_list_concat, fx_op_list_split, fx_op_list_pick, fx_op_list_put, fx_op_list_hint,
-    fx_op_list_zeros, fx_op_list_places;
+    fx_op_list_zeros, fx_op_list_places, fx_op_list_clear;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "graph/infer.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/list.h"
 #include "ops/shape.h"
@@ -45,7 +46,17 @@ static fx_status split_run(fx_call *call) {
     return at == rows ? FX_OK : fx_reject("lengths that sum to %" PRId64 " do not split %s", at, FX_SHAPE(&x->shape));
 }
 
-const fx_op fx_op_list_split = {"list_split", FX_ANY_RANK | FX_ALLOCATES, 0, 0, split_shape, split_run};
+static fx_value *split_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *lengths = fx_recall_input(back, 1), *shape = fx_recall_shape(back, 0);
+    fx_value *zeros = op_list_split(b, fx_tape_zeros(back->tape, back->node->inputs[0]), lengths);
+    fx_value *items = op_list_add(b, zeros, op_list_resize(b, back->given[0], op_size(b, lengths, 0)));
+    fx_value *hint = op_concat(
+        b, 0, FX_VALUES(fx_integers(b, 1, &(int64_t){-1}), op_slice_axis(b, shape, 0, fx_integer(b, 1), NULL)));
+    return op_list_concat(b, items, back->node->inputs[0]->dtype, hint)[0];
+}
+
+const fx_op fx_op_list_split = {"list_split", FX_ANY_RANK | FX_ALLOCATES, 0, 0, split_shape,
+                                split_run,    .gradient = split_gradient};
 
 fx_value *op_list_split(fx_builder *b, fx_value *x, fx_value *lengths) {
     fx_expect_dense(b, x);
@@ -71,7 +82,11 @@ static fx_status pick_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_list_pick = {"list_pick", FX_ALLOCATES, 0, 0, pick_shape, pick_run};
+static fx_value *pick_gradient(fx_builder *b, fx_backward *back, int input) {
+    return op_list_add_at(b, fx_take_sum(back, 0), fx_recall_input(back, 1), back->given[0]);
+}
+
+const fx_op fx_op_list_pick = {"list_pick", FX_ALLOCATES, 0, 0, pick_shape, pick_run, .gradient = pick_gradient};
 
 fx_value *op_list_pick(fx_builder *b, fx_value *list, fx_value *indices) {
     fx_expect_dtype(b, list, FX_LIST);
@@ -117,7 +132,11 @@ static fx_status put_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_list_put = {"list_put", FX_ALLOCATES, sizeof(bool), 0, put_shape, put_run};
+static fx_value *put_gradient(fx_builder *b, fx_backward *back, int input) {
+    return (input ? op_list_pick : op_list_clear)(b, back->given[0], fx_recall_input(back, 1));
+}
+
+const fx_op fx_op_list_put = {"list_put", FX_ALLOCATES, sizeof(bool), 0, put_shape, put_run, .gradient = put_gradient};
 
 fx_value *op_list_put(fx_builder *b, fx_value *list, fx_value *indices, fx_value *items, bool grow) {
     fx_expect_dtype(b, list, FX_LIST);

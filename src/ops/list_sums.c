@@ -1,4 +1,5 @@
 /* Lists as gradients. */
+#include "ops/backward.h"
 #include "ops/check.h"
 #include "ops/control.h"
 #include "ops/layout.h"
@@ -26,11 +27,36 @@ static fx_status zeros_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_list_zeros = {"list_zeros", FX_ALLOCATES, 0, 0, zeros_shape, zeros_run};
+static fx_value *zeros_gradient(fx_builder *b, fx_backward *back, int input) {
+    return NULL;
+}
+
+const fx_op fx_op_list_zeros = {"list_zeros", FX_ALLOCATES, 0, 0, zeros_shape, zeros_run, .gradient = zeros_gradient};
 
 fx_value *op_list_zeros(fx_builder *b, fx_value *list) {
     fx_expect_dtype(b, list, FX_LIST);
     return fx_emit(b, &fx_op_list_zeros, NULL, FX_LIST, FX_VALUES(list));
+}
+
+static fx_status clear_run(fx_call *call) {
+    fx_tensor *out = call->outputs[0];
+    FX_TRY(fx_list_revise(out, call->inputs[0], fx_owns_input(call, 0), out->count, &call->runtime->pool));
+    for (int64_t i = 0; i < call->inputs[1]->count; i++) {
+        int64_t index = fx_tensor_integer(call->inputs[1], i);
+        FX_TRY(fx_list_check_index(fx_list_of(out), index));
+        fx_tensor_release(&fx_list_of(out)->items[index], &call->runtime->pool);
+    }
+    return FX_OK;
+}
+
+static fx_value *clear_gradient(fx_builder *b, fx_backward *back, int input) {
+    return op_list_clear(b, back->given[0], fx_recall_input(back, 1));
+}
+
+const fx_op fx_op_list_clear = {"list_clear", FX_ALLOCATES, 0, 0, zeros_shape, clear_run, .gradient = clear_gradient};
+
+fx_value *op_list_clear(fx_builder *b, fx_value *list, fx_value *indices) {
+    return fx_emit(b, &fx_op_list_clear, NULL, FX_LIST, FX_VALUES(list, indices));
 }
 
 static fx_status set_places_shape(fx_call *call) {
@@ -58,6 +84,7 @@ const fx_op fx_op_list_places = {"list_places", FX_DATA_SIZED, 0, 0, set_places_
 
 typedef struct {
     fx_value *added, *places;
+    fx_value *indices; /* where each item goes, or NULL for its own place */
 } addition;
 
 enum { POSITION, SUMS, CARRIED };
@@ -67,15 +94,27 @@ static fx_value *has_more(fx_builder *b, fx_value **carried, void *context) {
 }
 
 /* The item that is added tells the shape of the zeros that stand for one that is not set. */
+fx_value *op_list_add_item(fx_builder *b, fx_value *list, fx_value *index, fx_value *item) {
+    fx_value *before = op_list_get(b, list, item->dtype, index, op_shape(b, item, FX_INT64));
+    return op_list_set(b, list, index, op_add(b, before, item), false);
+}
+
 static fx_value **add_item(fx_builder *b, fx_value **carried, void *context) {
     const addition *sum = context;
-    fx_dtype dtype = sum->added->items->dtype;
     fx_value **next = FX_NEW(b->arena, fx_value *, CARRIED), *place = op_take(b, sum->places, 0, carried[POSITION]);
-    fx_value *item = op_list_get(b, sum->added, dtype, place, fx_integer(b, -1));
-    fx_value *before = op_list_get(b, carried[SUMS], dtype, place, op_shape(b, item, FX_INT64));
+    fx_value *item = op_list_get(b, sum->added, sum->added->items->dtype, place, fx_integer(b, -1));
     next[POSITION] = op_add(b, carried[POSITION], fx_integer(b, 1));
-    next[SUMS] = op_list_set(b, carried[SUMS], place, op_add(b, before, item), false);
+    next[SUMS] = op_list_add_item(b, carried[SUMS], sum->indices ? op_take(b, sum->indices, 0, place) : place, item);
     return next;
+}
+
+static fx_value *add_items(fx_builder *b, fx_value *list, addition sum) {
+    return op_while(b, FX_VALUES(fx_integer(b, 0), list), &(fx_loop_parts){has_more, add_item, &sum})[SUMS];
+}
+
+fx_value *op_list_add_at(fx_builder *b, fx_value *list, fx_value *indices, fx_value *other) {
+    return add_items(b, list,
+                     (addition){other, fx_emit(b, &fx_op_list_places, NULL, FX_INT64, FX_VALUES(other)), indices});
 }
 
 fx_value *op_list_add(fx_builder *b, fx_value *list, fx_value *other) {
@@ -85,5 +124,5 @@ fx_value *op_list_add(fx_builder *b, fx_value *list, fx_value *other) {
     fx_value *places = fx_emit(b, &fx_op_list_places, NULL, FX_INT64, FX_VALUES(other));
     addition sum = {other, op_checked(b, places, op_equal(b, length, other_length),
                                       "the lists must be equally long, but the first has the length", length)};
-    return op_while(b, FX_VALUES(fx_integer(b, 0), list), &(fx_loop_parts){has_more, add_item, &sum})[SUMS];
+    return add_items(b, list, sum);
 }

@@ -85,6 +85,8 @@ typedef struct fx_fused {
 /* Sets the call's output to the broadcast of the program's inputs, and plans the run. */
 fx_status fx_fused_shape(fx_call *call, const fx_fused *fused, const fx_shape *const *shapes, fx_map_layout *layout);
 
+fx_value *fx_map_gradient(fx_builder *b, fx_backward *back, int input);
+
 /* What fx_op_map tells inference. */
 fx_dim fx_map_element(fx_call *call, int output, int64_t index);
 fx_dim fx_map_measure(fx_builder *b, fx_value *output, fx_aspect measure);

@@ -1,3 +1,4 @@
+#include "ops/backward.h"
 #include "ops/linear.h"
 #include "ops/product.h"
 #include "ops/shape.h"
@@ -115,8 +116,35 @@ static fx_status matmul_shape(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_matmul = {"matmul",         0, sizeof(fx_matmul_attributes), sizeof(fx_product_plan), matmul_shape,
-                            fx_product_op_run};
+static fx_value *as_matrix(fx_builder *b, fx_value *x) {
+    fx_axes rows = {0};
+    for (; rows.count < fx_rank(b, x) - 1; rows.count++)
+        rows.at[rows.count] = rows.count;
+    return rows.count == 1 ? x : op_reshape(b, x, FX_VALUES(op_count(b, x, rows, FX_INT64), op_size(b, x, -1)));
+}
+
+static fx_value *matmul_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_matmul_attributes *attributes = back->node->attributes;
+    const bool tx = attributes->transpose_x, ty = attributes->transpose_y;
+    fx_value *given = back->given[0], *other = fx_recall_input(back, !input);
+    if (input && !tx && back->node->inputs[1]->shape.rank == 2) {
+        /* All rows met one matrix, so one product sums over them. */
+        other = as_matrix(b, other);
+        given = as_matrix(b, given);
+        return ty ? op_matmul(b, given, other, true, false) : op_matmul(b, other, given, true, false);
+    }
+    fx_value *gradient = input ? (ty ? op_matmul(b, given, other, true, tx) : op_matmul(b, other, given, !tx, false))
+                               : (tx ? op_matmul(b, other, given, ty, true) : op_matmul(b, given, other, false, !ty));
+    return fx_unbroadcast(b, back, gradient, input, 2);
+}
+
+const fx_op fx_op_matmul = {"matmul",
+                            0,
+                            sizeof(fx_matmul_attributes),
+                            sizeof(fx_product_plan),
+                            matmul_shape,
+                            fx_product_op_run,
+                            .gradient = matmul_gradient};
 
 fx_value *op_matmul(fx_builder *b, fx_value *x, fx_value *y, bool transpose_x, bool transpose_y) {
     const fx_matmul_attributes attributes = {{0}, transpose_x, transpose_y};

@@ -1,5 +1,6 @@
 #include "graph/infer.h"
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/map.h"
@@ -90,8 +91,15 @@ static fx_dim pad_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
                                                                 fx_measure(b, fill, measure));
 }
 
-const fx_op fx_op_pad = {"pad",     FX_ALLOCATES, sizeof(fx_pad_mode), sizeof(pad_plan),
-                         pad_shape, pad_run,      .moves = 1 | 4,      .measure = pad_measure};
+static fx_value *pad_gradient(fx_builder *b, fx_backward *back, int input) {
+    if (input || *(const fx_pad_mode *)back->node->attributes != FX_PAD_CONSTANT)
+        return fx_moved_gradient(b, back, input);
+    return op_box(b, back->given[0], op_take(b, fx_recall_input(back, 1), 1, fx_integer(b, 0)),
+                  fx_recall_shape(back, 0));
+}
+
+const fx_op fx_op_pad = {"pad",   FX_ALLOCATES,   sizeof(fx_pad_mode),    sizeof(pad_plan),        pad_shape,
+                         pad_run, .moves = 1 | 4, .measure = pad_measure, .gradient = pad_gradient};
 
 fx_value *op_pad(fx_builder *b, fx_value *x, fx_value *paddings, fx_pad_mode mode, fx_value *fill) {
     fill = fill ? fill : op_like(b, x, 0);

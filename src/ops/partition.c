@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "graph/infer.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/map.h"
@@ -156,7 +157,16 @@ static fx_dim bincount_measure(fx_builder *b, fx_value *output, fx_aspect measur
     return all ? fx_shape_count(&inputs[0]->shape) : FX_DIM_NONE;
 }
 
-const fx_op fx_op_bincount = {"bincount", 0, 0, 0, bincount_shape, bincount_run, .measure = bincount_measure};
+static fx_value *bincount_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *given = back->given[0], *bins = op_int64(b, fx_recall_input(back, 0)), *size = op_size(b, given, -1);
+    const int last = fx_rank(b, bins) - 1;
+    /* One more bin, of zeros, serves those that are left out. */
+    fx_value *spare = op_reduce(b, FX_SUM, op_filled_like(b, given, 0), fx_one_axis(-1), true);
+    return op_gather(b, op_concat(b, -1, FX_VALUES(given, spare)), op_minimum(b, bins, size), last, last);
+}
+
+const fx_op fx_op_bincount = {
+    "bincount", 0, 0, 0, bincount_shape, bincount_run, .measure = bincount_measure, .gradient = bincount_gradient};
 
 fx_value *op_bincount(fx_builder *b, fx_value *x, fx_value *size, fx_value *weights) {
     if (!fx_is_integer(weights->dtype) && !fx_is_float(weights->dtype))

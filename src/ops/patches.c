@@ -1,4 +1,5 @@
 /* Cutting an image into the patches under a window, and adding patches back up, which transposes a convolution. */
+#include "ops/backward.h"
 #include "ops/image.h"
 #include "ops/index.h"
 #include "ops/product.h"
@@ -29,7 +30,16 @@ static fx_status patches_run(fx_call *call) {
     return run_on_window(call, fx_extract_patches);
 }
 
-const fx_op fx_op_patches = {"patches", 0, sizeof(fx_sliding), sizeof(fx_window), patches_shape, patches_run};
+static fx_value *patches_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *given = back->given[0];
+    given = op_reshape(b, given,
+                       FX_VALUES(op_leading_sizes(b, given, -2), fx_recall_input(back, 1), op_size(b, given, -1)));
+    fx_value *sums = op_add_patches(b, op_widen(b, given), fx_recall_shape(back, 0), back->node->attributes);
+    return op_cast(b, sums, given->dtype);
+}
+
+const fx_op fx_op_patches = {"patches",     0,           sizeof(fx_sliding),          sizeof(fx_window),
+                             patches_shape, patches_run, .gradient = patches_gradient};
 
 fx_value *op_patches(fx_builder *b, fx_value *x, const fx_sliding *sliding) {
     if (!fx_is_numeric(x->dtype))
@@ -72,8 +82,20 @@ static fx_status add_patches_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_add_patches = {"add_patches",  0, sizeof(fx_sliding), sizeof(fx_window), add_patches_shape,
-                                 add_patches_run};
+static fx_value *add_patches_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_sliding *sliding = back->node->attributes;
+    fx_value *given = back->given[0], *shape = fx_recall_shape(back, 0);
+    fx_value *window = op_slice_axis(b, shape, 0, fx_integer(b, sliding->axes + 1), fx_integer(b, -1));
+    return op_reshape(b, fx_emit(b, &fx_op_patches, sliding, given->dtype, FX_VALUES(given, window)), FX_VALUES(shape));
+}
+
+const fx_op fx_op_add_patches = {"add_patches",
+                                 0,
+                                 sizeof(fx_sliding),
+                                 sizeof(fx_window),
+                                 add_patches_shape,
+                                 add_patches_run,
+                                 .gradient = add_patches_gradient};
 
 fx_value *op_add_patches(fx_builder *b, fx_value *windows, fx_value *sizes, const fx_sliding *sliding) {
     fx_check_sliding(b, sliding, false);

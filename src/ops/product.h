@@ -79,6 +79,8 @@ fx_value *fx_emit_product(fx_builder *b, const fx_op *op, const void *attributes
 fx_status fx_slide(fx_call *call, const fx_sliding *sliding, const fx_shape *image, const fx_dim *taps, fx_shape *shape,
                    fx_window *window);
 
+fx_value *fx_dilation_gradient(fx_builder *b, fx_backward *back, int input);
+
 /* Raises unless every amount is in range; with `has_taps`, the window's size too. */
 void fx_check_sliding(fx_builder *b, const fx_sliding *sliding, bool has_taps);
 

@@ -5,6 +5,7 @@
 
 #include "graph/infer.h"
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/map.h"
@@ -209,7 +210,8 @@ static fx_status to_dense_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_ragged_to_dense = {"ragged_to_dense", 0, 0, 0, to_dense_shape, to_dense_run};
+const fx_op fx_op_ragged_to_dense = {
+    "ragged_to_dense", 0, 0, 0, to_dense_shape, to_dense_run, .gradient = fx_moved_gradient};
 
 fx_value *op_ragged_to_dense(fx_builder *b, const fx_ragged *x, fx_value *sizes, fx_value *fill) {
     fx_expect_dense(b, x->values);

@@ -3,7 +3,9 @@
 #include "graph/infer.h"
 #include "kernel/copy.h"
 #include "kernel/reduce.h"
+#include "ops/backward.h"
 #include "ops/map.h"
+#include "ops/order.h"
 #include "ops/shape.h"
 
 fx_status fx_axes_mask(const fx_axes *axes, int rank, uint32_t *mask) {
@@ -118,8 +120,54 @@ static fx_dim reduce_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return same ? fx_measure(b, output->node->inputs[0], measure) : FX_DIM_NONE;
 }
 
-const fx_op fx_op_reduce = {"reduce",     FX_ANY_RANK, sizeof(fx_reduce_attributes), sizeof(uint32_t),
-                            reduce_shape, reduce_run,  .element = reduce_element,    .measure = reduce_measure};
+static uint32_t reduced_axes(fx_builder *b, const fx_node *node) {
+    uint32_t mask = 0;
+    fx_check(b->arena,
+             fx_axes_mask(&((const fx_reduce_attributes *)node->attributes)->axes, fx_rank(b, node->inputs[0]), &mask));
+    return mask;
+}
+
+/* A value of the output's shape, made to broadcast to the input's. */
+static fx_value *with_reduced_axes(fx_builder *b, const fx_node *node, fx_value *y) {
+    if (((const fx_reduce_attributes *)node->attributes)->keep || !y->shape.rank)
+        return y;
+    for (uint32_t mask = reduced_axes(b, node); mask; mask &= mask - 1)
+        y = op_expand_dims(b, y, __builtin_ctz(mask));
+    return y;
+}
+
+static fx_value *reduce_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_reduce_attributes *attributes = back->node->attributes;
+    fx_value *given = with_reduced_axes(b, back->node, back->given[0]);
+    if (attributes->reduction == FX_SUM)
+        return op_broadcast(b, given, fx_recall_shape(back, 0));
+    fx_value *x = fx_recall_input(back, 0);
+    if (attributes->reduction != FX_PRODUCT) {
+        /* Equal extremes share it evenly. */
+        fx_value *hits =
+            op_cast(b, op_equal(b, x, with_reduced_axes(b, back->node, fx_recall_output(back, 0))), x->dtype);
+        return op_mul(b, hits, op_div(b, given, op_reduce(b, FX_SUM, hits, attributes->axes, true)));
+    }
+    /* The product of an element's others is that of those before it and those after it, which needs no division. */
+    x = op_conjugate(b, x);
+    for (uint32_t mask = reduced_axes(b, back->node); mask; mask &= mask - 1) {
+        int axis = __builtin_ctz(mask);
+        for (int reverse = 0; reverse < 2; reverse++)
+            given = op_mul(b, given, op_scan(b, FX_SCAN_PRODUCT, x, axis, true, reverse));
+        x = op_reduce(b, FX_PRODUCT, x, fx_one_axis(axis), true);
+    }
+    return given;
+}
+
+const fx_op fx_op_reduce = {"reduce",
+                            FX_ANY_RANK,
+                            sizeof(fx_reduce_attributes),
+                            sizeof(uint32_t),
+                            reduce_shape,
+                            reduce_run,
+                            .element = reduce_element,
+                            .measure = reduce_measure,
+                            .gradient = reduce_gradient};
 
 fx_value *op_reduce(fx_builder *b, fx_reduction reduction, fx_value *x, fx_axes axes, bool keep) {
     fx_reduce_attributes attributes = {fx_chosen_kernels()->reducer(reduction, fx_compute_dtype(x->dtype)), axes,

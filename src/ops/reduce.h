@@ -84,3 +84,5 @@ typedef struct fx_softmax_attributes {
     fx_softmax_rows rows;
     int64_t logarithm;
 } fx_softmax_attributes;
+
+fx_value *fx_segment_gradient(fx_builder *b, fx_backward *back, int input);

@@ -1,6 +1,7 @@
 /* Ops that repeat a whole tensor. */
 #include "graph/infer.h"
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/map.h"
@@ -69,8 +70,19 @@ static fx_status broadcast_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_broadcast = {"broadcast", FX_ANY_RANK | FX_ALLOCATES,  0, 0, broadcast_shape, repeat_run,
-                               .moves = 1,  .measure = broadcast_measure};
+static fx_value *broadcast_gradient(fx_builder *b, fx_backward *back, int input) {
+    return fx_unbroadcast(b, back, back->given[0], 0, 0);
+}
+
+const fx_op fx_op_broadcast = {"broadcast",
+                               FX_ANY_RANK | FX_ALLOCATES,
+                               0,
+                               0,
+                               broadcast_shape,
+                               repeat_run,
+                               .moves = 1,
+                               .measure = broadcast_measure,
+                               .gradient = broadcast_gradient};
 
 fx_value *op_broadcast(fx_builder *b, fx_value *x, fx_value *shape) {
     fx_expect_dense(b, x);
@@ -97,7 +109,34 @@ static fx_status tile_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_tile = {"tile", FX_ALLOCATES, 0, 0, tile_shape, repeat_run, .moves = 1, .measure = repeat_measure};
+static fx_value *tile_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_value *x = back->node->inputs[0];
+    fx_value *given = back->given[0], *multiples = op_int64(b, fx_recall_input(back, 1)), *outer[FX_MAX_RANK + 1];
+    const int rank = fx_rank(b, x);
+    outer[0] = fx_integer(b, 1);
+    for (int axis = 0; axis < rank; axis++)
+        outer[axis + 1] = op_mul(b, outer[axis], fx_tape_size(back->tape, back->node->outputs[0], axis));
+    /* From the last axis, so that what lies within one has the input's sizes already. */
+    fx_value *inner = outer[0];
+    for (int axis = rank; axis--;) {
+        inner = op_mul(b, inner, fx_recall_size(back, 0, axis));
+        if (x->shape.dims[axis] == back->node->outputs[0]->shape.dims[axis])
+            continue;
+        given = op_reshape(b, given, FX_VALUES(outer[axis], op_take(b, multiples, 0, fx_integer(b, axis)), inner));
+        given = op_reduce(b, FX_SUM, given, fx_one_axis(1), false);
+    }
+    return op_reshape(b, given, FX_VALUES(fx_recall_shape(back, 0)));
+}
+
+const fx_op fx_op_tile = {"tile",
+                          FX_ALLOCATES,
+                          0,
+                          0,
+                          tile_shape,
+                          repeat_run,
+                          .moves = 1,
+                          .measure = repeat_measure,
+                          .gradient = tile_gradient};
 
 fx_value *op_tile(fx_builder *b, fx_value *x, fx_value *multiples) {
     fx_expect_dense(b, x);

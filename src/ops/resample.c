@@ -1,6 +1,7 @@
 /* Resizing, cropping and projecting images. Each op's first two inputs are the images and the size wanted. */
 #include <math.h>
 
+#include "ops/backward.h"
 #include "ops/image.h"
 #include "ops/index.h"
 #include "ops/product.h"
@@ -63,7 +64,37 @@ static fx_status resize_run(fx_call *call) {
     return fx_resize(&images, call->attributes, scale, scale ? call->inputs[3]->data : NULL, call->runtime->threads);
 }
 
-const fx_op fx_op_resize = {"resize", 0, sizeof(fx_resizing), 0, resize_shape, resize_run};
+/* Resizing an identity matrix gives the matrix for one axis. `scale` and `shift` are NULL unless it is filtered. */
+static fx_value *transposed_resize(fx_builder *b, fx_value *y, fx_value *size, const fx_resizing *how, fx_value *scale,
+                                   fx_value *shift) {
+    fx_value **sides = op_unstack(b, op_int64(b, size_input(b, size)), 0, 2), *one = fx_integer(b, 1);
+    fx_value *x = op_cast(b, image_input(b, y, true), y->dtype == FX_FLOAT32 ? FX_FLOAT32 : FX_FLOAT64);
+    for (int i = 0; i < 2; i++) {
+        fx_value *pixels = op_range(b, fx_integer(b, 0), sides[i], one), *resized = op_size(b, x, i + 1);
+        fx_value *identity = op_equal(b, op_reshape(b, pixels, FX_VALUES(one, sides[i], one, one)), pixels);
+        fx_value *inputs[4] = {op_cast(b, identity, FX_FLOAT32),
+                               size_input(b, op_stack(b, 0, FX_VALUES(resized, one)))};
+        if (scale) {
+            inputs[2] = op_stack(b, 0, FX_VALUES(op_take(b, scale, 0, fx_integer(b, i)), op_like(b, scale, 1)));
+            inputs[3] = op_stack(b, 0, FX_VALUES(op_take(b, shift, 0, fx_integer(b, i)), op_like(b, shift, 0)));
+        }
+        fx_value *matrix = fx_emit(b, &fx_op_resize, how, FX_FLOAT32, scale ? 4 : 2, inputs);
+        matrix = op_cast(b, op_reshape(b, matrix, FX_VALUES(resized, sides[i])), x->dtype);
+        x = op_einsum(b, i ? "nhwc,wx->nhxc" : "nhwc,hy->nywc", FX_VALUES(x, matrix));
+    }
+    return op_cast(b, x, y->dtype);
+}
+
+static fx_value *resize_gradient(fx_builder *b, fx_backward *back, int input) {
+    const bool filtered = back->node->input_count > 2;
+    if (input)
+        fx_refuse_gradient(b, "the scale or shift of a resize");
+    fx_value *size = op_stack(b, 0, FX_VALUES(fx_recall_size(back, 0, 1), fx_recall_size(back, 0, 2)));
+    return transposed_resize(b, back->given[0], size, back->node->attributes,
+                             filtered ? fx_recall_input(back, 2) : NULL, filtered ? fx_recall_input(back, 3) : NULL);
+}
+
+const fx_op fx_op_resize = {"resize", 0, sizeof(fx_resizing), 0, resize_shape, resize_run, .gradient = resize_gradient};
 
 fx_value *op_resize(fx_builder *b, fx_value *x, fx_value *size, fx_resize_method method, fx_corners corners) {
     x = image_input(b, x, method == FX_RESIZE_NEAREST);
@@ -73,17 +104,7 @@ fx_value *op_resize(fx_builder *b, fx_value *x, fx_value *size, fx_resize_method
 /* Along each axis a resize is a matrix, which is what it makes of the identity. */
 fx_value *op_transposed_resize(fx_builder *b, fx_value *y, fx_value *size, fx_resize_method method,
                                fx_corners corners) {
-    fx_value **sides = op_unstack(b, op_int64(b, size_input(b, size)), 0, 2), *one = fx_integer(b, 1);
-    fx_value *x = op_cast(b, image_input(b, y, true), y->dtype == FX_FLOAT32 ? FX_FLOAT32 : FX_FLOAT64);
-    for (int i = 0; i < 2; i++) {
-        fx_value *pixels = op_range(b, fx_integer(b, 0), sides[i], one), *resized = op_size(b, x, i + 1);
-        fx_value *identity = op_equal(b, op_reshape(b, pixels, FX_VALUES(one, sides[i], one, one)), pixels);
-        fx_value *matrix =
-            op_resize(b, op_cast(b, identity, FX_FLOAT32), op_stack(b, 0, FX_VALUES(resized, one)), method, corners);
-        matrix = op_cast(b, op_reshape(b, matrix, FX_VALUES(resized, sides[i])), x->dtype);
-        x = op_einsum(b, i ? "nhwc,wx->nhxc" : "nhwc,hy->nywc", FX_VALUES(x, matrix));
-    }
-    return op_cast(b, x, y->dtype);
+    return transposed_resize(b, y, size, &(fx_resizing){method, corners}, NULL, NULL);
 }
 
 fx_value *op_filtered_resize(fx_builder *b, fx_value *x, fx_value *size, fx_value *scale, fx_value *shift,

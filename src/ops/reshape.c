@@ -1,4 +1,5 @@
 /* Ops that give the same elements another shape. */
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/shape.h"
 
@@ -53,8 +54,15 @@ static fx_status reshape_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_reshape = {"reshape",  FX_ANY_RANK | FX_ALLOCATES,    0, 0, reshape_shape, fx_run_view,
-                             .moves = 1, .measure = fx_measure_of_input};
+const fx_op fx_op_reshape = {"reshape",
+                             FX_ANY_RANK | FX_ALLOCATES,
+                             0,
+                             0,
+                             reshape_shape,
+                             fx_run_view,
+                             .moves = 1,
+                             .measure = fx_measure_of_input,
+                             .gradient = fx_reshaped_gradient};
 
 fx_value *op_reshape(fx_builder *b, fx_value *x, int count, fx_value *const *parts) {
     fx_value **inputs = FX_NEW(b->arena, fx_value *, count + 1);
@@ -79,8 +87,19 @@ static fx_status expand_dims_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_expand_dims = {"expand_dims",     FX_ALLOCATES, sizeof(int64_t), 0,
-                                 expand_dims_shape, fx_run_view,  .moves = 1,      .measure = fx_measure_of_input};
+static fx_value *expand_dims_gradient(fx_builder *b, fx_backward *back, int input) {
+    return op_squeeze(b, back->given[0], fx_one_axis(*(const int64_t *)back->node->attributes));
+}
+
+const fx_op fx_op_expand_dims = {"expand_dims",
+                                 FX_ALLOCATES,
+                                 sizeof(int64_t),
+                                 0,
+                                 expand_dims_shape,
+                                 fx_run_view,
+                                 .moves = 1,
+                                 .measure = fx_measure_of_input,
+                                 .gradient = expand_dims_gradient};
 
 fx_value *op_expand_dims(fx_builder *b, fx_value *x, int64_t axis) {
     fx_expect_dense(b, x);
@@ -105,8 +124,15 @@ static fx_status squeeze_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_squeeze = {"squeeze",     FX_ALLOCATES, sizeof(fx_axes), 0,
-                             squeeze_shape, fx_run_view,  .moves = 1,      .measure = fx_measure_of_input};
+const fx_op fx_op_squeeze = {"squeeze",
+                             FX_ALLOCATES,
+                             sizeof(fx_axes),
+                             0,
+                             squeeze_shape,
+                             fx_run_view,
+                             .moves = 1,
+                             .measure = fx_measure_of_input,
+                             .gradient = fx_reshaped_gradient};
 
 fx_value *op_squeeze(fx_builder *b, fx_value *x, fx_axes axes) {
     fx_expect_dense(b, x);

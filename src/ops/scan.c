@@ -1,4 +1,7 @@
+#include <math.h>
+
 #include "graph/infer.h"
+#include "ops/backward.h"
 #include "ops/map.h"
 #include "ops/order.h"
 #include "ops/sequence.h"
@@ -36,8 +39,47 @@ static fx_dim scan_element(fx_call *call, int output, int64_t index) {
     return total;
 }
 
-const fx_op fx_op_scan = {"scan",     0,        sizeof(fx_scan_attributes), sizeof(int),
-                          scan_shape, scan_run, .element = scan_element,    .measure = fx_sequence_extreme};
+static fx_value *scan_back(fx_builder *b, const fx_scan_attributes *along, fx_scan_kind kind, fx_value *x) {
+    return op_scan(b, kind, x, along->axis, along->exclusive, !along->reverse);
+}
+
+/* The sum of given * exp(x - y) over the results that x is part of, where `given` is positive, by way of logarithms. */
+static fx_value *positive_shares(fx_builder *b, const fx_scan_attributes *along, fx_value *given, fx_value *x,
+                                 fx_value *y) {
+    fx_value *counts = op_minimum(b, op_less(b, op_like(b, x, 0), given), op_less(b, op_like(b, x, -INFINITY), y));
+    fx_value *terms = op_sub(b, op_unary(b, FX_LOG, op_harmless_unless(b, counts, given)), y);
+    terms = op_select(b, counts, terms, op_like(b, x, -INFINITY));
+    return op_unary(b, FX_EXP, op_add(b, x, scan_back(b, along, FX_SCAN_LOG_SUM_EXP, terms)));
+}
+
+static fx_value *scan_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_scan_attributes *along = back->node->attributes;
+    fx_value *given = back->given[0];
+    if (along->kind == FX_SCAN_SUM)
+        return scan_back(b, along, FX_SCAN_SUM, given);
+    fx_value *x = op_conjugate(b, fx_recall_input(back, 0)), *y = op_conjugate(b, fx_recall_output(back, 0));
+    if (along->kind == FX_SCAN_LOG_SUM_EXP)
+        return op_sub(b, positive_shares(b, along, given, x, y),
+                      positive_shares(b, along, op_unary(b, FX_NEG, given), x, y));
+    /* Dividing an element out fails for 0. Only the first of those has a gradient, from the products without it. */
+    fx_value *one = op_like(b, x, 1), *zero = op_equal(b, x, op_like(b, x, 0));
+    fx_value *seen = op_scan(b, FX_SCAN_SUM, op_cast(b, zero, FX_INT64), along->axis, true, along->reverse);
+    fx_value *first = op_minimum(b, zero, op_equal(b, seen, fx_integer(b, 0)));
+    fx_value *without =
+        op_scan(b, FX_SCAN_PRODUCT, op_select(b, first, one, x), along->axis, along->exclusive, along->reverse);
+    return op_select(b, first, scan_back(b, along, FX_SCAN_SUM, op_mul(b, given, without)),
+                     op_div(b, scan_back(b, along, FX_SCAN_SUM, op_mul(b, given, y)), op_select(b, zero, one, x)));
+}
+
+const fx_op fx_op_scan = {"scan",
+                          0,
+                          sizeof(fx_scan_attributes),
+                          sizeof(int),
+                          scan_shape,
+                          scan_run,
+                          .element = scan_element,
+                          .measure = fx_sequence_extreme,
+                          .gradient = scan_gradient};
 
 fx_value *op_scan(fx_builder *b, fx_scan_kind kind, fx_value *x, int64_t axis, bool exclusive, bool reverse) {
     if (!fx_can_scan(kind, fx_compute_dtype(x->dtype)))

@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/map.h"
@@ -130,10 +131,43 @@ static fx_status scatter_run(fx_call *call) {
     return status;
 }
 
-const fx_op fx_op_scatter = {"scatter",   FX_ALLOCATES,  sizeof(fx_scatter_attributes), 0, scatter_shape,
-                             scatter_run, .moves = 1 | 4};
+static fx_value *scatter(fx_builder *b, fx_scatter_attributes attributes, fx_value *x, fx_value *indices,
+                         fx_value *updates);
+
+static fx_value *picked_from(fx_builder *b, fx_addressing by, fx_value *x, fx_value *indices) {
+    if (by == FX_BY_ROW)
+        return op_gather(b, x, indices, 0, 0);
+    return (by == FX_BY_POSITION ? op_gather_nd : op_gather_nd_or_zero)(b, x, indices);
+}
+
+/* An element and the updates that equal the result share its gradient evenly. */
+static fx_value *extreme_gradient(fx_builder *b, fx_backward *back, int input, fx_addressing by, fx_value *indices) {
+    fx_value *y = fx_recall_output(back, 0), *stayed = op_cast(b, op_equal(b, fx_recall_input(back, 0), y), y->dtype);
+    fx_value *won = op_cast(b, op_equal(b, fx_recall_input(back, 2), picked_from(b, by, y, indices)), y->dtype);
+    fx_value *share =
+        op_div(b, back->given[0], scatter(b, (fx_scatter_attributes){FX_UPDATE_ADD, by}, stayed, indices, won));
+    return input ? op_mul(b, won, picked_from(b, by, share, indices)) : op_mul(b, stayed, share);
+}
+
+static fx_value *scatter_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_scatter_attributes *attributes = back->node->attributes;
+    fx_value *given = back->given[0], *indices = fx_recall_input(back, 1);
+    if (attributes->how >= FX_UPDATE_MIN)
+        return extreme_gradient(b, back, input, attributes->addressing, indices);
+    if (attributes->how >= FX_UPDATE_MUL)
+        fx_refuse_gradient(b, "a scatter that multiplies or divides");
+    if (!input && attributes->how != FX_UPDATE_SET)
+        return given;
+    if (!input)
+        return scatter(b, *attributes, given, indices, fx_tape_zeros(back->tape, back->node->inputs[2]));
+    given = picked_from(b, attributes->addressing, given, indices);
+    return attributes->how == FX_UPDATE_SUB ? op_unary(b, FX_NEG, given) : given;
+}
+
+const fx_op fx_op_scatter = {"scatter",   FX_ALLOCATES,   sizeof(fx_scatter_attributes), 0, scatter_shape,
+                             scatter_run, .moves = 1 | 4, .gradient = scatter_gradient};
 const fx_op fx_op_scatter_combine = {"scatter_combine", FX_ALLOCATES, sizeof(fx_scatter_attributes), 0,
-                                     scatter_shape,     scatter_run};
+                                     scatter_shape,     scatter_run,  .gradient = scatter_gradient};
 
 static fx_value *scatter(fx_builder *b, fx_scatter_attributes attributes, fx_value *x, fx_value *indices,
                          fx_value *updates) {

@@ -151,7 +151,8 @@ static fx_status segment_run(fx_call *call) {
     return attributes->scaling ? scale_segments(call, segments, work.job.width) : FX_OK;
 }
 
-const fx_op fx_op_segment_reduce = {"segment_reduce", 0, sizeof(fx_segment_attributes), 0, segment_shape, segment_run};
+const fx_op fx_op_segment_reduce = {"segment_reduce", 0,           sizeof(fx_segment_attributes),  0,
+                                    segment_shape,    segment_run, .gradient = fx_segment_gradient};
 
 static fx_value *greatest_id_plus_one(fx_builder *b, fx_value *ids) {
     fx_value *greatest = op_int64(b, op_reduce(b, FX_MAX, ids, (fx_axes){FX_EVERY_AXIS}, false));

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "graph/infer.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 
 static fx_status store_size(fx_tensor *out, int index, int64_t size) {
@@ -94,8 +95,8 @@ static fx_status ensure_shape_shape(fx_call *call) {
 }
 
 const fx_op fx_op_ensure_shape = {
-    "ensure_shape", FX_ANY_RANK | FX_ALLOCATES,    sizeof(fx_wanted_shape), 0, ensure_shape_shape, fx_run_view,
-    .moves = 1,     .measure = fx_measure_of_input};
+    "ensure_shape", FX_ANY_RANK | FX_ALLOCATES,     sizeof(fx_wanted_shape),     0, ensure_shape_shape, fx_run_view,
+    .moves = 1,     .measure = fx_measure_of_input, .gradient = fx_same_gradient};
 
 fx_value *op_ensure_shape(fx_builder *b, fx_value *x, const fx_shape *shape) {
     fx_wanted_shape wanted = {shape->rank};
@@ -134,8 +135,15 @@ static fx_status ensure_size_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_ensure_size = {"ensure_size",     FX_ALLOCATES, sizeof(int64_t), 0,
-                                 ensure_size_shape, fx_run_view,  .moves = 1,      .measure = fx_measure_of_input};
+const fx_op fx_op_ensure_size = {"ensure_size",
+                                 FX_ALLOCATES,
+                                 sizeof(int64_t),
+                                 0,
+                                 ensure_size_shape,
+                                 fx_run_view,
+                                 .moves = 1,
+                                 .measure = fx_measure_of_input,
+                                 .gradient = fx_same_gradient};
 
 fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *size) {
     int rank = x->shape.rank;

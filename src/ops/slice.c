@@ -3,6 +3,7 @@
 
 #include "graph/infer.h"
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/scatter.h"
@@ -161,9 +162,34 @@ static fx_dim slice_measure(fx_builder *b, fx_value *output, fx_aspect measure) 
     return fx_sequence_extreme(b, output, measure);
 }
 
-const fx_op fx_op_strided_slice = {
-    "strided_slice", FX_ALLOCATES, sizeof(fx_slice_masks),   sizeof(slice_plan),      strided_slice_shape,
-    slice_run,       .moves = 1,   .element = slice_element, .measure = slice_measure};
+/* The bounds are begin, end and strides. The value has as many elements as the slice. */
+static fx_value *replace_slice(fx_builder *b, fx_value *x, fx_value *const *bounds, const fx_slice_masks *masks,
+                               fx_value *value) {
+    return fx_emit(b, &fx_op_strided_update, masks, x->dtype, FX_VALUES(x, bounds[0], bounds[1], bounds[2], value));
+}
+
+static fx_value *add_to_slice(fx_builder *b, fx_backward *back, fx_value *const *bounds, const fx_slice_masks *masks) {
+    fx_value *part = back->given[0];
+    if (back->sum)
+        part = op_add(b, part, op_strided_slice(b, back->sum, bounds[0], bounds[1], bounds[2], *masks));
+    return replace_slice(b, fx_take_sum(back, 0), bounds, masks, part);
+}
+
+static fx_value *strided_slice_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *bounds[] = {fx_recall_input(back, 1), fx_recall_input(back, 2), fx_recall_input(back, 3)};
+    return add_to_slice(b, back, bounds, back->node->attributes);
+}
+
+const fx_op fx_op_strided_slice = {"strided_slice",
+                                   FX_ALLOCATES,
+                                   sizeof(fx_slice_masks),
+                                   sizeof(slice_plan),
+                                   strided_slice_shape,
+                                   slice_run,
+                                   .moves = 1,
+                                   .element = slice_element,
+                                   .measure = slice_measure,
+                                   .gradient = strided_slice_gradient};
 
 fx_value *op_strided_slice(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
                            fx_slice_masks masks) {
@@ -196,9 +222,18 @@ static fx_status strided_update_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_strided_update = {"strided_update",   FX_ALLOCATES,         sizeof(fx_slice_masks),
-                                    sizeof(slice_plan), strided_update_shape, strided_update_run,
-                                    .moves = 1 | 16};
+static fx_value *strided_update_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_slice_masks *masks = back->node->attributes;
+    fx_value *bounds[] = {fx_recall_input(back, 1), fx_recall_input(back, 2), fx_recall_input(back, 3)};
+    if (!input)
+        return replace_slice(b, back->given[0], bounds, masks, fx_tape_zeros(back->tape, back->node->inputs[4]));
+    fx_value *part = op_strided_slice(b, back->given[0], bounds[0], bounds[1], bounds[2], *masks);
+    return op_reshape(b, part, FX_VALUES(fx_recall_shape(back, input)));
+}
+
+const fx_op fx_op_strided_update = {
+    "strided_update",     FX_ALLOCATES,       sizeof(fx_slice_masks), sizeof(slice_plan),
+    strided_update_shape, strided_update_run, .moves = 1 | 16,        .gradient = strided_update_gradient};
 
 fx_value *op_strided_update(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
                             fx_slice_masks masks, fx_value *value) {
@@ -254,6 +289,12 @@ static fx_status box_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
+static fx_value *box_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *begin = op_int64(b, fx_recall_input(back, 1));
+    fx_value *end = op_add(b, begin, fx_tape_shape(back->tape, back->node->outputs[0]));
+    return add_to_slice(b, back, (fx_value *[]){begin, end, op_filled_like(b, begin, 1)}, &(fx_slice_masks){0});
+}
+
 const fx_op fx_op_box = {"box",
                          FX_ALLOCATES,
                          0,
@@ -262,7 +303,8 @@ const fx_op fx_op_box = {"box",
                          slice_run,
                          .moves = 1,
                          .element = slice_element,
-                         .measure = slice_measure};
+                         .measure = slice_measure,
+                         .gradient = box_gradient};
 
 fx_value *op_box(fx_builder *b, fx_value *x, fx_value *begin, fx_value *size) {
     fx_expect_dense(b, x);

@@ -1,4 +1,5 @@
 #include "base/threads.h"
+#include "ops/backward.h"
 #include "ops/map.h"
 #include "ops/reduce.h"
 
@@ -25,7 +26,15 @@ static fx_status softmax_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_softmax = {"softmax", 0, sizeof(fx_softmax_attributes), 0, softmax_shape, softmax_run};
+static fx_value *softmax_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *given = back->given[0], *y = fx_recall_output(back, 0);
+    if (((const fx_softmax_attributes *)back->node->attributes)->logarithm)
+        return op_sub(b, given, op_mul(b, op_unary(b, FX_EXP, y), op_reduce(b, FX_SUM, given, fx_one_axis(-1), true)));
+    return op_mul(b, y, op_sub(b, given, op_reduce(b, FX_SUM, op_mul(b, given, y), fx_one_axis(-1), true)));
+}
+
+const fx_op fx_op_softmax = {"softmax",     0,           sizeof(fx_softmax_attributes), 0,
+                             softmax_shape, softmax_run, .gradient = softmax_gradient};
 
 fx_value *op_softmax(fx_builder *b, fx_value *x, bool logarithm) {
     fx_softmax_attributes attributes = {fx_chosen_kernels()->softmax(fx_compute_dtype(x->dtype)), logarithm};

@@ -6,6 +6,7 @@
 #include "graph/infer.h"
 #include "kernel/kernels.h"
 #include "kernel/order_loops.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/map.h"
 #include "ops/order.h"
@@ -141,7 +142,12 @@ static fx_dim top_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     return kept ? fx_measure(b, x, measure) : FX_DIM_NONE;
 }
 
-const fx_op fx_op_top = {"top", 0, 0, 0, top_shape, top_run, .measure = top_measure};
+static fx_value *top_gradient(fx_builder *b, fx_backward *back, int input) {
+    const int last = fx_rank(b, back->node->inputs[0]) - 1;
+    return fx_ungather(b, back, back->given[0], fx_recall_output(back, 1), last, last);
+}
+
+const fx_op fx_op_top = {"top", 0, 0, 0, top_shape, top_run, .measure = top_measure, .gradient = top_gradient};
 
 fx_value **op_top(fx_builder *b, fx_value *x, fx_value *k) {
     fx_value *wide = ordered(b, x);

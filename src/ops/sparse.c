@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/shape.h"
 
@@ -207,7 +208,8 @@ static fx_status fill_run(fx_call *call) {
     return status;
 }
 
-const fx_op fx_op_sparse_fill_empty_rows = {"sparse_fill_empty_rows", FX_DATA_SIZED, 0, 0, fill_shape, fill_run};
+const fx_op fx_op_sparse_fill_empty_rows = {"sparse_fill_empty_rows",     FX_DATA_SIZED, 0, 0, fill_shape, fill_run,
+                                            .gradient = fx_moved_gradient};
 
 fx_value **op_sparse_fill_empty_rows(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape,
                                      fx_value *fill) {
@@ -283,7 +285,8 @@ static fx_status to_dense_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_sparse_to_dense = {"sparse_to_dense", FX_ANY_RANK, sizeof(bool), 0, to_dense_shape, to_dense_run};
+const fx_op fx_op_sparse_to_dense = {
+    "sparse_to_dense", FX_ANY_RANK, sizeof(bool), 0, to_dense_shape, to_dense_run, .gradient = fx_moved_gradient};
 
 fx_value *op_sparse_to_dense(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape, fx_value *fill,
                              bool ordered) {

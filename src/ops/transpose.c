@@ -1,6 +1,8 @@
 #include "kernel/copy.h"
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/layout.h"
+#include "ops/scatter.h"
 #include "ops/shape.h"
 
 static fx_status transpose_shape(fx_call *call) {
@@ -44,9 +46,21 @@ static fx_status transpose_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_transpose = {
-    "transpose", FX_ANY_RANK | FX_ALLOCATES,    0, sizeof(fx_shape), transpose_shape, transpose_run,
-    .moves = 1,  .measure = fx_measure_of_input};
+static fx_value *transpose_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *order = fx_recall_input(back, 1), *rank = op_size(b, order, 0), *axes = op_positions(b, rank);
+    return op_permute(b, back->given[0],
+                      op_scatter(b, FX_UPDATE_SET, axes, op_binary(b, FX_FLOOR_MOD, order, rank), axes));
+}
+
+const fx_op fx_op_transpose = {"transpose",
+                               FX_ANY_RANK | FX_ALLOCATES,
+                               0,
+                               sizeof(fx_shape),
+                               transpose_shape,
+                               transpose_run,
+                               .moves = 1,
+                               .measure = fx_measure_of_input,
+                               .gradient = transpose_gradient};
 
 fx_value *op_permute(fx_builder *b, fx_value *x, fx_value *order) {
     fx_expect_dense(b, x);

@@ -1,6 +1,7 @@
 /* Convolution and pooling. */
 #include <inttypes.h>
 
+#include "ops/backward.h"
 #include "ops/index.h"
 #include "ops/product.h"
 #include "ops/shape.h"
@@ -126,8 +127,20 @@ static fx_status convolution_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_convolution = {
-    "convolution", 0, sizeof(fx_convolution_attributes), sizeof(convolution_plan), convolution_shape, convolution_run};
+static fx_value *convolution_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_sliding *sliding = &((const fx_convolution_attributes *)back->node->attributes)->sliding;
+    fx_value *other = fx_recall_input(back, !input), *sizes = fx_recall_shape(back, input);
+    return input ? op_convolution_filter(b, other, back->given[0], sizes, sliding)
+                 : op_transposed_convolution(b, back->given[0], other, sizes, sliding);
+}
+
+const fx_op fx_op_convolution = {"convolution",
+                                 0,
+                                 sizeof(fx_convolution_attributes),
+                                 sizeof(convolution_plan),
+                                 convolution_shape,
+                                 convolution_run,
+                                 .gradient = convolution_gradient};
 
 /* Where each channel has a few outputs of its own, as many copies of it make the convolution depthwise. */
 static fx_value *repeat_channels(fx_builder *b, fx_value *x, const fx_shape *filter) {
@@ -171,7 +184,18 @@ static fx_status pool_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_pool = {"pool", 0, sizeof(fx_pool_attributes), sizeof(fx_window), pool_shape, pool_run};
+static fx_value *pool_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_pool_attributes *attributes = back->node->attributes;
+    if (attributes->operation == FX_WINDOW_MEAN)
+        return op_transposed_mean_pool(b, back->given[0], fx_recall_shape(back, 0), &attributes->sliding);
+    if (attributes->operation == FX_WINDOW_MAX_PLUS)
+        return fx_dilation_gradient(b, back, input);
+    fx_value *x = fx_recall_input(back, 0);
+    return op_unpool(b, x, op_max_pool_positions(b, x, &attributes->sliding, true), back->given[0]);
+}
+
+const fx_op fx_op_pool = {"pool",     0,        sizeof(fx_pool_attributes), sizeof(fx_window),
+                          pool_shape, pool_run, .gradient = pool_gradient};
 
 static fx_value *emit_pool(fx_builder *b, fx_window_operation operation, fx_value *x, fx_value *filter,
                            const fx_sliding *sliding) {

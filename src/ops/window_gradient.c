@@ -1,7 +1,11 @@
 /* Where a max pool finds its maxima, and how pools pass gradients back. All are composites over patches. */
+#include <math.h>
+
 #include "kernel/reduce.h"
+#include "ops/backward.h"
 #include "ops/image.h"
 #include "ops/index.h"
+#include "ops/order.h"
 #include "ops/product.h"
 
 /* Positions count from 1 at first, so that the padding, which patches fill with 0, can be told apart. */
@@ -50,4 +54,21 @@ fx_value *op_transposed_mean_pool(fx_builder *b, fx_value *y, fx_value *sizes, c
     shares = op_reshape(b, shares, FX_VALUES(pixels, fx_integers(b, axes, (int64_t[]){1, 1, 1}), channels));
     shares = op_broadcast(b, shares, op_concat(b, 0, FX_VALUES(pixels, fx_integers(b, axes, sliding->taps), channels)));
     return op_cast(b, op_add_patches(b, shares, sizes, sliding), dtype);
+}
+
+/* Each window's gradient goes to the first tap that has its maximum. */
+fx_value *fx_dilation_gradient(fx_builder *b, fx_backward *back, int input) {
+    const fx_sliding *sliding = &((const fx_pool_attributes *)back->node->attributes)->sliding;
+    fx_value *x = fx_recall_input(back, 0), *filter = fx_recall_input(back, 1), *given = back->given[0];
+    fx_value *window = op_leading_sizes(b, filter, -1), *zero = op_like(b, x, 0);
+    fx_value *taps = fx_emit(b, &fx_op_patches, sliding, x->dtype, FX_VALUES(x, window));
+    fx_value *inside = fx_emit(b, &fx_op_patches, sliding, x->dtype, FX_VALUES(op_filled_like(b, x, 1), window));
+    taps = op_add(b, taps, op_reshape(b, filter, FX_VALUES(op_trailing_sizes(b, taps, -2))));
+    taps = op_select(b, op_less(b, zero, inside), taps, op_like(b, x, -INFINITY));
+    fx_value *first = op_equal(b, op_expand_dims(b, op_extreme_position(b, taps, -2, true), -2),
+                               op_expand_dims(b, op_positions(b, op_size(b, taps, -2)), 1));
+    fx_value *windows = op_reshape(b, op_select(b, first, op_expand_dims(b, given, -2), zero),
+                                   FX_VALUES(op_leading_sizes(b, given, -1), op_shape(b, filter, FX_INT64)));
+    return input ? op_reduce(b, FX_SUM, windows, (fx_axes){sliding->axes + 1, {0, 1, 2, 3}}, false)
+                 : op_add_patches(b, windows, fx_recall_shape(back, 0), sliding);
 }

@@ -26,7 +26,7 @@ CASES = [
     *each("pow", POSITIVE, Y),
     *each("where", FLAGS, X, Y),
     *each("cast", X, "int32"),
-    *each("negative abs sign floor ceil round square exp expm1 sin cos erf tanh sigmoid", X),
+    *each("stop_gradient negative abs sign floor ceil round square exp expm1 sin cos erf tanh sigmoid", X),
     *each("relu leaky_relu elu gelu softplus softmax log_softmax zeros_like ones_like transpose", X),
     *each("abs square", values("complex64", 3)),
     *each("leaky_relu", X, alpha=0.5),

@@ -1,4 +1,5 @@
 /* Activations that are composites, the gradient ops of elementwise functions, and losses. */
+#include "ops/backward.h"
 #include "tf/ops/families.h"
 
 #define SELU_SCALE 1.0507009873554805
@@ -8,8 +9,9 @@ static fx_value *is_positive(fx_builder *b, fx_value *x) {
     return op_less(b, op_like(b, x, 0), x);
 }
 
+/* The limit comes first, so that it takes the gradient of a tie. */
 static fx_value *relu6(fx_builder *b, fx_tf_node *n) {
-    return op_minimum(b, op_unary(b, FX_RELU, n->in[0]), op_like(b, n->in[0], 6));
+    return op_minimum(b, op_like(b, n->in[0], 6), op_unary(b, FX_RELU, n->in[0]));
 }
 
 /* Serves its gradient too, whose second input has the features. */
@@ -19,16 +21,18 @@ static fx_value *leaky_relu(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *exponential_unit(fx_builder *b, fx_tf_node *n) {
-    fx_value *x = op_widen(b, n->in[0]), *above = x, *below = op_unary(b, FX_EXPM1, x);
+    fx_value *x = op_widen(b, n->in[0]), *above = x, *negative = op_less(b, x, op_like(b, x, 0));
+    fx_value *below = op_unary(b, FX_EXPM1, op_harmless_unless(b, negative, x));
     if (n->op->variant) {
         above = op_mul(b, above, op_like(b, x, SELU_SCALE));
         below = op_mul(b, below, op_like(b, x, SELU_LIMIT));
     }
-    return op_cast(b, op_select(b, op_less(b, x, op_like(b, x, 0)), below, above), n->in[0]->dtype);
+    return op_cast(b, op_select(b, negative, below, above), n->in[0]->dtype);
 }
 
+/* -|x| is written as a minimum, whose slope at 0 makes that of the whole a half. */
 static fx_value *softplus(fx_builder *b, fx_tf_node *n) {
-    fx_value *x = op_widen(b, n->in[0]), *small = op_unary(b, FX_EXP, op_unary(b, FX_NEG, op_unary(b, FX_ABS, x)));
+    fx_value *x = op_widen(b, n->in[0]), *small = op_unary(b, FX_EXP, op_minimum(b, x, op_unary(b, FX_NEG, x)));
     return op_cast(b, op_add(b, op_unary(b, FX_RELU, x), op_unary(b, FX_LOG1P, small)), n->in[0]->dtype);
 }
 

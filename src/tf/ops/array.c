@@ -1,4 +1,5 @@
 /* Constants, shapes, and ops that move elements by their position. */
+#include "ops/backward.h"
 #include "ops/check.h"
 #include "ops/list.h"
 #include "ops/scatter.h"
@@ -22,6 +23,10 @@ static fx_value *placeholder(fx_builder *b, fx_tf_node *n) {
 
 static fx_value *identity(fx_builder *b, fx_tf_node *n) {
     return fx_tf_give(n, n->input_count, n->in);
+}
+
+static fx_value *stop_gradient(fx_builder *b, fx_tf_node *n) {
+    return op_stop_gradient(b, n->in[0]);
 }
 
 static fx_value *ensure_shape(fx_builder *b, fx_tf_node *n) {
@@ -238,7 +243,7 @@ const fx_tf_op fx_tf_array_ops[] = {
     {"Split", split, 2},
     {"SplitV", split_sizes, 3},
     {"Squeeze", squeeze, 1, 0, "squeeze_dims=[]"},
-    {"StopGradient", identity, 1},
+    {"StopGradient", stop_gradient, 1},
     {"StridedSlice", strided_slice, 4, 0, FX_TF_SLICE_MASKS},
     {"StridedSliceGrad", strided_slice_gradient, 5, 0, FX_TF_SLICE_MASKS},
     {"TensorStridedSliceUpdate", strided_update, 5, 0, FX_TF_SLICE_MASKS},

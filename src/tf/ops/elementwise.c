@@ -1,6 +1,7 @@
 /* Arithmetic, comparisons and the functions of tf.math and tf.bitwise. */
 #include <math.h>
 
+#include "ops/backward.h"
 #include "ops/list.h"
 #include "ops/strings.h"
 #include "tf/ops/families.h"
@@ -82,15 +83,17 @@ static fx_value *reciprocal(fx_builder *b, fx_tf_node *n) {
 
 /* The function's result, or 0 where the second operand is 0. */
 static fx_value *no_nan(fx_builder *b, fx_tf_node *n) {
-    fx_value *zero = op_like(b, n->in[1], 0);
-    return op_select(b, op_equal(b, n->in[1], zero), zero, map(b, n));
+    fx_value *zero = op_like(b, n->in[1], 0), *counts = op_binary(b, FX_NOT_EQUAL, n->in[1], zero);
+    fx_value *x = n->op->variant == FX_MUL ? op_harmless_unless(b, counts, n->in[0]) : n->in[0];
+    return op_select(b, counts, op_binary(b, n->op->variant, x, op_harmless_unless(b, counts, n->in[1])), zero);
 }
 
 /* x / y, or x times a function of y; but 0 where x is 0. */
 static fx_value *unless_zero(fx_builder *b, fx_tf_node *n) {
-    fx_value *x = op_widen(b, n->in[0]), *y = op_widen(b, n->in[1]), *zero = op_like(b, x, 0);
+    fx_value *x = op_widen(b, n->in[0]), *zero = op_like(b, x, 0), *counts = op_binary(b, FX_NOT_EQUAL, x, zero);
+    fx_value *y = op_harmless_unless(b, counts, op_widen(b, n->in[1]));
     fx_value *result = n->op->variant == FX_DIV ? op_div(b, x, y) : op_mul(b, x, op_unary(b, n->op->variant, y));
-    return op_cast(b, op_select(b, op_equal(b, x, zero), zero, result), n->in[0]->dtype);
+    return op_cast(b, op_select(b, counts, result, zero), n->in[0]->dtype);
 }
 
 static fx_value *truncated_quotient(fx_builder *b, fx_tf_node *n) {

@@ -18,6 +18,7 @@ static fx_value *variable(fx_builder *b, fx_tf_node *n) {
         fx_arena *arena = fx_tf_session_arena(n->lowering);
         found = fx_variable_new(arena, fx_arena_format(arena, "%s", name), dtype, &shape);
         fx_table_name(arena, &session->variables, found->name, found);
+        FX_PUSH(arena, session->all_variables, found);
     }
     return op_variable(b, found);
 }
