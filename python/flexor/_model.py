@@ -1,7 +1,7 @@
 """Loading and running models."""
 
-import math
 import functools
+import math
 import os
 import shutil
 import sys
