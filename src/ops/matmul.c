@@ -133,6 +133,11 @@ static fx_value *matmul_gradient(fx_builder *b, fx_backward *back, int input) {
         given = as_matrix(b, given);
         return ty ? op_matmul(b, given, other, true, false) : op_matmul(b, other, given, true, false);
     }
+    if (!input && !tx && !ty && other->shape.rank == 2 && other->node->region->depth < b->region->depth &&
+        !other->constant) {
+        /* A transposition of its own is made once, outside the loop that this may be in. */
+        return op_matmul(b, given, op_transpose(b, other, (fx_axes){2, {1, 0}}), false, false);
+    }
     fx_value *gradient = input ? (ty ? op_matmul(b, given, other, true, tx) : op_matmul(b, other, given, !tx, false))
                                : (tx ? op_matmul(b, other, given, ty, true) : op_matmul(b, given, other, false, !ty));
     return fx_unbroadcast(b, back, gradient, input, 2);

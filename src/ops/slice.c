@@ -168,10 +168,44 @@ static fx_value *replace_slice(fx_builder *b, fx_value *x, fx_value *const *boun
     return fx_emit(b, &fx_op_strided_update, masks, x->dtype, FX_VALUES(x, bounds[0], bounds[1], bounds[2], value));
 }
 
+/* Of a slice or an update on a graph. NULL unless it is known for each axis. */
+static const slice_plan *plan_of(fx_builder *b, fx_node *node) {
+    if (node->inputs[0]->shape.rank < 0 || node->outputs[0]->unreachable || !node->inputs[1]->constant ||
+        !node->inputs[2]->constant || !node->inputs[3]->constant)
+        return NULL;
+    fx_call call = fx_call_on_graph(b, node);
+    fx_shape shape;
+    fx_check(b->arena, plan_slice(&call, &shape));
+    return call.plan;
+}
+
+static bool ends_before(const slice_plan *first, const slice_plan *second, int axis) {
+    return first->step[axis] == 1 && second->step[axis] == 1 &&
+           fx_dim_is_at_least(second->begin[axis], fx_dim_add(first->begin[axis], first->count[axis])) == FX_YES;
+}
+
+/* Whether a slice is of zeros, of which a few other slices were replaced: so it is with the gates of a recurrent cell.
+ */
+static bool is_untouched(fx_builder *b, const fx_value *slice) {
+    enum { MOST_UPDATES = 8 };
+    const slice_plan *own = plan_of(b, slice->node);
+    const fx_value *x = slice->node->inputs[0];
+    for (int i = 0; own && i < MOST_UPDATES && x->node->op == &fx_op_strided_update; i++, x = x->node->inputs[0]) {
+        const slice_plan *other = plan_of(b, x->node);
+        bool apart = false;
+        for (int axis = 0; other && axis < x->shape.rank; axis++)
+            apart |= ends_before(own, other, axis) || ends_before(other, own, axis);
+        if (!apart)
+            return false;
+    }
+    return x->node->op == &fx_op_broadcast && x->node->inputs[0] == op_like(b, x, 0);
+}
+
 static fx_value *add_to_slice(fx_builder *b, fx_backward *back, fx_value *const *bounds, const fx_slice_masks *masks) {
     fx_value *part = back->given[0];
-    if (back->sum)
-        part = op_add(b, part, op_strided_slice(b, back->sum, bounds[0], bounds[1], bounds[2], *masks));
+    fx_value *before = back->sum ? op_strided_slice(b, back->sum, bounds[0], bounds[1], bounds[2], *masks) : NULL;
+    if (before && !is_untouched(b, before))
+        part = op_add(b, part, before);
     return replace_slice(b, fx_take_sum(back, 0), bounds, masks, part);
 }
 

@@ -230,6 +230,8 @@ static void undo_region(differentiation *work, const fx_region *region) {
 }
 
 fx_values fx_differentiate(fx_builder *b, fx_values results, fx_value *const *weights, fx_values sources) {
+    for (fx_region *region = b->region; region; region = region->parent)
+        fx_lift_reads(b->arena, region);
     differentiation work = {b, fx_find_activity(b, results, sources), {b}};
     work.sums = FX_NEW(b->arena, fx_value *, work.activity.count);
     for (int i = 0; i < results.count; i++) {

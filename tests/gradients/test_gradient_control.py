@@ -154,3 +154,15 @@ def test_a_long_chain_needs_no_stack():
         return x
 
     assert flexor.grad(chain)(np.float64(0)) == 1
+
+
+def test_a_variable_that_a_loop_writes_has_each_turns_value():
+    w = flexor.Variable(np.float64(2))
+
+    def turn(_, h):
+        product = h * w
+        w.assign_add(1)
+        return [product]
+
+    value, (by_x, by_w) = flexor.value_and_grad(lambda x, _: repeat(3, turn, x)[0], (0, 1))(np.float64(1), w)
+    assert (value, by_x, by_w, w.numpy()) == (2 * 3 * 4, 2 * 3 * 4, 3 * 4 + 2 * 4 + 2 * 3, 5)

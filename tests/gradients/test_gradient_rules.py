@@ -84,6 +84,8 @@ MOVES = {
     "reshape": lambda x: tf.squeeze(tf.reshape(x, [-1, 1, 2]), 1)[None],
     "transpose": lambda x: tf.transpose(x, [2, 0, 1]),
     "slices": lambda x: x[1, ::-2, None, 1:] * x[0, :2, :1, None] + tf.reduce_sum(x[..., 5:]),
+    "gates": lambda x: x[..., :1] * x[..., 1:3] * x[..., 3:],
+    "overlapping slices": lambda x: x[..., :2] * x[..., 1:3] * x[..., 2:] * x[..., ::-2],
     "box": lambda x: tf.slice(x, [0, 1, 1], [-1, 2, 2]) * tf.slice(x, [0, 0, 1], [2, 2, 2]),
     "concat": lambda x: tf.concat([x, x[:, :1] ** 2, x[:, :0]], -2),
     "stack": lambda x: tf.stack([x, x * x], -1),
