@@ -58,6 +58,7 @@ typedef struct fx_kernels {
     fx_softmax_rows (*softmax)(fx_dtype dtype);
     const struct fx_order_loops *const *order; /* by dtype */
     const struct fx_image_loops *images;
+    const struct fx_convolution_loops *convolutions;
 } fx_kernels;
 
 /* The best that the processor has, or the one that FLEXOR_ISA names if the processor has that. */

@@ -1,7 +1,7 @@
 /* Matrix products, and the windows that slide over images. */
 #pragma once
 
-#include "kernel/window.h"
+#include "kernel/convolution.h"
 #include "ops/map.h"
 
 /* Leading axes broadcast. A transposition swaps the last two axes. */
@@ -87,7 +87,11 @@ void fx_check_sliding(fx_builder *b, const fx_sliding *sliding, bool has_taps);
 typedef struct fx_convolution_attributes {
     fx_product_extras extras;
     fx_sliding sliding;
+    const fx_layer *layer; /* from passes, and only where fx_direct_filter holds; or NULL */
 } fx_convolution_attributes;
+
+/* Whether fx_convolve takes a convolution of such an input. Channels that are a formula are taken as one group. */
+bool fx_direct_filter(const fx_shape *input, const fx_tensor *weights, const fx_sliding *sliding, fx_filter *filter);
 
 typedef struct fx_pool_attributes {
     fx_sliding sliding;

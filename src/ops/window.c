@@ -55,7 +55,8 @@ void fx_check_sliding(fx_builder *b, const fx_sliding *sliding, bool has_taps) {
 typedef struct {
     fx_product_plan common;
     fx_window window;
-    bool depthwise;
+    bool depthwise, direct;
+    fx_filter filter;
 } convolution_plan;
 
 /* Each channel is a group with one output. That is a window of its own kind, and no product of matrices. */
@@ -70,16 +71,43 @@ static fx_weights weights_of(const fx_shape *filter, int64_t groups) {
         NULL, groups, fx_shape_product(filter, 0, filter->rank - 1), outputs / groups, outputs / groups, outputs, 1};
 }
 
+bool fx_direct_filter(const fx_shape *input, const fx_tensor *weights, const fx_sliding *sliding, fx_filter *filter) {
+    enum { LARGEST_MARGINS = 1 << 14 }; /* since the padding is written out */
+    const int last = (int)sliding->axes + 1;
+    const fx_dim *sizes = weights->shape.dims;
+    if (weights->dtype != FX_FLOAT32 || sliding->axes > 2 || input->rank != last + 1 || !weights->count)
+        return false;
+    *filter = (fx_filter){weights->data,
+                          last > 2 ? sizes[0] : 1,
+                          sizes[last - 2],
+                          sizes[last - 1],
+                          sizes[last],
+                          is_depthwise(input, &weights->shape),
+                          sliding->dilations[last - 2] > 1,
+                          true};
+    double margins = 1;
+    for (int i = 0; i < sliding->axes; i++) {
+        filter->dense &= sliding->strides[i] == 1 && sliding->dilations[i] == 1;
+        margins *= 1 + (sliding->padding == FX_PADDING_SAME ? (double)(sizes[i] - 1) * (double)sliding->dilations[i]
+                                                            : (double)(sliding->before[i] + sliding->after[i]));
+    }
+    bool one_group = input->dims[last] == filter->channels || !fx_dim_is_number(input->dims[last]);
+    return (one_group || filter->depthwise) && margins <= LARGEST_MARGINS;
+}
+
 bool fx_convolution_weights(const fx_node *node, fx_weights *weights) {
     const fx_shape *input = &node->inputs[0]->shape, *filter = &node->inputs[1]->constant->shape;
-    if (node->outputs[0]->unreachable || !fx_dim_is_number(input->dims[input->rank - 1]) || is_depthwise(input, filter))
+    const fx_convolution_attributes *attributes = node->attributes;
+    if (node->outputs[0]->unreachable || attributes->layer || !fx_dim_is_number(input->dims[input->rank - 1]) ||
+        is_depthwise(input, filter))
         return false;
     *weights = weights_of(filter, input->dims[input->rank - 1] / filter->dims[filter->rank - 2]);
     return true;
 }
 
 static fx_status convolution_shape(fx_call *call) {
-    const fx_sliding *sliding = &((const fx_convolution_attributes *)call->attributes)->sliding;
+    const fx_convolution_attributes *attributes = call->attributes;
+    const fx_sliding *sliding = &attributes->sliding;
     const fx_shape *input = fx_input_shape(call, 0), *filter = fx_input_shape(call, 1);
     convolution_plan *plan = call->plan;
     int last = input->rank - 1;
@@ -98,6 +126,8 @@ static fx_status convolution_shape(fx_call *call) {
     if (!call->node) {
         plan->common.product = (fx_product){.b = weights_of(filter, groups)};
         plan->depthwise = is_depthwise(input, filter);
+        plan->direct = fx_direct_filter(input, call->inputs[1], sliding, &plan->filter) &&
+                       (!attributes->layer || attributes->layer->channels == channels);
         fx_convolution_plan(&plan->common.product, &plan->window);
     }
     return FX_OK;
@@ -112,18 +142,51 @@ static fx_window_job job_of(const fx_call *call, const fx_window *window, const 
                            initial};
 }
 
-static fx_status convolution_run(fx_call *call) {
+/* For the dtypes, ranks and groups that fx_convolve does not take. */
+static fx_status convolve_generally(fx_call *call, const fx_map_job *epilogue) {
     static const int64_t zero = 0;
     const convolution_plan *plan = call->plan;
-    const fx_fused *fused = ((const fx_product_extras *)call->attributes)->epilogue;
-    if (!plan->depthwise || !call->outputs[0]->count)
-        return fx_product_op_run(call);
     fx_window_job job = job_of(call, &plan->window, &zero);
-    fx_map_job epilogue = {fused ? &fused->program : NULL, &plan->common.layout, {job.out}, job.out};
+    if (plan->depthwise) {
+        job.epilogue = epilogue;
+        fx_window_run(&job, FX_WINDOW_WEIGHTED_SUM, call->runtime->threads);
+        return FX_OK;
+    }
+    fx_product product = plan->common.product;
+    product.dtype = job.dtype;
+    product.a = job.in;
+    product.b.data = job.weights;
+    product.packed = ((const fx_product_extras *)call->attributes)->packed;
+    product.c = job.out;
+    product.epilogue = epilogue;
+    return fx_product_run(&product, call->runtime->threads, &call->runtime->pool);
+}
+
+static fx_status convolution_run(fx_call *call) {
+    static const fx_layer plain = {0};
+    const convolution_plan *plan = call->plan;
+    const fx_convolution_attributes *attributes = call->attributes;
+    const fx_fused *fused = attributes->extras.epilogue;
+    const fx_layer *layer = attributes->layer;
+    const fx_tensor *out = call->outputs[0];
+    if (!out->count)
+        return FX_OK;
+    fx_map_job epilogue = {fused ? &fused->program : NULL, &plan->common.layout, {out->data}, out->data};
     for (int i = 2; i < call->input_count; i++)
         epilogue.inputs[i - 1] = call->inputs[i]->data;
-    job.epilogue = fused ? &epilogue : NULL;
-    fx_window_run(&job, FX_WINDOW_WEIGHTED_SUM, call->runtime->threads);
+    if (plan->direct) {
+        fx_convolution job = {&plan->window,         plan->filter, layer ? layer : &plain,
+                              call->inputs[0]->data, out->data,    fused ? &epilogue : NULL};
+        job.filter.data = call->inputs[1]->data;
+        return fx_convolve(&job, call->runtime->threads, &call->runtime->pool);
+    }
+    FX_TRY(convolve_generally(call, fused && !layer ? &epilogue : NULL));
+    if (layer) { /* which was made for one group, and the input has several */
+        int64_t outputs = plan->filter.outputs;
+        fx_chosen_kernels()->convolutions->finish(out->data, out->data, out->count / outputs, outputs, &layer->after);
+        if (fused)
+            fx_map_run(&epilogue, out->count, call->runtime->threads);
+    }
     return FX_OK;
 }
 

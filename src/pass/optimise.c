@@ -8,19 +8,16 @@ static const struct {
     const char *name;
     fx_rule rule;
 } rules[] = {
-    {"formulas", fx_rule_formulas},
-    {"views", fx_rule_views},
-    {"gathers", fx_rule_gathers},
-    {"loops", fx_rule_loops},
+    {"formulas", fx_rule_formulas}, {"views", fx_rule_views}, {"convolutions", fx_rule_convolutions},
+    {"gathers", fx_rule_gathers},   {"loops", fx_rule_loops},
 };
 
 static const struct {
     const char *name;
     void (*run)(fx_graph *graph);
 } passes[] = {
-    {"fusion", fx_fuse_maps},
-    {"streaming", fx_fuse_streams},
-    {"packing", fx_pack_constants},
+    {"prologues", fx_fuse_prologues}, {"winograd", fx_choose_winograd}, {"filters", fx_pack_filters},
+    {"fusion", fx_fuse_maps},         {"streaming", fx_fuse_streams},   {"packing", fx_pack_constants},
 };
 
 static bool is_wanted(const char *skipped, const char *name) {

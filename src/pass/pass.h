@@ -12,6 +12,12 @@ void fx_count_uses(fx_graph *graph);
 /* Joins neighbouring maps into one program, and makes that the epilogue of a product where it can. */
 void fx_fuse_maps(fx_graph *graph);
 
+/* For convolutions with constant weights: take in the maps that make a pointwise one's input; prepare Winograd's
+ * method where it pays; pack the weights for the direct one. */
+void fx_fuse_prologues(fx_graph *graph);
+void fx_choose_winograd(fx_graph *graph);
+void fx_pack_filters(fx_graph *graph);
+
 /* Joins gathers, the map that follows them and the segment reductions of that, which then needs no tensor. */
 void fx_fuse_streams(fx_graph *graph);
 

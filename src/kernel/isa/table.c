@@ -10,6 +10,7 @@ const fx_kernels FOR_ISA(fx_kernels) = {
     .reducer = FOR_ISA(fx_find_reducer),
     .multiplier = FOR_ISA(fx_find_multiplier),
     .order = FOR_ISA(fx_order_loops),
+    .convolutions = &FOR_ISA(fx_convolution_loops),
     .images = &FOR_ISA(fx_image_loops),
     .softmax = FOR_ISA(fx_find_softmax),
 };

@@ -118,6 +118,34 @@ INLINE vector_f64 fma_f64(vector_f64 a, vector_f64 b, vector_f64 c) {
 #endif
 }
 
+/* Both pass on a NaN in x. */
+INLINE vector_f32 at_least_f32(vector_f32 x, vector_f32 bound) {
+#if defined(__AVX512F__)
+    return _mm512_max_ps(bound, x);
+#elif defined(__AVX2__)
+    return _mm256_max_ps(bound, x);
+#else
+    return CHOOSE(x < bound, bound, x);
+#endif
+}
+
+INLINE vector_f32 at_most_f32(vector_f32 x, vector_f32 bound) {
+#if defined(__AVX512F__)
+    return _mm512_min_ps(bound, x);
+#elif defined(__AVX2__)
+    return _mm256_min_ps(bound, x);
+#else
+    return CHOOSE(x > bound, bound, x);
+#endif
+}
+
+/* Keeps the compiler from reading a vector from memory again for each use. */
+#if defined(__x86_64__)
+#define IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#else
+#define IN_REGISTER(vector) (void)(vector)
+#endif
+
 /* The .inc files are templates. Their includer defines T, the element type, and SUFFIX, such as f32. */
 #define TYPED(name) FX_JOIN(name, SUFFIX)
 #define VECTOR TYPED(vector)
@@ -128,5 +156,6 @@ fx_loop FOR_ISA(fx_find_cast)(fx_dtype from, fx_dtype to);
 const fx_reducer *FOR_ISA(fx_find_reducer)(fx_reduction reduction, fx_dtype dtype);
 const fx_multiplier *FOR_ISA(fx_find_multiplier)(fx_dtype dtype);
 extern const struct fx_order_loops *const FOR_ISA(fx_order_loops)[FX_DTYPE_COUNT];
+extern const struct fx_convolution_loops FOR_ISA(fx_convolution_loops);
 extern const struct fx_image_loops FOR_ISA(fx_image_loops);
 fx_softmax_rows FOR_ISA(fx_find_softmax)(fx_dtype dtype);
