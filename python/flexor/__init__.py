@@ -1,6 +1,8 @@
 """Flexor runs TensorFlow graphs without TensorFlow, and knows every dimension as a formula."""
 
-from flexor import _loader, _native, _ops, random  # noqa: F401 - _loader must come first
+from flexor import _loader, _native, _ops, optimizers, random  # noqa: F401 - _loader must come first
+from flexor._batches import batches
+from flexor._checkpoint import Checkpoint
 from flexor._control import cond, print, scan, while_loop
 from flexor._errors import (
     CancelledError,
@@ -17,6 +19,7 @@ from flexor._function import Function, function
 from flexor._gradients import GradientTape, grad, value_and_grad
 from flexor._model import Model, load, set_threads
 from flexor._ops import *  # noqa: F403
+from flexor._save import save
 from flexor._spec import Dim, Finding, Spec
 from flexor._trace import Tensor
 from flexor._variable import Variable
@@ -25,6 +28,7 @@ __version__: str = _native.version
 
 __all__ = [
     "CancelledError",
+    "Checkpoint",
     "Dim",
     "Error",
     "FileError",
@@ -41,12 +45,15 @@ __all__ = [
     "TraceError",
     "UnsupportedError",
     "Variable",
+    "batches",
     "cond",
     "function",
     "grad",
     "load",
+    "optimizers",
     "print",
     "random",
+    "save",
     "scan",
     "set_threads",
     "value_and_grad",

@@ -10,13 +10,13 @@ def _children(value: Any) -> Iterable[tuple[Any, Any]] | None:
     return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, tuple | list) else None
 
 
-def named_leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """Each leaf with its path, such as `batch[0]`."""
+def named_leaves(value: Any, name: str, step: str = "{}[{!r}]") -> Iterator[tuple[str, Any]]:
+    """Each leaf with its path, such as `batch[0]`. `step` formats a path and a key as a longer path."""
     children = _children(value)
     if children is None:
         yield name, value
     for key, child in children or ():
-        yield from named_leaves(child, f"{name}[{key!r}]")
+        yield from named_leaves(child, step.format(name, key), step)
 
 
 def leaves(value: Any) -> list[Any]:

@@ -48,12 +48,11 @@ PyObject *compile_scope(PyObject *owner, PyObject *arguments) {
     return (PyObject *)self;
 }
 
-/* Consumes the tensors. */
-static PyObject *array_list(size_t count, fx_tensor **tensors) {
+PyObject *array_list(size_t count, fx_tensor **tensors) {
     PyObject *list = PyList_New((Py_ssize_t)count);
     size_t done = 0;
     for (; list && done < count; done++) {
-        PyObject *array = array_from_tensor(tensors[done]);
+        PyObject *array = tensors[done] ? array_from_tensor(tensors[done]) : Py_NewRef(Py_None);
         if (!array || PyList_SetItem(list, (Py_ssize_t)done, array))
             Py_CLEAR(list);
     }

@@ -64,10 +64,9 @@ static PyObject *set_threads(PyObject *module, PyObject *argument) {
 }
 
 static PyMethodDef functions[] = {
-    {"cast", cast_array, METH_VARARGS, NULL},
-    {"run", run_by_name, METH_VARARGS, NULL},
-    {"set_threads", set_threads, METH_O, NULL},
-    {0},
+    {"cast", cast_array, METH_VARARGS, NULL},   {"load_checkpoint", load_checkpoint, METH_VARARGS, NULL},
+    {"run", run_by_name, METH_VARARGS, NULL},   {"save_checkpoint", save_checkpoint, METH_VARARGS, NULL},
+    {"set_threads", set_threads, METH_O, NULL}, {0},
 };
 
 static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {

@@ -132,6 +132,15 @@ extern PyTypeObject *executable_type;
 
 PyObject *compile_scope(PyObject *owner, PyObject *arguments);
 
+/* Consumes the tensors. One that is NULL gives None. */
+PyObject *array_list(size_t count, fx_tensor **tensors);
+
+/* ---- save.c ---- */
+
+PyObject *save_scope(PyObject *owner, PyObject *arguments);
+PyObject *save_checkpoint(PyObject *module, PyObject *arguments);
+PyObject *load_checkpoint(PyObject *module, PyObject *arguments);
+
 /* ---- variable.c ---- */
 
 extern PyType_Spec variable_spec;

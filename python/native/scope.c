@@ -238,6 +238,7 @@ static PyMethodDef methods[] = {
     {"op", call_op, METH_VARARGS, NULL},
     {"placeholder", placeholder, METH_VARARGS, NULL},
     {"print", print, METH_O, NULL},
+    {"save", save_scope, METH_VARARGS, NULL},
     {"set_shape", set_shape, METH_VARARGS, NULL},
     {"spec", spec, METH_O, NULL},
     {"variable", use_variable, METH_VARARGS, NULL},

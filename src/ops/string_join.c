@@ -38,14 +38,14 @@ static fx_status join_run(fx_call *call) {
     return fx_write_strings(call, 0, write_joined, NULL);
 }
 
-static const fx_op join = {"join", 0, 0, 0, join_shape, join_run};
+const fx_op fx_op_join = {"join", 0, 0, 0, join_shape, join_run};
 
 fx_value *op_join(fx_builder *b, fx_value *separator, int count, fx_value *const *parts) {
     fx_value **inputs = FX_NEW(b->arena, fx_value *, count + 1);
     for (int i = 0; i < count; i++)
         inputs[i] = parts[i];
     inputs[count] = scalar_string(b, separator);
-    return fx_emit_on_strings(b, &join, NULL, FX_STRING, count + 1, inputs);
+    return fx_emit_on_strings(b, &fx_op_join, NULL, FX_STRING, count + 1, inputs);
 }
 
 static fx_status last_axis_shape(fx_call *call) {

@@ -167,10 +167,10 @@ static fx_status summary_run(fx_call *call) {
     return fx_write_strings(call, 0, write_summary, NULL);
 }
 
-static const fx_op summary = {"summary", FX_ANY_RANK, sizeof(int64_t), 0, summary_shape, summary_run};
+const fx_op fx_op_summary = {"summary", FX_ANY_RANK, sizeof(int64_t), 0, summary_shape, summary_run};
 
 fx_value *op_summary(fx_builder *b, fx_value *x, int64_t shown) {
     if (fx_is_complex(x->dtype))
         fx_refuse_dtype(b, x->dtype);
-    return fx_emit(b, &summary, &shown, FX_STRING, FX_VALUES(without_short_floats(b, x)));
+    return fx_emit(b, &fx_op_summary, &shown, FX_STRING, FX_VALUES(without_short_floats(b, x)));
 }

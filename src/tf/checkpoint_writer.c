@@ -30,6 +30,8 @@ typedef struct {
     const char *prefix;
     size_t count;
     const fx_checkpoint_item *items;
+    const fx_companion *companion;
+    const draft *companion_draft; /* until it is in its place */
     int folder, old_shards;
     FX_VECTOR(entry *) entries;
     fx_table keys;
@@ -177,6 +179,21 @@ static void replace(writer *out, const draft *file, const char *path) {
     fsync(out->folder);
 }
 
+static void draft_companion(writer *out) {
+    out->companion_draft = open_draft(out, "companion");
+    put(out, out->companion_draft, out->companion->contents.data, out->companion->contents.size);
+    finish(out, out->companion_draft);
+}
+
+/* The step that makes the new checkpoint the one that is read. */
+static void replace_index(writer *out, const draft *index, const char *path) {
+    expect(out, !rename(index->path, path), path);
+    if (out->companion_draft)
+        expect(out, !rename(out->companion_draft->path, out->companion->path), out->companion->path);
+    out->companion_draft = NULL;
+    fsync(out->folder);
+}
+
 static void write_all(void *context) {
     writer *out = context;
     fx_arena *arena = &out->arena;
@@ -186,6 +203,8 @@ static void write_all(void *context) {
         fx_raise(arena, unreadable);
     fx_status_free(unreadable);
 
+    if (out->companion)
+        draft_companion(out);
     const draft *shard = open_draft(out, "data");
     for (size_t i = 0; i < out->count; i++)
         put_item(out, shard, &out->items[i]);
@@ -202,22 +221,27 @@ static void write_all(void *context) {
         unlink(aside);
         if (link(shard->path, aside)) {
             replace(out, shard, aside);
-            replace(out, interim, index_path);
+            replace_index(out, interim, index_path);
             unlink(shard_path);
             return;
         }
         fsync(out->folder);
-        replace(out, interim, index_path);
+        replace_index(out, interim, index_path);
         out->old_shards = 2;
     }
     replace(out, shard, shard_path);
-    replace(out, index, index_path);
+    replace_index(out, index, index_path);
     for (int i = 0; i < out->old_shards && !unlink(fx_shard_path(arena, out->prefix, i, out->old_shards));)
         i++;
 }
 
 fx_status fx_checkpoint_write(const char *prefix, size_t count, const fx_checkpoint_item *items) {
-    writer out = {.prefix = prefix, .count = count, .items = items};
+    return fx_checkpoint_write_with(prefix, count, items, NULL);
+}
+
+fx_status fx_checkpoint_write_with(const char *prefix, size_t count, const fx_checkpoint_item *items,
+                                   const fx_companion *companion) {
+    writer out = {.prefix = prefix, .count = count, .items = items, .companion = companion};
     fx_status status = fx_guard(&out.arena, write_all, &out);
     fx_arena_clear(&out.arena);
     return status;

@@ -1,6 +1,6 @@
 /* Each allocation fails in turn. The call then reports that memory ran out, or gives the right result all the same;
  * nothing leaks; and the next call works. The arguments are the models to try, by default some of the examples. */
-#include <flexor/scope.h>
+#include <flexor/save.h>
 
 #include "base/table.h"
 #include "support/check.h"
@@ -209,6 +209,41 @@ static void saving_leaves_the_old_checkpoint_or_the_new(void **unused) {
     fail_each_allocation("a checkpoint", save_again);
 }
 
+static fx_status save_loop(fx_variable *variable) {
+    fx_scope *scope = fx_scope_new();
+    fx_output *start = fx_read(scope, variable);
+    fx_output *end = fx_operation_output(fx_while(scope, 1, &start, below_ten, doubled, NULL), 0);
+    fx_status status = fx_scope_save(scope, 0, NULL, 1, (const char *[]){"end"}, &end, scratch);
+    fx_scope_free(scope);
+    return status;
+}
+
+static uint64_t save_model_and_checkpoint(void) {
+    const char *keys[] = {"start", "absent", "start"};
+    fx_tensor start = {&(int64_t){3}, .count = 1, .dtype = FX_INT64}, *loaded[FX_COUNT(keys)];
+    fx_variable *variable;
+    char prefix[96];
+    snprintf(prefix, sizeof prefix, "%s/run", scratch);
+    expect_ok(PERSIST(fx_variable_create("start", &start, &variable)));
+    expect_ok(PERSIST(save_loop(variable)));
+    fx_variable_free(variable);
+    expect_ok(PERSIST(fx_checkpoint_save(prefix, 1, keys, (fx_tensor *[]){&start})));
+    expect_ok(PERSIST(fx_checkpoint_load(prefix, FX_COUNT(keys), keys, loaded)));
+    assert_null(loaded[1]);
+    return digest_of(digest_of(0, loaded[0]), loaded[2]);
+}
+
+static void saving_through_the_public_api(void **unused) {
+    fx_model *model;
+    fx_tensor *end;
+    fail_each_allocation("a saved model", save_model_and_checkpoint);
+    assert_ok(fx_model_load(scratch, NULL, &model));
+    assert_ok(fx_model_run(model, NULL, 0, NULL, NULL, 1, (const char *[]){"end"}, &end));
+    assert_int_equal(fx_tensor_integer(end, 0), 12);
+    fx_tensor_free(end);
+    fx_model_free(model);
+}
+
 int main(int count, const char *const *arguments) {
     static const char *const examples[] = {"examples/reshape_to_max_length/model", "examples/tile_by_batch/model",
                                            NULL};
@@ -216,6 +251,7 @@ int main(int count, const char *const *arguments) {
         cmocka_unit_test(loading_and_running),
         cmocka_unit_test(building_and_running),
         cmocka_unit_test(saving_leaves_the_old_checkpoint_or_the_new),
+        cmocka_unit_test(saving_through_the_public_api),
     };
     paths = count > 1 ? arguments + 1 : examples;
     return cmocka_run_group_tests(tests, make_scratch, remove_scratch);

@@ -99,6 +99,7 @@ def rows(*ops):
             assert any(outcomes), "no row succeeds"
 
         test.__name__, test.__doc__ = table.__name__, table.__doc__
+        test.tables = dict.fromkeys(ops, table)
         return test
 
     return decorate

@@ -1,0 +1,148 @@
+/* Reductions along axes, and into segments. */
+#include "ops/reduce.h"
+
+#include "kernel/reduce.h"
+#include "ops/sequence.h"
+#include "ops/shape.h"
+#include "tf/save/rules.h"
+
+/* As a vector in which none is negative or repeats. */
+static fx_wire *put_axes(fx_saver *s, const fx_node *n, fx_wire *x, const fx_axes *axes) {
+    const int rank = n->inputs[0]->shape.rank;
+    if (rank < 0 && axes->count == FX_EVERY_AXIS)
+        return put_positions(s, put_rank(s, x));
+    if (rank < 0)
+        return put_binary(s, "FloorMod", put_ints(s, (int)axes->count, axes->at), put_rank(s, x));
+    uint32_t mask;
+    fx_axes plain = {0};
+    fx_check(s->arena, fx_axes_mask(axes, rank, &mask));
+    for (; mask; mask &= mask - 1)
+        plain.at[plain.count++] = __builtin_ctz(mask);
+    return put_ints(s, (int)plain.count, plain.at);
+}
+
+static fx_wire *count(fx_saver *s, const fx_node *n, fx_wire **in) {
+    const fx_axes *axes = n->attributes;
+    fx_wire *product =
+        axes->count == FX_EVERY_AXIS ? put_count(s, in[0])
+        : axes->count == 1
+            ? put_size(s, in[0], axes->at[0])
+            : put_reduce_all(s, FX_PRODUCT, put_gather(s, put_shape(s, in[0]), put_axes(s, n, in[0], axes), 0));
+    return put_cast(s, product, n->outputs[0]->dtype);
+}
+
+static fx_wire *reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
+    const fx_reduce_attributes *attributes = n->attributes;
+    return with_bool(s, put_reduce(s, attributes->reduction, in[0], put_axes(s, n, in[0], &attributes->axes)),
+                     "keep_dims", attributes->keep);
+}
+
+static fx_wire *scan(fx_saver *s, const fx_node *n, fx_wire **in) {
+    static const char *const prototypes[] = {[FX_SCAN_SUM] = "Cumsum(T Tidx) out",
+                                             [FX_SCAN_PRODUCT] = "Cumprod(T Tidx) out",
+                                             [FX_SCAN_LOG_SUM_EXP] = "CumulativeLogsumexp(T Tidx) out"};
+    const fx_scan_attributes *attributes = n->attributes;
+    fx_wire *result = put(s, prototypes[attributes->kind], FX_WIRES(in[0], put_int(s, attributes->axis)));
+    return with_bool(s, with_bool(s, result, "exclusive", attributes->exclusive), "reverse", attributes->reverse);
+}
+
+static fx_wire *softmax(fx_saver *s, const fx_node *n, fx_wire **in) {
+    const bool logarithm = ((const fx_softmax_attributes *)n->attributes)->logarithm;
+    return put(s, logarithm ? "LogSoftmax(T) logsoftmax" : "Softmax(T) softmax", 1, in);
+}
+
+/* x with the trailing axes of size 1 that let it broadcast over the rows of a segment op's result. */
+static fx_wire *for_rows(fx_saver *s, fx_wire *x, const fx_node *n) {
+    for (int axis = 1; axis < fx_saved_rank(s, n->outputs[0]); axis++)
+        x = put_expand_dims(s, x, -1);
+    return x;
+}
+
+/* TensorFlow's min and max start from the dtype's highest or lowest finite value. Ours may start from an infinity,
+ * which stays where a segment has nothing else, or from the extreme of a narrower dtype. */
+static fx_wire *from_own_start(fx_saver *s, const fx_segment_attributes *attributes, fx_wire *result,
+                               fx_wire *const *given) {
+    double infinity[2];
+    fx_reduction_identity(attributes->reduction, result->dtype, infinity);
+    fx_wire *start = put_element(s, result->dtype, attributes->initial);
+    if (memcmp(infinity, attributes->initial, fx_dtype_sizes[result->dtype]) != 0)
+        return put_binary(s, attributes->reduction == FX_MIN ? "Minimum" : "Maximum", result, start);
+    fx_wire *differs = put_cast(s, put_compare(s, "NotEqual", given[0], start), FX_INT32);
+    fx_wire *found = put_segments(s, FX_MAX, differs, given[1], given[2]);
+    return put_select(s, put_compare(s, "Less", put_like(s, found, 0), found), result, start);
+}
+
+static fx_wire *checked_ids(fx_saver *s, const fx_segment_attributes *attributes, fx_wire *ids) {
+    if (attributes->sorted)
+        return put_checked_ids(s, ids);
+    if (attributes->all_rows)
+        return put_checked(s, ids, put_compare(s, "LessEqual", put_like(s, ids, 0), ids), "a segment id is negative");
+    return ids;
+}
+
+static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
+    const fx_segment_attributes *attributes = n->attributes;
+    const fx_dtype dtype = in[0]->dtype;
+    fx_wire *ids = checked_ids(s, attributes, in[1]), *data = in[0], *segments = in[attributes->count_input];
+    if (!attributes->count_input)
+        segments =
+            put_binary(s, "AddV2", put_binary(s, "Maximum", put_reduce_all(s, FX_MAX, ids), put_like(s, ids, -1)),
+                       put_like(s, ids, 1));
+    if (attributes->indices_input)
+        data = put_gather(s, data, in[attributes->indices_input], 0);
+    if (attributes->weights_input)
+        data = put_binary(s, "Mul", data, for_rows(s, in[attributes->weights_input], n));
+    if (dtype == FX_BOOL) {
+        fx_wire *found = put_segments(s, attributes->reduction, put_cast(s, data, FX_INT32), ids, segments);
+        fx_wire *filled = put_compare(s, "Less", put_int(s, 0), for_rows(s, put_tally(s, ids, segments), n));
+        return put_select(s, filled, put_cast(s, found, FX_BOOL), in[2]);
+    }
+    fx_wire *result = put_segments(s, attributes->reduction, data, ids, segments);
+
+    double usual[2] = {0}; /* what TensorFlow starts from, and so gives an empty segment */
+    const size_t size = fx_dtype_sizes[dtype];
+    if (attributes->reduction >= FX_MIN)
+        fx_dtype_extreme(dtype, attributes->reduction == FX_MIN, usual);
+    else
+        fx_reduction_identity(attributes->reduction, dtype, usual);
+    const bool same_start = attributes->reduction < FX_MIN || !memcmp(usual, attributes->initial, size);
+    if (!same_start)
+        result = from_own_start(s, attributes, result, (fx_wire *[]){data, ids, segments});
+    const fx_tensor *fill = n->inputs[2]->constant;
+    if (same_start && fill && !memcmp(fill->data, usual, size) && !attributes->scaling)
+        return result;
+
+    fx_wire *counts = for_rows(s, put_tally(s, ids, segments), n);
+    if (attributes->scaling) {
+        fx_wire *divisor = put_cast(s, put_binary(s, "Maximum", counts, put_int(s, 1)), dtype);
+        if (attributes->scaling == FX_BY_ROOT_OF_COUNT)
+            divisor = put(s, "Sqrt(T) y", FX_WIRES(divisor));
+        result = put_binary(s, fx_is_integer(dtype) ? "Div" : "RealDiv", result, divisor);
+    }
+    return put_select(s, put_compare(s, "Less", put_int(s, 0), counts), result, in[2]);
+}
+
+/* The least position among each segment's rows that hold its extreme, or NaN. */
+static fx_wire *segment_position(fx_saver *s, const fx_node *n, fx_wire **in) {
+    fx_wire *ids = put_flatten(s, in[1]), *row = put_slice(s, put_shape(s, in[2]), 1, 0), *none = put_count(s, ids);
+    fx_wire *data = put_reshape(s, in[0], put_concat(s, 0, FX_WIRES(put_shape(s, ids), row)));
+    fx_wire *kept = put_compare(s, "LessEqual", put_like(s, ids, 0), ids);
+    kept = put_flatten(s, put_as(s, FX_INT64, "Where(T) index", FX_WIRES(kept)));
+    ids = put_gather(s, ids, kept, 0);
+    data = put_gather(s, data, kept, 0);
+    fx_wire *passed_over =
+        put_and(s, put_compare(s, "NotEqual", data, put_gather(s, in[2], ids, 0)), put_compare(s, "Equal", data, data));
+    fx_wire *places = put_select(s, passed_over, none, for_rows(s, kept, n));
+    fx_wire *first = put_segments(s, FX_MIN, places, ids, put_size(s, in[2], 0));
+    return put_select(s, put_compare(s, "Less", first, none), first, put_int(s, -1));
+}
+
+const fx_save_rule fx_save_reduce_rules[] = {
+    {&fx_op_count, count},
+    {&fx_op_reduce, reduce},
+    {&fx_op_scan, scan},
+    {&fx_op_softmax, softmax},
+    {&fx_op_segment_reduce, segment_reduce},
+    {&fx_op_segment_position, segment_position},
+    {0},
+};
