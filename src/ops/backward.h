@@ -34,6 +34,9 @@ static inline fx_value *fx_recall_shape(fx_backward *back, int input) {
     return fx_tape_shape(back->tape, back->node->inputs[input]);
 }
 
+/* The product of the first input's sizes from one axis up to another. */
+fx_value *fx_recall_count(fx_backward *back, int begin, int end);
+
 /* An output's gradient, or zeros. */
 fx_value *fx_given(fx_backward *back, int output);
 

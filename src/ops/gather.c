@@ -78,17 +78,9 @@ static fx_dim gather_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return fx_sequence_counts_up(b, inputs[0]) ? fx_measure(b, inputs[1], measure) : FX_DIM_NONE;
 }
 
-/* The product of some sizes of the first input. */
-static fx_value *count_of(fx_builder *b, fx_backward *back, int begin, int end) {
-    fx_value *count = fx_integer(b, 1);
-    for (int axis = begin; axis < end; axis++)
-        count = op_mul(b, count, fx_recall_size(back, 0, axis));
-    return count;
-}
-
 fx_value *fx_ungather(fx_builder *b, fx_backward *back, fx_value *given, fx_value *indices, int64_t along,
                       int batch_axes) {
-    const int rank = fx_rank(b, back->node->inputs[0]), axis = fx_axis(b, along, rank);
+    const int rank = along ? fx_rank(b, back->node->inputs[0]) : 1, axis = fx_axis(b, along, rank);
     fx_value *rows = fx_recall_size(back, 0, axis);
     if (!axis && back->sum && given->dtype == fx_compute_dtype(given->dtype))
         return op_scatter(b, FX_UPDATE_ADD, fx_take_sum(back, 0), indices, given);
@@ -99,8 +91,8 @@ fx_value *fx_ungather(fx_builder *b, fx_backward *back, fx_value *given, fx_valu
     fx_axes picking = {0};
     for (int at = batch_axes; at < fx_rank(b, indices); at++)
         picking.at[picking.count++] = at;
-    fx_value *batches = count_of(b, back, 0, batch_axes), *outer = count_of(b, back, batch_axes, axis),
-             *inner = count_of(b, back, axis + 1, rank), *picks = op_count(b, indices, picking, FX_INT64);
+    fx_value *batches = fx_recall_count(back, 0, batch_axes), *outer = fx_recall_count(back, batch_axes, axis),
+             *inner = fx_recall_count(back, axis + 1, rank), *picks = op_count(b, indices, picking, FX_INT64);
     fx_value *ids = op_add(b, op_reshape(b, op_int64(b, indices), FX_VALUES(batches, picks)),
                            op_expand_dims(b, op_mul(b, op_positions(b, batches), rows), 1));
     given = op_transpose(b, op_reshape(b, given, FX_VALUES(batches, outer, picks, inner)), swap);
@@ -112,6 +104,8 @@ fx_value *fx_ungather(fx_builder *b, fx_backward *back, fx_value *given, fx_valu
 static fx_value *gather_gradient(fx_builder *b, fx_backward *back, int input) {
     const fx_gather_attributes *attributes = back->node->attributes;
     fx_value *indices = fx_recall_input(back, 1);
+    if (attributes->axis && back->node->outputs[0]->shape.rank < 0)
+        return fx_moved_gradient(b, back, input);
     int64_t batch_axes = attributes->batch_axes + (attributes->batch_axes < 0 ? fx_rank(b, indices) : 0);
     return fx_ungather(b, back, back->given[0], indices, attributes->axis, (int)batch_axes);
 }

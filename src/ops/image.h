@@ -79,3 +79,5 @@ typedef struct fx_projection_attributes {
     int nearest;
     fx_border border;
 } fx_projection_attributes;
+
+fx_value *fx_crop_gradient(fx_builder *b, fx_backward *back, int input);

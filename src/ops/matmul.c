@@ -127,7 +127,7 @@ static fx_value *matmul_gradient(fx_builder *b, fx_backward *back, int input) {
     const fx_matmul_attributes *attributes = back->node->attributes;
     const bool tx = attributes->transpose_x, ty = attributes->transpose_y;
     fx_value *given = back->given[0], *other = fx_recall_input(back, !input);
-    if (input && !tx && back->node->inputs[1]->shape.rank == 2) {
+    if (input && !tx && given->shape.rank >= 0 && back->node->inputs[1]->shape.rank == 2) {
         /* All rows met one matrix, so one product sums over them. */
         other = as_matrix(b, other);
         given = as_matrix(b, given);

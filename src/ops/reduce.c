@@ -6,6 +6,7 @@
 #include "ops/backward.h"
 #include "ops/map.h"
 #include "ops/order.h"
+#include "ops/scatter.h"
 #include "ops/shape.h"
 
 fx_status fx_axes_mask(const fx_axes *axes, int rank, uint32_t *mask) {
@@ -128,9 +129,17 @@ static uint32_t reduced_axes(fx_builder *b, const fx_node *node) {
 }
 
 /* A value of the output's shape, made to broadcast to the input's. */
-static fx_value *with_reduced_axes(fx_builder *b, const fx_node *node, fx_value *y) {
-    if (((const fx_reduce_attributes *)node->attributes)->keep || !y->shape.rank)
+static fx_value *with_reduced_axes(fx_builder *b, fx_backward *back, fx_value *y) {
+    const fx_node *node = back->node;
+    const fx_reduce_attributes *attributes = node->attributes;
+    if (attributes->keep || !node->outputs[0]->shape.rank)
         return y;
+    if (node->inputs[0]->shape.rank < 0) {
+        fx_value *shape = fx_recall_shape(back, 0),
+                 *axes = fx_integers(b, (int)attributes->axes.count, attributes->axes.at);
+        axes = op_binary(b, FX_FLOOR_MOD, axes, op_size(b, shape, 0));
+        return op_reshape(b, y, FX_VALUES(op_scatter(b, FX_UPDATE_SET, shape, axes, fx_integer(b, 1))));
+    }
     for (uint32_t mask = reduced_axes(b, node); mask; mask &= mask - 1)
         y = op_expand_dims(b, y, __builtin_ctz(mask));
     return y;
@@ -138,14 +147,13 @@ static fx_value *with_reduced_axes(fx_builder *b, const fx_node *node, fx_value 
 
 static fx_value *reduce_gradient(fx_builder *b, fx_backward *back, int input) {
     const fx_reduce_attributes *attributes = back->node->attributes;
-    fx_value *given = with_reduced_axes(b, back->node, back->given[0]);
+    fx_value *given = with_reduced_axes(b, back, back->given[0]);
     if (attributes->reduction == FX_SUM)
         return op_broadcast(b, given, fx_recall_shape(back, 0));
     fx_value *x = fx_recall_input(back, 0);
     if (attributes->reduction != FX_PRODUCT) {
         /* Equal extremes share it evenly. */
-        fx_value *hits =
-            op_cast(b, op_equal(b, x, with_reduced_axes(b, back->node, fx_recall_output(back, 0))), x->dtype);
+        fx_value *hits = op_cast(b, op_equal(b, x, with_reduced_axes(b, back, fx_recall_output(back, 0))), x->dtype);
         return op_mul(b, hits, op_div(b, given, op_reduce(b, FX_SUM, hits, attributes->axes, true)));
     }
     /* The product of an element's others is that of those before it and those after it, which needs no division. */

@@ -112,7 +112,9 @@ static fx_status tile_shape(fx_call *call) {
 static fx_value *tile_gradient(fx_builder *b, fx_backward *back, int input) {
     const fx_value *x = back->node->inputs[0];
     fx_value *given = back->given[0], *multiples = op_int64(b, fx_recall_input(back, 1)), *outer[FX_MAX_RANK + 1];
-    const int rank = fx_rank(b, x);
+    const int rank = x->shape.rank;
+    if (rank < 0)
+        return fx_moved_gradient(b, back, input);
     outer[0] = fx_integer(b, 1);
     for (int axis = 0; axis < rank; axis++)
         outer[axis + 1] = op_mul(b, outer[axis], fx_tape_size(back->tape, back->node->outputs[0], axis));

@@ -140,7 +140,8 @@ static fx_status crop_run(fx_call *call) {
     return FX_OK;
 }
 
-const fx_op fx_op_crop_and_resize = {"crop_and_resize", 0, sizeof(fx_crop_attributes), 0, crop_shape, crop_run};
+const fx_op fx_op_crop_and_resize = {"crop_and_resize", 0,        sizeof(fx_crop_attributes),  0,
+                                     crop_shape,        crop_run, .gradient = fx_crop_gradient};
 
 fx_value *op_crop_and_resize(fx_builder *b, fx_value *x, fx_value *boxes, fx_value *images, fx_value *size,
                              bool nearest, float fill) {

@@ -9,10 +9,10 @@ typedef struct {
     fx_value *ids, *count;
 } segmenting;
 
-static fx_value *with_rank(fx_builder *b, fx_value *x, int rank) {
-    while (fx_rank(b, x) < rank)
-        x = op_expand_dims(b, x, -1);
-    return x;
+/* x with more axes of size 1 at its end, until it has the other's rank. */
+static fx_value *with_rank(fx_builder *b, fx_value *x, fx_value *other) {
+    fx_value *ones = op_broadcast(b, fx_integer(b, 1), op_sub(b, op_rank(b, other), op_rank(b, x)));
+    return op_reshape(b, x, FX_VALUES(op_shape(b, x, FX_INT64), ones));
 }
 
 static fx_value *spread(fx_builder *b, const segmenting *by, fx_value *table) {
@@ -24,8 +24,8 @@ static fx_value *reduced(fx_builder *b, const segmenting *by, fx_reduction reduc
 }
 
 /* How many rows each segment has, with the axes that let it broadcast over a table. */
-static fx_value *row_counts(fx_builder *b, const segmenting *by, const fx_value *table) {
-    return with_rank(b, reduced(b, by, FX_SUM, op_filled_like(b, by->ids, 1)), fx_rank(b, table));
+static fx_value *row_counts(fx_builder *b, const segmenting *by, fx_value *table) {
+    return with_rank(b, reduced(b, by, FX_SUM, op_filled_like(b, by->ids, 1)), table);
 }
 
 static fx_value *of_sum(fx_builder *b, const segmenting *by, fx_value *given) {
@@ -65,9 +65,8 @@ fx_value *fx_segment_gradient(fx_builder *b, fx_backward *back, int input) {
     }
     fx_value *indices = attributes->indices_input ? fx_recall_input(back, attributes->indices_input) : NULL;
     fx_value *picked = indices ? op_gather(b, fx_recall_input(back, DATA), indices, 0, 0) : fx_recall_input(back, DATA);
-    fx_value *weights = attributes->weights_input
-                            ? with_rank(b, fx_recall_input(back, attributes->weights_input), fx_rank(b, picked))
-                            : NULL;
+    fx_value *weights =
+        attributes->weights_input ? with_rank(b, fx_recall_input(back, attributes->weights_input), picked) : NULL;
     fx_value *rows = weights ? op_mul(b, picked, weights) : picked;
     fx_value *gradient = attributes->reduction == FX_SUM ? of_sum(b, &by, given)
                          : attributes->reduction == FX_PRODUCT

@@ -7,7 +7,7 @@
 #include "ops/map.h"
 #include "ops/shape.h"
 
-enum { WHOLE_SHAPE = -1 };
+enum { WHOLE_SHAPE = INT32_MIN };
 
 /* A loop's head counts as part of its body. */
 static fx_region *place_of(fx_region *region) {
@@ -155,7 +155,9 @@ static fx_value *measured(fx_tape *tape, fx_value *value, int axis) {
 }
 
 fx_value *fx_tape_size(fx_tape *tape, fx_value *value, int axis) {
-    axis = fx_axis(tape->builder, axis, fx_rank(tape->builder, value));
+    if (value->shape.rank < 0)
+        return fx_tape_recall(tape, measured(tape, value, axis));
+    axis = fx_axis(tape->builder, axis, value->shape.rank);
     fx_dim size = value->shape.dims[axis];
     if (fx_dim_is_number(size))
         return fx_integer(tape->builder, size);

@@ -15,10 +15,12 @@ fx_value *fx_source_of_read(const fx_activity *activity, const fx_node *node) {
     return fx_table_get(&activity->variables, node->attributes, sizeof(fx_variable *));
 }
 
-/* Returns whether the value is newly marked. */
+/* Returns whether the value is newly marked. Strings count, since one may hold a ragged tensor, whose gradient is then
+ * refused and not silently lost. */
 static bool vary(const fx_activity *activity, const fx_value *value, bool cause) {
     fx_dtype dtype = value->items ? value->items->dtype : value->dtype;
-    if (!cause || activity->marks[value->id] || value->unreachable || !fx_is_float(fx_part_dtype(dtype)))
+    if (!cause || activity->marks[value->id] || value->unreachable ||
+        !(dtype == FX_STRING || fx_is_float(fx_part_dtype(dtype))))
         return false;
     activity->marks[value->id] = VARIED;
     return true;

@@ -25,6 +25,8 @@ static void add_to(differentiation *work, fx_value *value, fx_value *gradient) {
     if (!gradient || !fx_is_active(&work->activity, value))
         return;
     fx_value **sum = &work->sums[value->id];
+    if (gradient->shape.rank < 0 && value->shape.rank >= 0)
+        gradient = op_ensure_rank(b, gradient, value->shape.rank);
     fx_match_formulas(b, gradient, value);
     *sum = !*sum ? gradient : value->dtype == FX_LIST ? list_sum(b, *sum, gradient) : op_add(b, *sum, gradient);
     fx_match_formulas(b, *sum, value);

@@ -166,3 +166,10 @@ def test_a_variable_that_a_loop_writes_has_each_turns_value():
 
     value, (by_x, by_w) = flexor.value_and_grad(lambda x, _: repeat(3, turn, x)[0], (0, 1))(np.float64(1), w)
     assert (value, by_x, by_w, w.numpy()) == (2 * 3 * 4, 2 * 3 * 4, 3 * 4 + 2 * 4 + 2 * 3, 5)
+
+
+def test_deeply_nested_loops_compile_quickly():
+    def nest(depth, x, count):
+        return repeat(count, lambda _, h: [nest(depth - 1, h, count)], x)[0] if depth else x * x
+
+    assert flexor.grad(lambda x, count: nest(14, x, count))(3.0, np.int64(1)) == 6

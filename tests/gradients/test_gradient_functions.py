@@ -150,6 +150,12 @@ def test_an_op_with_no_gradient_is_named():
     assert flexor.grad(lambda x: flexor.stop_gradient(model(x)[0])[0] * x[1])(X[0]).tolist() == [0, X[0, 0], 0]
 
 
+def test_a_gradient_is_not_lost_in_an_encoded_ragged_tensor():
+    model = loaded(lambda x: tf.map_fn(tf.sin, tf.RaggedTensor.from_row_lengths(x, [1, 2])).values, [X[0]], False)
+    with pytest.raises(flexor.UnsupportedError, match="gradient of RaggedTensorFromVariant"):
+        flexor.grad(lambda x: flexor.reduce_sum(model(x)[0]))(X[0])
+
+
 def tape_gradient(*arguments):
     return flexor.function(lambda x: flexor.GradientTape().gradient(*(each(x) for each in arguments)))(X)
 

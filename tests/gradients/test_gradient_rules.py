@@ -251,3 +251,23 @@ def test_fourier_transforms(length):
         ours, y = loaded(function, [x], False), function(x).numpy()
         (gradient,) = flexor.function(backward(ours, 1))(x, weight := like(y, 1))
         np.testing.assert_allclose(np.vdot(gradient, x).real, np.vdot(weight, y).real, 1e-4)
+
+
+@pytest.mark.parametrize("size", [(3, 4), (1, 2)])
+@pytest.mark.parametrize("method", ["bilinear", "nearest"])
+def test_crops(method, size):
+    images = normal(2, 5, 6, 2).astype("float32")
+    boxes = np.array([[0.1, 0.22, 0.83, 0.91], [0.7, 0.95, 0.13, 0.05], [-0.3, 0.45, 0.9, 1.4]], "float32")
+    check(lambda x: tf.image.crop_and_resize(x, boxes, [1, 0, 1], size, method), images, order=0)
+    if method == "bilinear":
+        check(lambda x, boxes: tf.image.crop_and_resize(x, boxes, [1, 0, 1], size), images, boxes, order=0)
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 2), (3, 1, 2, 2), (3, 2, 1, 2, 2)])
+def test_ranks_that_only_the_data_decides(shape):
+    def layers(x, w):
+        x = tf.tanh(tf.squeeze(x) @ w + w[0]) * tf.reduce_max(tf.squeeze(x), -1)[..., None]
+        x = tf.math.segment_mean(tf.gather(x, [2, 0, 0]), [0, 0, 1]) + tf.math.segment_max(x, [0, 1, 1])
+        return tf.gather(tf.concat([x, tf.tile(x, tf.ones([tf.rank(x)], tf.int32))], -1), [3, 0], axis=-1)
+
+    check(layers, normal(*shape), normal(2, 2))
