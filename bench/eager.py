@@ -1,6 +1,6 @@
 """Times the eager ops from Python against the fastest of NumPy, TensorFlow, PyTorch and JAX.
 
-Every contestant's answer is checked first. They then take turns, and each figure is the median over the turns.
+Every contestant's answer is checked first. They then take turns, and each figure is the best of the turns.
 """
 
 import argparse
@@ -31,9 +31,9 @@ SEGMENT_SIZES = [
     (200_000, 256, 1000, "uniform"),
     *[(M, 64, 100_000, order) for order in ("uniform", "sorted", "Zipf")],
 ]
-TURNS, TURN_SECONDS = 7, 0.02
+TURNS, TURN_SECONDS = 9, 0.02
 SETTLE_SECONDS = 0.015  # Long enough for the last contestant's threads to stop spinning.
-OUTCLASSED = 2.5  # A peer this many times slower than another gets no more turns.
+OUTCLASSED = 2.5  # A peer this many times slower than another gets no more than two turns.
 random = np.random.default_rng(0)
 
 
@@ -127,12 +127,12 @@ def measure(work: Work) -> dict[str, float]:
     for turn in range(TURNS):
         best_peer = min(min(each, default=np.inf) for name, each in times.items() if name != "Flexor")
         for name, call in work.contestants.items():
-            if turn > 1 and name != "Flexor" and min(times[name]) > OUTCLASSED * best_peer:
+            if turn and name != "Flexor" and min(times[name]) > OUTCLASSED * best_peer * (1 if turn > 1 else 3):
                 continue
             time.sleep(SETTLE_SECONDS)
             times[name].append(seconds_per_call(call, repeats[name]))
             repeats[name] = max(1, int(TURN_SECONDS / times[name][-1]))
-    return {name: statistics.median(each) if len(each) == TURNS else min(each) for name, each in times.items()}
+    return {name: min(each) for name, each in times.items()}
 
 
 def bandwidth() -> float:

@@ -69,11 +69,22 @@ static bool read_plain(PyObject *value, argument *given) {
     return length <= MOST_NUMBERS && wrap(given, FX_INT64, 1, length);
 }
 
+/* Whether the call is over sooner than Python's lock changes hands. Numbers may ask for a result of any size. */
+static bool is_brief(const fx_op_definition *op, size_t count, fx_tensor *const *tensors) {
+    enum { FEW_ELEMENTS = 64, FEW_ARGUMENTS = 2 };
+    bool brief = count <= FEW_ARGUMENTS;
+    for (size_t i = 0; brief && i < count; i++)
+        brief = op && op->parameters[i].name && op->parameters[i].role == FX_ROLE_OPERAND && tensors[i] &&
+                fx_tensor_count(tensors[i]) <= FEW_ELEMENTS;
+    return brief;
+}
+
 static PyObject *run_op(const fx_op_definition *op, size_t count, fx_tensor *const *tensors) {
     fx_tensor *result;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = is_brief(op, count, tensors) ? NULL : PyEval_SaveThread();
     fx_status status = fx_eager(op, count, tensors, &result);
-    PyEval_RestoreThread(thread);
+    if (thread)
+        PyEval_RestoreThread(thread);
     return succeeded(status) ? array_from_tensor(result) : NULL;
 }
 
