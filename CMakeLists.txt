@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(flexor VERSION 0.1.0 LANGUAGES NONE)
 
-option(FLEXOR_PYTHON "Build the Python package" ${SKBUILD})
+option(FLEXOR_PYTHON "Build the Python package" OFF)
 option(FLEXOR_TESTS "Build the C tests, examples and benchmarks" OFF)
 option(FLEXOR_FUZZ "Build the fuzzers, which need Clang" OFF)
 option(FLEXOR_WERROR "Treat warnings as errors" OFF)

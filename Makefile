@@ -23,10 +23,9 @@ all:
 install: all
 	cmake --install build/release $(if $(PREFIX),--prefix $(PREFIX))
 
-dist:
-	@scripts/install-packages.sh build wheel test
-	@test -x build/frontend/bin/pyproject-build || { python3 -m venv build/frontend && build/frontend/bin/pip install -q build; }
-	build/frontend/bin/pyproject-build
+dist: tools
+	@scripts/install-packages.sh wheel
+	$(PYTHON) -m build
 
 demo: all
 	build/release/flexor show examples/graph_network/model

@@ -45,8 +45,9 @@ macro(add_instruction_set name)
   if(NOT FLEXOR_SANITIZE)
     target_compile_options(flexor_${name} PRIVATE -O3)
   endif()
-  # One template serves signed, unsigned and floating types.
-  target_compile_options(flexor_${name} PRIVATE -Wno-type-limits -Wno-tautological-compare)
+  # One template serves signed, unsigned and floating types, and some that no vector holds, such as strings.
+  target_compile_options(flexor_${name} PRIVATE -Wno-type-limits -Wno-tautological-compare
+                                                $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
   target_link_libraries(flexor_${name} PRIVATE PkgConfig::DEPENDENCIES)
   list(APPEND objects $<TARGET_OBJECTS:flexor_${name}>)
   list(APPEND instruction_sets ${name})
@@ -69,7 +70,8 @@ set_target_properties(flexor_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERS
 # The archive holds one object, in which all but the public names are local.
 add_custom_command(
   OUTPUT flexor.o
-  COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o flexor.o --whole-archive $<TARGET_FILE:flexor_internal>
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o flexor.o -Wl,--force-group-allocation,--whole-archive
+          $<TARGET_FILE:flexor_internal>
   COMMAND ${CMAKE_OBJCOPY} --wildcard --localize-hidden --keep-global-symbol=fx_* flexor.o
   DEPENDS flexor_internal
   VERBATIM)

@@ -7,8 +7,10 @@ import signal
 import sys
 
 package = importlib.util.find_spec("flexor")
-assert package and package.origin
+assert package and package.submodule_search_locations
+# An editable install has two folders.
+places = [os.path.join(folder, "flexor") for folder in package.submodule_search_locations]
 # Python ignores these, and the command would inherit that.
 for number in (signal.SIGPIPE, signal.SIGXFSZ):
     signal.signal(number, signal.SIG_DFL)
-os.execv(os.path.join(os.path.dirname(package.origin), "flexor"), sys.argv)
+os.execv(next(filter(os.path.isfile, places)), sys.argv)

@@ -1,6 +1,6 @@
 /* Elementwise loops that every real dtype has. x != x finds NaN, which max and min pass on. */
-SCALAR_LOOP(TYPED(minimum), T, T, (x < y) | (x != x) ? x : y)
-SCALAR_LOOP(TYPED(maximum), T, T, (x > y) | (x != x) ? x : y)
+SCALAR_LOOP(TYPED(minimum), T, T, ((x < y) | (x != x)) ? x : y)
+SCALAR_LOOP(TYPED(maximum), T, T, ((x > y) | (x != x)) ? x : y)
 SCALAR_LOOP(TYPED(equal), T, uint8_t, x == y)
 SCALAR_LOOP(TYPED(not_equal), T, uint8_t, x != y)
 SCALAR_LOOP(TYPED(less), T, uint8_t, x < y)
