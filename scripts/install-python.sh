@@ -20,7 +20,7 @@ if ! command -v micromamba >/dev/null; then
     echo "The tests need PyTorch. Install micromamba, or put a CPU build of torch into .venv yourself." >&2
     exit 1
 fi
-micromamba create --yes --quiet --prefix "$PWD/.venv/torch" --channel conda-forge "python=$python" "pytorch=2.4.1=cpu_*"
+micromamba create --yes --quiet --prefix "$PWD/.venv/torch" --channel conda-forge "python=$python" "pytorch=2.4.1=cpu_mkl_*"
 # One library is opened through a link in torch/lib, and looks for MKL and OpenMP beside that link.
 ln -sfr .venv/torch/lib/lib{mkl_,gomp,omp}*.so* ".venv/torch/lib/python$python/site-packages/torch/lib"
 for package in functorch torchgen torch; do
