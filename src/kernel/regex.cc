@@ -1,4 +1,6 @@
 /* RE2 has no C API. It throws only when memory runs out. */
+#include <cstring>
+#include <dlfcn.h>
 #include <flexor/flexor.h>
 #include <memory>
 #include <re2/re2.h>
@@ -6,6 +8,20 @@
 extern "C" {
 #include "base/status.h"
 #include "kernel/regex.h"
+}
+
+/* C++ has no other way to a destructor's address. */
+extern "C" void re2_destructor() __asm__("_ZN3re23RE2D1Ev");
+
+/* TensorFlow exports an RE2 of another layout, and a library that loads after it is bound to that one. */
+static fx_status check_binding() {
+    Dl_info bound, own;
+    if (!dladdr(reinterpret_cast<void *>(re2_destructor), &bound) || strstr(basename(bound.dli_fname), "re2") ||
+        (dladdr(reinterpret_cast<void *>(check_binding), &own) && own.dli_fbase == bound.dli_fbase))
+        return FX_OK;
+    return fx_fail(FX_UNSUPPORTED,
+                   "'%s' has replaced the RE2 that Flexor was built for; load Flexor with RTLD_DEEPBIND",
+                   bound.dli_fname);
 }
 
 struct fx_regex : RE2 {
@@ -52,6 +68,7 @@ static void replace_class(const fx_regex *regex, fx_string text, fx_string rewri
 }
 
 fx_status fx_regex_new(fx_string pattern, fx_regex **regex) try {
+    FX_TRY(check_binding());
     auto made = std::make_unique<fx_regex>(piece(pattern), RE2::Options(RE2::Quiet));
     if (!made->ok())
         return fx_reject("the pattern '%.200s' is not valid: %.200s", made->pattern().c_str(), made->error().c_str());
