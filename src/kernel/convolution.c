@@ -144,7 +144,8 @@ static void convolve_blocks(const void *context, int64_t begin, int64_t end, int
                            .depth = depth,
                            .outputs = outputs,
                            .run = run_of(&job->filter),
-                           &job->layer->after};
+                           &job->layer->after,
+                           depth * outputs <= FIRST_CACHE_WEIGHTS};
     for (int64_t index = begin; index < end; index++) {
         int64_t first = index / plan->parts * plan->block;
         block.count = fx_min(plan->block, plan->pixels - first);

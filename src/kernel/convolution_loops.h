@@ -33,6 +33,7 @@ typedef struct fx_pixels_job {
     int64_t begin, end; /* the outputs to compute, from the start of a panel */
     int64_t run;        /* for `dot`: the offsets go up by one in runs of this length */
     const fx_finish *finish;
+    bool small; /* the weights stay in the first cache, so it is the next outputs that are worth fetching ahead */
 } fx_pixels_job;
 
 /* The pixels that a depthwise loop computes at once. */
@@ -74,7 +75,8 @@ typedef struct fx_convolution_loops {
     fx_depthwise_loop (*depthwise)(int64_t taps, int64_t stride);
     /* `out` may be `in`. */
     void (*finish)(float *out, const float *in, int64_t pixels, int64_t channels, const fx_finish *finish);
-    void (*to_points)(float *points, int64_t stride, const float *const *pixels, int64_t channels);
+    /* The tile lies `shift` elements on from its 6 by 6 pixels. */
+    void (*to_points)(float *points, int64_t stride, const float *const *pixels, int64_t shift, int64_t channels);
     /* False if a sum is not finite. */
     bool (*from_points)(const fx_tile_job *job);
 } fx_convolution_loops;

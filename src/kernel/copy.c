@@ -4,7 +4,7 @@
 #include "base/threads.h"
 #include "kernel/kernels.h"
 
-enum { FILL_CHUNK = 8192, TRANSPOSE_BLOCK = 32, GATHER_LOOKAHEAD = 8 };
+enum { FILL_CHUNK = 8192, TRANSPOSE_BLOCK = 32, SHORT_LINE = 4, LONG_STRIP = 256, GATHER_LOOKAHEAD = 8 };
 
 void fx_fill(void *out, const void *block, size_t size, int64_t count) {
     size_t total = size * (size_t)count, done = size;
@@ -70,17 +70,54 @@ void fx_copy_line(size_t size, char *to, const char *from, struct fx_copy_axis l
             fx_copy_bytes(to + i * line.to, from + i * line.from, size);
 }
 
+typedef uint32_t four_words __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* Four lines of words, whose sources lie side by side, written to places `apart` bytes from each other. */
+static void transpose_four_lines(char *to, int64_t apart, const char *from, struct fx_copy_axis line) {
+    int64_t i = 0;
+    for (; i + 4 <= line.count; i += 4, to += 16, from += 4 * line.from) {
+        four_words a = *(const four_words *)from, b = *(const four_words *)(from + line.from);
+        four_words c = *(const four_words *)(from + 2 * line.from), d = *(const four_words *)(from + 3 * line.from);
+        four_words ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5),
+                   ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+        four_words cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5),
+                   cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+        *(four_words *)to = __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5);
+        *(four_words *)(to + apart) = __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7);
+        *(four_words *)(to + 2 * apart) = __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5);
+        *(four_words *)(to + 3 * apart) = __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7);
+    }
+    line.count -= i;
+    for (int64_t rest = 0; line.count && rest < 4; rest++)
+        copy_line_of(4, to + rest * apart, from + rest * 4, line);
+}
+
+/* Goes in strips, so that each line of the source is used up while it is cached. */
+static void transpose(size_t size, char *to, const char *from, const struct fx_copy_axis *axes) {
+    for (int64_t begin = 0; begin < axes[1].count; begin += TRANSPOSE_BLOCK) {
+        struct fx_copy_axis strip = {fx_min(TRANSPOSE_BLOCK, axes[1].count - begin), axes[1].to, axes[1].from};
+        char *strip_to = to + begin * strip.to;
+        const char *strip_from = from + begin * strip.from;
+        int64_t i = 0;
+        for (; size == 4 && strip.to == 4 && i + 4 <= axes[0].count; i += 4)
+            transpose_four_lines(strip_to + i * axes[0].to, axes[0].to, strip_from + i * 4, strip);
+        for (; i < axes[0].count; i++)
+            fx_copy_line(size, strip_to + i * axes[0].to, strip_from + i * axes[0].from, strip);
+    }
+}
+
 static void copy_box(size_t size, char *to, const char *from, const struct fx_copy_axis *axes, int rank) {
     if (rank == 1) {
         fx_copy_line(size, to, from, axes[0]);
-    } else if (rank == 2 && axes[0].from == (int64_t)size && axes[1].count > TRANSPOSE_BLOCK) {
-        /* A transposition: go in strips, so that each line of the source is used up while it is cached. */
-        for (int64_t begin = 0; begin < axes[1].count; begin += TRANSPOSE_BLOCK) {
-            struct fx_copy_axis strip = {fx_min(TRANSPOSE_BLOCK, axes[1].count - begin), axes[1].to, axes[1].from};
-            for (int64_t i = 0; i < axes[0].count; i++)
-                fx_copy_line(size, to + i * axes[0].to + begin * strip.to, from + i * axes[0].from + begin * strip.from,
-                             strip);
-        }
+    } else if (rank == 2 && axes[1].count < SHORT_LINE && axes[0].count > axes[1].count) {
+        /* Along the longer axis, in strips that stay cached. */
+        for (int64_t begin = 0; begin < axes[0].count; begin += LONG_STRIP)
+            for (int64_t i = 0; i < axes[1].count; i++)
+                fx_copy_line(
+                    size, to + begin * axes[0].to + i * axes[1].to, from + begin * axes[0].from + i * axes[1].from,
+                    (struct fx_copy_axis){fx_min(LONG_STRIP, axes[0].count - begin), axes[0].to, axes[0].from});
+    } else if (rank == 2 && axes[0].from == (int64_t)size) {
+        transpose(size, to, from, axes);
     } else {
         for (int64_t i = 0; i < axes[0].count; i++)
             copy_box(size, to + i * axes[0].to, from + i * axes[0].from, axes + 1, rank - 1);

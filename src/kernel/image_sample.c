@@ -22,36 +22,62 @@ static inline fx_between crop_point(const fx_crop_job *job, const float *box, in
     return (fx_between){low, fx_min(low + (at > (float)low), last), at - (float)low};
 }
 
-static void crop_lines(void *context, int64_t begin, int64_t end) {
-    const fx_crop_job *job = context;
-    const fx_images *images = &job->images;
-    const int64_t channels = images->channels, in_line = images->input[1] * channels;
-    float *out = (float *)images->out + begin * images->output[1] * channels;
-    for (int64_t line = begin; line < end; line++) {
-        const int64_t crop = line / images->output[0];
-        const float *box = job->boxes + 4 * crop;
-        const float *image = (const float *)images->in + job->sources[crop] * images->input[0] * in_line;
-        const fx_between y = crop_point(job, box, 0, line % images->output[0]);
-        for (int64_t i = 0; i < images->output[1]; i++, out += channels) {
-            const fx_between x = crop_point(job, box, 1, i);
-            if (y.low < 0 || x.low < 0) {
-                for (int64_t c = 0; c < channels; c++)
-                    out[c] = job->fill;
-                continue;
-            }
-            const float *top = image + y.low * in_line + x.low * channels, *bottom = top + (y.high - y.low) * in_line;
-            const int64_t right = (x.high - x.low) * channels;
-            if (job->nearest) {
-                fx_copy_bytes(out, top, (size_t)channels * sizeof *out);
-                continue;
-            }
-            for (int64_t c = 0; c < channels; c++) {
-                float upper = top[c] + (top[c + right] - top[c]) * x.share;
-                float lower = bottom[c] + (bottom[c + right] - bottom[c]) * x.share;
-                out[c] = upper + (lower - upper) * y.share;
-            }
+/* Part of one line of a crop. It is inlined for the usual numbers of channels. */
+static inline __attribute__((always_inline)) void crop_pixels(const fx_crop_job *job, float *restrict out,
+                                                              const float *restrict image, fx_between y,
+                                                              const fx_between *points, int64_t count,
+                                                              int64_t channels) {
+    const int64_t in_line = job->images.input[1] * channels;
+    for (const fx_between *x = points; x < points + count; x++, out += channels) {
+        if (y.low < 0 || x->low < 0) {
+            for (int64_t c = 0; c < channels; c++)
+                out[c] = job->fill;
+            continue;
+        }
+        const float *top = image + y.low * in_line + x->low * channels, *bottom = top + (y.high - y.low) * in_line;
+        const int64_t right = (x->high - x->low) * channels;
+        if (job->nearest) {
+            fx_copy_bytes(out, top, (size_t)channels * sizeof *out);
+            continue;
+        }
+#pragma GCC unroll 3
+        for (int64_t c = 0; c < channels; c++) {
+            float upper = top[c] + (top[c + right] - top[c]) * x->share;
+            float lower = bottom[c] + (bottom[c + right] - bottom[c]) * x->share;
+            out[c] = upper + (lower - upper) * y.share;
         }
     }
+}
+
+/* Lines [begin, end) of one crop, in strips whose columns are placed once. */
+static void crop_strips(const fx_crop_job *job, int64_t crop, int64_t begin, int64_t end) {
+    enum { STRIP = 128 };
+    const fx_images *images = &job->images;
+    const int64_t channels = images->channels, width = images->output[1];
+    const float *box = job->boxes + 4 * crop;
+    const float *image =
+        (const float *)images->in + job->sources[crop] * images->input[0] * images->input[1] * channels;
+    fx_between points[STRIP];
+    for (int64_t first = 0; first < width; first += STRIP) {
+        const int64_t count = fx_min(STRIP, width - first);
+        for (int64_t i = 0; i < count; i++)
+            points[i] = crop_point(job, box, 1, first + i);
+        for (int64_t line = begin; line < end; line++) {
+            float *out = (float *)images->out + ((crop * images->output[0] + line) * width + first) * channels;
+            const fx_between y = crop_point(job, box, 0, line);
+            if (channels == 3)
+                crop_pixels(job, out, image, y, points, count, 3);
+            else
+                crop_pixels(job, out, image, y, points, count, channels);
+        }
+    }
+}
+
+static void crop_lines(void *context, int64_t begin, int64_t end) {
+    const fx_crop_job *job = context;
+    const int64_t height = job->images.output[0];
+    for (int64_t crop = begin / height; crop * height < end; crop++)
+        crop_strips(job, crop, fx_max(begin - crop * height, 0), fx_min(end - crop * height, height));
 }
 
 void fx_crop_and_resize(const fx_crop_job *job, int threads) {

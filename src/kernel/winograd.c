@@ -8,7 +8,7 @@
 
 #include "kernel/convolution.h"
 
-enum { MOST_TILES = 60, LEAST_TILES = 18, BLOCK_BYTES = 256 * 1024, MOST_WEIGHTS = 4 << 20, OUTPUT_STRIP = 64 };
+enum { MOST_TILES = 60, PARALLEL_TILES = 9, MOST_WEIGHTS = 4 << 20, OUTPUT_STRIP = 64 };
 
 static int64_t pieces_of(const fx_filter *filter) {
     return fx_ceil_div(filter->columns, FX_TILE_TAPS);
@@ -108,6 +108,8 @@ typedef struct {
     const float *zeros;
     float *blocks; /* one for each worker */
     atomic_bool *spoilt;
+    const fx_convolution_loops *loops;
+    const float *first_tile[FX_TILE_POINTS]; /* the pixels at the start of the input */
 } schedule;
 
 /* The first output pixel of a tile. */
@@ -125,26 +127,28 @@ static void next_tile(const schedule *plan, corner *at) {
     at->image++;
 }
 
+static void list_pixels(const schedule *plan, int64_t image, int64_t top, int64_t left, const float **pixels) {
+    const fx_window *window = plan->job->window;
+    const int64_t height = window->axes[1].input, width = window->axes[2].input, channels = window->channels;
+    for (int64_t y = top; y < top + FX_TILE_SIDE; y++) {
+        const int64_t inside = y >= 0 && y < height ? width : 0, line = (image * height + y) * width;
+        for (int64_t x = left; x < left + FX_TILE_SIDE; x++)
+            *pixels++ = x >= 0 && x < inside ? plan->job->in + (line + x) * channels : plan->zeros;
+    }
+}
+
 static void evaluate_tile(const schedule *plan, corner at, float *points) {
     const fx_window *window = plan->job->window;
     const int64_t height = window->axes[1].input, width = window->axes[2].input, channels = window->channels;
     const int64_t top = at.y - window->axes[1].before, left = at.x - window->axes[2].before;
-    const bool whole_lines = left >= 0 && left + FX_TILE_SIDE <= width;
-    const float *pixels[FX_TILE_POINTS], **next = pixels;
-    for (int64_t y = top; y < top + FX_TILE_SIDE; y++, next += FX_TILE_SIDE) {
-        const int64_t start = ((at.image * height + y) * width + left) * channels;
-        const bool inside = y >= 0 && y < height;
-        if (inside && whole_lines) {
-#pragma GCC unroll 6
-            for (int x = 0; x < FX_TILE_SIDE; x++)
-                next[x] = plan->job->in + start + x * channels;
-            continue;
-        }
-        for (int x = 0; x < FX_TILE_SIDE; x++)
-            next[x] =
-                inside && left + x >= 0 && left + x < width ? plan->job->in + (start + x * channels) : plan->zeros;
+    const float *pixels[FX_TILE_POINTS];
+    if (top >= 0 && left >= 0 && top + FX_TILE_SIDE <= height && left + FX_TILE_SIDE <= width) {
+        plan->loops->to_points(points, plan->in_stride, plan->first_tile,
+                               ((at.image * height + top) * width + left) * channels, channels);
+        return;
     }
-    fx_chosen_kernels()->convolutions->to_points(points, plan->in_stride, pixels, channels);
+    list_pixels(plan, at.image, top, left, pixels);
+    plan->loops->to_points(points, plan->in_stride, pixels, 0, channels);
 }
 
 /* Also lists where each tile's values at the first point start. */
@@ -171,7 +175,7 @@ static void interpolate_block(const schedule *plan, corner at, int64_t count, co
                             fx_min(FX_TILE_OUTPUTS, height - at.y),
                             fx_min(FX_TILE_OUTPUTS, width - at.x),
                             &job->layer->after};
-        if (!fx_chosen_kernels()->convolutions->from_points(&part))
+        if (!plan->loops->from_points(&part))
             *plan->spoilt = true;
     }
 }
@@ -190,9 +194,9 @@ static void convolve_blocks(const void *context, int64_t begin, int64_t end, int
                            first % plan->across * FX_TILE_OUTPUTS};
         evaluate_block(plan, at, count, points, tiles);
         for (int point = 0; point < FX_TILE_POINTS; point++) {
-            fx_chosen_kernels()->convolutions->multiply(&(fx_pixels_job){
-                tiles, plan->offsets, plan->job->layer->points + point * matrix, products + point * plan->out_stride,
-                count, depth, filter->outputs, .end = filter->outputs, .finish = &nothing});
+            plan->loops->multiply(&(fx_pixels_job){tiles, plan->offsets, plan->job->layer->points + point * matrix,
+                                                   products + point * plan->out_stride, count, depth, filter->outputs,
+                                                   .end = filter->outputs, .finish = &nothing});
             for (int64_t tile = 0; tile < count; tile++)
                 tiles[tile] += plan->in_stride;
         }
@@ -210,15 +214,16 @@ fx_status fx_convolve_by_points(const fx_convolution *job, int threads, fx_pool 
     const fx_filter *filter = &job->filter;
     const int64_t channels = filter->channels, depth = pieces_of(filter) * channels;
     atomic_bool spoilt = false;
-    schedule plan = {job, fx_ceil_div(job->window->axes[1].output, FX_TILE_OUTPUTS),
+    schedule plan = {job,
+                     fx_ceil_div(job->window->axes[1].output, FX_TILE_OUTPUTS),
                      fx_ceil_div(job->window->axes[2].output, FX_TILE_OUTPUTS),
-                     .span = (pieces_of(filter) - 1) * FX_TILE_TAPS + 1, .spoilt = &spoilt};
+                     .span = (pieces_of(filter) - 1) * FX_TILE_TAPS + 1,
+                     .spoilt = &spoilt,
+                     fx_chosen_kernels()->convolutions};
     plan.step = fx_min(plan.span, FX_TILE_OUTPUTS);
     plan.tiles = job->window->images * plan.down * plan.across;
-    int64_t tile_bytes = (plan.step * channels + filter->outputs) * FX_TILE_POINTS * (int64_t)sizeof(float);
-    int64_t most = BLOCK_BYTES / tile_bytes >= MOST_TILES / 2 ? MOST_TILES / 2 : LEAST_TILES;
-    most = plan.span > 1 ? MOST_TILES : most;
-    if (plan.tiles < LEAST_TILES / 2)
+    int64_t most = plan.span > 1 ? MOST_TILES : MOST_TILES / 2; /* longer blocks share more */
+    if (plan.tiles < PARALLEL_TILES)
         threads = 1;
     plan.block = fx_ceil_div(plan.tiles, fx_round_up(fx_ceil_div(plan.tiles, most), threads));
     int64_t lines = fx_ceil_div(plan.block, plan.across) + 1;
@@ -236,6 +241,7 @@ fx_status fx_convolve_by_points(const fx_convolution *job, int threads, fx_pool 
     plan.offsets = offsets;
     plan.zeros = memset((float *)scratch->data + table, 0, (size_t)zeros * sizeof(float));
     plan.blocks = (float *)scratch->data + table + zeros;
+    list_pixels(&plan, 0, 0, 0, plan.first_tile);
     fx_share_ranges(threads, fx_ceil_div(plan.tiles, plan.block), convolve_blocks, &plan);
     fx_buffer_release(scratch, pool);
     *finite = !spoilt;

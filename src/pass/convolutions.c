@@ -1,6 +1,7 @@
 /* What surrounds a convolution with constant weights becomes part of it. */
 #include "ops/layout.h"
 #include "ops/product.h"
+#include "ops/shape.h"
 #include "pass/finishes.h"
 #include "pass/pass.h"
 
@@ -34,17 +35,35 @@ static fx_value *emit_instead(fx_builder *b, fx_node *convolution, const fx_conv
     return result;
 }
 
+/* A convolution along one axis is written as one along two, with the extra axis dropped from its result. */
+static bool only_drops_axes(const fx_value *value) {
+    const fx_node *view = value->node;
+    if ((view->op != &fx_op_squeeze && view->op != &fx_op_reshape) || view->checks || view->input_count > 2)
+        return false;
+    const fx_shape *input = &view->inputs[0]->shape;
+    return view->inputs[0]->uses <= 1 && input->rank > 0 &&
+           input->dims[input->rank - 1] == value->shape.dims[value->shape.rank - 1];
+}
+
 static fx_value *fold_maps(fx_builder *b, const fx_node *map) {
     fx_value *source = fx_source_of_maps(map);
-    fx_filter filter;
-    if (!source || source->node->region != map->region || !find_filter(source->node, NULL, &filter))
+    if (!source)
         return NULL;
-    fx_convolution_attributes attributes = *attributes_of(source->node);
-    fx_layer *layer = copy_layer(b->arena, source->node);
+    const fx_node *view = only_drops_axes(source) ? source->node : NULL;
+    fx_node *convolution = view ? view->inputs[0]->node : source->node;
+    fx_filter filter;
+    if (convolution->region != map->region || !find_filter(convolution, NULL, &filter))
+        return NULL;
+    fx_convolution_attributes attributes = *attributes_of(convolution);
+    fx_layer *layer = copy_layer(b->arena, convolution);
     attributes.layer = layer;
     if (!fx_extend_finish(b->arena, &layer->after, map, source))
         return NULL;
-    return emit_instead(b, source->node, &attributes, source->node->inputs[0]);
+    fx_value *result = emit_instead(b, convolution, &attributes, convolution->inputs[0]);
+    if (!view)
+        return result;
+    result->shape = convolution->outputs[0]->shape;
+    return fx_emit_like(b, view, (fx_value *[]){result, view->inputs[view->input_count - 1]});
 }
 
 /* Adds to a sliding the zeros that were put around an image, and returns the image; or NULL. */
@@ -73,6 +92,27 @@ static fx_value *fold_padding(fx_builder *b, fx_node *convolution) {
     fx_filter filter;
     return x && find_filter(convolution, &attributes.sliding, &filter) ? emit_instead(b, convolution, &attributes, x)
                                                                        : NULL;
+}
+
+/* Outputs that are cut off again need not be made, where that only takes less padding. */
+static fx_value *fold_crop(fx_builder *b, const fx_node *box) {
+    fx_node *convolution = fx_sole_maker(box->inputs[0], &fx_op_convolution);
+    const fx_tensor *begin = box->inputs[1]->constant;
+    fx_filter filter;
+    if (!begin || box->checks || !find_filter(convolution, NULL, &filter) || convolution->region != box->region)
+        return NULL;
+    fx_convolution_attributes attributes = *attributes_of(convolution);
+    fx_sliding *sliding = &attributes.sliding;
+    for (int i = 0, axis = -1; i < begin->count; i++, axis++) {
+        fx_dim cut = fx_dim_sub(box->inputs[0]->shape.dims[i], box->outputs[0]->shape.dims[i]);
+        if (cut == 0)
+            continue;
+        if (!fx_dim_is_number(cut) || axis < 0 || axis == sliding->axes || sliding->padding != FX_PADDING_EXPLICIT ||
+            sliding->strides[axis] > 1 || (sliding->before[axis] -= fx_tensor_integer(begin, i)) < 0 ||
+            (sliding->after[axis] -= cut - fx_tensor_integer(begin, i)) < 0)
+            return NULL;
+    }
+    return emit_instead(b, convolution, &attributes, convolution->inputs[0]);
 }
 
 static bool is_never_negative(const fx_value *value) {
@@ -121,6 +161,8 @@ fx_value *fx_rule_convolutions(fx_builder *b, fx_node *node) {
         return fold_maps(b, node);
     if (node->op == &fx_op_convolution)
         return fold_padding(b, node);
+    if (node->op == &fx_op_box)
+        return fold_crop(b, node);
     if (node->op != &fx_op_pool)
         return NULL;
     int64_t operation = ((const fx_pool_attributes *)node->attributes)->operation;

@@ -8,8 +8,8 @@ static const struct {
     const char *name;
     fx_rule rule;
 } rules[] = {
-    {"formulas", fx_rule_formulas}, {"views", fx_rule_views}, {"convolutions", fx_rule_convolutions},
-    {"gathers", fx_rule_gathers},   {"loops", fx_rule_loops},
+    {"formulas", fx_rule_formulas},         {"views", fx_rule_views},     {"dilations", fx_rule_dilations},
+    {"convolutions", fx_rule_convolutions}, {"gathers", fx_rule_gathers}, {"loops", fx_rule_loops},
 };
 
 static const struct {

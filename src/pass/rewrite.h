@@ -37,6 +37,9 @@ fx_value *fx_rule_formulas(fx_builder *b, fx_node *node);
 /* Reshapes merge, and move out from between a product and the maps that follow it. */
 fx_value *fx_rule_views(fx_builder *b, fx_node *node);
 
+/* A convolution between a space-to-batch and a batch-to-space becomes a dilated one. */
+fx_value *fx_rule_dilations(fx_builder *b, fx_node *node);
+
 /* Padding, scales, biases and simple activations become part of a convolution, and a mean pool goes ahead of one. */
 fx_value *fx_rule_convolutions(fx_builder *b, fx_node *node);
 

@@ -161,6 +161,17 @@ def test_maps_after(check):
     check(lambda x: [activation(convolve(x, (2, 2, 5, 11))) for activation in ACTIVATIONS], x)
 
 
+def test_maps_after_a_change_of_shape(check):
+    def build(x):
+        line = tf.nn.conv1d(x[:, 0], normal(3, 5, 6), 1, "SAME")
+        views = [line, *[tf.reshape(convolve(x, (2, 2, 5, 6)), shape) for shape in ([-1, 6], [-1, 3])]]
+        return [tf.nn.relu(y * normal(y.shape[-1]) + 1) for y in views]
+
+    x = normal(2, 7, 9, 5)
+    check(build, x)
+    check(build, x, shape=x.shape)
+
+
 def test_maps_before(check):
     def build(x):
         inputs = [y for i, activation in enumerate(ACTIVATIONS) for y in tf.nest.flatten(activation(tf.sin(x + i)))]
@@ -215,3 +226,32 @@ def test_a_folded_convolution_still_refuses_an_image_that_is_too_small():
     model = load_graph(graph.as_graph_def(), inputs=["x:0"], outputs=[y.name])
     with pytest.raises(flexor.Error, match=r"Conv2D.*does not fit"):
         model({"x:0": normal(1, 2, 2, 2)})
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_space_to_batch(check, known):
+    def between_blocks(x, inner, block=(2, 3), back=(2, 3), crops=((0, 0), (0, 0))):
+        y = inner(tf.space_to_batch(x[:, :6, :6], block, [(2, 4), (3, 3)]))
+        return tf.batch_to_space(y, back, crops)
+
+    def plain(x, **options):
+        return convolve(x, (2, 2, 5, 3), **{"padding": "VALID", **options})
+
+    def build(x):
+        dilated = [
+            tf.nn.atrous_conv2d(x, normal(3, 3, 5, 9), 2, "SAME"),
+            tf.nn.convolution(x, normal(2, 3, 5, 9), padding="VALID", dilations=[3, 2]),
+            tf.nn.depthwise_conv2d(x, normal(3, 3, 5, 1), [1] * 4, "SAME", dilations=[4, 4]),
+            tf.nn.convolution(x[:, 0], normal(3, 5, 9), padding="SAME", dilations=4),
+        ]
+        return [tf.nn.relu(y + 1) for y in dilated] + [
+            between_blocks(x, plain, crops=[(1, 2), (0, 3)]),
+            between_blocks(x, plain, crops=[(3, 0), (0, 0)]),
+            between_blocks(x, plain, back=(3, 2)),
+            between_blocks(x, lambda y: plain(y, padding="SAME")),
+            between_blocks(x, lambda y: plain(y, strides=2)),
+            between_blocks(x, lambda y: tf.nn.relu(plain(y) + 1)),
+        ]
+
+    inputs = [normal(2, 9, 14, 5), normal(1, 8, 7, 5), normal(0, 8, 7, 5)]
+    check(build, *inputs[: 1 if known else 3], shape=inputs[0].shape if known else None)

@@ -41,7 +41,7 @@ INLINE void activate(vector_f32 *sums, int count, const fx_finish *finish, int64
     }
 }
 
-/* One panel of weights, and the share of the next one that a tile brings into the cache as it goes. */
+/* One panel of weights, and the memory that a tile brings into the cache as it goes. */
 typedef struct {
     const float *weights;
     int64_t first_output, ahead_step;
@@ -91,6 +91,10 @@ INLINE void multiply_panel(const fx_pixels_job *job, int64_t first_output, int v
     const int64_t tiles = fx_ceil_div(job->count, rows), full_end = (job->count - tiles * (rows - 1)) * rows;
     panel at = {job->weights + first_output * job->depth, first_output, fx_ceil_div(vectors * VECTOR_BYTES, tiles)};
     at.ahead = (uintptr_t)(at.weights + job->depth * vectors * LANES);
+    if (job->small) {
+        at.ahead = (uintptr_t)job->out + (uintptr_t)((job->outputs + first_output) * job->count) * sizeof(float);
+        at.ahead_step = fx_ceil_div(rows * vectors * VECTOR_BYTES, job->depth);
+    }
     int64_t first = 0;
     for (; first < full_end; first += rows)
         multiply_tile(job, &at, first, rows, rows, vectors);
@@ -255,28 +259,28 @@ INLINE void line_to_points(vector_f32 *points, const vector_f32 *x) {
     points[5] = plus_times(plus_times(x[5], -far, x[3]), -near, near_odd);
 }
 
-INLINE void vector_to_points(float *points, int64_t stride, const float *const *pixels, int64_t channel,
-                             int64_t channels, bool narrow) {
+INLINE void vector_to_points(float *points, int64_t stride, const float *const *pixels, int64_t shift, int64_t channels,
+                             bool narrow) {
     vector_f32 halfway[FX_TILE_SIDE][FX_TILE_SIDE], line[FX_TILE_SIDE], result[FX_TILE_SIDE];
     for (int y = 0; y < FX_TILE_SIDE; y++, pixels += FX_TILE_SIDE) {
-        UNROLLED for (int x = 0; x < FX_TILE_SIDE; x++) line[x] = fetch(pixels[x] + channel, narrow, channels);
+        UNROLLED for (int x = 0; x < FX_TILE_SIDE; x++) line[x] = fetch(pixels[x] + shift, narrow, channels);
         line_to_points(result, line);
         UNROLLED for (int x = 0; x < FX_TILE_SIDE; x++) halfway[x][y] = result[x];
     }
     for (int x = 0; x < FX_TILE_SIDE; x++) {
         line_to_points(result, halfway[x]);
-        UNROLLED for (int y = 0; y < FX_TILE_SIDE; y++, points += stride)
-            put(points + channel, result[y], narrow, channels);
+        UNROLLED for (int y = 0; y < FX_TILE_SIDE; y++, points += stride) put(points, result[y], narrow, channels);
     }
 }
 
 /* The points go column by column. */
-static void to_points(float *points, int64_t stride, const float *const *pixels, int64_t channels) {
+static void to_points(float *points, int64_t stride, const float *const *pixels, int64_t shift, int64_t channels) {
     if (channels < LANES)
-        vector_to_points(points, stride, pixels, 0, channels, true);
-    else
-        for (int64_t channel = 0; channel < channels; channel += LANES)
-            vector_to_points(points, stride, pixels, fx_min(channel, channels - LANES), channels, false);
+        vector_to_points(points, stride, pixels, shift, channels, true);
+    for (int64_t channel = 0; channels >= LANES && channel < channels; channel += LANES) {
+        int64_t start = fx_min(channel, channels - LANES);
+        vector_to_points(points + start, stride, pixels, shift + start, channels, false);
+    }
 }
 
 /* Output i weights each product by its point to the power i. */

@@ -1,0 +1,99 @@
+/* TensorFlow writes a dilated convolution as a plain one between a space-to-batch and a batch-to-space. Each of those
+ * is a transposition between reshapes: from [images, rows, block, ..., channels] to [blocks..., images, rows...,
+ * channels] and back. */
+#include "ops/layout.h"
+#include "ops/product.h"
+#include "ops/shape.h"
+#include "pass/rewrite.h"
+
+enum { MOST_VIEWS = 4 };
+
+/* The nodes from a transposition back to the one that it undoes. */
+typedef struct {
+    fx_node *nodes[2 * MOST_VIEWS + 2];
+    int count;
+} path;
+
+/* The node of this op that a value comes from through views alone, none of which has another use. */
+static fx_node *behind_views(path *way, const fx_value *value, const fx_op *op) {
+    for (int views = 0; views <= MOST_VIEWS && !value->constant && value->uses <= 1; views++) {
+        fx_node *node = way->nodes[way->count++] = value->node;
+        if (node->op == op)
+            return node;
+        if (node->op != &fx_op_reshape && node->op != &fx_op_expand_dims && node->op != &fx_op_squeeze)
+            break;
+        value = node->inputs[0];
+    }
+    return NULL;
+}
+
+/* Whether a transposition takes `count` block axes out from between the others, or with `back` puts them in again. */
+static bool moves_blocks(const fx_node *transposition, int count, bool back) {
+    const fx_tensor *order = transposition->inputs[1]->constant;
+    bool moves = order && order->count == 2 * count + 2 && transposition->inputs[0]->shape.rank == order->count;
+    for (int mixed = 0; moves && mixed < order->count; mixed++) {
+        int apart = !mixed ? count : mixed % 2 ? count + 1 + mixed / 2 : mixed / 2 - 1;
+        moves = fx_tensor_integer(order, back ? mixed : apart) == (back ? apart : mixed);
+    }
+    return moves;
+}
+
+/* From the shape with its axes mixed: that of the batch of blocks, and that of the image. Both have `axes` spatial
+ * ones, of which any extra come first and have the size 1. */
+static void join_blocks(const fx_shape *mixed, int axes, fx_shape *batch, fx_shape *image) {
+    const int count = mixed->rank / 2 - 1;
+    *image = (fx_shape){axes + 2, {mixed->dims[0], 1, 1, 1}};
+    image->dims[axes + 1] = mixed->dims[mixed->rank - 1];
+    *batch = *image;
+    for (int i = 0, axis = axes - count + 1; i < count; i++, axis++) {
+        batch->dims[0] = fx_dim_mul(batch->dims[0], mixed->dims[2 * i + 2]);
+        batch->dims[axis] = mixed->dims[2 * i + 1];
+        image->dims[axis] = fx_dim_mul(mixed->dims[2 * i + 1], mixed->dims[2 * i + 2]);
+    }
+}
+
+static bool dilate_by_blocks(fx_sliding *sliding, const fx_shape *in, const fx_shape *out) {
+    const int count = in->rank / 2 - 1;
+    bool plain = sliding->padding == FX_PADDING_EXPLICIT && count <= sliding->axes && in->dims[0] == out->dims[0];
+    for (int axis = 0; axis < sliding->axes; axis++)
+        plain &= sliding->strides[axis] == 1 && sliding->dilations[axis] == 1 && !sliding->before[axis] &&
+                 !sliding->after[axis];
+    for (int i = 0; plain && i < count; i++) {
+        fx_dim block = in->dims[2 * i + 2];
+        plain = fx_dim_is_number(block) && block >= 1 && block <= INT16_MAX && block == out->dims[2 * i + 2];
+        sliding->dilations[sliding->axes - count + i] = block;
+    }
+    return plain;
+}
+
+fx_value *fx_rule_dilations(fx_builder *b, fx_node *node) {
+    const fx_shape *out = &node->outputs[0]->shape;
+    const int count = out->rank / 2 - 1;
+    path way = {0};
+    if (node->op != &fx_op_transpose || count < 1 || !moves_blocks(node, count, true))
+        return NULL;
+    const fx_node *convolution = behind_views(&way, node->inputs[0], &fx_op_convolution);
+    const fx_node *first = convolution ? behind_views(&way, convolution->inputs[0], &fx_op_transpose) : NULL;
+    if (!first || first->region != node->region || !moves_blocks(first, count, false))
+        return NULL;
+    fx_convolution_attributes attributes = *(const fx_convolution_attributes *)convolution->attributes;
+    const fx_shape *in = &first->inputs[0]->shape;
+    if (!dilate_by_blocks(&attributes.sliding, in, out))
+        return NULL;
+    fx_shape batch_in, batch_out, image_in, image_out;
+    join_blocks(in, (int)attributes.sliding.axes, &batch_in, &image_in);
+    join_blocks(out, (int)attributes.sliding.axes, &batch_out, &image_out);
+    if (!fx_shape_same(&batch_in, &convolution->inputs[0]->shape) ||
+        !fx_shape_same(&batch_out, &convolution->outputs[0]->shape))
+        return NULL;
+    fx_value *in_sizes = fx_emit_sizes(b, &image_in), *out_sizes = fx_emit_sizes(b, out);
+    if (!in_sizes || !out_sizes)
+        return NULL;
+    b->origin = convolution->origin;
+    fx_value *x = op_reshape(b, first->inputs[0], 1, &in_sizes);
+    x = fx_emit(b, &fx_op_convolution, &attributes, x->dtype, FX_VALUES(x, convolution->inputs[1]));
+    x->node->effect |= convolution->effect;
+    for (int i = 0; i < way.count; i++)
+        fx_retire(way.nodes[i]);
+    return op_reshape(b, x, 1, &out_sizes);
+}
