@@ -14,10 +14,16 @@ void fx_fill(void *out, const void *block, size_t size, int64_t count) {
         memset(out, *(const char *)block, total);
         return;
     }
-    if (size == 4 && count <= FILL_CHUNK / 32) {
+    if (size == 4 && count <= FILL_CHUNK / 4) {
         uint32_t word;
         memcpy(&word, block, sizeof word);
-        for (int64_t i = 0; i < count; i++)
+        const uint32_t __attribute__((vector_size(16))) words = {word, word, word, word};
+        int64_t i = 0;
+        for (; i + 8 <= count; i += 8) {
+            memcpy((uint32_t *)out + i, &words, sizeof words);
+            memcpy((uint32_t *)out + i + 4, &words, sizeof words);
+        }
+        for (; i < count; i++)
             ((uint32_t *)out)[i] = word;
         return;
     }

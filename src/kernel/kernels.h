@@ -44,6 +44,9 @@ typedef struct fx_panel_job {
 typedef struct fx_multiplier {
     int lanes, panel_width;
     void (*panel)(const fx_panel_job *job);
+    /* For one or two rows, and whole panels that are packed panel_stride apart. It takes several panels at once, since
+     * one has too few sums to keep the multipliers busy. Returns how many of the n columns it has done. */
+    int64_t (*panels)(const fx_panel_job *job, int64_t panel_stride);
 } fx_multiplier;
 
 typedef void (*fx_softmax_rows)(void *out, const void *in, int64_t rows, int64_t length, bool logarithm);

@@ -76,6 +76,19 @@ static void finish_block(const fx_product *product, int64_t offset, int64_t rows
             fx_map_range(product->epilogue, offset, offset + columns);
 }
 
+/* Does a panel or more of the columns that are left, and returns how many. */
+static inline int64_t multiply_columns(const schedule *plan, fx_panel_job job, int64_t left) {
+    if (job.m <= 2 && plan->packed && left > job.n) {
+        fx_panel_job all = job;
+        all.n = left;
+        int64_t done = plan->multiplier->panels(&all, job.n * plan->product->b.k);
+        if (done)
+            return done;
+    }
+    plan->multiplier->panel(&job);
+    return job.n;
+}
+
 static void multiply_block(void *context, int64_t index, int worker) {
     const schedule *plan = context;
     const fx_product *product = plan->product;
@@ -115,7 +128,7 @@ static void multiply_block(void *context, int64_t index, int worker) {
                 job.b =
                     (const char *)b->data + (place.b_index * b->matrix_stride + first * b->row_stride + column) * size;
             }
-            plan->multiplier->panel(&job);
+            job.n = multiply_columns(plan, job, end - column);
         }
     }
     if (product->epilogue)

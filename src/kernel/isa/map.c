@@ -40,7 +40,7 @@ static const fx_loop loops_bool[FX_FUNCTION_COUNT] = {[FX_NOT] = not_bool,
                                                       [FX_EQUAL] = equal_bool,
                                                       [FX_NOT_EQUAL] = not_equal_bool};
 
-static bool same_string(fx_string x, fx_string y) {
+INLINE bool same_string(fx_string x, fx_string y) {
     return x.size == y.size && (!x.size || !memcmp(x.data, y.data, x.size));
 }
 

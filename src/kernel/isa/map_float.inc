@@ -20,7 +20,7 @@ VECTOR_LOOP(TYPED(exp_loop), TYPED(exp)(x))
 VECTOR_LOOP(TYPED(tanh_loop), TYPED(tanh)(x))
 VECTOR_LOOP(TYPED(sigmoid_loop), TYPED(sigmoid)(x))
 VECTOR_LOOP(TYPED(expm1_loop), TYPED(expm1)(x))
-VECTOR_LOOP(TYPED(log), SLEEF(log, u35)(x))
+VECTOR_LOOP(TYPED(log_loop), TYPED(log)(x))
 VECTOR_LOOP(TYPED(log1p), CHOOSE(x > (T)1e30, SLEEF(log, u35)(x), SLEEF(log1p, u10)(x))) /* SLEEF's overflows early */
 VECTOR_LOOP(TYPED(sin), SLEEF(sin, u35)(x))
 VECTOR_LOOP(TYPED(cos), SLEEF(cos, u35)(x))
@@ -52,7 +52,7 @@ static const fx_loop TYPED(loops)[FX_FUNCTION_COUNT] = {
     [FX_TANH] = TYPED(tanh_loop),
     [FX_SIGMOID] = TYPED(sigmoid_loop),
     [FX_EXPM1] = TYPED(expm1_loop),
-    [FX_LOG] = TYPED(log),
+    [FX_LOG] = TYPED(log_loop),
     [FX_LOG1P] = TYPED(log1p),
     [FX_SIN] = TYPED(sin),
     [FX_COS] = TYPED(cos),

@@ -8,6 +8,9 @@
 /* A panel of one vector needs more rows to keep the multipliers busy. */
 #define TALL_TILE 10
 
+/* And one row needs more vectors. */
+#define WIDE_TILE 8
+
 #define UNROLLED _Pragma("GCC unroll 16")
 
 INLINE vector_i32 fma_i32(vector_i32 a, vector_i32 b, vector_i32 c) {

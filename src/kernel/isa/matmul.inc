@@ -60,7 +60,34 @@ static void TYPED(panel)(const fx_panel_job *job) {
     }
 }
 
-static const fx_multiplier TYPED(multiplier) = {LANES, (PANEL_VECTORS) * (LANES), TYPED(panel)};
+INLINE int64_t TYPED(wide_tiles)(const fx_panel_job *job, int64_t panel_stride, int rows) {
+    const int vectors = rows == 1 || PANEL_VECTORS == 4 ? WIDE_TILE : WIDE_TILE / 2;
+    const T *a = job->a;
+    int64_t done = 0;
+    for (; done + vectors * LANES <= job->n; done += vectors * LANES) {
+        const T *b = (const T *)job->b + done / (PANEL_VECTORS * LANES) * panel_stride;
+        VECTOR sums[2][WIDE_TILE] = {0};
+        for (int64_t i = 0; i < job->k; i++, b += PANEL_VECTORS * LANES) {
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                VECTOR weights = (VECTOR)load(b + v / PANEL_VECTORS * panel_stride + v % PANEL_VECTORS * LANES);
+                UNROLLED for (int r = 0; r < rows; r++) sums[r][v] = TYPED(fma)(a[r * job->a_stride + i] - (VECTOR){0}, weights, sums[r][v]);
+            }
+        }
+        UNROLLED for (int r = 0; r < rows; r++) {
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                T *place = (T *)job->c + r * job->c_stride + done + v * LANES;
+                store(place, (vector_i32)(job->accumulate ? sums[r][v] + (VECTOR)load(place) : sums[r][v]));
+            }
+        }
+    }
+    return done;
+}
+
+static int64_t TYPED(panels)(const fx_panel_job *job, int64_t panel_stride) {
+    return !TUNED ? 0 : job->m == 1 ? TYPED(wide_tiles)(job, panel_stride, 1) : TYPED(wide_tiles)(job, panel_stride, 2);
+}
+
+static const fx_multiplier TYPED(multiplier) = {LANES, (PANEL_VECTORS) * (LANES), TYPED(panel), TYPED(panels)};
 
 #undef T
 #undef SUFFIX

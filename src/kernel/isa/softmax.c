@@ -5,12 +5,10 @@
 
 #define T float
 #define SUFFIX f32
-#define DTYPE FX_FLOAT32
 #include "kernel/isa/softmax.inc"
 
 #define T double
 #define SUFFIX f64
-#define DTYPE FX_FLOAT64
 #include "kernel/isa/softmax.inc"
 
 fx_softmax_rows FOR_ISA(fx_find_softmax)(fx_dtype dtype) {

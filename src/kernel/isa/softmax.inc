@@ -1,29 +1,42 @@
-static void TYPED(softmax)(void *results, const void *inputs, int64_t rows, int64_t length, bool logarithm) {
-    const fx_reducer *largest = FOR_ISA(fx_find_reducer)(FX_MAX, DTYPE);
-    int64_t whole = length / LANES * LANES;
-    size_t tail = (size_t)(length - whole) * sizeof(T);
-    for (int64_t row = 0; row < rows; row++) {
-        const T *in = (const T *)inputs + row * length;
-        T *out = (T *)results + row * length, peak, total = 0;
-        largest->rows(&peak, in, 1, length);
-        VECTOR totals = {0};
-        for (int64_t i = 0; i < whole; i += LANES) {
-            VECTOR shifted = (VECTOR)load(in + i) - peak, power = TYPED(exp)(shifted);
-            totals += power;
-            store(out + i, (vector_i32)(logarithm ? shifted : power));
-        }
-        VECTOR shifted = (VECTOR)((vector_i32)((VECTOR)load_part(in + whole, tail) - peak) & leading_lanes(tail));
-        VECTOR power = tail ? (VECTOR)((vector_i32)TYPED(exp)(shifted) & leading_lanes(tail)) : shifted;
+/* The last vector of a row overlaps the one before it, or in a row that is shorter is padded with -inf. A NaN need not
+ * be the peak, since it reaches every element through the total. */
+INLINE void TYPED(softmax_row)(T *out, const T *in, int64_t length, bool logarithm, bool is_short) {
+    const int64_t whole = (length - 1) / LANES * LANES;
+    const size_t rest = (size_t)(length - whole) * sizeof(T);
+    const vector_i32 fresh = is_short ? leading_lanes(rest) : ~leading_lanes(VECTOR_BYTES - rest);
+    VECTOR last = is_short ? CHOOSE(fresh, (VECTOR)load_part(in, rest), TYPED(splat)(-INFINITY)) : (VECTOR)load(in + length - LANES), peaks = last;
+    for (int64_t i = 0; i < whole; i += LANES)
+        peaks = CHOOSE((VECTOR)load(in + i) > peaks, (VECTOR)load(in + i), peaks);
+    T peak = peaks[0], total = 0;
+    for (int lane = 1; lane < LANES; lane++)
+        peak = peaks[lane] > peak ? peaks[lane] : peak;
+    /* Padding is kept out of exp, where it would make slow subnormal numbers. */
+    last = is_short ? (VECTOR)((vector_i32)(last - peak) & fresh) : last - peak;
+    VECTOR last_power = TYPED(exp)(last), totals = (VECTOR)((vector_i32)last_power & fresh);
+    for (int64_t i = 0; i < whole; i += LANES) {
+        VECTOR shifted = (VECTOR)load(in + i) - peak, power = TYPED(exp)(shifted);
         totals += power;
-        for (int lane = 0; lane < LANES; lane++)
-            total += totals[lane];
-        T offset = logarithm ? (T)log(total) : 0, scale = logarithm ? 1 : 1 / total;
-        for (int64_t i = 0; i < whole; i += LANES)
-            store(out + i, (vector_i32)((VECTOR)load(out + i) * scale - offset));
-        store_part(out + whole, (vector_i32)((logarithm ? shifted : power) * scale - offset), tail);
+        store(out + i, (vector_i32)(logarithm ? shifted : power));
     }
+    for (int lane = 0; lane < LANES; lane++)
+        total += totals[lane];
+    T offset = logarithm ? (T)log(total) : 0, scale = logarithm ? 1 : 1 / total;
+    for (int64_t i = 0; i < whole; i += LANES)
+        store(out + i, (vector_i32)((VECTOR)load(out + i) * scale - offset));
+    last = (logarithm ? last : last_power) * scale - offset;
+    if (is_short)
+        store_part(out, (vector_i32)last, rest);
+    else
+        store(out + length - LANES, (vector_i32)last);
+}
+
+static void TYPED(softmax)(void *results, const void *inputs, int64_t rows, int64_t length, bool logarithm) {
+    for (int64_t row = 0; row < rows; row++)
+        if (length < LANES)
+            TYPED(softmax_row)((T *)results + row * length, (const T *)inputs + row * length, length, logarithm, true);
+        else
+            TYPED(softmax_row)((T *)results + row * length, (const T *)inputs + row * length, length, logarithm, false);
 }
 
 #undef T
 #undef SUFFIX
-#undef DTYPE

@@ -93,6 +93,38 @@ INLINE vector_f64 splat_f64(double value) {
     return value - (vector_f64){0};
 }
 
+/* A NaN in x stays. */
+INLINE vector_f32 at_most(vector_f32 x, float limit) {
+#if defined(__AVX512F__)
+    return _mm512_min_ps(splat_f32(limit), x);
+#elif defined(__AVX2__)
+    return _mm256_min_ps(splat_f32(limit), x);
+#else
+    return CHOOSE(x > limit, splat_f32(limit), x);
+#endif
+}
+
+INLINE vector_f32 at_least(vector_f32 x, float limit) {
+#if defined(__AVX512F__)
+    return _mm512_max_ps(splat_f32(limit), x);
+#elif defined(__AVX2__)
+    return _mm256_max_ps(splat_f32(limit), x);
+#else
+    return CHOOSE(x < limit, splat_f32(limit), x);
+#endif
+}
+
+/* Whether a mask is all ones in every lane. */
+INLINE bool all_lanes(vector_i32 mask) {
+#if defined(__AVX512F__)
+    return _mm512_movepi32_mask((__m512i)mask) == 0xffff;
+#elif defined(__AVX2__)
+    return _mm256_movemask_ps((__m256)mask) == 0xff;
+#else
+    return mask[0] & mask[1] & mask[2] & mask[3];
+#endif
+}
+
 /* a * b + c */
 INLINE vector_f32 fma_f32(vector_f32 a, vector_f32 b, vector_f32 c) {
 #if defined(__AVX512F__)

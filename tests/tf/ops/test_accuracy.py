@@ -8,7 +8,7 @@ from support.harness import Row, build_graph, load_graph
 
 pytestmark = pytest.mark.kernels
 
-MOST_ULPS = {"Exp": 1.5, "Tanh": 3, "Sigmoid": 3, "Erf": 2, "Erfc": 6, "Expm1": 3}
+MOST_ULPS = {"Exp": 1.5, "Tanh": 3, "Sigmoid": 3, "Erf": 2, "Erfc": 6, "Expm1": 3, "Log": 1.5}
 
 
 @pytest.mark.parametrize("op", MOST_ULPS)
