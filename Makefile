@@ -68,7 +68,8 @@ test-full: test tsan clang cross
 	scripts/with-asan.sh $(PYTEST) -n2 tests/tf
 
 bench: dev
-	env -u OPENBLAS_NUM_THREADS -u OPENBLAS_CORETYPE $(PYTHON) bench/run.py $(ONLY)
+	@scripts/install-peers.sh
+	env -u OPENBLAS_NUM_THREADS -u OPENBLAS_CORETYPE build/peers/bin/python bench/run.py $(ARGS)
 
 lint: dev
 	@scripts/install-packages.sh lint

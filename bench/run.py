@@ -3,7 +3,6 @@
 import argparse
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import models
@@ -30,7 +29,7 @@ def main() -> None:
                 sorted(names, key=lambda name: Path(name).name in workloads.DENSE), asked.threads or [1, 2], cache
             )
         else:
-            subprocess.run([sys.executable, HERE / f"{suite}.py"], check=True)
+            subprocess.run([HERE.parent / ".venv" / "bin" / "python", HERE / f"{suite}.py"], check=True)
 
 
 if __name__ == "__main__":

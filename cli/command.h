@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     const char *model, *tensor, *signature, *out, *html, *match;
     words tags, outputs, inputs, input_files, shapes;
-    int threads;
+    int threads, runs;
     size_t memory_limit;
     double time_limit;
     bool json, profile;
@@ -27,6 +27,7 @@ typedef struct {
 
 int show_command(const request *asked);
 int run_command(const request *asked);
+int bench_command(const request *asked);
 int ops_command(const request *asked);
 int shapes_command(const request *asked);
 int check_command(const request *asked);

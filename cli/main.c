@@ -19,6 +19,7 @@ static const command commands[] = {
     {"shapes", "MODEL", 1, shapes_command, "sTOSiImH", "list every tensor, with its shape as formulas"},
     {"check", "MODEL", 1, check_command, "sTOSiI", "list what inputs must satisfy, and steps that cannot succeed"},
     {"why", "MODEL TENSOR", 2, why_command, "sTOSiI", "say where each size of a tensor comes from"},
+    {"bench", "MODEL", 1, bench_command, "sTOSiIrp", "time loading and running, on given or made-up inputs"},
     {"ops", "", 0, ops_command, "", "list the TensorFlow op types that are supported"},
     {"compat-dir", "", 0, compat_dir_command, "", "print the folder of the replacement for libtensorflow"},
     {0},
@@ -36,6 +37,8 @@ static const struct flag {
     {'S', "shape", "NAME=SIZES", "fix, name or tie a tensor's sizes, as in x=batch,12,?"},
     {'m', "match", "PATTERN", "only tensors whose names hold this text, or fit this glob"},
     {'H', "html", "FILE", "write a page that shows the graph"},
+    {'r', "runs", "COUNT", "default: as many as fit in a second"},
+    {'p', "profile", NULL, "list the time by TensorFlow node"},
     {'s', "signature", "NAME", "default: serving_default, or the only one"},
     {'T', "tags", "TAG,...", "pick one of a SavedModel's graphs"},
     {'O', "output", "NAME", "one of the outputs, or any tensor; may be repeated"},
@@ -70,11 +73,11 @@ static void print_help(const command *chosen) {
            "The exit status is 0 for success, 1 for a fault in the model or data, and 2 for wrong usage.\n");
 }
 
-static int thread_count(const char *text) {
+static int positive(const char *flag, const char *text) {
     char *end;
     long count = strtol(text, &end, 10);
     if (end == text || *end || count < 1 || count > 1 << 20)
-        quit(EXIT_USAGE, "--threads takes a positive whole number, not '%s'", text);
+        quit(EXIT_USAGE, "--%s takes a positive whole number, not '%s'", flag, text);
     return (int)count;
 }
 
@@ -115,7 +118,9 @@ static void apply_flag(request *asked, int letter, const char *value) {
     case 'T': add_words(&asked->tags, value); break;
     case 'O': add_word(&asked->outputs, value); break;
     case 'j': asked->json = true; break;
-    case 't': asked->threads = thread_count(value); break;
+    case 't': asked->threads = positive("threads", value); break;
+    case 'r': asked->runs = positive("runs", value); break;
+    case 'p': asked->profile = true; break;
     case 'M': asked->memory_limit = byte_count(value); break;
     case 'L': asked->time_limit = seconds(value); break;
     default: break;

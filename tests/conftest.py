@@ -6,6 +6,7 @@ import flexor  # noqa: F401 - after TensorFlow it loads in a way that the saniti
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # TensorFlow's own kernels are the reference.
+os.environ.setdefault("FLEXOR_CHECK_SHAPES", "1")
 
 pytest.register_assert_rewrite("support")
 

@@ -196,6 +196,20 @@ FX_API fx_status fx_signature_prepare(fx_signature *signature);
 /* inputs and outputs are in the signature's order. A NULL input is reported as missing. */
 FX_API fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs);
 
+/* A step of a compiled program, which may do the work of several nodes and is named for one of them. Later releases may
+ * add members at the end. */
+typedef struct fx_step_time {
+    size_t index; /* in its program */
+    const char *op, *node;
+    const char *primitive; /* Flexor's own name for what it does, which may change between releases */
+    double seconds;
+} fx_step_time;
+
+typedef void (*fx_step_timed)(void *context, const fx_step_time *step);
+
+/* Runs the signature, calls `timed` after each step, and drops the outputs. */
+FX_API fx_status fx_signature_profile(fx_signature *signature, fx_tensor *const *inputs, fx_step_timed timed, void *context);
+
 /* What if a tensor had this shape, or an input this value? */
 typedef struct fx_what_if {
     const char *name; /* of an input, an output, or any tensor of the signature's report */

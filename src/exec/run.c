@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/watch.h"
 #include "exec/program.h"
 
@@ -139,13 +140,30 @@ static fx_status explain(const run_state *state, live_step *step, fx_status fail
     return fx_in_context(failure, "%s '%s'", origin->op, origin->name);
 }
 
+static _Thread_local const fx_step_timer *timer;
+
+void fx_time_steps(const fx_step_timer *chosen) {
+    timer = chosen;
+}
+
+static fx_status run_timed_op(const run_state *state, live_step *step) {
+    size_t index = (size_t)(step - state->steps);
+    const fx_node *node = state->program->steps.items[index].node;
+    int64_t start = fx_now(CLOCK_MONOTONIC);
+    FX_TRY(run_op(step));
+    double seconds = (double)(fx_now(CLOCK_MONOTONIC) - start) / FX_SECOND;
+    timer->timed(timer->context, &(fx_step_time){index, node->origin->op, node->origin->name, node->op->name, seconds});
+    return FX_OK;
+}
+
 static fx_status run_steps(run_state *state) {
+    const bool timed = timer;
     int64_t work_left = WORK_PER_POLL;
     for (live_step *step = state->steps, *end = step + state->program->steps.count, *next; step < end; step = next) {
         next = step + 1;
         fx_status status = FX_OK;
         if (step->kind == FX_STEP_OP) {
-            status = run_op(step);
+            status = __builtin_expect(timed, 0) ? run_timed_op(state, step) : run_op(step);
         } else if (step->kind == FX_STEP_MOVE) {
             fx_tensor_share(step->call.outputs[0], step->call.inputs[0]);
         } else if (step->kind == FX_STEP_JUMP) {

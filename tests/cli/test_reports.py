@@ -92,3 +92,12 @@ def test_why_follows_each_axis_back():
     assert width[0] == "Reshape"
     assert "its data gives max(length)" in output_of("why", TRIM, "Reshape")
     assert "come close" in refusal_of("why", TRIM, "reshap")
+
+
+def test_bench_makes_up_inputs_that_the_model_takes():
+    report = json_of("bench", TRIM, "--runs", "3", "--profile")
+    assert (report["inputs"], report["runs"]) == ({"length": [8], "outputs": [8, 8, 500]}, 3)
+    assert 0 < report["median_seconds"] <= report["p99_seconds"] and report["peak_memory_bytes"] > 1e6
+    assert "boolean_mask/GatherV2" in [step["node"] for step in report["profile"]]
+    assert "GatherV2 'boolean_mask/GatherV2' (gather)" in output_of("bench", TRIM, "--runs", "1", "--profile")
+    assert "it needs count(mask)" in refusal_of("bench", TRIM, "--input", "length=[1,2]", "--shape", "outputs=2,3,500")

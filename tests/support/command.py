@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
-BUILD = Path(os.environ["FLEXOR_BUILD"])
+BUILD = Path(os.environ["FLEXOR_BUILD"]).resolve()
 
 
 def execute(*words, status=0, **options):
