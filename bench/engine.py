@@ -31,7 +31,10 @@ def seconds(call: Callable[[], object]) -> float:
 
 
 def interleaved(*measures: Callable[[], float]) -> list[float]:
-    return [statistics.median(column) for column in zip(*([measure() for measure in measures] for _ in range(ROUNDS)), strict=True)]
+    return [
+        statistics.median(column)
+        for column in zip(*([measure() for measure in measures] for _ in range(ROUNDS)), strict=True)
+    ]
 
 
 def graph_file(name: str, function: Callable, *shapes: list) -> Path:
@@ -69,31 +72,47 @@ def chain(turns: int) -> Path:
 
 def step_overhead() -> str:
     path = chain(100)
-    steps = sum(step["calls"] for step in json.loads(output_of(BUILD / "flexor", "bench", path, "--profile", "--json", "--runs", 1))["profile"])
+    steps = sum(
+        step["calls"]
+        for step in json.loads(output_of(BUILD / "flexor", "bench", path, "--profile", "--json", "--runs", 1))[
+            "profile"
+        ]
+    )
     model, cases = flexor.load(path), [workloads.floats(1 + rows % 4, 3) for rows in range(40)]
     times = interleaved(*(partial(seconds, lambda xs=xs: [model(x=x) for x in xs]) for xs in (cases, cases[1:2] * 40)))
     return "{:.0f} ns with sizes changing; {:.0f} ns at one size".format(*(time / 40 / steps * 1e9 for time in times))
 
 
 def inference() -> str:
-    small, large = interleaved(*(partial(seconds, partial(output_of, BUILD / "flexor", "check", chain(turns))) for turns in (200, 2000)))
+    small, large = interleaved(
+        *(partial(seconds, partial(output_of, BUILD / "flexor", "check", chain(turns))) for turns in (200, 2000))
+    )
     return f"{small * 1e3:.0f} ms for 200 turns of the chain, and {large / small:.1f} times that for 2,000"
 
 
 def start() -> str:
     path = workloads.model_path("mlp", CACHE)
-    (signature,) = json.loads(output_of(BUILD / "flexor", "show", path, "--signature", "serving_default", "--json"))["signatures"]
+    (signature,) = json.loads(output_of(BUILD / "flexor", "show", path, "--signature", "serving_default", "--json"))[
+        "signatures"
+    ]
     nodes = [signature[side][0]["tensor"].removesuffix(":0") for side in ("inputs", "outputs")]
     real = os.environ | {"LD_LIBRARY_PATH": str(BUILD.parent / "libtensorflow" / "lib")}
-    programs = [partial(output_of, BUILD / "bench" / "first_result", path), partial(output_of, BUILD / "bench" / "first_result_tensorflow", path, *nodes, env=real)]
+    programs = [
+        partial(output_of, BUILD / "bench" / "first_result", path),
+        partial(output_of, BUILD / "bench" / "first_result_tensorflow", path, *nodes, env=real),
+    ]
     (answer, memory, _), (expected, their_memory, _) = (program().split() for program in programs)
     np.testing.assert_allclose(float(answer), float(expected), rtol=1e-4)
     ours, theirs = interleaved(*(partial(seconds, program) for program in programs))
-    return f"{ours * 1e3:.1f} ms and {int(memory) / 1e3:.1f} MB; TensorFlow's C API {theirs * 1e3:.0f} ms and {int(their_memory) / 1e3:.0f} MB; {theirs / ours:.0f}x sooner"
+    own = f"{ours * 1e3:.1f} ms and {int(memory) / 1e3:.1f} MB"
+    other = f"{theirs * 1e3:.0f} ms and {int(their_memory) / 1e3:.0f} MB"
+    return f"{own}; TensorFlow's C API {other}; {theirs / ours:.0f}x sooner"
 
 
 def memory_line(name: str) -> int:
-    return next(int(line.split()[1]) for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(name))
+    return next(
+        int(line.split()[1]) for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(name)
+    )
 
 
 def print_gnn_memory(peer: str) -> None:
@@ -114,7 +133,10 @@ def print_gnn_memory(peer: str) -> None:
 
 def gnn_memory() -> str:
     workloads.model_path("gnn", CACHE)
-    ours, theirs = ([int(word) / 1e3 for word in output_of(sys.executable, __file__, peer).split()] for peer in ("Flexor", "TensorFlow inline"))
+    ours, theirs = (
+        [int(word) / 1e3 for word in output_of(sys.executable, __file__, peer).split()]
+        for peer in ("Flexor", "TensorFlow inline")
+    )
     return f"{ours[0]:.0f} MB, of which the runs add {ours[1]:.0f}; TensorFlow {theirs[0]:.0f} MB and {theirs[1]:.0f}"
 
 

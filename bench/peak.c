@@ -35,6 +35,7 @@ int main(void) {
     clock_gettime(CLOCK_MONOTONIC, &start);
     int lanes = burn();
     clock_gettime(CLOCK_MONOTONIC, &end);
-    printf("%.1f\n", 2.0 * lanes * CHAINS * TURNS / ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)));
+    printf("%.1f\n", 2.0 * lanes * CHAINS * TURNS /
+                         ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)));
     return !lanes;
 }

@@ -73,7 +73,8 @@ static double first_run(opened *way) {
         }
         first = first ? first : status;
     }
-    quit(EXIT_FAULT, "%s%s", all_given ? "" : "made-up inputs do not suit the model, so give --input or --shape. ", fx_status_message(first));
+    quit(EXIT_FAULT, "%s%s", all_given ? "" : "made-up inputs do not suit the model, so give --input or --shape. ",
+         fx_status_message(first));
 }
 
 static int ascending(const void *a, const void *b) {
@@ -132,7 +133,9 @@ static int slowest_first(const void *a, const void *b) {
 }
 
 static const char *duration(double seconds) {
-    return seconds < 1e-3 ? formatted("%.1f us", seconds * 1e6) : seconds < 1 ? formatted("%.2f ms", seconds * 1e3) : formatted("%.2f s", seconds);
+    return seconds < 1e-3 ? formatted("%.1f us", seconds * 1e6)
+           : seconds < 1  ? formatted("%.2f ms", seconds * 1e3)
+                          : formatted("%.2f s", seconds);
 }
 
 /* Prints it, or adds it to the list. */
@@ -148,11 +151,12 @@ static void report_profile(const opened *way, int runs, json_t *list) {
         const fx_step_time *step = &times.items[i].step;
         json_int_t calls = times.items[i].calls / runs;
         if (step->node && list)
-            json_array_append_new(list, json_pack("{sososssIsf}", "op", json_text(step->op), "node", json_text(step->node), "step", step->primitive,
-                                                  "calls", calls, "seconds", step->seconds / runs));
+            json_array_append_new(list,
+                                  json_pack("{sososssIsf}", "op", json_text(step->op), "node", json_text(step->node),
+                                            "step", step->primitive, "calls", calls, "seconds", step->seconds / runs));
         else if (step->node && i < SHOWN_NODES)
-            printf("%s%5.1f%% %10s %6lldx  %s '%s' (%s)\n", i ? "" : "\n", 100 * step->seconds / total, duration(step->seconds / runs), calls, harmless(step->op),
-                   harmless(step->node), step->primitive);
+            printf("%s%5.1f%% %10s %6lldx  %s '%s' (%s)\n", i ? "" : "\n", 100 * step->seconds / total,
+                   duration(step->seconds / runs), calls, harmless(step->op), harmless(step->node), step->primitive);
     }
     free(times.items);
 }
@@ -174,13 +178,17 @@ int bench_command(const request *asked) {
     must(fx_signature_prepare(way.signature));
     double load = now() - start, first = first_run(&way);
     int count;
-    double *times = time_runs(&way, asked->runs, &count), median = times[count / 2], tail = times[(int64_t)count * 99 / 100];
+    double *times = time_runs(&way, asked->runs, &count), median = times[count / 2],
+           tail = times[(int64_t)count * 99 / 100];
     free(times);
-    json_t *report = have(json_pack("{sosisfsfsfsfsI}", "inputs", inputs_json(&way), "runs", count, "load_seconds", load, "first_call_seconds", first,
-                                    "median_seconds", median, "p99_seconds", tail, "peak_memory_bytes", peak_memory()));
+    json_t *report = have(json_pack("{sosisfsfsfsfsI}", "inputs", inputs_json(&way), "runs", count, "load_seconds",
+                                    load, "first_call_seconds", first, "median_seconds", median, "p99_seconds", tail,
+                                    "peak_memory_bytes", peak_memory()));
     if (!asked->json)
-        printf("inputs           %s\nload             %s\nfirst call       %s\nmedian           %s, of %d runs\n99th percentile  %s\npeak memory      %.1f MB\n",
-               json_dumps(json_object_get(report, "inputs"), 0), duration(load), duration(first), duration(median), count, duration(tail), (double)peak_memory() / 1e6);
+        printf("inputs           %s\nload             %s\nfirst call       %s\nmedian           %s, of %d runs\n99th "
+               "percentile  %s\npeak memory      %.1f MB\n",
+               json_dumps(json_object_get(report, "inputs"), 0), duration(load), duration(first), duration(median),
+               count, duration(tail), (double)peak_memory() / 1e6);
     json_t *list = asked->json && asked->profile ? have(json_array()) : NULL;
     if (asked->profile)
         report_profile(&way, count, list);

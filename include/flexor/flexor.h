@@ -208,7 +208,8 @@ typedef struct fx_step_time {
 typedef void (*fx_step_timed)(void *context, const fx_step_time *step);
 
 /* Runs the signature, calls `timed` after each step, and drops the outputs. */
-FX_API fx_status fx_signature_profile(fx_signature *signature, fx_tensor *const *inputs, fx_step_timed timed, void *context);
+FX_API fx_status fx_signature_profile(fx_signature *signature, fx_tensor *const *inputs, fx_step_timed timed,
+                                      void *context);
 
 /* What if a tensor had this shape, or an input this value? */
 typedef struct fx_what_if {

@@ -110,6 +110,9 @@ static fx_report_entry *find_operand(fx_builder *b, const observer *watch, const
 
 static void record(fx_builder *b, observer *watch, const fx_tf_tensor *tensor, fx_value *value) {
     fx_report_entry *entry = fx_report_add(watch->report, tensor->origin, tensor->index, value, tensor->region);
+    const fx_tf_entry *outer = fx_table_named(&watch->signature->model->tf->graph.body.names, tensor->def->name);
+    entry->definition = tensor->def;
+    entry->outermost = outer && outer->def == tensor->def;
     fx_report_entry *holder = fx_table_get(&watch->holders, &tensor->value, sizeof(fx_value *));
     /* A call's output is made inside it. */
     if (holder && strstr(tensor->def->op, "Call")) {
@@ -130,7 +133,8 @@ static fx_value *observe(fx_builder *b, const fx_tf_tensor *tensor, void *contex
     fx_value *value = tensor->value;
     for (int i = 0; i < watch->signature->suppositions.count; i++) {
         const fx_supposition *given = &watch->signature->suppositions.items[i];
-        if (given->input < 0 && given->output == tensor->index && !strcmp(given->node, tensor->origin->name))
+        if (given->definition == tensor->def && given->output == tensor->index &&
+            !strcmp(given->node, tensor->origin->name))
             value = suppose_inner(b, watch, given, value);
     }
     if (value->shape.rank < 0 && could_know_more(b, value) && tensor->input_count == 1 &&

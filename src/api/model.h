@@ -28,6 +28,7 @@ typedef struct fx_selection {
 typedef struct fx_supposition {
     int input; /* or -1 */
     const char *node;
+    const void *definition;
     int output;
     fx_shape shape;                 /* FX_DIM_NONE fits any size */
     const char *names[FX_MAX_RANK]; /* of its sizes, or NULL */

@@ -73,6 +73,7 @@ static void find_inner(void *context) {
     fx_report_finish(asked->report);
     const fx_report_entry *entry = fx_report_find(asked->report, asked->name);
     asked->given->node = entry->origin->name;
+    asked->given->definition = entry->definition;
     asked->given->output = entry->output;
 }
 

@@ -6,7 +6,7 @@ enum { MOST_SUGGESTIONS = 8 };
 fx_report_entry *fx_report_add(fx_report *report, const fx_origin *origin, int output, fx_value *value,
                                const fx_region *region) {
     fx_report_entry *entry = FX_NEW(&report->graph->arena, fx_report_entry, 1);
-    *entry = (fx_report_entry){origin, output, value, region, fx_shape_resolve(&value->shape)};
+    *entry = (fx_report_entry){origin, output, .value = value, region, fx_shape_resolve(&value->shape)};
     FX_PUSH(&report->graph->arena, report->entries, entry);
     return entry;
 }
@@ -40,12 +40,16 @@ void fx_report_finish(fx_report *report) {
         if (fx_region_is_kept(report->entries.items[i]->region))
             report->entries.items[kept++] = report->entries.items[i];
     report->entries.count = kept;
+    for (int outermost = 1; outermost >= 0; outermost--)
+        for (int i = 0; i < kept; i++)
+            if (report->entries.items[i]->outermost == outermost)
+                report->entries.items[i]->spec.name = name_for(report, &counts, report->entries.items[i]);
     for (int i = 0; i < kept; i++) {
         fx_report_entry *entry = report->entries.items[i];
         keep_operands(entry);
         entry->index = (size_t)i;
         entry->shape = fx_shape_resolve(&entry->shape);
-        entry->spec = fx_make_spec(arena, name_for(report, &counts, entry), entry->value->dtype, &entry->shape);
+        entry->spec = fx_make_spec(arena, entry->spec.name, entry->value->dtype, &entry->shape);
         if (!fx_table_named(&report->names, entry->spec.name))
             fx_table_name(arena, &report->names, entry->spec.name, entry);
         if (!fx_table_get(&report->origins, &entry->origin, sizeof(const fx_origin *)))

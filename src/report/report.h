@@ -7,7 +7,9 @@
 
 typedef struct fx_report_entry {
     const fx_origin *origin;
-    int output; /* among those of its node */
+    int output;             /* among those of its node */
+    const void *definition; /* of its node, for its maker's use */
+    bool outermost;         /* it is in no function, so its name is its own */
     fx_value *value;
     const fx_region *region; /* that it was made in */
     fx_shape shape;

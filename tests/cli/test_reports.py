@@ -51,6 +51,11 @@ def test_shapes_lists_tensors_and_ends_with_counts():
     assert (report["counts"]["formula"], report["counts"]["data"]) == (1, 1)
 
 
+def test_a_name_that_functions_share_belongs_to_the_outermost_node():
+    calls = [tensor["name"] for tensor in json_of("shapes", TRIM, "--match", "Call")["tensors"]]
+    assert calls == ["PartitionedCall#2:0", "PartitionedCall:0"]
+
+
 def shape_of_result(*what_ifs):
     return json_of("why", TRIM, "padded", *what_ifs)["shape"]
 

@@ -44,9 +44,13 @@ def network(nodes, senders, receivers):
 NETWORKS = {
     "messages alone": messages,
     "streamed": network,
-    "with edge features": lambda n, s, r: tf.concat([tf.tile(tf.cast(r, "float32")[:, None], [1, 5]), tf.gather(n, s)], 1) @ W,
+    "with edge features": lambda n, s, r: (
+        tf.concat([tf.tile(tf.cast(r, "float32")[:, None], [1, 5]), tf.gather(n, s)], 1) @ W
+    ),
     "rows that broadcast": lambda n, s, r: reduced(tf.gather(n, s) - tf.gather(n, r), r, tf.shape(n)[0]),
-    "weighted, some dropped": lambda n, s, r: reduced(tf.gather(n, s) * tf.cast(s, "float32")[:, None], r - 1, tf.shape(n)[0]),
+    "weighted, some dropped": lambda n, s, r: reduced(
+        tf.gather(n, s) * tf.cast(s, "float32")[:, None], r - 1, tf.shape(n)[0]
+    ),
     "too few segments": lambda n, s, r: reduced(-tf.gather(n, s), r, 3),
     "gathered by the reduction": lambda n, s, r: tf.math.unsorted_segment_sum(tf.gather(n, s), r, tf.shape(n)[0]),
 }
@@ -63,7 +67,10 @@ def test_a_graph_network_makes_no_tensor_of_its_edges(tmp_path):
 
 
 def test_streamed_bits_do_not_depend_on_the_threads():
-    model, feeds = load_traced(network, **GRAPH), {"nodes": floats(500, 5), "senders": ids(30000, 500), "receivers": ids(30000, 500)}
+    model, feeds = (
+        load_traced(network, **GRAPH),
+        {"nodes": floats(500, 5), "senders": ids(30000, 500), "receivers": ids(30000, 500)},
+    )
     results = []
     for threads in (1, 3, 0):
         flexor.set_threads(threads)
@@ -89,7 +96,9 @@ VIEWS = {
     "heads": heads,
     "a bias for part of a row": lambda x: heads(x) + BIAS[:6],
     "there and back": lambda x: tf.reshape(tf.reshape(x, [-1, 2])[:, None], tf.shape(x)),
-    "a check that nothing else uses": lambda x: tf.zeros(tf.shape(tf.concat([x, tf.transpose(x, [1, 0, 2])], 2))[:2] + 1),
+    "a check that nothing else uses": lambda x: tf.zeros(
+        tf.shape(tf.concat([x, tf.transpose(x, [1, 0, 2])], 2))[:2] + 1
+    ),
     "arithmetic on sizes": lambda x: tf.stack([tf.shape(x)[0] // 2, tf.size(x) % 7, tf.minimum(tf.shape(x)[1], 2)]),
     "int32 wraps": lambda x: tf.shape(x) * 2**30,
 }
@@ -97,7 +106,9 @@ VIEWS = {
 
 @pytest.mark.parametrize("name", VIEWS)
 def test_views_and_sizes(name):
-    assert_passes_keep_results(VIEWS[name], [[floats(*shape, 10)] for shape in [(2, 3), (1, 1), (0, 2), (5, 5)]], x=[None, None, 10])
+    assert_passes_keep_results(
+        VIEWS[name], [[floats(*shape, 10)] for shape in [(2, 3), (1, 1), (0, 2), (5, 5)]], x=[None, None, 10]
+    )
 
 
 def test_dense_layers_of_any_rank_are_one_step_each(tmp_path):
@@ -134,4 +145,6 @@ def test_what_can_fail_stays_in_a_loop_that_takes_no_turn():
 @pytest.mark.parametrize("columns", [7, 64, 200, 391])
 def test_packed_weights_and_epilogues(rows, columns):
     weights, bias = floats(600, columns, low=-0.1, high=0.1), floats(columns)
-    assert_passes_keep_results(lambda x: tf.sigmoid(x @ weights + bias) * x[:, :1], [[floats(rows, 600)]], x=[None, 600])
+    assert_passes_keep_results(
+        lambda x: tf.sigmoid(x @ weights + bias) * x[:, :1], [[floats(rows, 600)]], x=[None, 600]
+    )

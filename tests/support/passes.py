@@ -34,5 +34,7 @@ def assert_passes_keep_results(function, cases, **inputs):
 
 def steps_of(folder, function, *arguments, **inputs):
     """The primitives that one run goes through, as often as it does."""
-    report = json_of("bench", save_traced(folder, function, **inputs), "--output", "out", "--profile", "--runs", "1", *arguments)
+    report = json_of(
+        "bench", save_traced(folder, function, **inputs), "--output", "out", "--profile", "--runs", "1", *arguments
+    )
     return [node["step"] for node in report["profile"] for _ in range(node["calls"])]

@@ -1,5 +1,5 @@
-/* exp, log and the functions made from them, on vectors. The float32 ones are our own, so that they inline. Wherever the
- * result is a normal number, erfc is within 6 ulp and the others within 3. The float64 ones are SLEEF's. */
+/* exp, log and the functions made from them, on vectors. The float32 ones are our own, so that they inline. Wherever
+ * the result is a normal number, erfc is within 6 ulp and the others within 3. The float64 ones are SLEEF's. */
 #pragma once
 
 #include "kernel/isa/vector.h"
@@ -52,7 +52,8 @@ INLINE vector_f32 exp_f32(vector_f32 x) {
 INLINE vector_f32 log_f32(vector_f32 x) {
     const int32_t root_of_half = 0x3f3504f3;
     vector_i32 offset = (vector_i32)x - root_of_half, usual = (x >= 0x1p-126F) & (x <= 0x1.fffffep127F);
-    vector_f32 n = __builtin_convertvector(offset >> 23, vector_f32), f = (vector_f32)((offset & 0x7fffff) + root_of_half) - 1.0F;
+    vector_f32 n = __builtin_convertvector(offset >> 23, vector_f32),
+               f = (vector_f32)((offset & 0x7fffff) + root_of_half) - 1.0F;
     vector_f32 s = f / (2.0F + f), square = s * s;
     vector_f32 series = fma_f32(fma_f32(splat_f32(2.0F / 9), square, splat_f32(2.0F / 7)), square, splat_f32(2.0F / 5));
     series = fma_f32(series, square, splat_f32(2.0F / 3));

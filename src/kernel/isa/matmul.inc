@@ -70,7 +70,8 @@ INLINE int64_t TYPED(wide_tiles)(const fx_panel_job *job, int64_t panel_stride, 
         for (int64_t i = 0; i < job->k; i++, b += PANEL_VECTORS * LANES) {
             UNROLLED for (int v = 0; v < vectors; v++) {
                 VECTOR weights = (VECTOR)load(b + v / PANEL_VECTORS * panel_stride + v % PANEL_VECTORS * LANES);
-                UNROLLED for (int r = 0; r < rows; r++) sums[r][v] = TYPED(fma)(a[r * job->a_stride + i] - (VECTOR){0}, weights, sums[r][v]);
+                UNROLLED for (int r = 0; r < rows; r++) sums[r][v] =
+                    TYPED(fma)(a[r * job->a_stride + i] - (VECTOR){0}, weights, sums[r][v]);
             }
         }
         UNROLLED for (int r = 0; r < rows; r++) {

@@ -4,7 +4,9 @@ INLINE void TYPED(softmax_row)(T *out, const T *in, int64_t length, bool logarit
     const int64_t whole = (length - 1) / LANES * LANES;
     const size_t rest = (size_t)(length - whole) * sizeof(T);
     const vector_i32 fresh = is_short ? leading_lanes(rest) : ~leading_lanes(VECTOR_BYTES - rest);
-    VECTOR last = is_short ? CHOOSE(fresh, (VECTOR)load_part(in, rest), TYPED(splat)(-INFINITY)) : (VECTOR)load(in + length - LANES), peaks = last;
+    VECTOR last = is_short ? CHOOSE(fresh, (VECTOR)load_part(in, rest), TYPED(splat)(-INFINITY))
+                           : (VECTOR)load(in + length - LANES),
+           peaks = last;
     for (int64_t i = 0; i < whole; i += LANES)
         peaks = CHOOSE((VECTOR)load(in + i) > peaks, (VECTOR)load(in + i), peaks);
     T peak = peaks[0], total = 0;
