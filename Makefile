@@ -32,7 +32,7 @@ demo: all
 	build/release/flexor run examples/graph_network/model --inputs examples/graph_network/inputs.npz
 
 tools:
-	@scripts/install-packages.sh build test
+	@scripts/install-packages.sh build test wheel
 	@scripts/install-python.sh
 
 dev: tools
@@ -62,7 +62,7 @@ test: dev asan
 	$(PYTEST) -n2
 
 test-full: test tsan clang cross
-	@scripts/install-packages.sh wheel full
+	@scripts/install-packages.sh full
 	ctest --test-dir build/tsan --output-on-failure -j2
 	$(PYTEST) -n2 -m slow
 	scripts/with-asan.sh $(PYTEST) -n2 tests/tf
