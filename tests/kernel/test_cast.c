@@ -15,7 +15,7 @@ static bool is_short_float(fx_dtype dtype) {
 }
 
 static real decode_short(fx_dtype dtype, unsigned bits) {
-    const int width = fx_fraction_bits(dtype), top = 0x7fff >> width, exponent = (int)(bits & 0x7fff) >> width;
+    const int width = dtype == FX_FLOAT16 ? 10 : 7, top = 0x7fff >> width, exponent = (int)(bits & 0x7fff) >> width;
     const unsigned fraction = bits & ((1U << width) - 1);
     double size = ldexp(fraction + (exponent ? 1U << width : 0), (exponent ? exponent : 1) - top / 2 - width);
     size = exponent < top ? size : fraction ? NAN : INFINITY;
@@ -24,7 +24,7 @@ static real decode_short(fx_dtype dtype, unsigned bits) {
 
 /* The nearest, with halves to even. Infinity stands where the next power of two would. */
 static unsigned encode_short(fx_dtype dtype, float value) {
-    const unsigned infinity = 0x7fffU >> fx_fraction_bits(dtype) << fx_fraction_bits(dtype);
+    const unsigned infinity = dtype == FX_FLOAT16 ? 0x7c00 : 0x7f80;
     if (isnan(value))
         return 0x7fff;
     unsigned below = 0;

@@ -56,8 +56,10 @@ static double float_result(fx_function function, fx_dtype dtype, double x, doubl
     }
     if (close_unary[function])
         return close_unary[function](x);
-    assert_non_null(close_binary[function]);
-    return close_binary[function](x, y);
+    if (close_binary[function])
+        return close_binary[function](x, y);
+    fail_msg("function %d has no scalar code here", function);
+    return NAN;
 }
 
 static array some_floats(fx_dtype dtype, int64_t count) {

@@ -76,6 +76,10 @@ def test_the_command_passes_on_its_status(shell, package, environment):
     assert "nowhere" in shell(f"{environment}/bin/flexor show nowhere", status=1)
 
 
+def test_the_command_starts_when_another_copy_of_the_package_comes_first(shell, package, environment, sources):
+    assert shell(f"PYTHONPATH={sources}/python {environment}/bin/flexor --version").startswith("flexor ")
+
+
 @pytest.mark.parametrize("requirement", ["{}", "git+file://{}"], ids=["folder", "git"])
 def test_pip_installs_from_the_sources(shell, sources, tmp_path, requirement):
     install(shell, requirement.format(sources), tmp_path)
