@@ -146,7 +146,7 @@ static fx_value *of_direction(fx_builder *b, fx_value *given, fx_value *x, fx_va
 
 /* In the result's shape. What it recalls and does not use is never saved. */
 static fx_value *chain(fx_builder *b, fx_backward *back, fx_function function, int input) {
-    fx_value *given = back->given[0], *in[3] = {0};
+    fx_value *given = back->given[0];
     switch (function) {
     case FX_CAST: return op_cast(b, given, back->node->inputs[0]->dtype);
     case FX_NEG: return negated(b, given);
@@ -166,8 +166,8 @@ static fx_value *chain(fx_builder *b, fx_backward *back, fx_function function, i
     case FX_RELU: return where(b, op_less(b, op_like(b, given, 0), fx_recall_output(back, 0)), true, given);
     default: break;
     }
-    for (int i = 0; i < back->node->input_count; i++)
-        in[i] = fx_recall_input(back, i);
+    const int last = back->node->input_count - 1;
+    fx_value *in[] = {fx_recall_input(back, 0), fx_recall_input(back, last > 0), fx_recall_input(back, last)};
     if (function == FX_MINIMUM || function == FX_MAXIMUM) /* a tie goes to the first */
         return where(b, op_binary(b, FX_LESS_EQUAL, in[function == FX_MAXIMUM], in[function == FX_MINIMUM]), !input,
                      given);
