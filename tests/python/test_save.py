@@ -102,6 +102,15 @@ def test_a_condition_with_an_effect_runs_once_a_turn(tmp_path):
     assert_saves(tmp_path, count, {"n": np.int64(4)})
 
 
+def test_two_models_load_into_one_graph(tmp_path):
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        for name, op, last in [("sums", flexor.add, 7), ("products", flexor.multiply, 12)]:
+            function = flexor.function(lambda x, op=op: flexor.scan(op, x), [Spec("int64", (None,))])
+            flexor.save(function, tmp_path / name)
+            tf.compat.v1.saved_model.load(session, ["serve"], str(tmp_path / name), import_scope=name)
+            assert session.run(f"{name}/output_0:0", {f"{name}/x:0": [3, 4]}).tolist() == [3, last]
+
+
 def test_printing(tmp_path, capfd):
     assert_saves(tmp_path, lambda x: [flexor.print("x is", x), x][1:], {"x": np.arange(3)})
     assert capfd.readouterr().out == "x is [0 1 2]\n" * 4
@@ -121,6 +130,14 @@ def test_what_only_flexor_has(tmp_path):
         )
 
     assert_saves(tmp_path, segments, {"x": np.vstack([X[:3], X[:1]]), "ids": np.array([2, -1, 0, 2])})
+
+
+def test_inputs_of_any_rank(tmp_path):
+    @flexor.function(input_signature=[Spec("float32", None), Spec("int64", (None,))])
+    def summaries(x, ids):
+        return flexor.segment_mean(x, ids), flexor.reduce_mean(x, -1), flexor.reduce_max(x), flexor.shape(x)
+
+    assert_saves(tmp_path, summaries, {"x": X.reshape(2, 3, 2), "ids": np.array([1, 1])})
 
 
 def test_a_training_step(tmp_path):

@@ -72,7 +72,7 @@ def check_rows(path, family, op, most):
                 lambda *x, model=model, names=tuple(feeds): list(model(dict(zip(names, x, strict=True))).values()),
                 {f"x[{place}]": value for place, value in enumerate(feeds.values())},
                 [saving.run_in_session, saving.run_in_flexor],
-                tolerance=row.tolerance,
+                tolerance=row.tolerance or None,  # A sum that is written in another way may round in another.
             )
         except Exception as error:
             error.add_note(f"in a row of {op}: {row.arguments}"[:1500])

@@ -1,13 +1,15 @@
 /* Branches and loops, as If and While over functions. */
+#include <inttypes.h>
+
 #include "ops/random.h"
 #include "tf/save/rules.h"
 
 static fx_body *open_body(fx_saver *s, fx_captures *captures, int count, fx_wire *const *arguments) {
     fx_body *body = FX_NEW(s->arena, fx_body, 1);
-    *body = (fx_body){s->body, captures};
+    *body = (fx_body){s->body, captures, {FX_NEW(s->arena, fx_wire *, count), count, count}};
     for (int i = 0; i < count; i++) {
         fx_wire parameter = {fx_fresh_name(s, "carried"), arguments[i]->dtype, NULL, body};
-        FX_PUSH(s->arena, body->parameters, fx_arena_copy(s->arena, &parameter, sizeof parameter));
+        body->parameters.items[i] = fx_arena_copy(s->arena, &parameter, sizeof parameter);
     }
     return s->body = body;
 }
@@ -44,7 +46,6 @@ static void with_function(fx_saver *s, fx_wire *caller, const char *key, const f
     const fx_wires *captured = &body->captures->wires;
     FxPb__Function *function = fx_pb_new(s->arena, &fx_pb__function__descriptor);
     FxPb__Prototype *prototype = function->signature = fx_pb_new(s->arena, &fx_pb__prototype__descriptor);
-    prototype->name = fx_arena_format(s->arena, "%s_%d", key, s->functions.count);
     prototype->has_is_stateful = prototype->is_stateful = true;
     prototype->input_arg = FX_NEW(s->arena, FxPb__Argument *, body->parameters.count + captured->count);
     prototype->output_arg = FX_NEW(s->arena, FxPb__Argument *, body->results.count + captured->count);
@@ -67,7 +68,10 @@ static void with_function(fx_saver *s, fx_wire *caller, const char *key, const f
     function->control_ret = &last;
     prototype->control_output = last ? &last->key : NULL;
 
+    /* Its name has a hash of the rest, so that two models can be loaded into one graph. */
     fx_bytes packed = fx_pb_pack(s->arena, function);
+    prototype->name = fx_arena_format(s->arena, "%s_%d_%016" PRIx64, key, s->functions.count, fx_hash(packed.data, packed.size));
+    packed = fx_pb_pack(s->arena, function);
     FX_PUSH(s->arena, s->functions, (ProtobufCBinaryData){packed.size, (uint8_t *)packed.data});
     FxPb__FunctionName *name = fx_pb_new(s->arena, &fx_pb__function_name__descriptor);
     name->name = prototype->name;
@@ -143,7 +147,7 @@ static bool is_kept(const fx_node *n, int index) {
 }
 
 static fx_wires kept_of(fx_saver *s, const fx_node *n, fx_value *const *values) {
-    fx_wires kept = {0};
+    fx_wires kept = {FX_NEW(s->arena, fx_wire *, n->output_count), 0, n->output_count};
     for (int i = 0; i < n->output_count; i++)
         if (is_kept(n, i))
             FX_PUSH(s->arena, kept, fx_wire_of(s, values[i]));

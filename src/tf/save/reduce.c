@@ -51,9 +51,13 @@ static fx_wire *softmax(fx_saver *s, const fx_node *n, fx_wire **in) {
     return put(s, logarithm ? "LogSoftmax(T) logsoftmax" : "Softmax(T) softmax", 1, in);
 }
 
-/* x with the trailing axes of size 1 that let it broadcast over the rows of a segment op's result. */
-static fx_wire *for_rows(fx_saver *s, fx_wire *x, const fx_node *n) {
-    for (int axis = 1; axis < fx_saved_rank(s, n->outputs[0]); axis++)
+/* x with the trailing axes of size 1 that let it broadcast over `rows`, which are like those of the node's result. */
+static fx_wire *for_rows(fx_saver *s, fx_wire *x, fx_wire *rows, const fx_node *n) {
+    if (n->outputs[0]->shape.rank < 0) {
+        fx_wire *missing = put_vector(s, FX_WIRES(put_binary(s, "Sub", put_rank(s, rows), put_rank(s, x))));
+        return put_reshape(s, x, put_concat(s, 0, FX_WIRES(put_shape(s, x), put_fill(s, missing, put_int(s, 1)))));
+    }
+    for (int axis = 1; axis < n->outputs[0]->shape.rank; axis++)
         x = put_expand_dims(s, x, -1);
     return x;
 }
@@ -91,10 +95,10 @@ static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
     if (attributes->indices_input)
         data = put_gather(s, data, in[attributes->indices_input], 0);
     if (attributes->weights_input)
-        data = put_binary(s, "Mul", data, for_rows(s, in[attributes->weights_input], n));
+        data = put_binary(s, "Mul", data, for_rows(s, in[attributes->weights_input], data, n));
     if (dtype == FX_BOOL) {
         fx_wire *found = put_segments(s, attributes->reduction, put_cast(s, data, FX_INT32), ids, segments);
-        fx_wire *filled = put_compare(s, "Less", put_int(s, 0), for_rows(s, put_tally(s, ids, segments), n));
+        fx_wire *filled = put_compare(s, "Less", put_int(s, 0), for_rows(s, put_tally(s, ids, segments), found, n));
         return put_select(s, filled, put_cast(s, found, FX_BOOL), in[2]);
     }
     fx_wire *result = put_segments(s, attributes->reduction, data, ids, segments);
@@ -112,7 +116,7 @@ static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
     if (same_start && fill && !memcmp(fill->data, usual, size) && !attributes->scaling)
         return result;
 
-    fx_wire *counts = for_rows(s, put_tally(s, ids, segments), n);
+    fx_wire *counts = for_rows(s, put_tally(s, ids, segments), result, n);
     if (attributes->scaling) {
         fx_wire *divisor = put_cast(s, put_binary(s, "Maximum", counts, put_int(s, 1)), dtype);
         if (attributes->scaling == FX_BY_ROOT_OF_COUNT)
@@ -132,7 +136,7 @@ static fx_wire *segment_position(fx_saver *s, const fx_node *n, fx_wire **in) {
     data = put_gather(s, data, kept, 0);
     fx_wire *passed_over =
         put_and(s, put_compare(s, "NotEqual", data, put_gather(s, in[2], ids, 0)), put_compare(s, "Equal", data, data));
-    fx_wire *places = put_select(s, passed_over, none, for_rows(s, kept, n));
+    fx_wire *places = put_select(s, passed_over, none, for_rows(s, kept, data, n));
     fx_wire *first = put_segments(s, FX_MIN, places, ids, put_size(s, in[2], 0));
     return put_select(s, put_compare(s, "Less", first, none), first, put_int(s, -1));
 }
