@@ -70,7 +70,8 @@ static void with_function(fx_saver *s, fx_wire *caller, const char *key, const f
 
     /* Its name has a hash of the rest, so that two models can be loaded into one graph. */
     fx_bytes packed = fx_pb_pack(s->arena, function);
-    prototype->name = fx_arena_format(s->arena, "%s_%d_%016" PRIx64, key, s->functions.count, fx_hash(packed.data, packed.size));
+    prototype->name =
+        fx_arena_format(s->arena, "%s_%d_%016" PRIx64, key, s->functions.count, fx_hash(packed.data, packed.size));
     packed = fx_pb_pack(s->arena, function);
     FX_PUSH(s->arena, s->functions, (ProtobufCBinaryData){packed.size, (uint8_t *)packed.data});
     FxPb__FunctionName *name = fx_pb_new(s->arena, &fx_pb__function_name__descriptor);

@@ -102,7 +102,8 @@ static fx_wire *summary(fx_saver *s, const fx_node *n, fx_wire **in) {
 }
 
 static fx_wire *put_join(fx_saver *s, int count, fx_wire *const *parts) {
-    return count > 0 ? with_int(s, put_as(s, FX_STRING, "StringJoin(*) output", count, parts), "N", count) : put_text(s, "");
+    return count > 0 ? with_int(s, put_as(s, FX_STRING, "StringJoin(*) output", count, parts), "N", count)
+                     : put_text(s, "");
 }
 
 /* The separator is the last input, and becomes one more part between each two. */
