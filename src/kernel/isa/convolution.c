@@ -187,9 +187,12 @@ INLINE void depthwise_tile(const fx_depthwise_job *job, int64_t first, int64_t c
         }
     }
     activate(sums, FX_DEPTHWISE_PIXELS, job->finish, channel);
-    UNROLLED for (int p = 0; p < FX_DEPTHWISE_PIXELS; p++) {
-        if (first + p < job->count)
-            put(job->out + (first + p) * channels + channel, sums[p], narrow, channels);
+    float *out = job->out + first * channels + channel;
+    UNROLLED for (int p = 0; p < FX_DEPTHWISE_PIXELS; p++, out += channels) {
+        if (first + p >= job->count)
+            break;
+        put(out, sums[p], narrow, channels);
+        __builtin_prefetch(out + FX_DEPTHWISE_PIXELS * channels, 1);
     }
 }
 
