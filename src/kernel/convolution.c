@@ -5,7 +5,13 @@
 
 /* A block of pixels meets every panel of weights in turn. Its sizes are multiples of both tile heights. */
 enum { SMALL_BLOCK = 30, MIDDLE_BLOCK = 60, LARGE_BLOCK = 120 };
-enum { FIRST_CACHE_WEIGHTS = 4096, SHALLOW = 256, PARALLEL_MULTIPLIES = 1 << 19, RANGES_A_THREAD = 8, MOST_SHARES = 16 };
+enum {
+    FIRST_CACHE_WEIGHTS = 4096,
+    SHALLOW = 256,
+    PARALLEL_MULTIPLIES = 1 << 19,
+    RANGES_A_THREAD = 8,
+    MOST_SHARES = 16
+};
 
 static int64_t depth_of(const fx_filter *filter) {
     return filter->lines * filter->columns * filter->channels;
@@ -155,6 +161,30 @@ static void list_pixels(const schedule *plan, int64_t first, int64_t count, cons
     }
 }
 
+static const float *from_channel(const float *values, int64_t channel) {
+    return values ? values + channel : NULL;
+}
+
+/* The same for a layer with a `before`, whose pixels are first written out. */
+static void prepare_pixels(const fx_convolution *job, int64_t first, int64_t count, float *prepared,
+                           const float **pixels) {
+    const fx_finish *whole = job->layer->before;
+    const int64_t channels = job->filter.channels;
+    const fx_input_part *part = job->parts;
+    for (int64_t done = 0; done < channels; done += part++->channels) {
+        fx_finish finish = {from_channel(whole->scales, done),
+                            from_channel(whole->biases, done),
+                            from_channel(whole->slopes, done),
+                            whole->low,
+                            whole->high,
+                            whole->clamps};
+        fx_chosen_kernels()->convolutions->finish(prepared + done, channels, part->data + first * part->channels, count,
+                                                  part->channels, &finish);
+    }
+    for (int64_t p = 0; p < count; p++)
+        pixels[p] = prepared + p * channels;
+}
+
 static void convolve_blocks(const void *context, int64_t begin, int64_t end, int worker) {
     const schedule *plan = context;
     const fx_convolution *job = plan->job;
@@ -176,10 +206,7 @@ static void convolve_blocks(const void *context, int64_t begin, int64_t end, int
         block.end = fx_min(outputs, block.begin + plan->part_width);
         block.out = job->out + first * outputs;
         if (job->layer->before) {
-            float *prepared = plan->prepared + worker * plan->block * depth;
-            loops->finish(prepared, plan->in + first * depth, block.count, depth, job->layer->before);
-            for (int64_t p = 0; p < block.count; p++)
-                pixels[p] = prepared + p * depth;
+            prepare_pixels(job, first, block.count, plan->prepared + worker * plan->block * depth, pixels);
         } else {
             list_pixels(plan, first, block.count, pixels);
         }

@@ -16,9 +16,17 @@ typedef struct fx_filter {
 typedef struct fx_layer {
     int64_t channels;        /* of the input that the rest was made for */
     const fx_finish *before; /* for the input of a filter of one tap with no stride or padding; or NULL */
+    bool joins;              /* that input comes in parts, to be joined along the channels */
     fx_finish after;
     const float *packed, *points; /* from fx_pack_filter and fx_filter_to_points; or NULL */
 } fx_layer;
+
+enum { FX_MOST_PARTS = 64 };
+
+typedef struct fx_input_part {
+    const float *data;
+    int64_t channels;
+} fx_input_part;
 
 /* `out` is not empty. */
 typedef struct fx_convolution {
@@ -28,6 +36,7 @@ typedef struct fx_convolution {
     const float *in;
     float *out;
     const fx_map_job *epilogue; /* run in place on finished parts of out; or NULL. It cannot fail. */
+    const fx_input_part *parts; /* in place of `in`, for a layer with a `before` */
 } fx_convolution;
 
 /* In elements. Each output's weights are multiplied by its scale, unless those are NULL. */

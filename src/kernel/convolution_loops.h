@@ -73,8 +73,9 @@ typedef struct fx_convolution_loops {
     void (*dot)(const fx_pixels_job *job);
     /* NULL if there is no loop for such a line of taps. There is one for 1 and 1. */
     fx_depthwise_loop (*depthwise)(int64_t taps, int64_t stride);
-    /* `out` may be `in`. */
-    void (*finish)(float *out, const float *in, int64_t pixels, int64_t channels, const fx_finish *finish);
+    /* The pixels of `out` are `stride` apart. It may be `in`. */
+    void (*finish)(float *out, int64_t stride, const float *in, int64_t pixels, int64_t channels,
+                   const fx_finish *finish);
     /* The tile lies `shift` elements on from its 6 by 6 pixels. */
     void (*to_points)(float *points, int64_t stride, const float *const *pixels, int64_t shift, int64_t channels);
     /* False if a sum is not finite. */

@@ -105,10 +105,29 @@ bool fx_convolution_weights(const fx_node *node, fx_weights *weights) {
     return true;
 }
 
+/* A layer that joins its input has the first part as the first input, and the others from the third on. */
+static fx_status join_parts(fx_call *call, fx_shape *joined) {
+    const int last = joined->rank - 1;
+    for (int i = 2; i < call->input_count; i++) {
+        const fx_shape *part = fx_input_shape(call, i);
+        if (part->rank != joined->rank || !fx_merge_axes(call, joined, 0, part, 0, last))
+            return fx_reject("cannot join %s and %s along axis %d", FX_SHAPE(fx_input_shape(call, 0)), FX_SHAPE(part),
+                             last);
+        joined->dims[last] = fx_dim_add(joined->dims[last], part->dims[last]);
+    }
+    if (!fx_require_equal(call, joined->dims[last], fx_input_shape(call, 1)->dims[last - 1]))
+        return fx_reject("the channels of the input %s do not suit the filter %s", FX_SHAPE(joined),
+                         FX_SHAPE(fx_input_shape(call, 1)));
+    return FX_OK;
+}
+
 static fx_status convolution_shape(fx_call *call) {
     const fx_convolution_attributes *attributes = call->attributes;
     const fx_sliding *sliding = &attributes->sliding;
-    const fx_shape *input = fx_input_shape(call, 0), *filter = fx_input_shape(call, 1);
+    fx_shape joined = *fx_input_shape(call, 0);
+    if (attributes->layer && attributes->layer->joins)
+        FX_TRY(join_parts(call, &joined));
+    const fx_shape *input = &joined, *filter = fx_input_shape(call, 1);
     convolution_plan *plan = call->plan;
     int last = input->rank - 1;
     fx_dim channels = input->dims[last], group = filter->dims[last - 1], outputs = filter->dims[last];
@@ -172,18 +191,25 @@ static fx_status convolution_run(fx_call *call) {
     if (!out->count)
         return FX_OK;
     fx_map_job epilogue = {fused ? &fused->program : NULL, &plan->common.layout, {out->data}, out->data};
-    for (int i = 2; i < call->input_count; i++)
+    for (int i = 2; fused && i < call->input_count; i++)
         epilogue.inputs[i - 1] = call->inputs[i]->data;
     if (plan->direct) {
         fx_convolution job = {&plan->window,         plan->filter, layer ? layer : &plain,
                               call->inputs[0]->data, out->data,    fused ? &epilogue : NULL};
         job.filter.data = call->inputs[1]->data;
+        fx_input_part parts[FX_MOST_PARTS];
+        for (int i = 0; i < (layer && layer->joins ? call->input_count - 1 : 1); i++) {
+            const fx_tensor *part = call->inputs[i ? i + 1 : 0];
+            parts[i] = (fx_input_part){part->data, part->shape.dims[part->shape.rank - 1]};
+        }
+        job.parts = parts;
         return fx_convolve(&job, call->runtime->threads, &call->runtime->pool);
     }
     FX_TRY(convolve_generally(call, fused && !layer ? &epilogue : NULL));
     if (layer) { /* which was made for one group, and the input has several */
         int64_t outputs = plan->filter.outputs;
-        fx_chosen_kernels()->convolutions->finish(out->data, out->data, out->count / outputs, outputs, &layer->after);
+        fx_chosen_kernels()->convolutions->finish(out->data, outputs, out->data, out->count / outputs, outputs,
+                                                  &layer->after);
         if (fused)
             fx_map_run(&epilogue, out->count, call->runtime->threads);
     }

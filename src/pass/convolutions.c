@@ -13,8 +13,12 @@ static const fx_convolution_attributes *attributes_of(const fx_node *convolution
 static bool find_filter(const fx_node *node, const fx_sliding *sliding, fx_filter *filter) {
     if (!node || node->op != &fx_op_convolution || !node->inputs[1]->constant || node->outputs[0]->unreachable)
         return false;
-    return fx_direct_filter(&node->inputs[0]->shape, node->inputs[1]->constant,
-                            sliding ? sliding : &attributes_of(node)->sliding, filter);
+    const fx_layer *layer = attributes_of(node)->layer;
+    fx_shape input = node->inputs[0]->shape;
+    if (layer && layer->joins)
+        input.dims[input.rank - 1] = layer->channels;
+    return fx_direct_filter(&input, node->inputs[1]->constant, sliding ? sliding : &attributes_of(node)->sliding,
+                            filter);
 }
 
 static fx_layer *copy_layer(fx_arena *arena, const fx_node *convolution) {
@@ -171,8 +175,7 @@ fx_value *fx_rule_convolutions(fx_builder *b, fx_node *node) {
                                         : NULL;
 }
 
-/* Gives a convolution a layer that the caller may change. */
-static fx_layer *own_layer(fx_arena *arena, fx_node *convolution) {
+fx_layer *fx_own_layer(fx_arena *arena, fx_node *convolution) {
     fx_convolution_attributes *attributes = fx_arena_copy(arena, convolution->attributes, sizeof *attributes);
     fx_layer *layer = copy_layer(arena, convolution);
     attributes->layer = layer;
@@ -199,7 +202,7 @@ static void take_prologue(fx_node *node, void *arena) {
             left--;
         if (left)
             continue;
-        own_layer(arena, node)->before = fx_arena_copy(arena, &finish, sizeof finish);
+        fx_own_layer(arena, node)->before = fx_arena_copy(arena, &finish, sizeof finish);
         node->inputs[0] = sources[count];
         for (int i = 0; i < count; i++)
             maps[i]->need = maps[i]->outputs[0]->need = FX_UNUSED;
@@ -235,7 +238,7 @@ static void evaluate_filter(fx_node *node, void *arena) {
     fx_filter filter;
     if (node->need != FX_NEEDED || !find_filter(node, NULL, &filter) || !winograd_pays(node, &filter, LARGE_IMAGE))
         return;
-    fx_layer *layer = own_layer(arena, node);
+    fx_layer *layer = fx_own_layer(arena, node);
     float *points = new_weights(arena, fx_filter_points_size(&filter));
     fx_filter_to_points(points, &filter, layer->after.scales);
     layer->points = points;
@@ -255,7 +258,7 @@ static void pack_filter(fx_node *node, void *context) {
     fx_filter filter;
     if (node->need != FX_NEEDED || !find_filter(node, NULL, &filter))
         return;
-    fx_layer *layer = own_layer(state->arena, node);
+    fx_layer *layer = fx_own_layer(state->arena, node);
     if (layer->points && winograd_pays(node, &filter, SMALLEST_IMAGE))
         return;
     const uintptr_t key[] = {(uintptr_t)node->inputs[1], (uintptr_t)layer->after.scales,

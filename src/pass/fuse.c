@@ -99,7 +99,8 @@ static fx_node *take_product(group *g) {
     for (int i = 0; i < g->input_count; i++) {
         fx_value *input = g->inputs[i];
         if ((input->node->op == &fx_op_matmul || input->node->op == &fx_op_convolution) &&
-            input->dtype == g->members[0]->outputs[0]->dtype && belongs_only_to(g, input)) {
+            input->node->input_count == 2 && input->dtype == g->members[0]->outputs[0]->dtype &&
+            belongs_only_to(g, input)) {
             g->inputs[i] = g->inputs[0];
             g->inputs[0] = input;
             return input->node;

@@ -18,6 +18,12 @@ void fx_fuse_prologues(fx_graph *graph);
 void fx_choose_winograd(fx_graph *graph);
 void fx_pack_filters(fx_graph *graph);
 
+/* Gives such a convolution a layer that the caller may change. */
+struct fx_layer *fx_own_layer(fx_arena *arena, fx_node *convolution);
+
+/* A concatenation that only feeds a wider one, or a convolution's prologue, is left out: they read its parts. */
+void fx_fuse_joins(fx_graph *graph);
+
 /* Joins gathers, the map that follows them and the segment reductions of that, which then needs no tensor. */
 void fx_fuse_streams(fx_graph *graph);
 

@@ -180,6 +180,22 @@ def test_maps_before(check):
     check(build, normal(2, 7, 9, 11), normal(2, 40, 41, 11))
 
 
+def test_joined_inputs(check):
+    def build(x):
+        joined, layers = x, []
+        for outputs in (3, 16, 21, 1):
+            layers.append(convolve(tf.nn.leaky_relu(batch_norm(joined)), (1, 1, joined.shape[3], outputs)))
+            joined = tf.concat([joined, tf.tanh(layers[-1]), x[..., :0]], -1)
+        many = tf.concat([x] * 70, 3)
+        lines = tf.concat(
+            [tf.concat([x, -x], 1), tf.concat([tf.concat([x, x], 1)[..., :2], tf.concat([x, x], 1)[..., 2:]], 3)], 1
+        )
+        return [joined, layers[1], lines, *[convolve(tf.nn.relu(y), (1, 1, y.shape[3], 9)) for y in (many, lines)]]
+
+    check(build, *images(5))
+    check(build, normal(2, 9, 8, 5), shape=[2, 9, 8, 5])
+
+
 def test_channels_that_only_the_run_knows_may_be_several_groups(check):
     def build(x):
         return tf.tanh(tf.nn.relu(convolve(x, (3, 3, 1, 12)) * normal(12) + normal(12)))

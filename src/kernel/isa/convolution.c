@@ -234,10 +234,11 @@ INLINE vector_f32 finished(vector_f32 x, int64_t channel, const fx_finish *finis
     return x;
 }
 
-static void finish_pixels(float *out, const float *in, int64_t pixels, int64_t channels, const fx_finish *shared) {
+static void finish_pixels(float *out, int64_t stride, const float *in, int64_t pixels, int64_t channels,
+                          const fx_finish *shared) {
     const fx_finish finish = *shared;
     const int64_t last = fx_max(0, channels - LANES);
-    for (int64_t p = 0; p < pixels; p++, in += channels, out += channels) {
+    for (int64_t p = 0; p < pixels; p++, in += channels, out += stride) {
         vector_f32 overlapping = fetch(in + last, channels < LANES, channels);
         for (int64_t c = 0; c < last; c += LANES)
             store(out + c, (vector_i32)finished((vector_f32)load(in + c), c, &finish));
