@@ -6,9 +6,6 @@
 #include "eager.h"
 #include "lowering.h"
 
-/* Each op on a list lowers all those that made it, and recurses on them. */
-enum { MOST_DEPTH = 512 };
-
 /* What an op needs to know while it is lowered, such as axes, is smaller than this. The rest is run on the threads. */
 enum { MOST_CONSTANT_ELEMENTS = 256 };
 
@@ -166,8 +163,8 @@ static void give_handle(execution *work, const fx_tensor *result, fx_dtype dtype
         input->references++;
         handle->depth = (int)fx_max(handle->depth, input->depth + 1);
     }
-    if (handle->depth > MOST_DEPTH)
-        fx_raise(&work->arena, fx_fail(FX_UNSUPPORTED, "a list can go through at most %d eager ops", MOST_DEPTH));
+    if (handle->depth > FX_MAX_EAGER_LIST_OPS)
+        fx_raise(&work->arena, fx_fail(FX_UNSUPPORTED, "a list can go through at most %d eager ops", FX_MAX_EAGER_LIST_OPS));
     fx_check(&work->arena, fx_compat_serialize(&work->node, &handle->node));
 }
 

@@ -1,4 +1,4 @@
-/* Every fixed limit, with its reason. */
+/* Every fixed limit, with its reason. docs/limits.md says what happens past each. */
 #pragma once
 
 /* Shapes are fixed arrays. TensorFlow's own kernels stop at rank 8, and composites add a few axes. */
@@ -7,13 +7,22 @@
 /* The size of an axis. It gives formulas a finite range, and is beyond any memory. */
 #define FX_MAX_AXIS (INT64_C(1) << 40)
 
+/* The elements of a tensor, with an empty axis counted as 1, so that no count times an element's size overflows. */
+#define FX_MAX_COUNT (INT64_C(1) << 56)
+
 /* Nodes made while lowering one signature, with calls inlined and each pass over a loop counted. */
 #define FX_MAX_NODES 4000000
 
 /* Calls, branches and loops inside one another. Lowering recurses on these, so this bounds the stack. */
 #define FX_MAX_NESTING 64
 
-/* Outputs of one node, such as a Split. */
+/* Messages inside one another in the text format, whose parser recurses. It is protobuf's own limit. */
+#define FX_MAX_MESSAGE_NESTING 100
+
+/* A checkpoint's key. Keys share their starts in the file, so long ones would take the square of its size. */
+#define FX_MAX_KEY_BYTES 65536
+
+/* Outputs of one node, such as a Split. One number in the file asks for them, and each takes memory. */
 #define FX_MAX_OUTPUTS 1000000
 
 /* A formula past any of these becomes one opaque atom, which keeps the algebra linear in the graph's size. */
@@ -31,7 +40,10 @@
 #define FX_CACHE_BYTES ((size_t)1 << 30)
 #define FX_CACHE_ENTRIES 64
 
-/* How long such a buffer is kept unused, so that one huge input does not hold its memory for good. */
+/* Freed small buffers that each concurrent run keeps, so that a warm one allocates only its outputs. */
+#define FX_POOL_BYTES ((size_t)32 << 20)
+
+/* How long a large buffer is kept unused, so that one huge input does not hold its memory for good. */
 #define FX_CACHE_NANOSECONDS INT64_C(2000000000)
 
 /* Work between two calls of a caller's cancel function: too short for a person to notice, and long beside the 5 ms that
@@ -44,4 +56,21 @@
 /* The width or precision of a number as text. Every digit of any float64 fits, and printf's time goes by it. */
 #define FX_MAX_NUMBER_WIDTH 65536
 
+/* An axis that is sorted or searched for its top k. The loops hold positions in 32-bit lanes. */
+#define FX_MAX_ORDERED INT32_MAX
+
+/* KISS FFT counts in ints, and some lengths take a transform four times as long. */
+#define FX_MAX_FOURIER_LENGTH (INT64_C(1) << 27)
+
+/* TensorFlow's limit on a decoded image, and one on a progressive JPEG's passes, each of which costs the whole image. */
+#define FX_MAX_IMAGE_SAMPLES (1 << 29)
+#define FX_MAX_JPEG_SCANS 500
+
+/* Loop turns that are replayed to explain a failure. A loop that waits on a side effect would never end there. */
+#define FX_MAX_REPLAYED_TURNS 100000
+
+/* Eager ops of libtensorflow's API that one list goes through. Each lowers all those before it, and recurses on them. */
+#define FX_MAX_EAGER_LIST_OPS 512
+
+/* Threads of one run. Each may have scratch memory of its own, and steps stop gaining long before this. */
 #define FX_MAX_THREADS 256

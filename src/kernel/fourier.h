@@ -3,10 +3,7 @@
 
 #include "tensor/buffer.h"
 
-/* KISS FFT counts in ints, and some lengths take a transform four times as long. */
-#define FX_MAX_FOURIER_LENGTH (INT64_C(1) << 27)
-
-/* Tables for one length from 1 to the limit, which never change and so serve any number of threads. NULL if memory
+/* Tables for one length from 1 to FX_MAX_FOURIER_LENGTH, which never change and so serve any number of threads. NULL if memory
  * runs out. */
 fx_buffer *fx_fourier_tables(int64_t length, bool real);
 

@@ -5,9 +5,6 @@
 #include "base/memory.h"
 #include "tensor/dtype.h"
 
-/* The longest row whose positions the loops can hold in a lane. */
-#define FX_LONGEST_ORDERED INT32_MAX
-
 typedef struct fx_order_loops {
     /* The first position of the largest or smallest element in each row, or in each of `width` columns. NaN is passed
      * over, and 0 is the answer if nothing is beyond the other end of the dtype's finite range. */

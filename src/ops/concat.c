@@ -195,7 +195,7 @@ const fx_op fx_op_split = {"split",   FX_ALLOCATES, sizeof(fx_join_attributes), 
 
 static fx_value **divide(fx_builder *b, fx_value *x, fx_join_attributes attributes, int count, fx_value *sizes) {
     if (count < !attributes.stacked || count > FX_MAX_OUTPUTS)
-        fx_build_fail(b, FX_INVALID_MODEL, "it cannot have %d outputs", count);
+        fx_build_fail(b, FX_INVALID_MODEL, "it cannot have %d outputs. The limit is %d", count, FX_MAX_OUTPUTS);
     fx_expect_dense(b, x);
     fx_dtype *dtypes = FX_NEW(b->arena, fx_dtype, count);
     for (int i = 0; i < count; i++)

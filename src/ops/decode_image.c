@@ -8,9 +8,6 @@
 
 #include "ops/image.h"
 
-/* TensorFlow's limit on an image, and one on a progressive JPEG's passes, each of which costs the whole image. */
-enum { MOST_SAMPLES = 1 << 29, MOST_SCANS = 500 };
-
 typedef struct {
     fx_call *call;
     const fx_image_decoding *options;
@@ -32,8 +29,8 @@ static _Noreturn void give_up(decoder *d, fx_status failure) {
 
 static void check_size(decoder *d, int64_t height, int64_t width, int channels) {
     const fx_shape shape = {3, {height, width, channels}};
-    if (height * width >= MOST_SAMPLES / channels)
-        give_up(d, fx_reject("an image of %s is too large", FX_SHAPE(&shape)));
+    if (height * width >= FX_MAX_IMAGE_SAMPLES / channels)
+        give_up(d, fx_reject("an image of %s is too large: the limit is %d samples", FX_SHAPE(&shape), FX_MAX_IMAGE_SAMPLES));
 }
 
 static void create_image(decoder *d, int64_t height, int64_t width, int channels) {
@@ -126,8 +123,8 @@ static void hear_jpeg_warning(j_common_ptr jpeg, int level) {
 
 static void limit_scans(j_common_ptr jpeg) {
     decoder *d = jpeg->client_data;
-    if (d->jpeg.input_scan_number > MOST_SCANS)
-        give_up(d, fx_reject("the JPEG has more than %d scans", MOST_SCANS));
+    if (d->jpeg.input_scan_number > FX_MAX_JPEG_SCANS)
+        give_up(d, fx_reject("the JPEG has more than %d scans", FX_MAX_JPEG_SCANS));
 }
 
 /* libjpeg does not convert from CMYK. Adobe's files hold each ink inverted. */
@@ -218,8 +215,8 @@ static fx_status decode_run(fx_call *call) {
 static fx_status decode_shape(fx_call *call) {
     const int channels = ((const fx_image_decoding *)call->attributes)->channels;
     fx_shape shape = {3};
-    shape.dims[0] = fx_data_size(call, 0, 0, "height", 1, MOST_SAMPLES);
-    shape.dims[1] = fx_data_size(call, 0, 1, "width", 1, MOST_SAMPLES);
+    shape.dims[0] = fx_data_size(call, 0, 0, "height", 1, FX_MAX_IMAGE_SAMPLES);
+    shape.dims[1] = fx_data_size(call, 0, 1, "width", 1, FX_MAX_IMAGE_SAMPLES);
     shape.dims[2] = channels ? channels : fx_data_size(call, 0, 2, "channels", 1, 4);
     return fx_set_output(call, 0, &shape);
 }

@@ -55,7 +55,7 @@ const fx_op fx_op_group = {"group", FX_DATA_SIZED, 0, 0, group_shape, group_run}
 
 fx_value **op_partition(fx_builder *b, fx_value *x, fx_value *ids, int count) {
     if (count < 1 || count > FX_MAX_OUTPUTS)
-        fx_build_fail(b, FX_INVALID_MODEL, "it cannot have %d outputs", count);
+        fx_build_fail(b, FX_INVALID_MODEL, "it cannot have %d outputs. The limit is %d", count, FX_MAX_OUTPUTS);
     const int rank = ids->shape.rank;
     for (int axis = 0; axis < rank; axis++)
         x = op_ensure_size(b, x, axis, op_size(b, ids, axis));

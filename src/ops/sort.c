@@ -24,9 +24,9 @@ static fx_value *ordered(fx_builder *b, fx_value *x) {
 }
 
 static fx_status check_length(int64_t length) {
-    if (length > FX_LONGEST_ORDERED)
+    if (length > FX_MAX_ORDERED)
         return fx_fail(FX_UNSUPPORTED, "an axis of %" PRId64 " elements is past the limit of %d for ordering", length,
-                       FX_LONGEST_ORDERED);
+                       FX_MAX_ORDERED);
     return FX_OK;
 }
 

@@ -5,9 +5,7 @@
 #include "base/watch.h"
 #include "dim/print.h"
 #include "graph/op.h"
-
-/* A loop that waits on a side effect or a random value may never end here. */
-enum { MOST_TURNS = 100000 };
+#include "ops/variable.h"
 
 typedef struct {
     const fx_graph *graph;
@@ -134,7 +132,8 @@ static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors, void
 }
 
 static bool try_op(replay *state, const fx_node *node) {
-    if (!node->op->run || (node->op->flags & FX_EFFECT))
+    /* Only an effect would give back what is borrowed. */
+    if (!node->op->run || (node->op->flags & FX_EFFECT) || node->op == &fx_op_borrow_variable)
         return false;
     fx_tensor **tensors =
         fx_allocate_zeroed((size_t)node->input_count + (size_t)node->output_count + 1, sizeof(fx_tensor *));
@@ -176,7 +175,7 @@ static void run_while(replay *state, const fx_node *node) {
             assign(state, head->parameters.items[i], &state->tensors[node->outputs[i]->id]);
         if (head->turn)
             state->counters[head->turn->id] = turn;
-        state->stopped |= ++state->turns > MOST_TURNS;
+        state->stopped |= ++state->turns > FX_MAX_REPLAYED_TURNS;
         run_region(state, head);
         if ((goes_on = truth(state, head->results.items[0])) > 0)
             run_region(state, body);

@@ -10,7 +10,6 @@
 
 #define SMALLEST ((size_t)FX_ALIGNMENT)
 #define LARGEST_SMALL (SMALLEST << (FX_SIZE_CLASSES - 1))
-#define POOL_BYTES ((size_t)32 << 20)
 
 static void expose(fx_buffer *buffer, size_t bytes) {
     fx_poison(buffer->data, buffer->capacity);
@@ -143,7 +142,7 @@ void fx_buffer_recycle(fx_buffer *buffer, fx_pool *pool) {
     int index = size_class(buffer->capacity);
     if (buffer->capacity > LARGEST_SMALL) {
         keep_cached(buffer);
-    } else if (pool && buffer->capacity == SMALLEST << index && pool->bytes < POOL_BYTES) {
+    } else if (pool && buffer->capacity == SMALLEST << index && pool->bytes < FX_POOL_BYTES) {
         buffer->next = pool->spare[index];
         pool->spare[index] = buffer;
         pool->bytes += buffer->capacity;

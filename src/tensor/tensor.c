@@ -1,9 +1,15 @@
 #include "tensor/tensor.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-/* So that a count times an element's size cannot overflow. */
-#define MOST_ELEMENTS (INT64_C(1) << 56)
+static fx_status refuse_shape(const fx_shape *shape, int64_t size) {
+    if (size < 0 && size != FX_DIM_NONE)
+        return fx_reject("the shape %s has a negative size", FX_SHAPE(shape));
+    bool by_axis = (uint64_t)size > FX_MAX_AXIS;
+    return fx_reject("the shape %s is too large: %s is past the limit of %" PRId64, FX_SHAPE(shape),
+                     by_axis ? "an axis" : "its size", by_axis ? FX_MAX_AXIS : FX_MAX_COUNT);
+}
 
 fx_status fx_tensor_set_shape(fx_tensor *tensor, const fx_shape *shape) {
     if (shape->rank > FX_MAX_RANK)
@@ -14,9 +20,8 @@ fx_status fx_tensor_set_shape(fx_tensor *tensor, const fx_shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t size = shape->dims[axis];
         if ((uint64_t)size > FX_MAX_AXIS || __builtin_mul_overflow(bound, size ? size : 1, &bound) ||
-            bound > MOST_ELEMENTS)
-            return size < 0 && size != FX_DIM_NONE ? fx_reject("the shape %s has a negative size", FX_SHAPE(shape))
-                                                   : fx_reject("the shape %s is too large", FX_SHAPE(shape));
+            bound > FX_MAX_COUNT)
+            return refuse_shape(shape, size);
         count *= size;
         same &= tensor->shape.dims[axis] == size;
     }

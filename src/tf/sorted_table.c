@@ -9,8 +9,9 @@
 #include "base/memory.h"
 #include "tf/checksum.h"
 #include "tf/diagnose.h"
+#include "base/limits.h"
 
-enum { FOOTER_BYTES = 48, TRAILER_BYTES = 5, SNAPPY = 1, SNAPPY_MOST_GROWTH = 32, LONGEST_KEY = 65536 };
+enum { FOOTER_BYTES = 48, TRAILER_BYTES = 5, SNAPPY = 1, SNAPPY_MOST_GROWTH = 32 };
 #define MAGIC UINT64_C(0xdb4775248b80fb57)
 
 typedef struct {
@@ -73,7 +74,8 @@ static void read_entries(reader *in, fx_bytes block, bool is_index) {
     for (fx_bytes key = {0}; block.size;) {
         uint64_t shared = take_number(in, &block), own = take_number(in, &block), size = take_number(in, &block);
         fx_bytes suffix = take_bytes(in, &block, own), value = take_bytes(in, &block, size);
-        expect(in, shared <= key.size && shared + own <= LONGEST_KEY, "a key is malformed");
+        expect(in, shared <= key.size, "a key is malformed");
+        expect(in, shared + own <= FX_MAX_KEY_BYTES, "a key is past the limit of 64 KiB");
         unsigned char *whole = FX_NEW(in->arena, unsigned char, shared + own);
         if (shared)
             memcpy(whole, key.data, shared);

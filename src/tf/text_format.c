@@ -10,7 +10,7 @@
 
 #include "tf/text_tokens.h"
 
-enum { MOST_NESTING = 100, LONGEST_NAME = 63, LENGTH_BYTES = 5 };
+enum { LONGEST_NAME = 63, LENGTH_BYTES = 5 };
 
 typedef ProtobufCMessageDescriptor message_type;
 typedef ProtobufCFieldDescriptor field_type;
@@ -176,8 +176,8 @@ static void read_field(translator *t, const message_type *type);
 
 static void read_message(translator *t, const field_type *field, const message_type *type) {
     char closing = fx_at_mark(&t->in, '<') ? '>' : '}';
-    if (++t->depth > MOST_NESTING)
-        fx_refuse_token(&t->in, fx_arena_format(t->in.arena, "messages at most %d deep", MOST_NESTING));
+    if (++t->depth > FX_MAX_MESSAGE_NESTING)
+        fx_refuse_token(&t->in, fx_arena_format(t->in.arena, "messages at most %d deep", FX_MAX_MESSAGE_NESTING));
     if (!fx_take_mark(&t->in, '{') && !fx_take_mark(&t->in, '<'))
         refuse_value(t, field, "'{'");
     size_t start = field ? open_length(t, field) : 0;

@@ -1,0 +1,114 @@
+"""Ten times the work takes about ten times the time and memory, where a cost of its square would take a hundred."""
+
+import math
+import time
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import flexor
+from support import hostile, models
+
+ONES = np.ones(3, np.int32)
+
+
+def chain(make):
+    return pytest.param(lambda path, size: (make(size).write(path), ONES), 150, id=make.__name__)
+
+
+def breadth(path, size):
+    graph = hostile.Graph()
+    parts = [graph.add("Mul", graph.x, graph.constant(index)) for index in range(size)]
+    graph.y = graph.add("ConcatV2", *parts, graph.add("AddN", *parts), graph.constant(0))
+    return graph.write(path), ONES
+
+
+def weights(path, size):
+    with models.session() as opened:
+        x = tf.compat.v1.placeholder(tf.int32, [None], "x")
+        y = x + tf.add_n([tf.reduce_sum(tf.compat.v1.Variable(tf.range(1000) + index)) for index in range(size)])
+        signature = tf.compat.v1.saved_model.predict_signature_def({"x": x}, {"y": y})
+        return models.save_v1(opened, path, {"serving_default": signature}), ONES
+
+
+def rows(path, size):
+    def build(x):
+        values, ids = tf.unique(tf.as_string(x))
+        return tf.sort(tf.math.unsorted_segment_sum(x, ids, tf.size(values)))
+
+    return hostile.saved(path, build, x=(tf.int32, [None])), np.arange(size, dtype=np.int32)[::-1] // 2
+
+
+def turns(path, size):
+    def build(x):
+        return tf.scan(lambda total, item: total + item, x)
+
+    return hostile.saved(path, build, x=(tf.int32, [None])), np.ones(size, np.int32)
+
+
+def string_turns(path, size):
+    def build(x):
+        return tf.map_fn(tf.as_string, x, fn_output_signature=tf.string)
+
+    return hostile.saved(path, build, x=(tf.int32, [None])), np.ones(size, np.int32)
+
+
+def seconds(path, x, memory_limit):
+    """Of this thread's own time, to load and run. Infinite if the memory is not enough."""
+    start = time.thread_time()
+    try:
+        flexor.load(path, outputs="y", memory_limit=memory_limit)(x=x)
+    except flexor.OutOfMemoryError:
+        return math.inf
+    return time.thread_time() - start
+
+
+@pytest.fixture
+def one_thread():
+    flexor.set_threads(1)
+    yield
+    flexor.set_threads(0)
+
+
+@pytest.mark.parametrize(
+    ("make", "size"),
+    [*map(chain, hostile.CHAINS), (breadth, 500), (weights, 8), (rows, 20000), (turns, 5000), (string_turns, 5000)],
+)
+def test_tenfold(tmp_path, one_thread, make, size):
+    small, large = make(tmp_path / "small", size), make(tmp_path / "large", 10 * size)
+    enough = next(limit for limit in (1.3**power for power in range(40, 80)) if seconds(*small, limit) < math.inf)
+    # Tables grow in steps, and a large case leaves the processor's caches.
+    allowed = 35 * min(seconds(*small, None) for _ in range(3))
+    assert seconds(*large, 16 * enough) < math.inf
+    assert any(seconds(*large, None) < allowed for _ in range(5))
+
+
+HUGE = 2**31 + 7
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("build", "expected"),
+    [
+        (lambda x: tf.reduce_max(x), 3),
+        (lambda x: tf.argmax(x), HUGE - 1),
+        (lambda x: tf.size(x, tf.int64), HUGE),
+        (lambda x: tf.gather(x, tf.constant([0, HUGE - 1], tf.int64)), [0, 3]),
+        (lambda x: tf.where(x), [[HUGE - 1]]),
+        (lambda x: tf.reduce_min(-x), -3),
+        (lambda x: tf.reverse(x, [0])[0], 3),
+        (lambda x: tf.concat([x, [5]], 0)[-2:], [3, 5]),
+        (lambda x: tf.pad(x, [[1, 1]])[-2:], [3, 0]),
+        (lambda x: tf.transpose(tf.reshape(x, [-1, 3]))[2, -1], 3),
+        (lambda x: tf.reduce_sum(tf.reshape(x, [3, -1]), 0)[-1], 3),
+        (lambda x: tf.cumsum(x)[-2:], [0, 3]),
+        (lambda x: tf.tensor_scatter_nd_add(x, tf.constant([[HUGE - 1]], tf.int64), [4])[-1], 7),
+        (lambda x: tf.math.unsorted_segment_max(tf.reshape(x, [3, -1]), [0, 0, 0], 1)[0, -1], 3),
+    ],
+)
+def test_more_than_two_billion_elements(tmp_path, build, expected):
+    x = np.zeros(HUGE, np.int8)  # Pages that are never written take no memory.
+    x[-1] = 3
+    model = flexor.load(hostile.saved(tmp_path / "graph.pb", build, x=(tf.int8, [None])), memory_limit=5 << 29)
+    assert model(x=x)["y:0"].tolist() == expected
