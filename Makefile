@@ -11,10 +11,10 @@ export FLEXOR_BUILD := $(CURDIR)/build/dev
 
 # $(call build,NAME,CMake's options)
 build = @test -f build/$(1)/build.ninja || cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2); ninja -C build/$(1)
-FOR_TESTS := -DFLEXOR_TESTS=ON -DFLEXOR_WERROR=ON -DFLEXOR_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) \
-             -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+CACHED := -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+FOR_TESTS := -DFLEXOR_TESTS=ON -DFLEXOR_WERROR=ON -DFLEXOR_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) $(CACHED)
 
-.PHONY: all install dist demo tools dev asan tsan clang cross test test-full bench lint format clean
+.PHONY: all install dist demo tools dev asan tsan clang cross fuzz test test-full bench lint format clean
 
 all:
 	@scripts/install-packages.sh build
@@ -55,13 +55,26 @@ cross: tools
 	$(call build,cross,$(FOR_TESTS) -DFLEXOR_PYTHON=OFF -DCMAKE_TOOLCHAIN_FILE=cmake/cross.cmake)
 	ctest --test-dir build/cross --output-on-failure -j2
 
+FUZZ_TARGETS ?= graph text checkpoint example wav image npy ops scope
+FUZZ_FLAGS ?= -seed=1 -max_total_time=3
+FUZZ_SEEDS := build/fuzz/fuzz/seeds
+
+$(FUZZ_SEEDS): fuzz/make_seeds.py $(wildcard tests/tf/ops/*.py tests/support/*.py) | dev
+	rm -rf $@ && PYTHONPATH=$(PYTHONPATH):tests TF_CPP_MIN_LOG_LEVEL=3 $(PYTHON) fuzz/make_seeds.py $@
+
+fuzz: $(FUZZ_SEEDS)
+	@scripts/install-packages.sh clang
+	$(call build,fuzz,$(CACHED) -DFLEXOR_FUZZ=ON -DCMAKE_C_COMPILER=clang \
+	  -DCMAKE_CXX_COMPILER=clang++ '-DFLEXOR_SANITIZE=address$(COMMA)undefined') fuzz/all
+	for target in $(FUZZ_TARGETS); do fuzz/run.sh $$target -verbosity=0 $(FUZZ_FLAGS) || exit; done
+
 test: dev asan
 	ctest --test-dir build/dev --output-on-failure -j2
 	ctest --test-dir build/asan --output-on-failure -j2
 	for isa in $(filter-out $(lastword $(ISAS)),$(ISAS)); do FLEXOR_ISA=$$isa $(PYTEST) -n2 -m 'kernels and not slow' || exit; done
 	$(PYTEST) -n2
 
-test-full: test tsan clang cross
+test-full: test fuzz tsan clang cross
 	@scripts/install-packages.sh full
 	ctest --test-dir build/tsan --output-on-failure -j2
 	$(PYTEST) -n2 -m slow

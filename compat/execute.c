@@ -164,7 +164,8 @@ static void give_handle(execution *work, const fx_tensor *result, fx_dtype dtype
         handle->depth = (int)fx_max(handle->depth, input->depth + 1);
     }
     if (handle->depth > FX_MAX_EAGER_LIST_OPS)
-        fx_raise(&work->arena, fx_fail(FX_UNSUPPORTED, "a list can go through at most %d eager ops", FX_MAX_EAGER_LIST_OPS));
+        fx_raise(&work->arena,
+                 fx_fail(FX_UNSUPPORTED, "a list can go through at most %d eager ops", FX_MAX_EAGER_LIST_OPS));
     fx_check(&work->arena, fx_compat_serialize(&work->node, &handle->node));
 }
 

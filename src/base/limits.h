@@ -62,14 +62,16 @@
 /* KISS FFT counts in ints, and some lengths take a transform four times as long. */
 #define FX_MAX_FOURIER_LENGTH (INT64_C(1) << 27)
 
-/* TensorFlow's limit on a decoded image, and one on a progressive JPEG's passes, each of which costs the whole image. */
+/* TensorFlow's limit on a decoded image, and one on a progressive JPEG's passes, each of which costs the whole image.
+ */
 #define FX_MAX_IMAGE_SAMPLES (1 << 29)
 #define FX_MAX_JPEG_SCANS 500
 
 /* Loop turns that are replayed to explain a failure. A loop that waits on a side effect would never end there. */
 #define FX_MAX_REPLAYED_TURNS 100000
 
-/* Eager ops of libtensorflow's API that one list goes through. Each lowers all those before it, and recurses on them. */
+/* Eager ops of libtensorflow's API that one list goes through. Each lowers all those before it, and recurses on them.
+ */
 #define FX_MAX_EAGER_LIST_OPS 512
 
 /* Threads of one run. Each may have scratch memory of its own, and steps stop gaining long before this. */

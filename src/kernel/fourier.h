@@ -3,8 +3,8 @@
 
 #include "tensor/buffer.h"
 
-/* Tables for one length from 1 to FX_MAX_FOURIER_LENGTH, which never change and so serve any number of threads. NULL if memory
- * runs out. */
+/* Tables for one length from 1 to FX_MAX_FOURIER_LENGTH, which never change and so serve any number of threads. NULL if
+ * memory runs out. */
 fx_buffer *fx_fourier_tables(int64_t length, bool real);
 
 /* Transforms the middle axis of [outer, in_length, inner], which is cut or padded with zeros to what the tables' length

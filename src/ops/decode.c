@@ -55,8 +55,7 @@ static fx_status raw_run(fx_call *call) {
     }
     if (*(const bool *)call->attributes)
         reverse_words(bytes, fx_tensor_bytes(out), fx_is_complex(out->dtype) ? each / 2 : each);
-    for (int64_t i = 0; out->dtype == FX_BOOL && i < out->count; i++)
-        bytes[i] = (char)(bytes[i] != 0);
+    fx_settle_booleans(call->outputs[0]);
     return FX_OK;
 }
 

@@ -30,7 +30,8 @@ static _Noreturn void give_up(decoder *d, fx_status failure) {
 static void check_size(decoder *d, int64_t height, int64_t width, int channels) {
     const fx_shape shape = {3, {height, width, channels}};
     if (height * width >= FX_MAX_IMAGE_SAMPLES / channels)
-        give_up(d, fx_reject("an image of %s is too large: the limit is %d samples", FX_SHAPE(&shape), FX_MAX_IMAGE_SAMPLES));
+        give_up(d, fx_reject("an image of %s is too large: the limit is %d samples", FX_SHAPE(&shape),
+                             FX_MAX_IMAGE_SAMPLES));
 }
 
 static void create_image(decoder *d, int64_t height, int64_t width, int channels) {

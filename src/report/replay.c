@@ -158,8 +158,12 @@ static void run_if(replay *state, const fx_node *node) {
     if (taken < 0)
         return;
     run_region(state, node->inner[!taken]);
-    for (int i = 0; i < node->output_count; i++)
-        assign(state, node->outputs[i], tensor_of(state, node->inner[!taken]->results.items[i]));
+    for (int i = 0; i < node->output_count; i++) {
+        const fx_value *result = node->inner[!taken]->results.items[i];
+        /* Where a value escapes from one side, the other gives a scalar that nothing reads. */
+        if (!result->constant || result->shape.rank || node->outputs[i]->shape.rank <= 0)
+            assign(state, node->outputs[i], tensor_of(state, result));
+    }
 }
 
 /* Between turns the carried values wait in the node's outputs. */

@@ -86,6 +86,13 @@ fx_status fx_tensor_keep(fx_tensor *kept, const fx_tensor *source, fx_pool *pool
     return FX_OK;
 }
 
+void fx_settle_booleans(fx_tensor *tensor) {
+    uint8_t *bytes = tensor->data;
+    for (int64_t i = 0; tensor->dtype == FX_BOOL && i < tensor->count; i++)
+        if (bytes[i] > 1)
+            bytes[i] = 1;
+}
+
 static void release(void *tensor) {
     fx_tensor_release(tensor, NULL);
 }

@@ -69,6 +69,9 @@ fx_status fx_tensor_keep(fx_tensor *kept, const fx_tensor *source, fx_pool *pool
 /* Whether the tensor starts at its buffer's start, uses a fair part of it, and needs nothing else. */
 bool fx_tensor_is_compact(const fx_tensor *tensor);
 
+/* For bytes from a file: makes each boolean that is not 0 a 1. Other dtypes are left alone. */
+void fx_settle_booleans(fx_tensor *tensor);
+
 /* Has the arena release the tensor, which must stay where it is. */
 void fx_arena_own_tensor(fx_arena *arena, fx_tensor *tensor);
 

@@ -13,6 +13,7 @@ typedef struct {
     const char *name;
     const FxPb__BundleEntry *message;
     fx_tensor tensor; /* with no data until it is read */
+    bool is_sound;    /* the last read of it went through */
     const fx_file *file;
     fx_box *slices;
 } entry;
@@ -129,8 +130,10 @@ static bool split_strings(fx_bytes bytes, fx_tensor *tensor, uint32_t *crc) {
 static const fx_tensor *read_entry(const fx_checkpoint *checkpoint, entry *stored) {
     fx_arena *arena = checkpoint->arena;
     fx_tensor *tensor = &stored->tensor;
-    if (tensor->buffer)
+    if (tensor->buffer && stored->is_sound)
         return tensor;
+    fx_tensor_release(tensor, NULL);
+    stored->is_sound = false;
     size_t offset = (size_t)stored->message->offset, size = (size_t)stored->message->size;
     bool strings = tensor->dtype == FX_STRING;
     fx_check(arena, fx_tensor_allocate(tensor, NULL));
@@ -145,6 +148,8 @@ static const fx_tensor *read_entry(const fx_checkpoint *checkpoint, entry *store
         !fx_crc_matches(stored->message->crc32c, crc))
         fx_raise(arena, fx_fail(FX_INVALID_MODEL, "'%s' is corrupt: the checksum of '%s' is wrong. " FX_COPY_AGAIN,
                                 stored->file->path, stored->name));
+    fx_settle_booleans(tensor);
+    stored->is_sound = true;
     return tensor;
 }
 

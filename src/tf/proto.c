@@ -156,6 +156,7 @@ const fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message) {
         !content.size || (strings ? (size_t)tensor->count <= content.size : content.size == fx_tensor_bytes(tensor));
     if (fits && content.size && !strings) {
         tensor->data = message->tensor_content.data;
+        fx_settle_booleans(tensor);
     } else if (fits) {
         fx_arena_own_tensor(arena, tensor);
         fx_check(arena, fx_tensor_allocate(tensor, NULL));

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "tf/checksum.h"
 #include "tf/diagnose.h"
-#include "base/limits.h"
 
 enum { FOOTER_BYTES = 48, TRAILER_BYTES = 5, SNAPPY = 1, SNAPPY_MOST_GROWTH = 32 };
 #define MAGIC UINT64_C(0xdb4775248b80fb57)

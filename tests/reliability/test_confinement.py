@@ -1,4 +1,4 @@
-"""A model only computes. Paths from a file or an input are tried in tests/tf/test_saved_model.py and test_lookup.py too."""
+"""A model only computes. The tests of assets and vocabularies try paths that lead out of its folder."""
 
 import re
 import shutil

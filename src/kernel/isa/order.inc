@@ -30,7 +30,7 @@ INLINE int64_t TYPED(extreme_of_many)(bool largest, const T *in, int64_t length)
     T extreme = best[0];
     for (int lane = 1; lane < LANES; lane++)
         extreme = (largest ? best[lane] > extreme : best[lane] < extreme) ? best[lane] : extreme;
-    where = CHOOSE(best == extreme, where, FX_MAX_ORDERED - (TYPED(positions)){0});
+    where = CHOOSE(best == extreme, where, INT32_MAX - (TYPED(positions)){0});
     POSITION first = where[0];
     for (int lane = 1; lane < LANES; lane++)
         first = where[lane] < first ? where[lane] : first;

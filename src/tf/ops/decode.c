@@ -51,8 +51,6 @@ static void read_tensor(void *context) {
     const fx_tensor *tensor = fx_pb_tensor(&work->arena, message);
     fx_check(&work->arena, fx_create_output(work->call, 0, &tensor->shape));
     memcpy(out->data, tensor->data, fx_tensor_bytes(out));
-    for (int64_t i = 0; out->dtype == FX_BOOL && i < out->count; i++)
-        ((uint8_t *)out->data)[i] = ((const uint8_t *)out->data)[i] != 0;
     if (out->dtype == FX_STRING)
         fx_check(&work->arena, fx_keep_strings(work->call, fx_strings_of(out), out->count));
 }
