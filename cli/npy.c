@@ -7,6 +7,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "'<' is taken as this machine's order");
 
+/* They take no room in the file, so its size does not bound them. */
+enum { MOST_EMPTY_STRINGS = 1 << 20 };
+
 static const char magic[] = "\x93NUMPY";
 static const char damaged[] = "its header is damaged";
 
@@ -160,7 +163,9 @@ const char *npy_parse(const char *bytes, size_t size, npy_array *array) {
     if (fault)
         return fault;
     size_t left = size - start - header_size;
-    if (form.count > left / (form.size ? form.size : 1) && (form.size || form.count > INT32_MAX))
+    if (!form.size && form.count > MOST_EMPTY_STRINGS)
+        return "it claims over a million strings of no width";
+    if (form.size && form.count > left / form.size)
         return "it is cut off";
     if (left > form.count * form.size)
         return "it has more after its array, as when np.save is called on one file several times";

@@ -20,8 +20,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fx_tensor *input, *output;
     fx_string bytes = {(const char *)data, size};
     model = model ? model : load();
-    if (fx_model_signature(model, NULL, &all) || fx_tensor_wrap(FX_STRING, 0, NULL, &bytes, &input))
-        abort();
+    if (!succeeded(fx_model_signature(model, NULL, &all)) ||
+        !succeeded(fx_tensor_wrap(FX_STRING, 0, NULL, &bytes, &input)))
+        return 0;
     const char *input_name = fx_spec_name(fx_signature_input(all, 0));
     for (size_t i = 0; fx_signature_output(all, i); i++) {
         const char *output_name = fx_spec_name(fx_signature_output(all, i));

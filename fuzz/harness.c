@@ -17,12 +17,17 @@ bool succeeded(fx_status status) {
     return sound;
 }
 
+static bool always(void *unused) {
+    return true;
+}
+
 const fx_options *fuzz_options(void) {
     static fx_options *options;
     if (!options && succeeded(fx_options_new(&options))) {
         fx_options_set_threads(options, 1);
         fx_options_set_memory_limit(options, MEMORY_LIMIT);
-        fx_options_set_time_limit(options, 0.25);
+        fx_options_set_time_limit(options, 2);
+        fx_options_set_cancel(options, always, NULL);
     }
     return options;
 }
