@@ -73,11 +73,13 @@ INLINE T TYPED(reduce_row)(fx_reduction reduction, const T *in, int64_t length) 
             partial = TYPED(combine)(reduction, partial, TYPED(get)(in + length - PACKED));
             i = length;
         }
+        /* Not through combine_into: unrolled here, GCC 12 gets that wrong at -O1 with the sanitizers. */
         T lanes[PACKED];
         TYPED(put)(lanes, partial);
 #pragma GCC unroll 8
         for (int64_t half = PACKED / 2; half; half /= 2)
-            TYPED(combine_into)(reduction, lanes, lanes + half, half, NULL);
+            for (int64_t lane = 0; lane < half; lane++)
+                TYPED(combine_one)(reduction, &lanes[lane], lanes[lane + half]);
         result = lanes[0];
     }
     for (; i < length; i++)
