@@ -112,6 +112,9 @@ static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors, void
     for (int i = 0; i < node->input_count; i++)
         if (!(call.inputs[i] = (fx_tensor *)tensor_of(state, node->inputs[i]))->data)
             return false;
+    /* A replay keeps every value, so it copies a list to change it. That counts as turns, lest it take quadratic time. */
+    for (int i = 0; i < node->input_count; i++)
+        state->turns += call.inputs[i]->dtype == FX_LIST ? call.inputs[i]->count / 32 : 0;
     for (int i = 0; i < node->output_count; i++)
         *(call.outputs[i] = &state->tensors[node->outputs[i]->id]) = (fx_tensor){.dtype = node->outputs[i]->dtype};
     bool as_zeros = (op->flags & FX_STATEFUL) && !(op->flags & (FX_DATA_SIZED | FX_ALLOCATES));
