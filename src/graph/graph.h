@@ -62,7 +62,8 @@ struct fx_value {
     const fx_dim *elements;    /* of a small integer or boolean tensor, if they are known */
     const fx_items *items;     /* of a list */
     fx_leaf *leaves;
-    bool unreachable; /* it comes after a node that always fails */
+    bool unreachable;           /* it comes after a node that always fails */
+    const fx_region *only_from; /* of an `if`'s output that is a mere filler unless this side is taken; or NULL */
     fx_need need;
     int uses;              /* for passes, like the next */
     fx_value *replacement; /* what stands for it now */

@@ -49,6 +49,7 @@ static fx_value *pass_out(fx_builder *b, fx_value *value) {
     fx_type type = {value->dtype, value->shape, value->items, value->unreachable};
     type = fx_join_types(b, &type, &type, scope);
     output->name = fx_value_label(b, value);
+    output->only_from = region;
     fx_give_type(b, output, &type);
     if (value->elements && fx_can_have_elements(output)) {
         fx_dim elements[FX_MAX_ELEMENTS];

@@ -42,12 +42,19 @@ static bool is_dense_layer(const fx_node *node) {
            !((const fx_matmul_attributes *)node->attributes)->transpose_x;
 }
 
+/* Equal counts and widths do not make the numbers of rows equal, since the width may be 0. */
+static bool same_rows(const fx_shape *a, const fx_shape *b) {
+    fx_dim rows = a->rank > 0 ? fx_shape_product(a, 0, a->rank - 1) : FX_DIM_NONE;
+    return rows != FX_DIM_NONE && rows == fx_shape_product(b, 0, b->rank - 1) &&
+           a->dims[a->rank - 1] == b->dims[b->rank - 1];
+}
+
 static fx_value *merge_view(fx_builder *b, fx_node *node) {
     fx_value *input = node->inputs[0], *output = node->outputs[0];
     const fx_node *product = fx_sole_maker(input, &fx_op_matmul);
     if (output->shape.rank < 0)
         return NULL;
-    if (output->shape.rank >= 2 && is_dense_layer(product) && last_size(input) == last_size(output) &&
+    if (output->shape.rank >= 2 && is_dense_layer(product) && same_rows(&input->shape, &output->shape) &&
         !fx_shape_same(&input->shape, &output->shape)) {
         fx_shape rows = output->shape;
         rows.dims[rows.rank - 1] = last_size(product->inputs[0]);

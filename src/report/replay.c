@@ -112,7 +112,8 @@ static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors, void
     for (int i = 0; i < node->input_count; i++)
         if (!(call.inputs[i] = (fx_tensor *)tensor_of(state, node->inputs[i]))->data)
             return false;
-    /* A replay keeps every value, so it copies a list to change it. That counts as turns, lest it take quadratic time. */
+    /* A replay keeps every value, so it copies a list to change it. That counts as turns, lest it take quadratic time.
+     */
     for (int i = 0; i < node->input_count; i++)
         state->turns += call.inputs[i]->dtype == FX_LIST ? call.inputs[i]->count / 32 : 0;
     for (int i = 0; i < node->output_count; i++)
@@ -161,12 +162,9 @@ static void run_if(replay *state, const fx_node *node) {
     if (taken < 0)
         return;
     run_region(state, node->inner[!taken]);
-    for (int i = 0; i < node->output_count; i++) {
-        const fx_value *result = node->inner[!taken]->results.items[i];
-        /* Where a value escapes from one side, the other gives a scalar that nothing reads. */
-        if (!result->constant || result->shape.rank || node->outputs[i]->shape.rank <= 0)
-            assign(state, node->outputs[i], tensor_of(state, result));
-    }
+    for (int i = 0; i < node->output_count; i++)
+        if (!node->outputs[i]->only_from || node->outputs[i]->only_from == node->inner[!taken])
+            assign(state, node->outputs[i], tensor_of(state, node->inner[!taken]->results.items[i]));
 }
 
 /* Between turns the carried values wait in the node's outputs. */
