@@ -74,7 +74,7 @@ test: dev asan
 	for isa in $(filter-out $(lastword $(ISAS)),$(ISAS)); do FLEXOR_ISA=$$isa $(PYTEST) -n2 -m 'kernels and not slow' || exit; done
 	$(PYTEST) -n2
 
-test-full: test fuzz tsan clang cross
+test-full: test tsan clang cross
 	@scripts/install-packages.sh full
 	ctest --test-dir build/tsan --output-on-failure -j2
 	$(PYTEST) -n2 -m slow

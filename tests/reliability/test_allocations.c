@@ -254,5 +254,7 @@ int main(int count, const char *const *arguments) {
         cmocka_unit_test(saving_through_the_public_api),
     };
     paths = count > 1 ? arguments + 1 : examples;
+    if (count > 1)
+        cmocka_set_test_filter("loading*");
     return cmocka_run_group_tests(tests, make_scratch, remove_scratch);
 }

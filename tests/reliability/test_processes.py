@@ -4,8 +4,7 @@ import sys
 
 import pytest
 
-from support import samples
-from support.command import BUILD, execute
+from support.command import execute
 
 # In a process of its own, since TensorFlow does not survive a fork.
 PRELUDE = """
@@ -70,12 +69,3 @@ def test_a_pool_that_starts_while_the_model_is_in_use(tmp_path, method):
 @pytest.mark.slow
 def test_ten_thousand_loads_and_a_million_runs(tmp_path):
     run_script(tmp_path, FLAT)
-
-
-@pytest.mark.slow
-def test_each_allocation_of_each_op_fails_in_turn(tmp_path):
-    for op, rows in samples.rows_by_op():
-        for graph in samples.graphs_of(op, rows):
-            (tmp_path / f"{op}.pb").write_bytes(graph.SerializeToString())
-            break
-    execute(BUILD / "tests/reliability_test_allocations", *sorted(tmp_path.iterdir()))

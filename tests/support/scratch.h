@@ -4,11 +4,13 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static char scratch[64];
 
+/* In memory where it can be, since each save waits for the disk. */
 static inline int make_scratch(void **unused) {
-    snprintf(scratch, sizeof scratch, "%s/flexor-XXXXXX", P_tmpdir);
+    snprintf(scratch, sizeof scratch, "%s/flexor-XXXXXX", access("/dev/shm", W_OK) ? P_tmpdir : "/dev/shm");
     return !mkdtemp(scratch);
 }
 
