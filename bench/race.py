@@ -18,9 +18,10 @@ from peers import OPENERS
 
 ROUNDS = 5
 TURN_SECONDS = 0.04
+ENOUGH_SECONDS = 3  # after which a slow peer gets no more turns
 REST_SECONDS = 0.03  # for the last peer's threads to stop spinning
 
-PATIENCE_SECONDS = 60  # for a peer to answer all the cases once, after which an alarm ends the process
+PATIENCE_SECONDS = 45  # for a peer to answer all the cases once, after which an alarm ends the process
 
 Calls = list[Callable[[], object]]
 
@@ -58,12 +59,10 @@ def seconds_a_call(calls: Calls) -> float:
 
 
 def race(entries: dict[str, Calls], announce: Callable[[str], object]) -> dict[str, float]:
-    """A way in that is thrice as slow as the fastest of the peers gets no more rounds."""
     times: dict[str, list[float]] = {name: [] for name in entries}
     for _ in range(ROUNDS):
-        best = min((min(seen) for name, seen in times.items() if seen and name != "Flexor"), default=float("inf"))
         for name, calls in entries.items():
-            if not times[name] or min(times[name]) < max(3 * best, TURN_SECONDS) or name == "Flexor":
+            if sum(times[name]) * len(calls) < ENOUGH_SECONDS:
                 announce(name)
                 times[name].append(seconds_a_call(calls))
     return {name: statistics.median(seen) for name, seen in times.items()}
