@@ -2,6 +2,8 @@
 
 #include "base/watch.h"
 #include "ops/escape.h"
+#include "ops/check.h"
+#include "ops/shape.h"
 #include "ops/state.h"
 #include "ops/variable.h"
 #include "tf/scope.h"
@@ -187,6 +189,11 @@ fx_value *fx_tf_value_on(fx_tf_link link, bool as_reference) {
 static void wait_for(fx_tf_link link) {
     if (link.source->fault && !link.fed)
         link.source->fault->node->effect = true;
+    /* A check, such as CheckNumerics, is often only waited for. */
+    const fx_values *outputs = &link.source->node.outputs;
+    fx_node *maker = outputs->count && !link.fed && outputs->items[0] ? outputs->items[0]->node : NULL;
+    if (maker && (maker->op == &fx_op_checked || maker->op == &fx_op_ensure_shape))
+        maker->effect = true;
 }
 
 static void apply_row(void *context) {

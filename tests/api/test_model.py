@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import flexor
 from support.command import EXAMPLES, execute
-from support.tracing import load_traced, zeros
+from support.tracing import load_traced, save_traced, zeros
 
 
 @pytest.fixture
@@ -96,3 +96,20 @@ def test_python_goes_on_during_a_run():
 def test_importing_brings_in_no_framework():
     code = "import flexor, sys; print(sorted({'tensorflow', 'torch', 'jax', 'dask'} & set(sys.modules)))"
     assert execute(sys.executable, "-c", code).stdout == "[]\n"
+
+
+def test_a_check_that_is_only_waited_for_runs():
+    def checked(x):
+        with tf.control_dependencies([tf.debugging.check_numerics(x, "bad"), tf.ensure_shape(x, [2])]):
+            return x + 1
+
+    model = load_traced(checked, x=[None])
+    assert model(x=[1, 2])["out"].tolist() == [2, 3]
+    for x, op in [([1, np.nan], "CheckNumerics"), ([1], "EnsureShape")]:
+        with pytest.raises(ValueError, match=op):
+            model(x=x)
+
+
+def test_a_graphs_default_outputs_leave_out_lists(tmp_path):
+    model = flexor.load(save_traced(tmp_path, lambda x: tf.scan(tf.add, x), x=[None]))
+    assert model(x=[1, 2, 3])["Identity:0"].tolist() == [1, 3, 6]
