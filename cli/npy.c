@@ -103,7 +103,7 @@ static void read_number(char *to, const char *from, const layout *form) {
             memcpy(to + at / form->part * sizeof(double), &(double){(double)wide}, sizeof(double));
     }
     if (form->kind == 'b')
-        *to = *to != 0;
+        *to = *from != 0;
 }
 
 /* As UTF-8, which is never longer, and without the NULs that pad it. False for what is no character. */

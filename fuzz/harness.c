@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_PORTS = 32, MOST_EXPLAINED = 8, MOST_ELEMENTS = 4096, MEMORY_LIMIT = 8 << 20 };
 

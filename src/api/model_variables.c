@@ -14,9 +14,9 @@ static void find_variable(void *context) {
     search *work = context;
     for (int i = 0; !work->found && i < work->session->all_variables.count; i++) {
         fx_variable *variable = work->session->all_variables.items[i];
-        pthread_mutex_lock(&variable->mutex);
+        fx_lock(&variable->mutex);
         work->found = variable->value.data && !work->index-- ? variable : NULL;
-        pthread_mutex_unlock(&variable->mutex);
+        fx_unlock(&variable->mutex);
     }
     if (work->found && !work->found->changes) {
         work->found->changes = true;

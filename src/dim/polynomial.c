@@ -58,7 +58,7 @@ fx_dim fx_sum_finish(const fx_sum *sum) {
     if (!polynomial) {
         int scope = 0, weight = 0;
         for (const fx_term *term = sum->terms; term < sum->terms + sum->count; term++)
-            for (int i = 0; i < fx_term_degree(term); i++) {
+            for (int i = 0; i < FX_MAX_DEGREE && term->atoms[i]; i++) {
                 scope = (int)fx_max(scope, term->atoms[i]->scope);
                 weight += term->atoms[i]->weight;
             }
@@ -91,18 +91,22 @@ fx_dim fx_formula_add(fx_dim a, int64_t factor, fx_dim b) {
 
 /* False if the degree gets too high. A condition times itself is itself. */
 static bool multiply_atoms(const fx_term *a, const fx_term *b, fx_term *product) {
-    int i = 0, j = 0, a_degree = fx_term_degree(a), b_degree = fx_term_degree(b), degree = 0;
+    int i = 0, j = 0, degree = 0;
     *product = (fx_term){0};
-    while (i < a_degree || j < b_degree) {
-        bool from_a = j == b_degree || (i < a_degree && a->atoms[i]->id >= b->atoms[j]->id);
-        fx_atom *atom = from_a ? a->atoms[i++] : b->atoms[j++];
+    for (;;) {
+        fx_atom *left = i < FX_MAX_DEGREE ? a->atoms[i] : NULL, *right = j < FX_MAX_DEGREE ? b->atoms[j] : NULL;
+        bool from_a = left && (!right || left->id >= right->id);
+        fx_atom *atom = from_a ? left : right;
+        if (!atom)
+            return true;
+        i += from_a;
+        j += !from_a;
         if (degree && product->atoms[degree - 1] == atom && fx_atom_is_condition(atom))
             continue;
         if (degree == FX_MAX_DEGREE)
             return false;
         product->atoms[degree++] = atom;
     }
-    return true;
 }
 
 fx_dim fx_formula_mul(fx_dim a, fx_dim b) {

@@ -107,6 +107,8 @@ void fx_plan_lifetimes(fx_program *program) {
     flow f = {program, arena, (size_t)program->slots.count / 64 + 1,
               .block_at = FX_NEW(arena, int, program->steps.count + 1)};
     find_blocks(&f);
+    if (!f.blocks.items)
+        __builtin_unreachable(); /* There is always the last one. */
     for (int i = 0; i < program->graph->root.results.count; i++)
         if (!program->slots.items[program->outputs[i]].constant)
             put(f.blocks.items[f.blocks.count - 1].live, program->outputs[i], true);

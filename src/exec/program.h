@@ -48,7 +48,7 @@ void fx_plan_lifetimes(fx_program *program);
 
 /* Inputs have the parameters' dtypes, and fit their shapes. Each output is filled in with a tensor of its own. */
 fx_status fx_program_run(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor *outputs);
-void fx_program_drop_states(void *program);
+void fx_program_drop_states(void *context);
 
 typedef struct fx_step_timer {
     fx_step_timed timed;
@@ -56,4 +56,4 @@ typedef struct fx_step_timer {
 } fx_step_timer;
 
 /* Has this thread's runs report the time of each op, until it is called with NULL. */
-void fx_time_steps(const fx_step_timer *timer);
+void fx_time_steps(const fx_step_timer *chosen);

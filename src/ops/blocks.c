@@ -55,7 +55,7 @@ fx_value *op_space_to_batch(fx_builder *b, fx_value *x, int count, const int64_t
 
 fx_value *op_batch_to_space(fx_builder *b, fx_value *x, int count, const int64_t *block, fx_value *crops) {
     int rank = rank_with_blocks(b, x, count);
-    fx_value *split[FX_MAX_RANK], *joined[FX_MAX_RANK], *blocks = fx_integer(b, 1);
+    fx_value *split[FX_MAX_RANK], *joined[FX_MAX_RANK] = {0}, *blocks = fx_integer(b, 1);
     fx_axes order = {rank + count, {count}};
     for (int axis = 1; axis < rank; axis++) {
         split[count + axis] = joined[axis] = op_size(b, x, axis);

@@ -168,6 +168,10 @@ static fx_dim count_turns(fx_builder *b, const loop_state *loop, fx_node *node) 
 static void resume_course(fx_course *course, const fx_course *last, const loop_state *loop, const fx_atom *last_turn) {
     if (!last->guessed)
         return;
+    if (!loop->turn || !last_turn) {
+        *course = (fx_course){course->start, FX_DIM_NONE, .guessed = true};
+        return;
+    }
     fx_dim step = last->formula == FX_DIM_NONE
                       ? FX_DIM_NONE
                       : fx_dim_sub(fx_dim_with(last->formula, last_turn, fx_dim_add(last_turn->dim, 1)), last->formula);

@@ -1,4 +1,5 @@
 /* Taking the reads of variables out of loops. */
+#include "base/lock.h"
 #include "ops/variable.h"
 #include "pass/gradient.h"
 
@@ -20,9 +21,9 @@ static bool can_leave(const lifting *work, const fx_node *node) {
         fx_table_get(&work->written, node->attributes, sizeof(fx_variable *)))
         return false;
     fx_variable *variable = *(fx_variable *const *)node->attributes;
-    pthread_mutex_lock(&variable->mutex);
+    fx_lock(&variable->mutex);
     bool is_set = variable->value.data;
-    pthread_mutex_unlock(&variable->mutex);
+    fx_unlock(&variable->mutex);
     return is_set;
 }
 

@@ -62,7 +62,7 @@ fx_status fx_tensor_copy(fx_tensor *copy, const fx_tensor *source, fx_pool *pool
     if (!(copy->buffer = fx_buffer_new(pool, total)))
         return fx_out_of_memory();
     copy->data = copy->buffer->data;
-    if (!strings && bytes)
+    if (source->dtype != FX_STRING && bytes)
         memcpy(copy->data, source->data, bytes);
     char *text = copy->buffer->data + bytes;
     for (int64_t i = 0; strings && i < source->count; text += strings[i++].size) {

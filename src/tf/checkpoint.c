@@ -113,6 +113,8 @@ static entry *find_entry(fx_checkpoint *checkpoint, fx_bytes key, const char *na
  * fixed-width integers. Returns false if the bytes are not of that form. */
 static bool split_strings(fx_bytes bytes, fx_tensor *tensor, uint32_t *crc) {
     fx_string *strings = tensor->data;
+    if (!strings)
+        return false;
     for (int64_t i = 0; i < tensor->count; i++) {
         uint64_t length;
         if (!fx_take_varint(&bytes, &length))

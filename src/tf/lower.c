@@ -1,8 +1,8 @@
 #include "tf/lower.h"
 
 #include "base/watch.h"
-#include "ops/escape.h"
 #include "ops/check.h"
+#include "ops/escape.h"
 #include "ops/shape.h"
 #include "ops/state.h"
 #include "ops/variable.h"

@@ -55,10 +55,31 @@ static fx_tf_port tensor_port(fx_arena *arena, const FxPb__Node *node) {
 
 static bool gives_a_result(const FxPb__Node *node) {
     static const char *const idle[] = {
-        "Apply", "Assert", "Assign", "Const", "EmptyTensorList", "Initialize", "LookupTableImport", "MergeV2Checkpoints", "NoOp",
-        "Placeholder", "Print", "ResourceApply", "Restore", "Save", "TensorArrayClose", "TensorArrayV", "TensorArrayWrite",
-        "TensorListFromTensor", "TensorListPushBack", "TensorListReserve", "TensorListScatter", "TensorListSetItem",
-        "VarHandleOp", "VarIsInitializedOp", "Variable",
+        "Apply",
+        "Assert",
+        "Assign",
+        "Const",
+        "EmptyTensorList",
+        "Initialize",
+        "LookupTableImport",
+        "MergeV2Checkpoints",
+        "NoOp",
+        "Placeholder",
+        "Print",
+        "ResourceApply",
+        "Restore",
+        "Save",
+        "TensorArrayClose",
+        "TensorArrayV",
+        "TensorArrayWrite",
+        "TensorListFromTensor",
+        "TensorListPushBack",
+        "TensorListReserve",
+        "TensorListScatter",
+        "TensorListSetItem",
+        "VarHandleOp",
+        "VarIsInitializedOp",
+        "Variable",
     };
     for (size_t i = 0; i < FX_COUNT(idle); i++)
         if (!strncmp(node->op, idle[i], strlen(idle[i])))

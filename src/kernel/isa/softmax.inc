@@ -22,7 +22,7 @@ INLINE void TYPED(softmax_row)(T *out, const T *in, int64_t length, bool logarit
     }
     for (int lane = 0; lane < LANES; lane++)
         total += totals[lane];
-    T offset = logarithm ? (T)log(total) : 0, scale = logarithm ? 1 : 1 / total;
+    T offset = logarithm ? (T)log((double)total) : 0, scale = logarithm ? 1 : 1 / total;
     for (int64_t i = 0; i < whole; i += LANES)
         store(out + i, (vector_i32)((VECTOR)load(out + i) * scale - offset));
     last = (logarithm ? last : last_power) * scale - offset;
