@@ -51,6 +51,8 @@ static fx_value *pass_out(fx_builder *b, fx_value *value) {
     output->name = fx_value_label(b, value);
     output->only_from = region;
     fx_give_type(b, output, &type);
+    for (int axis = 0; axis < type.shape.rank; axis++)
+        fx_blame_data(b, output, axis, value->shape.dims[axis]);
     if (value->elements && fx_can_have_elements(output)) {
         fx_dim elements[FX_MAX_ELEMENTS];
         for (int i = 0; i < fx_shape_count(&output->shape); i++)

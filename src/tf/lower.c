@@ -117,6 +117,8 @@ void fx_lower_feed(fx_lowering *lowering, const char *tensor, fx_value *value) {
     fx_arena *arena = lowering->builder->arena;
     fx_tf_link link = find_link(lowering->root, tensor, false);
     const FxPb__Node *def = link.source->node.def;
+    if (!def)
+        fx_build_fail(lowering->builder, FX_INVALID_ARGUMENT, "'%s' is no node, and cannot be fed", tensor);
     feed_key *keys = fx_arena_copy(arena, (feed_key[]){{link.source, link.index}, {link.source, -1}}, 2 * sizeof *keys);
     lowering->builder->origin = fx_arena_copy(arena, &(fx_origin){def->op, def->name}, sizeof(fx_origin));
     value = observed(&(fx_tf_node){.def = def, .lowering = lowering}, link.index, value);
