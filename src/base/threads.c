@@ -23,12 +23,15 @@ enum { SPIN_NANOSECONDS = 50000, TASKS_PER_THREAD = 4 };
 
 static struct {
     _Alignas(FX_ALIGNMENT) _Atomic uint64_t gate;
-    _Atomic int64_t next_task;
     fx_task task;
     void *context;
     fx_budget *budget;
-    int64_t count;
     int threads;
+
+    struct {
+        _Alignas(FX_ALIGNMENT) _Atomic int64_t next;
+        int64_t end;
+    } shares[FX_MAX_THREADS];
 
     _Alignas(FX_ALIGNMENT) atomic_bool busy;
     atomic_int sleepers;
@@ -98,9 +101,15 @@ static void relax(void) {
 #endif
 }
 
+/* A thread starts on the same share of every job, which is likely what it wrote of the job before, and so has in its
+ * cache. Then it helps with the others. */
 static void take_tasks(int worker) {
-    for (int64_t index; (index = atomic_fetch_add(&pool.next_task, 1)) < pool.count;)
-        pool.task(pool.context, index, worker);
+    for (int turn = 0, share = worker; turn < pool.threads; turn++, share = share + 1 < pool.threads ? share + 1 : 0)
+        while (atomic_load_explicit(&pool.shares[share].next, memory_order_relaxed) < pool.shares[share].end) {
+            int64_t index = atomic_fetch_add(&pool.shares[share].next, 1);
+            if (index < pool.shares[share].end)
+                pool.task(pool.context, index, worker);
+        }
 }
 
 static void await_job_after(uint64_t job, bool spin) {
@@ -164,8 +173,10 @@ void fx_parallel(int threads, int64_t count, fx_task task, void *context) {
     pool.task = task;
     pool.context = context;
     pool.budget = fx_current_budget();
-    pool.count = count;
-    atomic_store_explicit(&pool.next_task, 0, memory_order_relaxed);
+    for (int64_t share = 0, begin = 0; share < pool.threads; begin = pool.shares[share++].end) {
+        atomic_store_explicit(&pool.shares[share].next, begin, memory_order_relaxed);
+        pool.shares[share].end = begin + count / pool.threads + (share < count % pool.threads);
+    }
     atomic_fetch_add(&pool.gate, NEXT_JOB + OPEN);
     if (atomic_load(&pool.sleepers)) {
         pthread_mutex_lock(&pool.mutex);

@@ -10,7 +10,6 @@ enum {
     SHALLOW = 256,
     PARALLEL_MULTIPLIES = 1 << 19,
     RANGES_A_THREAD = 8,
-    MOST_SHARES = 16
 };
 
 static int64_t depth_of(const fx_filter *filter) {
@@ -65,40 +64,17 @@ void fx_pack_filter(float *packed, const fx_filter *filter, const float *scales)
 typedef struct {
     fx_worker_range task;
     const void *context;
-    int64_t count, ranges; /* in each share */
-    int shares;
-    struct {
-        _Alignas(FX_ALIGNMENT) _Atomic int64_t taken;
-    } progress[MOST_SHARES];
+    int64_t count, ranges;
 } sharing;
 
-/* A worker starts on the same share of every job, which is what it wrote of the job before, and so has in its cache. */
-static void take_ranges(void *context, int64_t unused, int worker) {
-    sharing *job = context;
-    const int64_t all = job->shares * job->ranges;
-    for (int turn = 0; turn < job->shares; turn++) {
-        const int share = (worker + turn) % job->shares;
-        for (int64_t range; (range = atomic_fetch_add(&job->progress[share].taken, 1)) < job->ranges;) {
-            int64_t index = share * job->ranges + range;
-            job->task(job->context, job->count * index / all, job->count * (index + 1) / all, worker);
-        }
-    }
+static void take_range(void *context, int64_t index, int worker) {
+    const sharing *job = context;
+    job->task(job->context, job->count * index / job->ranges, job->count * (index + 1) / job->ranges, worker);
 }
 
 void fx_share_ranges(int threads, int64_t count, fx_worker_range task, const void *context) {
-    if (threads == 1 || count == 1) {
-        task(context, 0, count, 0);
-        return;
-    }
-    sharing job;
-    job.task = task;
-    job.context = context;
-    job.count = count;
-    job.shares = (int)fx_min(fx_min(threads, count), MOST_SHARES);
-    job.ranges = fx_min(fx_ceil_div(count, job.shares), fx_ceil_div(threads, job.shares) * RANGES_A_THREAD);
-    for (int share = 0; share < job.shares; share++)
-        atomic_init(&job.progress[share].taken, 0);
-    fx_parallel(threads, fx_min(threads, count), take_ranges, &job);
+    sharing job = {task, context, count, threads == 1 ? 1 : fx_min(count, (int64_t)threads * RANGES_A_THREAD)};
+    fx_parallel(threads, job.ranges, take_range, &job);
 }
 
 typedef struct {

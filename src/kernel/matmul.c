@@ -4,7 +4,7 @@
 #include "kernel/copy.h"
 
 /* A block of a and a panel of b share the second cache. Rows come in multiples of both tile heights. */
-enum { BLOCK_ROWS = 120, ROW_GRAIN = 6, BLOCK_DEPTH = 512, PARALLEL_MULTIPLIES = 1 << 20 };
+enum { BLOCK_ROWS = 120, ROW_GRAIN = 6, BLOCK_DEPTH = 512, PARALLEL_MULTIPLIES = 1 << 18 };
 
 /* A product of fewer rows is bound by reading b, as if it had this many. */
 enum { LEAST_ROWS = 4 };

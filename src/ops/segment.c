@@ -100,8 +100,13 @@ static fx_status scale_segments(fx_call *call, int64_t segments, int64_t width) 
     if (!buffer)
         return fx_out_of_memory();
     int64_t *counts = (int64_t *)memset(buffer->data, 0, bytes) + 1;
-    for (int64_t i = 0; i < ids->count; i++)
-        counts[fx_max(fx_tensor_integer(ids, i), -1)]++;
+    /* By runs, since adding to one count again and again waits on memory each time. */
+    for (int64_t begin = 0, end = 0; begin < ids->count; begin = end) {
+        const int64_t id = fx_tensor_integer(ids, begin);
+        while (end < ids->count && fx_tensor_integer(ids, end) == id)
+            end++;
+        counts[fx_max(id, -1)] += end - begin;
+    }
     divide_rows(out, width, counts, attributes->scaling);
     fx_buffer_release(buffer, &call->runtime->pool);
     return FX_OK;

@@ -3,6 +3,8 @@
 
 enum { SEGMENT_BATCH = 1024, CACHE_LINE = 64, PREFETCH_BYTES = 1024, LINES_AHEAD = 32, CACHED_BYTES = 256 * 1024 };
 
+enum { HELD_PACKS = 8 };
+
 typedef struct {
     int count;
     int64_t rows[SEGMENT_BATCH], segments[SEGMENT_BATCH];

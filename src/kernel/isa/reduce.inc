@@ -186,6 +186,41 @@ INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job job) {
     return true;
 }
 
+/* A whole segment whose rows are `packs` vectors wide, held in registers. */
+INLINE void TYPED(held_run)(fx_reduction reduction, const fx_segment_job *job, T *target, int64_t row, int64_t end,
+                            int packs) {
+    const int ahead = rows_ahead(packs * sizeof(PACK));
+    PACK held[HELD_PACKS];
+#pragma GCC unroll 8
+    for (int i = 0; i < packs; i++)
+        held[i] = *(const T *)job->initial - (PACK){0};
+    for (; row < end; row++) {
+        const T *source = (const T *)job->data + source_of(job, row) * packs * PACKED;
+        if (row + ahead < job->row_end)
+            prefetch_row((const T *)job->data + source_of(job, row + ahead) * packs * PACKED, packs * sizeof(PACK));
+#pragma GCC unroll 8
+        for (int i = 0; i < packs; i++)
+            held[i] = TYPED(combine)(reduction, held[i], TYPED(get)(source + i * PACKED));
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < packs; i++)
+        TYPED(put)(target + i * PACKED, held[i]);
+}
+
+/* For the usual widths of 4-byte elements. False if it has not done the segment. */
+INLINE bool TYPED(try_held_run)(fx_reduction reduction, const fx_segment_job *job, T *target, int64_t row,
+                                int64_t end) {
+    if (sizeof(T) != 4 || job->weights || row == end)
+        return false;
+    if (job->width == HELD_PACKS * PACKED)
+        TYPED(held_run)(reduction, job, target, row, end, HELD_PACKS);
+    else if (job->width == HELD_PACKS / 2 * PACKED)
+        TYPED(held_run)(reduction, job, target, row, end, HELD_PACKS / 2);
+    else
+        return false;
+    return true;
+}
+
 INLINE void TYPED(runs)(fx_reduction reduction, const fx_segment_job job) {
     const size_t bytes = (size_t)job.width * sizeof(T);
     const int ahead = rows_ahead(bytes);
@@ -196,6 +231,10 @@ INLINE void TYPED(runs)(fx_reduction reduction, const fx_segment_job job) {
         int64_t end = row;
         while (end < job.row_end && index_at(job.ids, narrow, end) == segment)
             end++;
+        if (TYPED(try_held_run)(reduction, &job, target, row, end)) {
+            row = end;
+            continue;
+        }
         const T start = *(const T *)(end > row ? job.initial : job.empty);
         for (int64_t i = 0; i < job.width; i++)
             target[i] = start;
