@@ -20,6 +20,7 @@ import jax.numpy as jnp
 import numpy as np
 import tensorflow as tf
 import torch
+from quiet import wait_for_quiet
 
 import flexor
 
@@ -32,7 +33,6 @@ SEGMENT_SIZES = [
     *[(M, 64, 100_000, order) for order in ("uniform", "sorted", "Zipf")],
 ]
 TURNS, TURN_SECONDS = 9, 0.02
-SETTLE_SECONDS = 0.015  # Long enough for the last contestant's threads to stop spinning.
 OUTCLASSED = 2.5  # A peer this many times slower than another gets no more than two turns.
 random = np.random.default_rng(0)
 
@@ -129,7 +129,7 @@ def measure(work: Work) -> dict[str, float]:
         for name, call in work.contestants.items():
             if turn and name != "Flexor" and min(times[name]) > OUTCLASSED * best_peer * (1 if turn > 1 else 3):
                 continue
-            time.sleep(SETTLE_SECONDS)
+            wait_for_quiet()
             times[name].append(seconds_per_call(call, repeats[name]))
             repeats[name] = max(1, int(TURN_SECONDS / times[name][-1]))
     return {name: min(each) for name, each in times.items()}

@@ -15,11 +15,11 @@ import numpy as np
 import tensorflow as tf
 import workloads
 from peers import OPENERS
+from quiet import wait_for_quiet
 
 ROUNDS = 5
 TURN_SECONDS = 0.04
 ENOUGH_SECONDS = 3  # after which a slow peer gets no more turns
-REST_SECONDS = 0.03  # for the last peer's threads to stop spinning
 
 PATIENCE_SECONDS = 45  # for a peer to answer all the cases once, after which an alarm ends the process
 
@@ -48,7 +48,7 @@ def answers_rightly(calls: Calls, expected: list[list[np.ndarray]], tolerance: f
 
 
 def seconds_a_call(calls: Calls) -> float:
-    time.sleep(REST_SECONDS)
+    wait_for_quiet()
     calls[-1]()
     start, count = time.perf_counter(), 0
     while time.perf_counter() - start < TURN_SECONDS:
