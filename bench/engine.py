@@ -58,7 +58,7 @@ def matmul() -> str:
 
 
 def chain(turns: int) -> Path:
-    """Four steps a turn, of which none can be fused with the next."""
+    """Steps that cannot be fused with one another."""
     import tensorflow as tf
 
     def steps(x):

@@ -13,15 +13,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from quiet import wait_for_quiet
 
 import flexor
 
 STEPS, ROUNDS = 20, 9
-REST_SECONDS = 0.03  # for the other side's threads to stop spinning
 
 
 def seconds_a_step(step: Callable[..., Any], batches: list[tuple[Any, ...]]) -> float:
-    time.sleep(REST_SECONDS)
+    wait_for_quiet()
     start = time.perf_counter()
     for batch in batches:
         float(step(*batch))
