@@ -2,10 +2,6 @@
 add_library(fuzz_support STATIC harness.c mutate.c)
 target_link_libraries(fuzz_support PUBLIC flexor_internal)
 target_compile_options(flexor_core PRIVATE -fsanitize=fuzzer-no-link)
-# Casting NaN or a huge float to an integer gives whatever the processor does, as in TensorFlow.
-foreach(name ${instruction_sets})
-  target_compile_options(flexor_${name} PRIVATE -fno-sanitize=float-cast-overflow)
-endforeach()
 # The kernels are one source, so only the build of them that run.sh chooses is checked.
 list(REMOVE_ITEM instruction_sets avx2 neon)
 foreach(name ${instruction_sets})

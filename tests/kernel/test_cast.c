@@ -55,7 +55,7 @@ static void store(array a, int64_t index, real value) {
         fx_set_integer(a.data, a.dtype, index, a.dtype == FX_BOOL ? value != 0 : (int64_t)(__int128)value);
 }
 
-/* A float outside an integer dtype's range has no defined result. */
+/* C gives no result for a float outside an integer dtype's range. */
 static bool has_result(real value, fx_dtype to) {
     real span = ldexp(1, 8 * fx_dtype_sizes[to]), lowest = fx_is_signed(to) ? -span / 2 : 0;
     return !fx_is_integer(to) || (value >= lowest && value < lowest + span);
@@ -108,8 +108,25 @@ static void every_short_float_widens_exactly_and_comes_back(void **unused) {
     }
 }
 
+static void floats_out_of_range_become_the_lowest_integer(void **unused) {
+    static const double values[] = {NAN, INFINITY, -INFINITY, 0x1p64, -1e30};
+    static const fx_dtype targets[] = {FX_INT32, FX_INT64, FX_UINT64};
+    for (fx_dtype from = FX_FLOAT32; from <= FX_FLOAT64; from++)
+        FOR_EACH(to, targets) {
+            describe("%s to %s", fx_dtype_name(from), fx_dtype_name(*to));
+            array in = new_array(from, 37), out = new_array(*to, in.count);
+            for (int64_t i = 0; i < in.count; i++)
+                set(in, i, values[(size_t)i % FX_COUNT(values)]);
+            assert_true(fx_convert(out.data, *to, in.data, from, in.count));
+            for (int64_t i = 0; i < in.count; i++)
+                assert_true(load(out, i) == (*to == FX_INT32 ? -0x1p31 : *to == FX_INT64 ? -0x1p63 : 0x1p63));
+            free_arrays();
+        }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {KERNEL_TEST(every_cast_gives_what_scalar_code_does),
+                                       KERNEL_TEST(floats_out_of_range_become_the_lowest_integer),
                                        KERNEL_TEST(every_short_float_widens_exactly_and_comes_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,6 +17,7 @@
 #define SUFFIX u64
 #include "kernel/isa/cast.inc"
 
+#define FLOATING
 #define T float
 #define SUFFIX f32
 #include "kernel/isa/cast.inc"
