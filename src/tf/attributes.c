@@ -80,6 +80,14 @@ int64_t fx_tf_int(const fx_tf_node *n, const char *name) {
     return fx_tf_attribute(n, name)->i;
 }
 
+int fx_tf_axis_count(const fx_tf_node *n, const char *name) {
+    const int64_t count = fx_tf_int(n, name);
+    if (count < -FX_MAX_RANK || count > FX_MAX_RANK)
+        fx_build_fail(n->lowering->builder, FX_UNSUPPORTED, "its %s, %lld, is past the limit of %d axes", name,
+                      (long long)count, FX_MAX_RANK);
+    return (int)count;
+}
+
 float fx_tf_float(const fx_tf_node *n, const char *name) {
     return fx_tf_attribute(n, name)->f;
 }

@@ -69,6 +69,7 @@ fx_value *fx_tf_give(fx_tf_node *n, int count, fx_value *const *outputs);
 bool fx_tf_has(const fx_tf_node *n, const char *name);
 const FxPb__Value *fx_tf_attribute(const fx_tf_node *n, const char *name);
 int64_t fx_tf_int(const fx_tf_node *n, const char *name);
+int fx_tf_axis_count(const fx_tf_node *n, const char *name); /* no further from 0 than FX_MAX_RANK */
 float fx_tf_float(const fx_tf_node *n, const char *name);
 bool fx_tf_bool(const fx_tf_node *n, const char *name);
 fx_dtype fx_tf_dtype(const fx_tf_node *n, const char *name);

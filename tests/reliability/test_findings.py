@@ -38,3 +38,25 @@ def test_an_array_cannot_claim_more_than_its_file_could_hold(tmp_path):
     header = b"{'descr': '<U0', 'fortran_order': False, 'shape': (2000000000,), }"
     path = models.write(tmp_path / "x.npy", b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header)
     assert "strings of no width" in refusal_of("run", EXAMPLES / "maximum/model", "--input", f"x={path}")
+
+
+def test_ragged_values_need_an_axis(tmp_path):
+    def build(x):
+        return tf.raw_ops.RaggedTensorToTensor(
+            shape=np.int64([2]),
+            values=x,
+            default_value=0.0,
+            row_partition_tensors=[np.int64([0, 1])],
+            row_partition_types=["ROW_SPLITS"],
+        )
+
+    with pytest.raises(flexor.InputError, match="cannot be a scalar"):
+        flexor.load(hostile.saved(tmp_path / "graph.pb", build, x=(tf.float32, None)), outputs="y")(x=1.0)
+
+
+@pytest.mark.parametrize("count", [2**63 - 1, -(2**63)])
+def test_an_attribute_cannot_count_more_axes_than_there_can_be(tmp_path, count):
+    graph = hostile.Graph()
+    graph.y = graph.add("RaggedGather", graph.x, graph.x, graph.x, PARAMS_RAGGED_RANK=1, OUTPUT_RAGGED_RANK=count)
+    with pytest.raises(flexor.UnsupportedError, match="past the limit of 12 axes"):
+        flexor.load(graph.write(tmp_path / "graph.pb"), outputs="y")

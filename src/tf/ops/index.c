@@ -23,7 +23,7 @@ static fx_value *gather(fx_builder *b, fx_tf_node *n) {
         return op_gather(b, n->in[0], n->in[1], 0, 0);
     if (!n->in[2]->constant)
         return fx_tf_lower_for_each_axis(b, n, 2, op_rank(b, n->in[0]));
-    int64_t axis = fx_known_integer(b, n->in[2], "axis"), batch_axes = fx_tf_int(n, "batch_dims");
+    int64_t axis = fx_known_integer(b, n->in[2], "axis"), batch_axes = fx_tf_axis_count(n, "batch_dims");
     return op_gather(b, n->in[0], n->in[1], axis, batch_axes);
 }
 

@@ -12,10 +12,16 @@ static void expect_depth(fx_builder *b, int64_t depth) {
         fx_build_fail(b, FX_UNSUPPORTED, "its ragged rank is past the limit of %d", FX_MAX_RANK - 1);
 }
 
+static fx_value *flat_values(fx_builder *b, fx_value *values) {
+    if (values->shape.rank == 0)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "the values of a ragged tensor cannot be a scalar");
+    return values;
+}
+
 /* The splits and values that start a node's inputs. */
 static fx_ragged ragged_inputs(fx_builder *b, const fx_tf_node *n, int depth) {
     expect_depth(b, depth);
-    fx_ragged x = {depth, .values = n->in[depth]};
+    fx_ragged x = {depth, .values = flat_values(b, n->in[depth])};
     for (int level = 0; level < depth; level++)
         x.splits[level] = op_ensure_rank(b, n->in[level], 1);
     return x;
@@ -45,7 +51,7 @@ static void give_uniform_splits(fx_builder *b, fx_tf_node *n, fx_value *x, int64
 static fx_value *gather(fx_builder *b, fx_tf_node *n) {
     fx_ragged x = ragged_inputs(b, n, n->input_count - 2);
     const fx_dtype dtype = x.splits[0]->dtype;
-    const int64_t uniform = fx_tf_int(n, "OUTPUT_RAGGED_RANK") - x.depth;
+    const int64_t uniform = fx_tf_axis_count(n, "OUTPUT_RAGGED_RANK") - x.depth;
     expect_depth(b, uniform);
     fx_value *indices =
         uniform ? op_ensure_rank(b, n->in[x.depth + 1], (int)fx_max(uniform, 0) + 1) : n->in[x.depth + 1];
@@ -102,7 +108,7 @@ static fx_ragged partitioned_values(fx_builder *b, const fx_tf_node *n) {
         fx_build_fail(b, FX_INVALID_MODEL, "it has %d row partitions, and types for %zu", count, types->n_s);
     const int first = partition_is(types, 0, "FIRST_DIM_SIZE");
     expect_depth(b, count - first);
-    fx_ragged x = {.values = n->in[1]};
+    fx_ragged x = {.values = flat_values(b, n->in[1])};
     for (int i = first; i < count; i++) {
         if (partition_is(types, i, "ROW_SPLITS")) {
             x.splits[x.depth++] = op_ensure_rank(b, partitions[i], 1);
@@ -184,7 +190,7 @@ static fx_value *to_variant(fx_builder *b, fx_tf_node *n) {
 
 /* Only the file's record of the output's shape tells the rank of the values before the run. */
 static fx_value *from_variant(fx_builder *b, fx_tf_node *n) {
-    const int64_t depth = fx_tf_int(n, "output_ragged_rank"), given = fx_tf_int(n, "input_ragged_rank");
+    const int64_t depth = fx_tf_axis_count(n, "output_ragged_rank"), given = fx_tf_axis_count(n, "input_ragged_rank");
     expect_depth(b, depth);
     const int64_t inner = given < 0 ? depth - fx_rank(b, n->in[0]) : given;
     if (inner < 0 || inner > depth)

@@ -62,7 +62,7 @@ static fx_value *shape(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *gather(fx_builder *b, fx_tf_node *n) {
-    int64_t batch_axes = fx_tf_int(n, "batch_dims");
+    int64_t batch_axes = fx_tf_axis_count(n, "batch_dims");
     batch_axes += batch_axes < 0 ? fx_rank(b, n->in[1]) : 0;
     return op_gather(b, read(b, n), n->in[1], batch_axes, batch_axes);
 }

@@ -105,7 +105,7 @@ static fx_value *convolution(fx_builder *b, fx_tf_node *n) {
 /* Any number of axes stand for the batch. The shapes alone decide the groups. */
 static fx_value *general_convolution(fx_builder *b, fx_tf_node *n) {
     layout images = read_window(b, n, NULL);
-    fx_axes batch = {fx_tf_int(n, "batch_dims")};
+    fx_axes batch = {fx_tf_axis_count(n, "batch_dims")};
     if (batch.count < 0 || batch.count + rank_of(&images) - 1 > FX_MAX_RANK)
         fx_build_fail(b, FX_INVALID_MODEL, "it cannot have %lld batch axes", (long long)batch.count);
     for (int axis = 0; axis < batch.count; axis++)
