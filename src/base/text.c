@@ -17,7 +17,19 @@ static bool reserve(fx_text *text, size_t more) {
     return true;
 }
 
+static void add_what_fits(fx_text *text, const char *format, va_list arguments) {
+    text->length += (size_t)vsnprintf(text->data + text->length, text->capacity - text->length, format, arguments);
+    if (text->length < text->capacity)
+        return;
+    text->length = text->capacity - 1;
+    memcpy(text->data + text->capacity - sizeof "...", "...", sizeof "...");
+}
+
 void fx_text_add_list(fx_text *text, const char *format, va_list arguments) {
+    if (text->brief) {
+        add_what_fits(text, format, arguments);
+        return;
+    }
     va_list again;
     va_copy(again, arguments);
     int length = vsnprintf(NULL, 0, format, again);
@@ -47,10 +59,7 @@ void fx_text_free(fx_text *text) {
     *text = (fx_text){0};
 }
 
-fx_brief fx_text_brief(fx_text *text) {
-    fx_brief brief;
-    if ((size_t)snprintf(brief.text, sizeof brief.text, "%s", fx_text_string(text)) >= sizeof brief.text)
-        memcpy(brief.text + sizeof brief.text - sizeof "...", "...", sizeof "...");
-    fx_text_free(text);
-    return brief;
+fx_text fx_text_into(fx_brief *brief) {
+    brief->text[0] = 0;
+    return (fx_text){brief->text, .capacity = sizeof brief->text, .brief = true};
 }

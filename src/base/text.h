@@ -8,7 +8,7 @@
 typedef struct fx_text {
     char *data;
     size_t length, capacity;
-    bool failed;
+    bool failed, brief;
 } fx_text;
 
 FX_PRINTF(2) void fx_text_add(fx_text *text, const char *format, ...);
@@ -25,5 +25,5 @@ typedef struct fx_brief {
     char text[400];
 } fx_brief;
 
-/* Frees the text, and keeps as much of it as fits. */
-fx_brief fx_text_brief(fx_text *text);
+/* A text that writes into `brief` as much as fits. It cannot run out of memory, and is not freed. */
+fx_text fx_text_into(fx_brief *brief);

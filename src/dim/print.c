@@ -193,7 +193,8 @@ void fx_dim_print_broken(fx_text *text, fx_dim condition, fx_dim (*value_of)(con
 }
 
 fx_brief fx_dim_brief(fx_dim dim) {
-    fx_text text = {0};
+    fx_brief brief;
+    fx_text text = fx_text_into(&brief);
     fx_dim_print(&text, dim);
-    return fx_text_brief(&text);
+    return brief;
 }

@@ -57,7 +57,8 @@ void fx_shape_print(fx_text *text, const fx_shape *shape) {
 }
 
 fx_brief fx_shape_brief(const fx_shape *shape) {
-    fx_text text = {0};
+    fx_brief brief;
+    fx_text text = fx_text_into(&brief);
     fx_shape_print(&text, shape);
-    return fx_text_brief(&text);
+    return brief;
 }

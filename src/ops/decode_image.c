@@ -13,6 +13,7 @@ typedef struct {
     const fx_image_decoding *options;
     fx_string unread;
     int sample_bytes; /* as decoded, at the start of the output */
+    bool out_of_memory;
     fx_status failure;
     jmp_buf escape;
     png_structp png;
@@ -47,13 +48,16 @@ static uint8_t *line_at(const decoder *d, int64_t line) {
 }
 
 static void fail_png(png_structp png, const char *message) {
-    give_up(png_get_error_ptr(png), fx_reject("the PNG cannot be decoded: %s", message));
+    decoder *d = png_get_error_ptr(png);
+    give_up(d, d->out_of_memory ? fx_out_of_memory() : fx_reject("the PNG cannot be decoded: %s", message));
 }
 
 static void ignore_png_warning(png_structp png, const char *message) {}
 
 static void *allocate_for_png(png_structp png, size_t bytes) {
-    return fx_allocate(bytes);
+    void *memory = fx_allocate(bytes);
+    ((decoder *)png_get_mem_ptr(png))->out_of_memory |= !memory;
+    return memory;
 }
 
 static void free_for_png(png_structp png, void *memory) {
@@ -92,7 +96,7 @@ static int choose_png_format(decoder *d) {
 }
 
 static void decode_png(decoder *d) {
-    d->png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, d, fail_png, ignore_png_warning, NULL, allocate_for_png,
+    d->png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, d, fail_png, ignore_png_warning, d, allocate_for_png,
                                       free_for_png);
     d->info = png_create_info_struct(d->png);
     if (!d->info)
@@ -112,6 +116,8 @@ static void decode_png(decoder *d) {
 
 static void fail_jpeg(j_common_ptr jpeg) {
     char message[JMSG_LENGTH_MAX];
+    if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY)
+        give_up(jpeg->client_data, fx_out_of_memory());
     jpeg->err->format_message(jpeg, message);
     give_up(jpeg->client_data, fx_reject("the JPEG cannot be decoded: %s", message));
 }

@@ -30,12 +30,10 @@ static void keep_operands(fx_report_entry *entry) {
     entry->operands.count = kept;
 }
 
-void fx_report_finish(fx_report *report) {
+static void settle_entries(fx_report *report) {
     fx_arena *arena = &report->graph->arena;
     fx_table counts = {0};
     int kept = 0;
-    if (report->finished)
-        return;
     for (int i = 0; i < report->entries.count; i++)
         if (fx_region_is_kept(report->entries.items[i]->region))
             report->entries.items[kept++] = report->entries.items[i];
@@ -55,7 +53,15 @@ void fx_report_finish(fx_report *report) {
         if (!fx_table_get(&report->origins, &entry->origin, sizeof(const fx_origin *)))
             fx_table_put(arena, &report->origins, &entry->origin, sizeof(const fx_origin *), entry);
     }
-    fx_gather_findings(report);
+}
+
+/* It may be called again after a failure, by when the facts that the entries rest on may be gone. */
+void fx_report_finish(fx_report *report) {
+    if (!report->settled)
+        settle_entries(report);
+    report->settled = true;
+    if (!report->finished)
+        fx_gather_findings(report);
     report->finished = true;
 }
 

@@ -91,7 +91,8 @@ static void say(gathering *work, const remark *one) {
     FX_PUSH(arena, work->report->findings[one->kind], finding);
 }
 
-void fx_gather_findings(fx_report *report) {
+static void gather(void *context) {
+    fx_report *report = context;
     gathering work = {report, &report->graph->arena};
     fx_region_walk(&report->graph->root, collect, &work);
     drop_implied(&work, FX_REQUIRES);
@@ -100,4 +101,13 @@ void fx_gather_findings(fx_report *report) {
         if (!work.remarks.items[i].implied)
             say(&work, &work.remarks.items[i]);
     learn_all(&work);
+}
+
+void fx_gather_findings(fx_report *report) {
+    fx_status status = fx_guard(&report->graph->arena, gather, report);
+    if (status) { /* What was only being supposed must not stay behind as a fact. */
+        fx_forget(&report->graph->algebra, 0);
+        memset(report->findings, 0, sizeof report->findings);
+    }
+    fx_check(&report->graph->arena, status);
 }

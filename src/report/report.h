@@ -27,7 +27,7 @@ struct fx_report {
     fx_table names;   /* "node:0", and the names of inputs and outputs */
     fx_table origins; /* the entry of each origin's first output */
     FX_VECTOR(fx_finding) findings[FX_PROBLEMS + 1];
-    bool finished;
+    bool settled, finished;
 };
 
 /* Records a named tensor, with the shape that the facts now in force give it. */

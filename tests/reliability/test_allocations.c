@@ -1,6 +1,7 @@
 /* Each allocation fails in turn. The call then reports that memory ran out, or gives the right result all the same;
- * nothing leaks; and the next call works. The arguments are the models to try, by default some of the examples. */
+ * nothing leaks; and the next call works. Arguments name models to try in place of the examples, more lightly. */
 #include <flexor/save.h>
+#include <limits.h>
 
 #include "base/table.h"
 #include "support/check.h"
@@ -9,7 +10,11 @@
 #include "tf/checkpoint.h"
 #include "tf/checkpoint_writer.h"
 
-enum { MOST_PORTS = 64 };
+enum { MOST_PORTS = 512 };
+
+/* Of a model that is tried lightly, the last allocations all fail, which are the run's, and a sample of the others. */
+enum { LAST_ALLOCATIONS = 60, SAMPLED_ALLOCATIONS = 200 };
+static bool lightly;
 
 static const char *const *paths;
 static const char *subject;
@@ -52,10 +57,13 @@ static void fail_each_allocation(const char *name, uint64_t (*attempt)(void)) {
     subject = name;
     failing = -1;
     uint64_t expected = attempt();
+    until_failure = LONG_MAX;
     bool repeats = attempt() == expected;
+    const long sampled = lightly ? LONG_MAX - until_failure - LAST_ALLOCATIONS : 0;
     for (bool failed = true; failed;) {
         long before = live_bytes;
-        until_failure = ++failing;
+        failing += 1 + (failing < sampled ? fx_min(sampled / SAMPLED_ALLOCATIONS, sampled - failing) : 0);
+        until_failure = failing;
         uint64_t digest = attempt();
         failed = until_failure < 0;
         until_failure = -1;
@@ -71,6 +79,16 @@ static struct {
     fx_tensor *values[MOST_PORTS];
     bool has_effects;
 } given;
+
+static uint64_t run_digest(uint64_t digest, fx_signature *signature) {
+    fx_tensor *outputs[MOST_PORTS];
+    fx_status status = PERSIST(fx_signature_run(signature, given.values, outputs));
+    digest += fx_status_code(status);
+    for (size_t i = 0; !status && fx_signature_output(signature, i); i++)
+        digest = digest_of(digest, outputs[i]);
+    fx_status_free(status);
+    return digest;
+}
 
 static void find_inputs(fx_model *model) {
     static const fx_string zeros[4096];
@@ -95,6 +113,9 @@ static void find_inputs(fx_model *model) {
         assert_ok(fx_model_run(model, NULL, 0, NULL, NULL, 1, &given.names[given.count], &given.values[given.count]));
         given.count++;
     }
+    assert_ok(fx_model_select(model, NULL, given.count, given.names, 0, NULL, &signature));
+    const uint64_t first = run_digest(0, signature);
+    given.has_effects |= run_digest(0, signature) != first; /* as where a random stream moves on */
 }
 
 static uint64_t use_model(void) {
@@ -103,7 +124,6 @@ static uint64_t use_model(void) {
     fx_signature *signature;
     const fx_report *report;
     const fx_cause *causes;
-    fx_tensor *outputs[MOST_PORTS];
     size_t count = 0;
     expect_ok(PERSIST(fx_options_new(&options)));
     fx_options_set_memory_limit(options, SIZE_MAX);
@@ -117,12 +137,12 @@ static uint64_t use_model(void) {
             const char *text = fx_formula_text(fx_spec_size(spec, axis));
             digest = mixed(digest, text, strlen(text));
         }
+    for (fx_finding_kind kind = 0; kind <= FX_PROBLEMS; kind++)
+        for (size_t i = 0; fx_report_finding(report, kind, i); i++)
+            digest = mixed(digest, fx_report_finding(report, kind, i)->text,
+                           strlen(fx_report_finding(report, kind, i)->text));
     fx_status_free(PERSIST(fx_report_why(report, count - 1, 0, &causes, &(size_t){0})));
-    fx_status status = PERSIST(fx_signature_run(signature, given.values, outputs));
-    digest += fx_status_code(status);
-    for (size_t i = 0; !status && fx_signature_output(signature, i); i++)
-        digest = digest_of(digest, outputs[i]);
-    fx_status_free(status);
+    digest = run_digest(digest, signature);
     fx_model_free(model);
     return given.has_effects ? 0 : digest; /* A run that fails may have made some of its changes. */
 }
@@ -253,8 +273,9 @@ int main(int count, const char *const *arguments) {
         cmocka_unit_test(saving_leaves_the_old_checkpoint_or_the_new),
         cmocka_unit_test(saving_through_the_public_api),
     };
-    paths = count > 1 ? arguments + 1 : examples;
-    if (count > 1)
+    lightly = count > 1;
+    paths = lightly ? arguments + 1 : examples;
+    if (lightly)
         cmocka_set_test_filter("loading*");
     return cmocka_run_group_tests(tests, make_scratch, remove_scratch);
 }
