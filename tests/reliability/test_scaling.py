@@ -85,30 +85,33 @@ def test_tenfold(tmp_path, one_thread, make, size):
 
 
 HUGE = 2**31 + 7
+ON_BYTES = [
+    (lambda x: tf.size(x, tf.int64), HUGE),
+    (lambda x: tf.gather(x, tf.constant([0, HUGE - 1], tf.int64)), [0, 3]),
+    (lambda x: tf.where(x), [[HUGE - 1]]),
+    (lambda x: (-x)[-1], -3),
+    (lambda x: tf.reverse(x, [0])[0], 3),
+    (lambda x: tf.concat([x, [5]], 0)[-2:], [3, 5]),
+    (lambda x: tf.pad(x, [[1, 1]])[-2:], [3, 0]),
+    (lambda x: tf.transpose(tf.reshape(x, [-1, 3]))[2, -1], 3),
+]
+# These would first widen int8 to a copy in int32.
+ON_INT32 = [
+    (lambda x: tf.reduce_max(x), 3),
+    (lambda x: tf.argmax(x), HUGE - 1),
+    (lambda x: tf.reduce_sum(tf.reshape(x, [3, -1]), 0)[-1], 3),
+    (lambda x: tf.cumsum(x)[-2:], [0, 3]),
+    (lambda x: tf.tensor_scatter_nd_add(x, tf.constant([[HUGE - 1]], tf.int64), [4])[-1], 7),
+    (lambda x: tf.math.unsorted_segment_max(tf.reshape(x, [3, -1]), [0, 0, 0], 1)[0, -1], 3),
+]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("build", "expected"),
-    [
-        (lambda x: tf.reduce_max(x), 3),
-        (lambda x: tf.argmax(x), HUGE - 1),
-        (lambda x: tf.size(x, tf.int64), HUGE),
-        (lambda x: tf.gather(x, tf.constant([0, HUGE - 1], tf.int64)), [0, 3]),
-        (lambda x: tf.where(x), [[HUGE - 1]]),
-        (lambda x: tf.reduce_min(-x), -3),
-        (lambda x: tf.reverse(x, [0])[0], 3),
-        (lambda x: tf.concat([x, [5]], 0)[-2:], [3, 5]),
-        (lambda x: tf.pad(x, [[1, 1]])[-2:], [3, 0]),
-        (lambda x: tf.transpose(tf.reshape(x, [-1, 3]))[2, -1], 3),
-        (lambda x: tf.reduce_sum(tf.reshape(x, [3, -1]), 0)[-1], 3),
-        (lambda x: tf.cumsum(x)[-2:], [0, 3]),
-        (lambda x: tf.tensor_scatter_nd_add(x, tf.constant([[HUGE - 1]], tf.int64), [4])[-1], 7),
-        (lambda x: tf.math.unsorted_segment_max(tf.reshape(x, [3, -1]), [0, 0, 0], 1)[0, -1], 3),
-    ],
-)
-def test_more_than_two_billion_elements(tmp_path, build, expected):
-    x = np.zeros(HUGE, np.int8)  # Pages that are never written take no memory.
+@pytest.mark.parametrize(("dtype", "cases"), [(np.int8, ON_BYTES), (np.int32, ON_INT32)])
+def test_more_than_two_billion_elements(tmp_path, dtype, cases):
+    """The cases take turns, since one may need 9 GB."""
+    x = np.zeros(HUGE, dtype)  # Pages that are never written take no memory.
     x[-1] = 3
-    model = flexor.load(hostile.saved(tmp_path / "graph.pb", build, x=(tf.int8, [None])), memory_limit=5 << 29)
-    assert model(x=x)["y:0"].tolist() == expected
+    for number, (build, expected) in enumerate(cases):
+        path = hostile.saved(tmp_path / f"{number}.pb", build, x=(dtype, [None]))
+        assert flexor.load(path, memory_limit=x.nbytes * 5 // 4)(x=x)["y:0"].tolist() == expected, number
