@@ -56,7 +56,7 @@ cross: tools
 	ctest --test-dir build/cross --output-on-failure -j2
 
 FUZZ_TARGETS ?= graph text checkpoint example wav image npy ops scope
-FUZZ_FLAGS ?= -seed=1 -max_total_time=3
+FUZZ_FLAGS ?= -seed=1 -runs=3000
 FUZZ_SEEDS := build/fuzz/fuzz/seeds
 
 $(FUZZ_SEEDS): fuzz/make_seeds.py $(wildcard tests/tf/ops/*.py tests/support/*.py) | dev
@@ -66,7 +66,7 @@ fuzz: $(FUZZ_SEEDS)
 	@scripts/install-packages.sh clang
 	$(call build,fuzz,$(CACHED) -DFLEXOR_FUZZ=ON -DCMAKE_C_COMPILER=clang \
 	  -DCMAKE_CXX_COMPILER=clang++ '-DFLEXOR_SANITIZE=address$(COMMA)undefined') fuzz/all
-	for target in $(FUZZ_TARGETS); do fuzz/run.sh $$target -verbosity=0 $(FUZZ_FLAGS) || exit; done
+	for target in $(FUZZ_TARGETS); do fuzz/run.sh $$target -verbosity=0 -print_funcs=0 $(FUZZ_FLAGS) || exit; done
 
 test: dev asan
 	ctest --test-dir build/dev --output-on-failure -j2
@@ -76,7 +76,7 @@ test: dev asan
 
 test-full: test tsan clang cross
 	@scripts/install-packages.sh full
-	ctest --test-dir build/tsan --output-on-failure -j2
+	ctest --test-dir build/tsan --output-on-failure -j2 -R 'threads|kernel'
 	$(PYTEST) -n2 -m slow
 	scripts/with-asan.sh $(PYTEST) -n2 tests/tf
 

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <fnmatch.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,7 +11,8 @@ enum { MOST_PORTS = 32, MOST_EXPLAINED = 8, MOST_ELEMENTS = 4096, MEMORY_LIMIT =
 
 bool succeeded(fx_status status) {
     bool sound = !status;
-    if (strstr(fx_status_message(status), "a formula is wrong")) {
+    /* Not strstr, from which the fuzzer would learn to give a node this name. */
+    if (status && !fnmatch("*a formula is wrong*", fx_status_message(status), 0)) {
         fprintf(stderr, "%s\n", fx_status_message(status));
         abort();
     }

@@ -13,5 +13,6 @@ mkdir -p "${folders[0]}" "$build/findings"
 
 export FLEXOR_ISA=avx2 UBSAN_OPTIONS=print_stacktrace=1
 export ASAN_OPTIONS=allocator_may_return_null=1:quarantine_size_mb=32:malloc_context_size=8
-exec "$build/fuzz/fuzz_$target" -timeout=20 -close_fd_mask=3 -print_final_stats=1 \
+# With this many features, the entropic schedule would take half of the time.
+exec "$build/fuzz/fuzz_$target" -entropic=0 -timeout=20 -close_fd_mask=3 -print_final_stats=1 \
     -artifact_prefix="$build/findings/$target-" "$@" "${folders[@]}"
