@@ -34,6 +34,10 @@ add_library(flexor_core OBJECT ${sources} ${parsers})
 target_include_directories(flexor_core PUBLIC include src)
 target_include_directories(flexor_core SYSTEM PUBLIC ${generated})
 target_link_libraries(flexor_core PUBLIC PkgConfig::DEPENDENCIES ${FARMHASH} Threads::Threads stdc++ m)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64")
+  # GCC would clear a shape with `rep stos`, whose start alone costs a tenth of a small step.
+  target_compile_options(flexor_core PRIVATE -mstringop-strategy=libcall)
+endif()
 set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS FX_VERSION="${PROJECT_VERSION}")
 set(objects $<TARGET_OBJECTS:flexor_core>)
 

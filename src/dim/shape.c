@@ -2,13 +2,6 @@
 
 #include "dim/algebra.h"
 
-fx_shape fx_shape_of_rank(int rank) {
-    fx_shape shape = {.rank = rank};
-    for (int axis = 0; axis < FX_MAX_RANK; axis++)
-        shape.dims[axis] = FX_DIM_NONE;
-    return shape;
-}
-
 bool fx_shape_is_fixed(const fx_shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++)
         if (!fx_dim_is_number(shape->dims[axis]))

@@ -42,7 +42,14 @@ static inline bool fx_shape_same(const fx_shape *a, const fx_shape *b) {
 }
 
 /* A shape of which only the rank is known. */
-fx_shape fx_shape_of_rank(int rank);
+static inline fx_shape fx_shape_of_rank(int rank) {
+    fx_shape shape;
+    shape.rank = rank;
+#pragma GCC unroll 16
+    for (int axis = 0; axis < FX_MAX_RANK; axis++)
+        shape.dims[axis] = FX_DIM_NONE;
+    return shape;
+}
 
 /* Whether the rank and every dimension is a number. */
 bool fx_shape_is_fixed(const fx_shape *shape);

@@ -27,7 +27,10 @@ fx_status fx_tensor_set_shape(fx_tensor *tensor, const fx_shape *shape) {
     }
     tensor->count = count;
     if (!same) {
-        tensor->shape = *shape;
+        /* Singly, as they were just written: a wider load would wait for those stores. */
+        for (int axis = 0; axis < shape->rank; axis++)
+            tensor->shape.dims[axis] = ((const volatile fx_dim *)shape->dims)[axis];
+        tensor->shape.rank = shape->rank;
         tensor->stamp++;
     }
     return FX_OK;
