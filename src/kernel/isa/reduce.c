@@ -3,7 +3,7 @@
 
 enum { SEGMENT_BATCH = 1024, CACHE_LINE = 64, PREFETCH_BYTES = 1024, LINES_AHEAD = 32, CACHED_BYTES = 256 * 1024 };
 
-enum { HELD_PACKS = 8 };
+enum { HELD_PACKS = 8, STREAMED_BYTES = 16384 };
 
 typedef struct {
     int count;

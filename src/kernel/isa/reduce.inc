@@ -64,8 +64,16 @@ INLINE T TYPED(reduce_row)(fx_reduction reduction, const T *in, int64_t length) 
     int64_t i = 1;
     if (length >= 2 * PACKED) {
         PACK partial = TYPED(get)(in);
+        i = PACKED;
+        /* Memory delivers four streams faster than one. */
+        if (length * (int64_t)sizeof(T) >= STREAMED_BYTES) {
+            const int64_t quarter = (length - i) / (4 * PACKED) * PACKED;
+            for (int64_t at = i; at < i + quarter; at += PACKED)
+                partial = TYPED(combine)(reduction, partial, TYPED(combine_four)(reduction, in + at, quarter));
+            i += 4 * quarter;
+        }
         /* Four vectors are combined before they meet the result so far, which hides the latency of an addition. */
-        for (i = PACKED; i + 4 * PACKED <= length; i += 4 * PACKED)
+        for (; i + 4 * PACKED <= length; i += 4 * PACKED)
             partial = TYPED(combine)(reduction, partial, TYPED(combine_four)(reduction, in + i, PACKED));
         for (; i + PACKED <= length; i += PACKED)
             partial = TYPED(combine)(reduction, partial, TYPED(get)(in + i));
