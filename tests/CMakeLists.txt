@@ -26,3 +26,7 @@ list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 foreach(name reliability_test_allocations reliability_test_memory)
   target_link_options(${name} PRIVATE ${wrapped})
 endforeach()
+
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  target_compile_definitions(reliability_test_threads PRIVATE EMULATED)
+endif()

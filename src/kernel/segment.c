@@ -9,6 +9,7 @@ enum {
     DESCENT_BLOCK = 64,
     SORTED_PARTS = 4, /* for each thread */
     SAMPLES = 512,
+    WIDENED_BYTES = 16384,
     /* When the segments are shared out every thread reads all ids, which pays only for rows at least this wide. */
     WIDE_ROW_BYTES = 64
 };
@@ -37,6 +38,7 @@ typedef struct {
     size_t row_bytes, out_bytes;
     int64_t *samples; /* sorted, where unsorted segments are shared out */
     char *copies;     /* of the output, for each part but the first, where rows are shared out */
+    char *widened;    /* a block of rows for each worker, where the data is narrow */
     atomic_bool out_of_range;
 } split;
 
@@ -66,11 +68,40 @@ static int64_t first_segment_of(const split *s, int64_t part) {
     return fx_min(fx_max(id, 0), work->job.segments);
 }
 
-static void scatter(split *s, const fx_segment_job *job) {
+static size_t widened_stride(const split *s) {
+    return (size_t)fx_round_up((int64_t)s->row_bytes, WIDENED_BYTES);
+}
+
+static bool widen_and_scatter(const split *s, const fx_segment_job *job, char *block) {
+    const fx_segment_work *work = s->work;
+    const int64_t most = (int64_t)(widened_stride(s) / s->row_bytes), bytes = job->width * (int64_t)work->narrow_size;
+    const char *data = job->data;
+    fx_segment_job part = *job;
+    part.data = block;
+    part.indices = NULL;
+    part.row_begin = 0;
+    for (int64_t begin = job->row_begin; begin < job->row_end; begin += most) {
+        part.row_end = fx_min(most, job->row_end - begin);
+        part.ids = (const char *)job->ids + begin * fx_dtype_sizes[job->id_dtype];
+        part.weights = job->weights ? (const char *)job->weights + (size_t)begin * work->size : NULL;
+        const int64_t together = job->indices ? 1 : part.row_end;
+        for (int64_t row = 0; row < part.row_end; row += together) {
+            const char *source =
+                data + (job->indices ? fx_integer_at(job->indices, job->index_dtype, begin + row) : begin) * bytes;
+            work->widen(block + (size_t)row * s->row_bytes, source, source, source, together * job->width);
+        }
+        if (!work->reducer->scatter(&part))
+            return false;
+    }
+    return true;
+}
+
+static void scatter(split *s, const fx_segment_job *job, int worker) {
     const fx_segment_work *work = s->work;
     fx_fill((char *)job->out + (size_t)job->segment_begin * s->row_bytes, job->initial, work->size,
             (job->segment_end - job->segment_begin) * job->width);
-    if (!work->reducer->scatter(job))
+    if (!(work->widen ? widen_and_scatter(s, job, s->widened + (size_t)worker * widened_stride(s))
+                      : work->reducer->scatter(job)))
         s->out_of_range = true;
 }
 
@@ -82,10 +113,10 @@ static void own_segments(void *context, int64_t part, int worker) {
     job.segment_end = first_segment_of(s, part + 1);
     job.row_begin = work->sorted ? first_row_of(work, job.segment_begin) : 0;
     job.row_end = work->sorted ? first_row_of(work, job.segment_end) : work->rows;
-    if (work->sorted)
+    if (work->sorted && !work->widen)
         work->reducer->runs(&job);
     else
-        scatter(s, &job);
+        scatter(s, &job, worker);
 }
 
 static size_t copy_stride(const split *s) {
@@ -100,7 +131,7 @@ static void own_rows(void *context, int64_t part, int worker) {
     job.row_end = s->work->rows * (part + 1) / s->parts;
     job.segment_begin = 0;
     job.segment_end = job.segments;
-    scatter(s, &job);
+    scatter(s, &job, worker);
 }
 
 /* A range of a copy's elements is one row, which goes into the one segment that is the same range of the output. */
@@ -172,23 +203,35 @@ static fx_status fill_empty(const split *s) {
     return FX_OK;
 }
 
+static fx_status share_work(split *s) {
+    const fx_segment_work *work = s->work;
+    /* A copy of the output pays if it takes in a few times more rows than it has. Narrow rows have no other way. */
+    bool wide = s->row_bytes >= WIDE_ROW_BYTES;
+    int64_t copies = fx_min(s->parts, work->rows / work->job.segments / (wide ? 4 : 2));
+    if (!work->sorted && copies > 1 && (!wide || copies == s->parts)) {
+        s->parts = copies;
+        return share_rows(s);
+    }
+    s->parts = work->sorted || wide ? s->parts : 1;
+    share_segments(s);
+    return FX_OK;
+}
+
 fx_status fx_segment_run(const fx_segment_work *work, bool *in_range) {
     split s = {work, .row_bytes = (size_t)work->job.width * work->size};
     s.out_bytes = s.row_bytes * (size_t)work->job.segments;
     double worth = (double)work->rows * (double)(s.row_bytes + sizeof(int64_t)) / (double)FX_TASK_COST;
     int64_t most = work->sorted && work->threads > 1 ? work->threads * SORTED_PARTS : work->threads;
     s.parts = worth < (double)most ? fx_max((int64_t)worth, 1) : most;
-    /* A copy of the output pays if it takes in a few times more rows than it has. Narrow rows have no other way. */
-    bool wide = s.row_bytes >= WIDE_ROW_BYTES;
-    int64_t copies = fx_min(s.parts, work->rows / work->job.segments / (wide ? 4 : 2));
-    if (!work->sorted && copies > 1 && (!wide || copies == s.parts)) {
-        s.parts = copies;
-        FX_TRY(share_rows(&s));
-    } else {
-        s.parts = work->sorted || wide ? s.parts : 1;
-        share_segments(&s);
+    fx_buffer *widened = NULL;
+    if (work->widen) {
+        if (!(widened = fx_buffer_new(work->pool, (size_t)fx_min(work->threads, s.parts) * widened_stride(&s))))
+            return fx_out_of_memory();
+        s.widened = widened->data;
     }
+    fx_status status = share_work(&s);
+    fx_buffer_release(widened, work->pool);
     *in_range = !s.out_of_range;
-    bool filled = work->sorted || !memcmp(work->job.initial, work->job.empty, work->size);
-    return filled || !*in_range ? FX_OK : fill_empty(&s);
+    bool filled = (work->sorted && !work->widen) || !memcmp(work->job.initial, work->job.empty, work->size);
+    return status || filled || !*in_range ? status : fill_empty(&s);
 }

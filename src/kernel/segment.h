@@ -12,6 +12,8 @@ typedef struct fx_segment_work {
     bool sorted;
     int threads;
     fx_pool *pool;
+    fx_loop widen; /* for data of a narrower dtype than the output's, or NULL */
+    size_t narrow_size;
 } fx_segment_work;
 
 /* The first position whose id is less than the one before it, or -1. */

@@ -135,7 +135,9 @@ static fx_status segment_run(fx_call *call) {
         ids->count,
         descent < 0,
         call->runtime->threads,
-        &call->runtime->pool};
+        &call->runtime->pool,
+        data->dtype == out->dtype ? NULL : fx_chosen_kernels()->cast(data->dtype, out->dtype),
+        fx_element_size(data)};
     /* Sorted ids are judged by their ends, and others by the kernel as it goes, which saves a pass over them. */
     bool sound = work.sorted ? !ids->count || (fx_tensor_integer(ids, 0) >= lowest &&
                                                fx_tensor_integer(ids, ids->count - 1) < segments)

@@ -48,7 +48,7 @@ static void take_weights(fx_builder *b, fx_segments *segments) {
 }
 
 fx_segments op_fuse_lookup(fx_builder *b, fx_segments segments) {
-    /* A narrower table would be widened whole, and not just the rows that are read. */
+    /* A narrower table might be widened whole, as a constant is, and not just the rows that are read. */
     const fx_dtype dtype = segments.data->dtype;
     if (dtype != fx_compute_dtype(dtype) || segments.ids->shape.rank != 1 || segments.data->unreachable)
         return segments;

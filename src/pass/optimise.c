@@ -16,9 +16,9 @@ static const struct {
     const char *name;
     void (*run)(fx_graph *graph);
 } passes[] = {
-    {"prologues", fx_fuse_prologues}, {"joins", fx_fuse_joins}, {"winograd", fx_choose_winograd},
-    {"filters", fx_pack_filters},     {"fusion", fx_fuse_maps}, {"streaming", fx_fuse_streams},
-    {"packing", fx_pack_constants},
+    {"prologues", fx_fuse_prologues}, {"joins", fx_fuse_joins},       {"winograd", fx_choose_winograd},
+    {"filters", fx_pack_filters},     {"fusion", fx_fuse_maps},       {"streaming", fx_fuse_streams},
+    {"widening", fx_fuse_widening},   {"packing", fx_pack_constants},
 };
 
 static bool is_wanted(const char *skipped, const char *name) {

@@ -27,5 +27,8 @@ void fx_fuse_joins(fx_graph *graph);
 /* Joins gathers, the map that follows them and the segment reductions of that, which then needs no tensor. */
 void fx_fuse_streams(fx_graph *graph);
 
+/* Gives a segment reduction its narrow data as it is. */
+void fx_fuse_widening(fx_graph *graph);
+
 /* Packs the constant weights of products. */
 void fx_pack_constants(fx_graph *graph);

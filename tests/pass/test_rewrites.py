@@ -6,7 +6,7 @@ import flexor
 from support import data
 from support.data import floats, i32
 from support.passes import assert_passes_keep_results, steps_of
-from support.tracing import load_traced
+from support.tracing import load_traced, save_traced
 
 pytestmark = pytest.mark.kernels
 
@@ -148,3 +148,15 @@ def test_packed_weights_and_epilogues(rows, columns):
     assert_passes_keep_results(
         lambda x: tf.sigmoid(x @ weights + bias) * x[:, :1], [[floats(rows, 600)]], x=[None, 600]
     )
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int8", "uint16"])
+def test_narrow_rows_are_not_widened_into_a_copy(tmp_path, dtype):
+    def greatest(x, r):
+        return tf.math.unsorted_segment_max(x, r, 4)
+
+    inputs = {"x": (dtype, [None, 64]), "r": IDS}
+    x, r = data.values(dtype, 20000, 64), ids(20000, 3, low=-1)
+    assert_passes_keep_results(greatest, [(x, r), (x[:0], r[:0]), (x, np.sort(r)), (x[:1], i32([4]))], **inputs)
+    model = flexor.load(save_traced(tmp_path, greatest, **inputs), outputs="out", memory_limit=x.size * 2)
+    assert model(x=x, r=r)["out"].shape == (4, 64)

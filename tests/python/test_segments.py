@@ -82,6 +82,19 @@ def test_narrow_floats_accumulate_in_float32(dtype):
     assert flexor.segment_mean(ones * dtype(3), ids) == flexor.reduce_mean(ones * dtype(3)) == 3
 
 
+@pytest.mark.parametrize("sort", [False, True])
+@pytest.mark.parametrize(("rows", "width", "count"), [(90000, 1, 50), (9000, 33, 7), (9000, 33, 8000), (30, 5000, 9)])
+def test_narrow_rows_agree_with_wide_ones(threads, rows, width, count, sort):
+    data = random.integers(-8, 8, (rows, width)).astype(np.float16)
+    ids, indices = random.integers(-1, count, rows), random.integers(0, rows, rows)
+    ids = np.sort(ids) if sort else ids
+    for op in (flexor.segment_sum, flexor.segment_max, flexor.segment_mean):
+        for extra in ({}, {"indices": indices, "weights": data[:, 0]}):
+            wide = {name: x.astype(np.float32) if name == "weights" else x for name, x in extra.items()}
+            wanted = op(data.astype(np.float32), ids, count + 1, fill=5, **wide).astype(np.float16)
+            assert_array_equal(op(data, ids, count + 1, fill=5, **extra), wanted)
+
+
 def test_exponentials_do_not_overflow():
     assert flexor.segment_logsumexp(f32([-INF, -INF, 0]), [0, 1, 1]).tolist() == [-INF, 0]
     assert_allclose(flexor.segment_logsumexp(f32([1e3, 1e3, INF]), [0, 0, 2], fill=4), [1e3 + np.log(2), 4, INF])

@@ -139,8 +139,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(concurrent_updates_lose_none, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_child_that_is_forked_during_use_can_use_the_model, set_up, tear_down),
     };
-    /* The sanitizers' own allocators and thread tables do not survive a fork during use. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    /* The sanitizers' own allocators and thread tables do not survive a fork during use, and nor do qemu's. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(EMULATED)
     cmocka_set_skip_filter("*forked*");
 #endif
     return cmocka_run_group_tests(tests, NULL, NULL);
