@@ -1,4 +1,5 @@
 /* Memory stays flat, to the byte. */
+#include <limits.h>
 #include <unistd.h>
 
 #include "base/limits.h"
@@ -72,11 +73,39 @@ static void one_huge_run_does_not_keep_its_memory(void **unused) {
     assert_int_equal(live_bytes, before);
 }
 
+static void a_warm_run_allocates_only_its_output(void **unused) {
+    enum { SIZES = 5, MOST_ROWS = 10 * SIZES, FEATURES = 8 };
+    static const float zeros[MOST_ROWS * FEATURES];
+    fx_model *model;
+    fx_signature *signature;
+    assert_ok(fx_model_load("examples/graph_network/model", NULL, &model));
+    assert_ok(fx_model_signature(model, NULL, &signature));
+    for (int turn = 0; turn < 4 * SIZES; turn++) {
+        const int64_t shape[] = {MOST_ROWS - turn % SIZES * 10, FEATURES};
+        fx_tensor *inputs[4], *scores;
+        for (size_t i = 0; i < FX_COUNT(inputs); i++) {
+            const fx_spec *spec = fx_signature_input(signature, i);
+            assert_ok(fx_tensor_wrap(fx_spec_dtype(spec), fx_spec_rank(spec), shape, zeros, &inputs[i]));
+        }
+        until_failure = LONG_MAX;
+        assert_ok(fx_signature_run(signature, inputs, &scores));
+        const long allocations = LONG_MAX - until_failure;
+        until_failure = -1;
+        if (turn >= 2 * SIZES)
+            assert_in_range(allocations, 1, 2); /* the tensor and its buffer */
+        fx_tensor_free(scores);
+        for (size_t i = 0; i < FX_COUNT(inputs); i++)
+            fx_tensor_free(inputs[i]);
+    }
+    fx_model_free(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ten_thousand_loads),
         cmocka_unit_test(a_million_runs_of_which_some_fail),
         cmocka_unit_test(one_huge_run_does_not_keep_its_memory),
+        cmocka_unit_test(a_warm_run_allocates_only_its_output),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
