@@ -9,6 +9,9 @@ enum { BLOCK_ROWS = 120, ROW_GRAIN = 6, BLOCK_DEPTH = 512, PARALLEL_MULTIPLIES =
 /* A product of fewer rows is bound by reading b, as if it had this many. */
 enum { LEAST_ROWS = 4 };
 
+/* A larger b does not stay in the second cache, so each of its panels is fetched while the one before is used. */
+enum { CACHED_BYTES = 1 << 20 };
+
 static int64_t packed_width(int64_t n, const fx_multiplier *multiplier) {
     return fx_round_up(n, multiplier->lanes);
 }
@@ -89,6 +92,21 @@ static inline int64_t multiply_columns(const schedule *plan, fx_panel_job job, i
     return job.n;
 }
 
+/* Where a panel of a packed matrix has its row `first`. */
+static inline const char *packed_panel(const schedule *plan, int64_t matrix, int64_t column, int64_t first,
+                                       int64_t width) {
+    const fx_weights *b = &plan->product->b;
+    return plan->packed +
+           ((matrix * packed_width(b->n, plan->multiplier) + column) * b->k + first * width) * plan->size;
+}
+
+static void look_ahead(const schedule *plan, fx_panel_job *job, int64_t matrix, int64_t column, int64_t first) {
+    const fx_weights *b = &plan->product->b;
+    int64_t width = packed_width(fx_min(plan->multiplier->panel_width, b->n - column), plan->multiplier);
+    job->ahead = packed_panel(plan, matrix, column, first, width);
+    job->ahead_bytes = fx_min(plan->depth, b->k - first) * width * plan->size;
+}
+
 static void multiply_block(void *context, int64_t index, int worker) {
     const schedule *plan = context;
     const fx_product *product = plan->product;
@@ -105,6 +123,7 @@ static void multiply_block(void *context, int64_t index, int worker) {
     int64_t c_offset = place.c_offset + row * product->c_stride;
 
     fx_panel_job job = {.m = fx_min(plan->rows, product->m - row), .c_stride = product->c_stride};
+    bool fetching = job.m >= ROW_GRAIN && b->k * b->n * size > CACHED_BYTES;
     for (int64_t first = 0; first < b->k; first += plan->depth, job.accumulate = true) {
         job.k = fx_min(plan->depth, b->k - first);
         if (product->pack_rows) {
@@ -121,8 +140,11 @@ static void multiply_block(void *context, int64_t index, int worker) {
             job.c = (char *)product->c + (c_offset + column) * size;
             if (plan->packed) {
                 job.b_stride = packed_width(job.n, plan->multiplier);
-                int64_t panel = (place.b_index * packed_width(b->n, plan->multiplier) + column) * b->k;
-                job.b = plan->packed + (panel + first * job.b_stride) * size;
+                job.b = packed_panel(plan, place.b_index, column, first, job.b_stride);
+                if (fetching && column + job.n < end)
+                    look_ahead(plan, &job, place.b_index, column + job.n, first);
+                else if (fetching)
+                    look_ahead(plan, &job, place.b_index, begin, first + job.k < b->k ? first + job.k : 0);
             } else {
                 job.b_stride = b->row_stride;
                 job.b =

@@ -1,4 +1,5 @@
 /* The register tile of matrix multiplication. Rows of a are read where they lie, one element broadcast at a time. */
+#include "base/memory.h"
 #include "kernel/isa/vector.h"
 
 /* Six rows of sums, one row of b and one broadcast element fill the registers. */

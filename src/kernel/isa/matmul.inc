@@ -1,5 +1,7 @@
-/* `rows` by `vectors` of the result, held in registers while k runs. Both are constants once inlined. */
-INLINE void TYPED(tile)(const fx_panel_job *job, int64_t first_row, int rows, int vectors) {
+/* `rows` by `vectors` of the result, held in registers while k runs. Both are constants once inlined.
+ * Unless `step` is 0, each turn fetches `step` more bytes from `ahead`. */
+INLINE void TYPED(fetching_tile)(const fx_panel_job *job, int64_t first_row, int rows, int vectors, const char *ahead,
+                                 int64_t step) {
     const int64_t a_stride = job->a_stride, b_stride = job->b_stride, c_stride = job->c_stride;
     const T *a = (const T *)job->a + first_row * a_stride, *b = job->b;
     T *c = (T *)job->c + first_row * c_stride;
@@ -11,6 +13,10 @@ INLINE void TYPED(tile)(const fx_panel_job *job, int64_t first_row, int rows, in
         }
     }
     for (const T *end = a + job->k; a < end; a++, b += b_stride) {
+        if (step) {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += step;
+        }
         VECTOR weights[PANEL_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) weights[v] = (VECTOR)load(b + v * LANES);
         UNROLLED for (int r = 0; r < rows; r++) {
@@ -32,8 +38,22 @@ INLINE void TYPED(tile)(const fx_panel_job *job, int64_t first_row, int rows, in
     }
 }
 
+INLINE void TYPED(tile)(const fx_panel_job *job, int64_t first_row, int rows, int vectors) {
+    TYPED(fetching_tile)(job, first_row, rows, vectors, NULL, 0);
+}
+
+/* The whole tiles share the fetching of the next panel. Returns how many rows are done. */
+INLINE int64_t TYPED(fetching_tiles)(const fx_panel_job *job) {
+    int64_t tiles = job->m / TILE_ROWS, step = tiles ? fx_min(CACHE_LINE, job->ahead_bytes / (tiles * job->k)) : 0;
+    if (!step)
+        return 0;
+    for (int64_t i = 0; i < tiles; i++)
+        TYPED(fetching_tile)(job, i * TILE_ROWS, TILE_ROWS, PANEL_VECTORS, job->ahead + i * job->k * step, step);
+    return tiles * TILE_ROWS;
+}
+
 INLINE void TYPED(tiles)(const fx_panel_job *job, int vectors) {
-    int64_t row = 0;
+    int64_t row = TUNED && vectors == PANEL_VECTORS && job->ahead ? TYPED(fetching_tiles)(job) : 0;
     for (; TUNED && vectors == 1 && row + TALL_TILE <= job->m; row += TALL_TILE)
         TYPED(tile)(job, row, TALL_TILE, vectors);
     for (; row + TILE_ROWS <= job->m; row += TILE_ROWS)

@@ -1,7 +1,7 @@
 /* Reductions along an axis and into segments. */
 #include "kernel/isa/vector.h"
 
-enum { SEGMENT_BATCH = 1024, CACHE_LINE = 64, PREFETCH_BYTES = 1024, LINES_AHEAD = 32, CACHED_BYTES = 256 * 1024 };
+enum { SEGMENT_BATCH = 1024, PREFETCH_BYTES = 1024, LINES_AHEAD = 32, CACHED_BYTES = 256 * 1024 };
 
 enum { HELD_PACKS = 8, STREAMED_BYTES = 16384 };
 

@@ -13,6 +13,8 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+enum { CACHE_LINE = 64 };
+
 #if defined(__AVX512F__)
 #include <immintrin.h>
 #define VECTOR_BYTES 64
@@ -93,27 +95,6 @@ INLINE vector_f64 splat_f64(double value) {
     return value - (vector_f64){0};
 }
 
-/* A NaN in x stays. */
-INLINE vector_f32 at_most(vector_f32 x, float limit) {
-#if defined(__AVX512F__)
-    return _mm512_min_ps(splat_f32(limit), x);
-#elif defined(__AVX2__)
-    return _mm256_min_ps(splat_f32(limit), x);
-#else
-    return CHOOSE(x > limit, splat_f32(limit), x);
-#endif
-}
-
-INLINE vector_f32 at_least(vector_f32 x, float limit) {
-#if defined(__AVX512F__)
-    return _mm512_max_ps(splat_f32(limit), x);
-#elif defined(__AVX2__)
-    return _mm256_max_ps(splat_f32(limit), x);
-#else
-    return CHOOSE(x < limit, splat_f32(limit), x);
-#endif
-}
-
 /* Whether a mask is all ones in every lane. */
 INLINE bool all_lanes(vector_i32 mask) {
 #if defined(__AVX512F__)
@@ -169,6 +150,14 @@ INLINE vector_f32 at_most_f32(vector_f32 x, vector_f32 bound) {
 #else
     return CHOOSE(x > bound, bound, x);
 #endif
+}
+
+INLINE vector_f32 at_least(vector_f32 x, float bound) {
+    return at_least_f32(x, splat_f32(bound));
+}
+
+INLINE vector_f32 at_most(vector_f32 x, float bound) {
+    return at_most_f32(x, splat_f32(bound));
 }
 
 /* Keeps the compiler from reading a vector from memory again for each use. */

@@ -42,7 +42,7 @@ def test_every_edge_of_a_tile(op):
 
 @rows("MatMul")
 def test_sizes_past_one_block_with_fed_and_packed_weights(op):
-    for m, k, n in [(1, 1100, 70), (301, 530, 131), (2000, 9, 1), (3, 17, 1500)]:
+    for m, k, n in [(1, 1100, 70), (301, 530, 131), (2000, 9, 1), (3, 17, 1500), (20, 530, 523)]:
         for first, second in TURNS:
             a, b = turned(floats(m, k), first), turned(floats(k, n), second)
             for weights in [b, known(b)]:
