@@ -7,7 +7,8 @@
 
 typedef struct fx_order_loops {
     /* The first position of the largest or smallest element in each row, or in each of `width` columns. NaN is passed
-     * over, and 0 is the answer if nothing is beyond the other end of the dtype's finite range. */
+     * over, and 0 is the answer if nothing is beyond the other end of the dtype's finite range. A row or column is no
+     * longer than FX_MAX_ORDERED. */
     void (*extreme_rows)(int64_t *out, const void *in, int64_t rows, int64_t length, bool largest);
     void (*extreme_columns)(int64_t *out, const void *in, int64_t rows, int64_t width, int64_t stride, bool largest);
 

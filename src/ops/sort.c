@@ -23,13 +23,6 @@ static fx_value *ordered(fx_builder *b, fx_value *x) {
     return op_cast(b, x, dtype);
 }
 
-static fx_status check_length(int64_t length) {
-    if (length > FX_MAX_ORDERED)
-        return fx_fail(FX_UNSUPPORTED, "an axis of %" PRId64 " elements is past the limit of %d for ordering", length,
-                       FX_MAX_ORDERED);
-    return FX_OK;
-}
-
 typedef struct {
     int64_t length, inner;
 } extreme_plan;
@@ -66,12 +59,40 @@ static void find_extremes(void *context, int64_t begin, int64_t end) {
     }
 }
 
+/* An axis too long for the loops is searched in pieces. Each piece's extreme then meets the best so far, as a row of
+ * two. */
+static void find_extremes_in_pieces(void *context, int64_t begin, int64_t end) {
+    const fx_call *call = context;
+    const extreme_plan *plan = call->plan;
+    const fx_order_loops *loops = loops_of(call);
+    const bool largest = ((const fx_extreme_attributes *)call->attributes)->largest;
+    const int64_t size = (int64_t)fx_element_size(call->inputs[0]), stride = plan->inner * size;
+    for (int64_t i = begin; i < end; i++) {
+        const int64_t column = i % plan->inner;
+        const char *in = (const char *)call->inputs[0]->data + ((i - column) * plan->length + column) * size;
+        int64_t best = 0;
+        for (int64_t first = 0; first < plan->length; first += FX_MAX_ORDERED) {
+            int64_t length = fx_min(FX_MAX_ORDERED, plan->length - first), found, later;
+            if (plan->inner == 1)
+                loops->extreme_rows(&found, in + first * stride, 1, length, largest);
+            else
+                loops->extreme_columns(&found, in + first * stride, length, 1, plan->inner, largest);
+            _Alignas(int64_t) char pair[2 * sizeof(int64_t)];
+            memcpy(pair, in + best * stride, (size_t)size);
+            memcpy(pair + size, in + (first + found) * stride, (size_t)size);
+            loops->extreme_rows(&later, pair, 1, 2, largest);
+            best = later ? first + found : best;
+        }
+        ((int64_t *)call->outputs[0]->data)[i] = best;
+    }
+}
+
 static fx_status extreme_run(fx_call *call) {
     const int64_t length = ((const extreme_plan *)call->plan)->length;
-    FX_TRY(check_length(length));
     if (call->outputs[0]->count)
         fx_parallel_ranges(call->runtime->threads, call->outputs[0]->count,
-                           length * (int64_t)fx_element_size(call->inputs[0]), find_extremes, call);
+                           length * (int64_t)fx_element_size(call->inputs[0]),
+                           length > FX_MAX_ORDERED ? find_extremes_in_pieces : find_extremes, call);
     return FX_OK;
 }
 
@@ -118,7 +139,9 @@ static fx_status top_run(fx_call *call) {
     if (!out->count)
         return FX_OK;
     top_job job = {call, .length = x->shape.dims[x->shape.rank - 1], .k = out->shape.dims[x->shape.rank - 1]};
-    FX_TRY(check_length(job.length));
+    if (job.length > FX_MAX_ORDERED)
+        return fx_fail(FX_UNSUPPORTED, "an axis of %" PRId64 " elements is past the limit of %d for ordering",
+                       job.length, FX_MAX_ORDERED);
     job.rows = out->count / job.k;
     int64_t cost = (int64_t)(fx_tensor_bytes(x) + 32 * fx_tensor_bytes(out));
     job.parts = fx_min(fx_min(job.rows, call->runtime->threads), 1 + cost / FX_TASK_COST);

@@ -115,3 +115,16 @@ def test_more_than_two_billion_elements(tmp_path, dtype, cases):
     for number, (build, expected) in enumerate(cases):
         path = hostile.saved(tmp_path / f"{number}.pb", build, x=(dtype, [None]))
         assert flexor.load(path, memory_limit=x.nbytes * 5 // 4)(x=x)["y:0"].tolist() == expected, number
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("columns", [1, 2])
+def test_extremes_of_an_axis_past_two_billion(tmp_path, columns):
+    """The first of equal extremes wins, on whichever side of 2³¹ it lies, and NaN is passed over."""
+    x = np.zeros((HUGE, columns), np.float32)
+    x[[0, 5, -3, -2, -1], -1] = [np.nan, 3, -1, 3, -1]
+    path = hostile.saved(
+        tmp_path / "model.pb", lambda x: tf.stack([tf.argmax(x), tf.argmin(x)]), x=(np.float32, [None, None])
+    )
+    others = [0] * (columns - 1)
+    assert flexor.load(path, memory_limit=x.nbytes)(x=x)["y:0"].tolist() == [[*others, 5], [*others, HUGE - 3]]
