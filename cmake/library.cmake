@@ -21,13 +21,18 @@ foreach(schema ${schemas})
   list(APPEND parsers ${generated}/${stem}.pb-c.c)
 endforeach()
 
-file(GLOB families CONFIGURE_DEPENDS src/tf/ops/*.c)
-list(TRANSFORM families REPLACE ".*/(.*)\\.c" "FAMILY(fx_tf_\\1_ops)")
-list(JOIN families "\n" families)
-file(CONFIGURE OUTPUT ${generated}/families.inc CONTENT "${families}\n")
+# Writes a line for each C file of a folder, in which \1 stands for the file's name.
+function(list_files folder line output)
+  file(GLOB lines CONFIGURE_DEPENDS ${folder}/*.c)
+  list(TRANSFORM lines REPLACE ".*/(.*)\\.c" "${line}")
+  list(JOIN lines "\n" lines)
+  file(CONFIGURE OUTPUT ${generated}/${output} CONTENT "${lines}\n")
+endfunction()
+list_files(src/tf/ops "FAMILY(fx_tf_\\1_ops)" families.inc)
+list_files(src/cpu/ops "TABLE(fx_cpu_\\1_kernels)" kernel_tables.inc)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cc)
-file(GLOB isa_sources CONFIGURE_DEPENDS src/kernel/isa/*.c)
+file(GLOB isa_sources CONFIGURE_DEPENDS src/cpu/kernel/isa/*.c)
 list(REMOVE_ITEM sources ${isa_sources})
 
 add_library(flexor_core OBJECT ${sources} ${parsers})
@@ -38,7 +43,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|a
   # GCC would clear a shape with `rep stos`, whose start alone costs a tenth of a small step.
   target_compile_options(flexor_core PRIVATE -mstringop-strategy=libcall)
 endif()
-set_source_files_properties(src/kernel/carry.c src/kernel/scan.c PROPERTIES
+set_source_files_properties(src/cpu/kernel/carry.c src/cpu/kernel/scan.c PROPERTIES
                             COMPILE_OPTIONS "-fopenmp-simd;$<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>")
 # Most of the functions that protoc-c writes are never called, and so the linker can drop them.
 set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS -ffunction-sections)

@@ -3,7 +3,7 @@
 #include "graph.h"
 #include "lowering.h"
 #include "ops/state.h"
-#include "tf/library.h"
+#include "tf/lower/library.h"
 
 typedef struct {
     TF_Operation *operation;
@@ -103,7 +103,7 @@ static void lower_subject(fx_lowering *lowering, void *context) {
         work->fetches ? fx_lower_fetch(lowering, fx_compat_edge_name(b->arena, name, work->fetched_index)) : NULL;
     fx_tensor copy;
     if (value && value->constant && fx_is_dense(value->dtype)) {
-        fx_check(b->arena, fx_tensor_copy(&copy, value->constant, NULL));
+        fx_check(fx_tensor_copy(&copy, value->constant, NULL));
         work->value = fx_compat_hand_out(&copy, fx_compat_type(work->subject->def, copy.dtype));
         fx_tensor_release(&copy, NULL);
     }
@@ -186,19 +186,19 @@ static void record(void *context) {
 /* Describes the subject, and all that had to be lowered for it. False if it cannot be lowered by itself. */
 static bool inquire(inquiry *work) {
     fx_arena *arena = &work->subject->graph->arena;
-    fx_status failure = fx_guard(&work->arena, lower_in_new_session, work);
+    fx_status failure = fx_guard(lower_in_new_session, work);
     bool lowered = !failure;
     if (failure && fx_status_code(failure) != FX_OUT_OF_MEMORY) {
         fx_status_free(failure);
         failure = FX_OK;
     } else if (!failure) {
-        failure = fx_guard(arena, record, work);
+        failure = fx_guard(record, work);
     }
     fx_text problem = {0};
     if (lowered && !failure && work->problem)
         fx_text_add(&problem, "%s", work->problem);
     fx_arena_clear(&work->arena);
-    fx_check(arena, failure);
+    fx_check(failure);
     work->problem = problem.length ? fx_arena_text(arena, &problem) : NULL;
     return lowered;
 }
@@ -225,14 +225,12 @@ void fx_compat_validate(TF_Operation *operation) {
         TF_Output input = operation->inputs.items[i];
         describe(input.oper);
         if (input.index >= input.oper->outputs.count)
-            fx_raise(&operation->graph->arena,
-                     fx_reject("'%s' takes output %d of '%s', which has %d", operation->def->name, input.index,
+            fx_raise(fx_reject("'%s' takes output %d of '%s', which has %d", operation->def->name, input.index,
                                input.oper->def->name, input.oper->outputs.count));
     }
     inquiry work = {.subject = operation};
     if (inquire(&work) && work.problem)
-        fx_raise(&operation->graph->arena,
-                 fx_reject("%s '%s': %s", operation->def->op, operation->def->name, work.problem));
+        fx_raise(fx_reject("%s '%s': %s", operation->def->op, operation->def->name, work.problem));
 }
 
 int fx_compat_output_count(TF_Operation *operation) {
@@ -243,8 +241,7 @@ int fx_compat_output_count(TF_Operation *operation) {
 const fx_output_facts *fx_compat_facts(TF_Output output) {
     describe(output.oper);
     if (output.index < 0 || output.index >= output.oper->outputs.count)
-        fx_raise(&output.oper->graph->arena,
-                 fx_compat_fail(TF_OUT_OF_RANGE, "%s '%s' has no output %d, since it has %d", output.oper->def->op,
+        fx_raise(fx_compat_fail(TF_OUT_OF_RANGE, "%s '%s' has no output %d, since it has %d", output.oper->def->op,
                                 output.oper->def->name, output.index, output.oper->outputs.count));
     return &output.oper->outputs.items[output.index];
 }
@@ -259,7 +256,7 @@ typedef struct {
 static void find_facts(void *context) {
     question *asked = context;
     if (!asked->output.oper || asked->output.oper->graph != asked->graph)
-        fx_raise(&asked->graph->arena, fx_reject("the operation is NULL, or of another graph"));
+        fx_raise(fx_reject("the operation is NULL, or of another graph"));
     asked->facts = *fx_compat_facts(asked->output);
 }
 

@@ -14,7 +14,7 @@ typedef struct {
 
 static void apply(void (*body)(void *), change work) {
     if (!work.description->failure)
-        work.description->failure = fx_guard(&work.description->arena, body, &work);
+        work.description->failure = fx_guard(body, &work);
 }
 
 static void set_text(void *context) {
@@ -34,8 +34,7 @@ void fx_description_clear(TF_OperationDescription *description) {
 }
 
 fx_status fx_description_failure(const TF_OperationDescription *description) {
-    fx_status failure = description->failure;
-    return failure ? fx_fail(fx_status_code(failure), "%s", fx_status_message(failure)) : FX_OK;
+    return fx_status_copy(description->failure);
 }
 
 FX_API TF_OperationDescription *TF_NewOperation(TF_Graph *graph, const char *type, const char *name) {
@@ -79,7 +78,7 @@ static FxPb__Tensor *tensor_message(fx_arena *arena, const TF_Tensor *given) {
 static void *decode(fx_arena *arena, const ProtobufCMessageDescriptor *type, const void *bytes, size_t size) {
     void *message = fx_pb_parse(arena, type, bytes, size);
     if (!message)
-        fx_raise(arena, fx_reject("an attribute's %zu bytes are not a message of its kind", size));
+        fx_raise(fx_reject("an attribute's %zu bytes are not a message of its kind", size));
     return message;
 }
 
@@ -208,7 +207,7 @@ typedef struct {
 /* A copy that lives in the graph's arena, with its control inputs last. */
 static FxPb__Node *finished_node(TF_OperationDescription *description) {
     fx_arena *arena = &description->graph->arena;
-    fx_bytes bytes = fx_pb_pack(fx_arena_under(&description->arena, arena), &description->node);
+    fx_bytes bytes = fx_pb_pack(&description->arena, &description->node);
     FxPb__Node *node = decode(arena, &fx_pb__node__descriptor, bytes.data, bytes.size);
     node->input = FX_NEW(arena, char *, description->inputs.count);
     for (int controls = 0; controls < 2; controls++)
@@ -222,11 +221,11 @@ static FxPb__Node *finished_node(TF_OperationDescription *description) {
 static void finish(void *context) {
     finishing *work = context;
     TF_Graph *graph = work->description->graph;
-    fx_check(&graph->arena, fx_description_failure(work->description));
+    fx_check(fx_description_failure(work->description));
     FxPb__Node *node = finished_node(work->description);
     if (!fx_tf_find_op(node->op) && !fx_compat_is_saving_op(node->op) &&
         !fx_table_named(&graph->tf.functions, node->op))
-        fx_raise(&graph->arena, fx_reject(FX_UNKNOWN_OP, node->op));
+        fx_raise(fx_reject(FX_UNKNOWN_OP, node->op));
     FxPb__Versions versions = {.producer = graph->tf.producer};
     fx_compat_append(graph, &(FxPb__Graph){.n_node = 1, .node = &node, .versions = &versions});
     TF_Operation *operation = fx_compat_find(graph, node->name);

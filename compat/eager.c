@@ -188,7 +188,7 @@ typedef struct {
 static void add_inputs(void *context) {
     const adding *work = context;
     for (int i = 0; i < work->count; i++) {
-        fx_check(&work->op->description.arena, check_handle(work->handles[i]));
+        fx_check(check_handle(work->handles[i]));
         FX_PUSH(&work->op->description.arena, work->op->inputs, work->handles[i]);
         work->handles[i]->references++;
     }
@@ -199,11 +199,11 @@ static TF_DataType type_of_handle(const void *handles, int index) {
 }
 
 FX_API void TFE_OpAddInput(TFE_Op *op, TFE_TensorHandle *handle, TF_Status *status) {
-    if (fx_compat_report(status, fx_guard(&op->description.arena, add_inputs, &(adding){op, &handle, 1})))
+    if (fx_compat_report(status, fx_guard(add_inputs, &(adding){op, &handle, 1})))
         fx_description_infer(&op->description, (fx_argument){FX_SINGLE, &handle, type_of_handle});
 }
 
 FX_API void TFE_OpAddInputList(TFE_Op *op, TFE_TensorHandle **handles, int count, TF_Status *status) {
-    if (fx_compat_report(status, fx_guard(&op->description.arena, add_inputs, &(adding){op, handles, count})))
+    if (fx_compat_report(status, fx_guard(add_inputs, &(adding){op, handles, count})))
         fx_description_infer(&op->description, (fx_argument){(int)fx_max(count, 0), handles, type_of_handle});
 }

@@ -4,7 +4,7 @@
 #include "base/lock.h"
 #include "description.h"
 #include "tensor.h"
-#include "tf/session.h"
+#include "tf/lower/session.h"
 
 struct TFE_Context {
     fx_arena arena;

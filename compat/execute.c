@@ -36,7 +36,7 @@ static fx_value *read_file(fx_builder *b, fx_tf_node *n) {
     const fx_string *text = path->data;
     const fx_file *file = fx_arena_open(b->arena, fx_arena_string(b->arena, text->data, text->size));
     char *contents = FX_NEW(b->arena, char, file->size);
-    fx_check(b->arena, fx_file_read(file, 0, file->size, contents));
+    fx_check(fx_file_read(file, 0, file->size, contents));
     return fx_constant_data(b, FX_STRING, &(fx_shape){0}, &(fx_string){contents, file->size});
 }
 
@@ -128,7 +128,7 @@ static FxPb__Node *random_node(execution *work) {
     fx_bytes key = fx_pb_pack(&work->arena, &work->op->description.node);
     FxPb__Node *node = fx_table_get(&context->random_nodes, key.data, key.size);
     if (!node) {
-        fx_arena *arena = fx_arena_under(&context->arena, &work->arena);
+        fx_arena *arena = &context->arena;
         node = FX_NEW(arena, FxPb__Node, 1);
         fx_table_put(arena, &context->random_nodes, fx_arena_copy(arena, key.data, key.size), key.size, node);
     }
@@ -152,7 +152,7 @@ static void give_handle(execution *work, const fx_tensor *result, fx_dtype dtype
     TF_Tensor *tensor = result ? fx_compat_hand_out(result, type) : NULL;
     TFE_TensorHandle *handle = result && !tensor ? NULL : fx_compat_new_handle(tensor, result ? 0 : op->inputs.count);
     if (!handle)
-        fx_raise(&work->arena, fx_out_of_memory());
+        fx_raise(fx_out_of_memory());
     work->handles[work->given++] = handle;
     if (result)
         return;
@@ -164,25 +164,24 @@ static void give_handle(execution *work, const fx_tensor *result, fx_dtype dtype
         handle->depth = (int)fx_max(handle->depth, input->depth + 1);
     }
     if (handle->depth > FX_MAX_EAGER_LIST_OPS)
-        fx_raise(&work->arena,
-                 fx_fail(FX_UNSUPPORTED, "a list can go through at most %d eager ops", FX_MAX_EAGER_LIST_OPS));
-    fx_check(&work->arena, fx_compat_serialize(&work->node, &handle->node));
+        fx_raise(fx_fail(FX_UNSUPPORTED, "a list can go through at most %d eager ops", FX_MAX_EAGER_LIST_OPS));
+    fx_check(fx_compat_serialize(&work->node, &handle->node));
 }
 
 static void execute(void *context) {
     execution *work = context;
     fx_arena *arena = &work->arena;
     const TFE_Op *op = work->op;
-    fx_check(arena, fx_description_failure(&op->description));
-    fx_check(arena, fx_compat_check_device(op->description.node.device));
+    fx_check(fx_description_failure(&op->description));
+    fx_check(fx_compat_check_device(op->description.node.device));
     name_node(work);
     fx_lock(&op->context->mutex);
-    fx_status failure = fx_guard(arena, compile, work);
+    fx_status failure = fx_guard(compile, work);
     fx_unlock(&op->context->mutex);
-    fx_check(arena, failure);
+    fx_check(failure);
     if (work->outputs.count > work->room)
-        fx_raise(arena, fx_reject("%s has %d outputs, and there is room for %d", work->node.op, work->outputs.count,
-                                  work->room));
+        fx_raise(
+            fx_reject("%s has %d outputs, and there is room for %d", work->node.op, work->outputs.count, work->room));
     const fx_tensor *result = fx_compat_run(arena, work->program, op->context->threads, work->parameters.items);
     for (int i = 0; i < work->outputs.count; i++) {
         fx_dtype dtype = work->outputs.items[i]->dtype;
@@ -192,7 +191,7 @@ static void execute(void *context) {
 
 FX_API void TFE_Execute(TFE_Op *op, TFE_TensorHandle **handles, int *count, TF_Status *status) {
     execution work = {.op = op, .handles = handles, .room = *count};
-    if (fx_compat_report(status, fx_guard(&work.arena, execute, &work)))
+    if (fx_compat_report(status, fx_guard(execute, &work)))
         *count = work.given;
     else
         while (work.given--) {

@@ -1,7 +1,7 @@
 /* Reading an operation's attributes. */
 #include "graph.h"
 #include "tensor.h"
-#include "tf/node.h"
+#include "tf/lower/node.h"
 
 /* An attribute as an array, which has one item unless it is a list. */
 typedef struct {
@@ -24,8 +24,7 @@ static void find_default(void *context) {
         return;
     const fx_tf_op *row = fx_tf_find_op(operation->def->op);
     if (!row || !(work->value = fx_tf_default(arena, row, work->name)))
-        fx_raise(arena,
-                 fx_reject("%s '%s' has no attribute '%s'", operation->def->op, operation->def->name, work->name));
+        fx_raise(fx_reject("%s '%s' has no attribute '%s'", operation->def->op, operation->def->name, work->name));
     fx_table_name(arena, &operation->defaults, fx_arena_format(arena, "%s", work->name), (void *)work->value);
 }
 
@@ -234,14 +233,14 @@ static void decode_tensors(void *context) {
         work->tensors[work->done] =
             fx_compat_hand_out(fx_pb_tensor(&work->arena, message), (TF_DataType)message->dtype);
         if (!work->tensors[work->done])
-            fx_raise(&work->arena, fx_out_of_memory());
+            fx_raise(fx_out_of_memory());
     }
 }
 
 FX_API void TF_OperationGetAttrTensorList(TF_Operation *operation, const char *name, TF_Tensor **tensors, int most,
                                           TF_Status *status) {
     decoding work = {.messages = get(operation, name, TF_ATTR_TENSOR, most, status), .tensors = tensors};
-    if (work.messages.count && !fx_compat_report(status, fx_guard(&work.arena, decode_tensors, &work)))
+    if (work.messages.count && !fx_compat_report(status, fx_guard(decode_tensors, &work)))
         while (work.done--)
             TF_DeleteTensor(tensors[work.done]);
     fx_arena_clear(&work.arena);

@@ -38,7 +38,7 @@ static void remove_from(TF_Graph *graph, int first) {
 fx_status fx_compat_locked(TF_Graph *graph, void (*body)(void *), void *context) {
     fx_lock(&graph->mutex);
     const int before = graph->operations.count, producer = graph->tf.producer;
-    fx_status status = fx_guard(&graph->arena, body, context);
+    fx_status status = fx_guard(body, context);
     if (status) {
         remove_from(graph, before);
         graph->tf.producer = producer;
@@ -52,8 +52,8 @@ static void connect(TF_Operation *operation) {
     for (size_t i = 0; i < operation->def->n_input; i++) {
         fx_tf_edge edge = fx_tf_parse_edge(&graph->tf.body, operation->def->input[i]);
         if (!edge.source)
-            fx_raise(&graph->arena, fx_reject("the node '%s' has the input '%s', which the graph lacks",
-                                              operation->def->name, operation->def->input[i]));
+            fx_raise(fx_reject("the node '%s' has the input '%s', which the graph lacks", operation->def->name,
+                               operation->def->input[i]));
         TF_Operation *source = graph->operations.items[edge.source->index];
         if (edge.control)
             FX_PUSH(&graph->arena, operation->controls, source);
@@ -71,8 +71,8 @@ void fx_compat_append(TF_Graph *graph, const FxPb__Graph *definition) {
     for (size_t i = 0; i < definition->n_node; i++) {
         TF_Operation operation = {graph, definition->node[i], graph->operations.count};
         if (!*operation.def->name || !*operation.def->op || strpbrk(operation.def->name, ":^ "))
-            fx_raise(arena, fx_reject("a node cannot have the name '%s' and the op '%s'", operation.def->name,
-                                      operation.def->op));
+            fx_raise(
+                fx_reject("a node cannot have the name '%s' and the op '%s'", operation.def->name, operation.def->op));
         FX_PUSH(arena, graph->operations, fx_arena_copy(arena, &operation, sizeof operation));
     }
     for (int i = first; i < graph->operations.count; i++)
@@ -91,9 +91,9 @@ char *fx_compat_edge_name(fx_arena *arena, const char *node, int index) {
 
 char *fx_compat_own_name(fx_arena *arena, const TF_Graph *graph, TF_Output output) {
     if (!output.oper)
-        fx_raise(arena, fx_reject("an operation is NULL. Does the graph have one of the name that was asked for?"));
+        fx_raise(fx_reject("an operation is NULL. Does the graph have one of the name that was asked for?"));
     if (output.oper->graph != graph)
-        fx_raise(arena, fx_reject("the operation '%s' is of another graph", output.oper->def->name));
+        fx_raise(fx_reject("the operation '%s' is of another graph", output.oper->def->name));
     return fx_compat_edge_name(arena, output.oper->def->name, output.index);
 }
 

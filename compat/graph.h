@@ -3,7 +3,7 @@
 
 #include "base/lock.h"
 #include "status.h"
-#include "tf/graph.h"
+#include "tf/lower/graph.h"
 
 /* What is known of an output before a run. */
 typedef struct fx_output_facts {

@@ -1,6 +1,6 @@
 /* Importing a GraphDef, under a prefix and with some of its tensors replaced. */
 #include "graph.h"
-#include "tf/node.h"
+#include "tf/lower/node.h"
 
 typedef enum { PREFIX, DEVICE, MAPPING, CONTROL, RETURN_OUTPUT, RETURN_OPERATION } option_kind;
 
@@ -49,7 +49,7 @@ static void keep_next(void *context) {
 static void add(TF_ImportGraphDefOptions *options, option added) {
     options->next = added;
     if (!options->failure)
-        options->failure = fx_guard(&options->arena, keep_next, options);
+        options->failure = fx_guard(keep_next, options);
 }
 
 static int count_of(const TF_ImportGraphDefOptions *options, option_kind kind) {
@@ -163,7 +163,7 @@ static void choose_names(import *work, const FxPb__Graph *definition) {
 static char *new_name(const import *work, const char *old, size_t length) {
     char *name = fx_table_get(&work->names, old, length);
     if (!name)
-        fx_raise(&work->graph->arena, fx_reject("the GraphDef has no node '%.*s'", (int)length, old));
+        fx_raise(fx_reject("the GraphDef has no node '%.*s'", (int)length, old));
     return name;
 }
 
@@ -247,8 +247,8 @@ static void add_result(const import *work, const option *asked) {
     } else if (asked->kind == RETURN_OUTPUT || asked->kind == RETURN_OPERATION) {
         TF_Operation *found = imported(work, asked->name);
         if (asked->kind == RETURN_OUTPUT && !has_output(found, asked->index))
-            fx_raise(arena, fx_reject("the options ask for output %d of '%s', which has %d", asked->index, asked->name,
-                                      fx_compat_output_count(found)));
+            fx_raise(fx_reject("the options ask for output %d of '%s', which has %d", asked->index, asked->name,
+                               fx_compat_output_count(found)));
         if (asked->kind == RETURN_OUTPUT)
             FX_PUSH(arena, results->outputs, (TF_Output){found, asked->index});
         else
@@ -261,16 +261,16 @@ static void import_graph(void *context) {
     fx_arena *arena = &work->graph->arena;
     const TF_ImportGraphDefOptions *options = work->options;
     if (options->failure)
-        fx_raise(arena, fx_out_of_memory());
+        fx_raise(fx_out_of_memory());
     FxPb__Graph *definition = fx_pb_parse(arena, &fx_pb__graph__descriptor, work->bytes->data, work->bytes->length);
     if (!definition)
-        fx_raise(arena, fx_reject("Invalid GraphDef: its %zu bytes are cut off, corrupt, or of another kind of file. "
-                                  "A saved_model.pb is loaded with TF_LoadSessionFromSavedModel",
-                                  work->bytes->length));
+        fx_raise(fx_reject("Invalid GraphDef: its %zu bytes are cut off, corrupt, or of another kind of file. "
+                           "A saved_model.pb is loaded with TF_LoadSessionFromSavedModel",
+                           work->bytes->length));
     for (int i = 0; i < options->list.count; i++) {
         option *at = &options->list.items[i];
         if (at->kind == MAPPING && (at->index < 0) != (at->target.index < 0))
-            fx_raise(arena, fx_reject("the options map '%s' between a control edge and a tensor", at->name));
+            fx_raise(fx_reject("the options map '%s' between a control edge and a tensor", at->name));
         if (at->kind == MAPPING)
             fx_table_name(arena, &work->mappings, fx_compat_edge_name(arena, at->name, at->index), at);
     }

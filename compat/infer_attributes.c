@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "description.h"
-#include "tf/graph.h"
+#include "tf/lower/graph.h"
 
 /* The attribute that each argument gives, with "-" for none. One that starts with N is a list's length, and any other
  * holds dtypes. For the other ops, a list's length is N. */
@@ -65,7 +65,6 @@ static void infer(void *context) {
 }
 
 void fx_description_infer(TF_OperationDescription *description, fx_argument argument) {
-    fx_status failure =
-        description->failure ? FX_OK : fx_guard(&description->arena, infer, &(inference){description, argument});
+    fx_status failure = description->failure ? FX_OK : fx_guard(infer, &(inference){description, argument});
     description->failure = failure ? failure : description->failure;
 }

@@ -1,6 +1,7 @@
 #include "lowering.h"
 
 #include "base/threads.h"
+#include "cpu/cpu.h"
 #include "exec/faults.h"
 
 typedef struct {
@@ -13,7 +14,7 @@ typedef struct {
 
 static void lower(void *context) {
     const attempt *work = context;
-    work->body(fx_lowering_new(fx_builder_new(work->graph, work->mode), work->session), work->context);
+    work->body(fx_lowering_new(fx_builder_new(work->graph, &fx_cpu, work->mode), work->session), work->context);
 }
 
 static void free_graph(void *graph) {
@@ -25,13 +26,13 @@ fx_graph *fx_compat_lower(fx_arena *arena, fx_tf_session *session, fx_mode mode,
     for (;;) {
         int version = session->version;
         attempt work = {fx_graph_new(), session, mode, body, context};
-        fx_status status = work.graph ? fx_tf_guard(session, work.graph, lower, &work) : fx_out_of_memory();
+        fx_status status = work.graph ? fx_guard(lower, &work) : fx_out_of_memory();
         if (!status && version == session->version) {
             fx_arena_own(arena, free_graph, work.graph);
             return work.graph;
         }
         fx_graph_free(work.graph);
-        fx_check(arena, status);
+        fx_check(status);
     }
 }
 
@@ -43,7 +44,7 @@ void fx_compat_add_rows(fx_lowering *lowering, const fx_tf_op *rows) {
 fx_program *fx_compat_compile(fx_graph *graph) {
     fx_graph_mark(graph);
     fx_refuse_faults(graph, false);
-    return fx_compile(graph);
+    return fx_compile(graph, &fx_cpu);
 }
 
 typedef struct {
@@ -61,7 +62,7 @@ fx_tensor *fx_compat_run(fx_arena *arena, fx_program *program, int threads, fx_t
     results *owned = FX_NEW(arena, results, 1);
     owned->items = FX_NEW(arena, fx_tensor, program->graph->root.results.count);
     fx_arena_own(arena, release_results, owned);
-    fx_check(arena, fx_program_run(program, fx_thread_count(threads), inputs, owned->items));
+    fx_check(fx_program_run(program, fx_thread_count(threads), inputs, owned->items));
     owned->count = program->graph->root.results.count;
     return owned->items;
 }

@@ -3,7 +3,7 @@
 
 #include "exec/program.h"
 #include "tensor.h"
-#include "tf/node.h"
+#include "tf/lower/node.h"
 
 /* Has `body` fill a new graph, which then belongs to the arena. It is called again, on another graph, if a variable
  * that it folded turns out to change. The caller holds the session's lock. May raise. */

@@ -61,7 +61,7 @@ static plan *find_plan(const request *run) {
 static const char *tensor_name(fx_arena *arena, const request *run, TF_Output output) {
     const char *name = fx_compat_own_name(arena, run->session->graph, output);
     if (output.index < 0)
-        fx_raise(arena, fx_compat_fail(TF_OUT_OF_RANGE, "'%s' has no output %d", output.oper->def->name, output.index));
+        fx_raise(fx_compat_fail(TF_OUT_OF_RANGE, "'%s' has no output %d", output.oper->def->name, output.index));
     return name;
 }
 
@@ -109,24 +109,21 @@ static feed settle_feed(const request *run, int index) {
     const fx_shape *shape = &run->tensors[index]->shape;
     TF_DataType type = run->given[index]->type;
     if (facts->type && facts->type % FX_PB_REFERENCE_DTYPES != type)
-        fx_raise(arena,
-                 fx_reject("'%s' must be fed %s, not %s", name, fx_pb_dtype_name(facts->type), fx_pb_dtype_name(type)));
+        fx_raise(fx_reject("'%s' must be fed %s, not %s", name, fx_pb_dtype_name(facts->type), fx_pb_dtype_name(type)));
     for (int i = 0; i < index; i++)
         if (same_output(run->inputs[i], at))
-            fx_raise(arena, fx_reject("'%s' is fed twice", name));
+            fx_raise(fx_reject("'%s' is fed twice", name));
     bool fits = facts->shape.rank >= 0 && fx_shape_fits(shape, &facts->shape);
     return (feed){at, type, fits ? facts->shape : fx_shape_of_rank(shape->rank)};
 }
 
-/* The graph's arena has the guard, and each of the others raises to it for as long as it is needed. */
 static void lower_into(request *run, fx_arena *arena) {
-    fx_compat_lower(fx_arena_under(arena, &run->session->graph->arena), &run->session->model.session, FX_STRICT,
-                    lower_request, run);
+    fx_compat_lower(arena, &run->session->model.session, FX_STRICT, lower_request, run);
 }
 
 static void add_plan(request *run) {
     TF_Session *session = run->session;
-    fx_arena *scratch = fx_arena_under(&run->arena, &session->graph->arena);
+    fx_arena *scratch = &run->arena;
     plan fresh = run->asked;
     fresh.feeds = FX_NEW(scratch, feed, fresh.feed_count);
     for (int i = 0; i < fresh.feed_count; i++)
@@ -157,18 +154,16 @@ static void serve(void *context) {
     fx_arena *arena = &run->arena;
     const plan *asked = &run->asked;
     if (run->session->closed)
-        fx_raise(arena, fx_compat_fail(TF_CANCELLED, "the session has been closed"));
+        fx_raise(fx_compat_fail(TF_CANCELLED, "the session has been closed"));
     if (!asked->fetch_count && !asked->target_count)
-        fx_raise(arena, fx_reject("a run needs at least one output or target"));
+        fx_raise(fx_reject("a run needs at least one output or target"));
     run->tensors = FX_NEW(arena, fx_tensor *, asked->feed_count);
     for (int i = 0; i < asked->feed_count; i++)
         run->tensors[i] = fx_compat_view(arena, run->given[i]);
     const plan *kept = find_plan(run);
     if (!kept || !(run->program = kept->program)) {
-        struct fx_guard_frame *guard = arena->guard;
         fx_status failure = fx_compat_locked(run->session->graph, find_program, run);
-        arena->guard = guard;
-        fx_check(arena, failure);
+        fx_check(failure);
     }
     const fx_tensor *results = fx_compat_run(arena, run->program, run->session->threads, run->tensors);
     if (run->with_paths)
@@ -176,7 +171,7 @@ static void serve(void *context) {
     for (int i = 0; i < asked->fetch_count; i++)
         if (!(run->results[i] =
                   fx_compat_hand_out(&results[i], fx_compat_type(asked->fetches[i].oper->def, results[i].dtype))))
-            fx_raise(arena, fx_out_of_memory());
+            fx_raise(fx_out_of_memory());
 }
 
 FX_API void TF_SessionRun(TF_Session *session, const TF_Buffer *options, const TF_Output *inputs,
@@ -194,7 +189,7 @@ FX_API void TF_SessionRun(TF_Session *session, const TF_Buffer *options, const T
                              .targets = targets}};
     for (int i = 0; i < output_count; i++)
         output_values[i] = NULL;
-    bool done = fx_compat_report(status, fx_guard(&run.arena, serve, &run));
+    bool done = fx_compat_report(status, fx_guard(serve, &run));
     for (int i = 0; !done && i < output_count; i++) {
         TF_DeleteTensor(output_values[i]);
         output_values[i] = NULL;

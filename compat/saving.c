@@ -108,6 +108,6 @@ void fx_saving_write(fx_arena *arena, const fx_saving *saving, const fx_tensor *
         for (int i = first; i < saving->saved.count; i++)
             if (!strcmp(saved[i].prefix, prefix))
                 items[count++] = (fx_checkpoint_item){saved[i].item.key, saved[i].item.slice, &results[i]};
-        fx_check(arena, fx_checkpoint_write(prefix, count, items));
+        fx_check(fx_checkpoint_write(prefix, count, items));
     }
 }

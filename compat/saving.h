@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lowering.h"
-#include "tf/checkpoint_writer.h"
+#include "tf/format/checkpoint_writer.h"
 
 typedef struct fx_saved {
     const char *prefix; /* NULL until a merge gives it one */

@@ -83,11 +83,11 @@ static void load(void *context) {
     TF_Graph *graph = work->session->graph;
     fx_arena *arena = &graph->arena;
     if (!fx_is_folder(work->path))
-        fx_raise(arena, fx_fail(FX_NOT_FOUND, "'%s' is not a folder, as a SavedModel is", work->path));
+        fx_raise(fx_fail(FX_NOT_FOUND, "'%s' is not a folder, as a SavedModel is", work->path));
     const fx_tf_model *read =
         fx_tf_read_model(arena, fx_arena_format(arena, "%s", work->path), work->tag_count, work->tags);
     if (!read->meta)
-        fx_raise(arena, fx_fail(FX_NOT_FOUND, "'%s' is a GraphDef, not a SavedModel", read->path));
+        fx_raise(fx_fail(FX_NOT_FOUND, "'%s' is a GraphDef, not a SavedModel", read->path));
     fx_compat_append(graph, read->meta->graph_def);
 
     /* The state belongs to the session, and the rest to the graph. */
@@ -95,9 +95,9 @@ static void load(void *context) {
     *model = *read;
     model->session =
         (fx_tf_session){.arena = &work->session->arena, .graph = &graph->tf, .folder = read->session.folder};
-    fx_check(arena, fx_tf_set_up(model));
+    fx_check(fx_tf_set_up(model));
     if (work->meta)
-        fx_check(arena, fx_compat_serialize(read->meta, work->meta));
+        fx_check(fx_compat_serialize(read->meta, work->meta));
     graph->folder = read->session.folder;
 }
 

@@ -38,18 +38,9 @@ FX_API const char *TF_Message(const TF_Status *status) {
 
 static TF_Code code_of(fx_status failure) {
     /* TensorFlow tells apart some failures that have one code here. */
-    static const struct {
-        const char *words;
-        TF_Code code;
-    } finer[] = {
-        {"' has no value: ", TF_FAILED_PRECONDITION},
-        {"' is not initialised", TF_FAILED_PRECONDITION},
-        {"has no graph with the tags", TF_NOT_FOUND},
-        {"' has no entry for '", TF_NOT_FOUND},
-        {"' has no output ", TF_OUT_OF_RANGE},
-        {"' is cut off", TF_DATA_LOSS},
-        {"' is corrupt", TF_DATA_LOSS},
-    };
+    static const TF_Code by_reason[] = {[FX_NO_REASON] = TF_INVALID_ARGUMENT,  [FX_NOT_SET_UP] = TF_FAILED_PRECONDITION,
+                                        [FX_NO_SUCH_OUTPUT] = TF_OUT_OF_RANGE, [FX_NO_SUCH_ENTRY] = TF_NOT_FOUND,
+                                        [FX_DAMAGED_FILE] = TF_DATA_LOSS,      [FX_WRONG_FILE] = TF_INVALID_ARGUMENT};
     fx_code code = fx_status_code(failure);
     switch (code) {
     case FX_SUCCESS: return TF_OK;
@@ -57,11 +48,7 @@ static TF_Code code_of(fx_status failure) {
     case FX_NOT_FOUND: return TF_NOT_FOUND;
     case FX_OUT_OF_MEMORY: return TF_RESOURCE_EXHAUSTED;
     case FX_INVALID_ARGUMENT:
-    case FX_INVALID_MODEL:
-        for (size_t i = 0; i < FX_COUNT(finer); i++)
-            if (strstr(fx_status_message(failure), finer[i].words))
-                return finer[i].code;
-        return TF_INVALID_ARGUMENT;
+    case FX_INVALID_MODEL: return by_reason[fx_status_reason(failure)];
     default: return (int)code > FX_FOREIGN_CODES ? (TF_Code)(code - FX_FOREIGN_CODES) : TF_UNKNOWN;
     }
 }

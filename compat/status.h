@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi.h"
-#include "tf/proto.h"
+#include "tf/format/proto.h"
 
 /* A failure that has one of TensorFlow's codes in place of ours. */
 enum { FX_FOREIGN_CODES = 100 };

@@ -177,15 +177,15 @@ static void settle_booleans(fx_arena *arena, fx_tensor *view) {
 
 fx_tensor *fx_compat_view(fx_arena *arena, const TF_Tensor *tensor) {
     if (!tensor)
-        fx_raise(arena, fx_reject("a tensor is NULL"));
+        fx_raise(fx_reject("a tensor is NULL"));
     fx_tensor *view = FX_NEW(arena, fx_tensor, 1);
     *view = (fx_tensor){tensor->storage->data, .dtype = fx_pb_dtype(tensor->type)};
     if (!fx_is_dense(view->dtype) || (int)tensor->type > FX_PB_REFERENCE_DTYPES)
-        fx_raise(arena, fx_fail(FX_UNSUPPORTED, "a tensor of %s is not supported", fx_pb_dtype_name(tensor->type)));
+        fx_raise(fx_fail(FX_UNSUPPORTED, "a tensor of %s is not supported", fx_pb_dtype_name(tensor->type)));
     fx_shape shape = {0};
     for (int axis = 0; axis < tensor->rank; axis++)
         fx_shape_append(&shape, fx_dim_of(tensor->dims[axis]));
-    fx_check(arena, fx_tensor_set_shape(view, &shape));
+    fx_check(fx_tensor_set_shape(view, &shape));
     if (!view->count)
         view->data = view;
     if (view->dtype == FX_BOOL)
@@ -193,8 +193,8 @@ fx_tensor *fx_compat_view(fx_arena *arena, const TF_Tensor *tensor) {
     if (view->dtype != FX_STRING)
         return view;
     if (tensor->storage->size / FX_TSTRING_BYTES != (size_t)view->count)
-        fx_raise(arena, fx_reject("a string tensor of %s has %zu bytes, which are not a TF_TString for each element",
-                                  FX_SHAPE(&shape), tensor->storage->size));
+        fx_raise(fx_reject("a string tensor of %s has %zu bytes, which are not a TF_TString for each element",
+                           FX_SHAPE(&shape), tensor->storage->size));
     fx_string *strings = view->data = FX_NEW(arena, fx_string, view->count);
     for (size_t i = 0; i < (size_t)view->count; i++)
         strings[i] = fx_tstring_get(string_at(tensor->storage->data, i));

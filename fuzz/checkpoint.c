@@ -1,5 +1,5 @@
 /* A checkpoint: two bytes for the size of its index, the index, and its one shard. Its keys are single letters. */
-#include "tf/checkpoint.h"
+#include "tf/format/checkpoint.h"
 
 #include "api/options.h"
 #include "harness.h"
@@ -40,11 +40,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fx_watch watch;
     succeeded(fx_make_bounds(fuzz_options(), &bounds));
     fx_watch_begin(&watch, &bounds);
-    bool opened = succeeded(fx_guard(&work.arena, open_checkpoint, &work));
+    bool opened = succeeded(fx_guard(open_checkpoint, &work));
     for (size_t i = 0; opened && i < FX_COUNT(keys) * FX_COUNT(slices); i++) {
         work.key = keys[i / FX_COUNT(slices)];
         work.slice = slices[i % FX_COUNT(slices)];
-        succeeded(fx_guard(&work.arena, read_tensor, &work));
+        succeeded(fx_guard(read_tensor, &work));
     }
     fx_arena_clear(&work.arena);
     succeeded(fx_watch_end(&watch, FX_OK));

@@ -3,7 +3,7 @@
 
 #include <flexor/flexor.h>
 
-#include "tf/proto.h"
+#include "tf/format/proto.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);

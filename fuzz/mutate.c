@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "harness.h"
-#include "tf/node.h"
+#include "tf/lower/node.h"
 
 enum { GROWTH = 32 };
 
@@ -220,7 +220,7 @@ static void mutate_encoded(void *context) {
 
 size_t mutate_message(const ProtobufCMessageDescriptor *type, uint8_t *data, size_t size, size_t most, unsigned seed) {
     mutation m = {.random = seed, type, data, size, most};
-    succeeded(fx_guard(&m.arena, mutate_encoded, &m));
+    succeeded(fx_guard(mutate_encoded, &m));
     fx_arena_clear(&m.arena);
     return m.size;
 }

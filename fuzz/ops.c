@@ -1,7 +1,7 @@
 /* TensorFlow's ops, with random attributes, shapes and values. The input is a GraphDef. Each constant whose name starts
  * with "fed" is taken out and fed, so an op meets the same hostile values as formulas, as constants and as data. */
 #include "harness.h"
-#include "tf/graph.h"
+#include "tf/lower/graph.h"
 
 enum { MOST_FED = 32, MOST_ELEMENTS = 1 << 14 };
 
@@ -32,7 +32,7 @@ static fx_tensor *value_of(fx_arena *arena, const FxPb__Tensor *message) {
         return NULL;
     fx_tensor *copy = FX_NEW(arena, fx_tensor, 1);
     fx_arena_own_tensor(arena, copy);
-    fx_check(arena, fx_tensor_copy(copy, fx_pb_tensor(arena, message), NULL));
+    fx_check(fx_tensor_copy(copy, fx_pb_tensor(arena, message), NULL));
     for (int64_t i = 0; copy->dtype == FX_BOOL && i < copy->count; i++) /* as a view of bytes in NumPy may hold */
         ((uint8_t *)copy->data)[i] *= (uint8_t)(1 + i % 3 * 127);
     return copy;
@@ -80,8 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     trial t = {.data = data, size};
     fx_model *model = NULL;
     fx_signature *signature;
-    if (succeeded(fx_guard(&t.arena, write_graph, &t)) && t.path &&
-        succeeded(fx_model_load(t.path, fuzz_options(), &model)) &&
+    if (succeeded(fx_guard(write_graph, &t)) && t.path && succeeded(fx_model_load(t.path, fuzz_options(), &model)) &&
         succeeded(fx_model_select(model, NULL, t.count, t.names, 0, NULL, &signature)))
         exercise(signature, t.inputs);
     fx_model_free(model);

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["base", "dim", "tensor", "kernel", "graph", "ops", "pass", "exec", "report", "tf", "api"]
+LAYERS = ["base", "dim", "tensor", "graph", "ops", "pass", "cpu", "exec", "report", "tf", "api"]
 CLIENTS = ["cli", "python", "examples"]
 
 

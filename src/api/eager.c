@@ -2,6 +2,7 @@
 #include "api/op_table.h"
 #include "api/tensor.h"
 #include "base/threads.h"
+#include "cpu/cpu.h"
 #include "exec/program.h"
 
 /* Programs are never dropped, since another thread may be running them. One that finds no place is used once. */
@@ -107,38 +108,32 @@ static fx_value *declare(fx_builder *b, const fx_formal *formal, const fx_tensor
         return tensor ? parameter : NULL;
     fx_tensor *copy = FX_NEW(b->arena, fx_tensor, 1);
     fx_arena_own_tensor(b->arena, copy);
-    fx_check(b->arena, fx_tensor_copy(copy, tensor, NULL));
+    fx_check(fx_tensor_copy(copy, tensor, NULL));
     return fx_constant(b, copy);
 }
 
 static void compile(void *context) {
     compiling *work = context;
     const eager_call *call = work->call;
-    fx_builder *b = fx_builder_new(work->graph, FX_STRICT);
+    fx_builder *b = fx_builder_new(work->graph, &fx_cpu, FX_STRICT);
     fx_value **values = FX_NEW(b->arena, fx_value *, call->count);
     for (size_t i = 0; i < call->count; i++)
         values[i] = declare(b, fx_formal_of(call->op, call->operands, i), call->arguments[i]);
     FX_PUSH(b->arena, work->graph->root.results, fx_build_op(b, call->op, (int)call->count, values));
     fx_graph_mark(work->graph);
     work->compiled = FX_NEW(b->arena, entry, 1);
-    work->compiled->program = fx_compile(work->graph);
+    work->compiled->program = fx_compile(work->graph, &fx_cpu);
 }
 
 static fx_status run(fx_program *program, const eager_call *call, fx_tensor **result) {
     fx_tensor output;
-    fx_status status = fx_program_run(program, fx_thread_count(0), call->arguments, &output);
-    if (!status)
-        return fx_tensor_hand_out(&output, result);
-    /* A run starts its message with the node, which here has no name. */
-    const char *node_end = strstr(fx_status_message(status), "'': ");
-    fx_status bare = fx_fail(fx_status_code(status), "%s", node_end ? node_end + 4 : fx_status_message(status));
-    fx_status_free(status);
-    return bare;
+    FX_TRY(fx_program_run(program, fx_thread_count(0), call->arguments, &output));
+    return fx_tensor_hand_out(&output, result);
 }
 
 static fx_status compile_and_run(const eager_call *call, const call_key *key, fx_tensor **result) {
     compiling work = {call, fx_graph_new()};
-    fx_status status = work.graph ? fx_guard(&work.graph->arena, compile, &work) : fx_out_of_memory();
+    fx_status status = work.graph ? fx_guard(compile, &work) : fx_out_of_memory();
     if (!status && work.compiled) {
         work.compiled->key = *key;
         if (keep(work.compiled))

@@ -4,6 +4,7 @@
 #include "api/model.h"
 #include "api/scope.h"
 #include "base/threads.h"
+#include "cpu/cpu.h"
 #include "exec/faults.h"
 
 typedef struct {
@@ -42,8 +43,7 @@ static bool is_placeholder(const fx_operation *operation) {
 static const fx_output *at_root(const selection *work, const fx_output *value) {
     const fx_recording *recording = work->scope->recording;
     if (!value || value->block != &recording->root)
-        fx_raise(&work->graph->arena,
-                 fx_reject("the inputs and outputs must be values of the scope, from outside its branches and loops"));
+        fx_raise(fx_reject("the inputs and outputs must be values of the scope, from outside its branches and loops"));
     return value;
 }
 
@@ -51,7 +51,7 @@ static void build(void *context) {
     selection *work = context;
     const fx_recording *recording = work->scope->recording;
     const fx_operations *operations = &recording->root.operations;
-    fx_builder *b = fx_builder_new(work->graph, FX_STRICT);
+    fx_builder *b = fx_builder_new(work->graph, &fx_cpu, FX_STRICT);
     b->differentiable = true;
     fx_replay replay = {b, FX_NEW(b->arena, fx_value *, recording->values.count)};
     work->needed = FX_NEW(b->arena, bool, recording->operation_count);
@@ -80,7 +80,7 @@ static void build(void *context) {
                           operation->origin.name);
         fx_values outputs = fx_replay_operation(&replay, operation);
         for (int k = 0; work->awaited[operation->id] && !operation->effect && k < outputs.count; k++)
-            outputs.items[k]->node->effect |= outputs.items[k]->node->op->run != NULL;
+            outputs.items[k]->node->effect |= outputs.items[k]->node->op->shape != NULL;
     }
     for (size_t i = 0; i < work->output_count; i++)
         FX_PUSH(b->arena, work->graph->root.results, replay.values[work->outputs[i]->id]);
@@ -90,7 +90,7 @@ fx_status fx_scope_graph(fx_scope *scope, size_t input_count, fx_output *const *
                          fx_output *const *outputs, fx_graph **graph) {
     FX_TRY(fx_scope_status(scope));
     selection work = {scope, input_count, output_count, inputs, outputs, fx_graph_new()};
-    fx_status status = work.graph ? fx_guard(&work.graph->arena, build, &work) : fx_out_of_memory();
+    fx_status status = work.graph ? fx_guard(build, &work) : fx_out_of_memory();
     if (status)
         fx_graph_free(work.graph);
     else
@@ -109,7 +109,7 @@ static void compile(void *context) {
     fx_executable *executable = context;
     fx_graph_mark(executable->graph);
     fx_refuse_faults(executable->graph, false);
-    executable->program = fx_compile(executable->graph);
+    executable->program = fx_compile(executable->graph, &fx_cpu);
 }
 
 fx_status fx_scope_compile(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
@@ -125,7 +125,7 @@ fx_status fx_scope_compile(fx_scope *scope, size_t input_count, fx_output *const
     if (!status)
         status = fx_scope_graph(scope, input_count, inputs, output_count, outputs, &fresh->graph);
     if (!status)
-        status = fx_guard(&fresh->graph->arena, compile, fresh);
+        status = fx_guard(compile, fresh);
     status = fx_watch_end(&watch, status);
     if (status)
         fx_executable_free(fresh);

@@ -1,5 +1,5 @@
 /* What the library says of itself. */
-#include "tf/node.h"
+#include "tf/lower/node.h"
 
 const char *fx_version(void) {
     return FX_VERSION;

@@ -1,8 +1,9 @@
 #include "api/lowering.h"
+#include "cpu/cpu.h"
 
 #include "graph/infer.h"
 #include "ops/shape.h"
-#include "tf/ranks.h"
+#include "tf/lower/ranks.h"
 
 typedef struct {
     fx_value *value;
@@ -162,7 +163,7 @@ static const char *atom_name(fx_arena *arena, const char *name) {
 
 static fx_value *make_input(fx_builder *b, observer *watch, int index, int rank) {
     const fx_signature *signature = watch->signature;
-    const fx_tf_port *port = &signature->ports.inputs.items[index];
+    const fx_port *port = &signature->ports.inputs.items[index];
     const fx_supposition *given = fx_supposition_for(signature, index, false);
     const fx_supposition *valued = watch->report ? fx_supposition_for(signature, index, true) : NULL;
     if (rank < 0 && watch->report)
@@ -199,13 +200,13 @@ static void add_alias(fx_builder *b, const observer *watch, const char *name, fx
 void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode mode, const int *ranks,
                         fx_report *report) {
     const fx_tf_signature *ports = &signature->ports;
-    fx_builder *b = fx_builder_new(graph, mode);
+    fx_builder *b = fx_builder_new(graph, &fx_cpu, mode);
     fx_lowering *lowering = fx_lowering_new(b, &signature->model->tf->session);
     observer watch = {signature, report};
     lowering->observe = observe;
     lowering->observer = &watch;
     for (int i = 0; i < ports->inputs.count; i++) {
-        const fx_tf_port *port = &ports->inputs.items[i];
+        const fx_port *port = &ports->inputs.items[i];
         fx_value *input = make_input(b, &watch, i, ranks ? ranks[i] : FX_UNKNOWN_RANK);
         const fx_origin *own = b->origin;
         fx_lower_feed(lowering, port->tensor, input);
@@ -218,7 +219,7 @@ void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode 
     for (int i = 0; i < ports->outputs.count; i++)
         fx_lower_expect(lowering, ports->outputs.items[i].tensor);
     for (int i = 0; i < ports->outputs.count; i++) {
-        const fx_tf_port *port = &ports->outputs.items[i];
+        const fx_port *port = &ports->outputs.items[i];
         fx_value *output = fx_lower_fetch(lowering, port->tensor);
         if (could_know_more(b, output))
             assume_recorded(b, output, &port->shape);

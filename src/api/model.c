@@ -9,7 +9,7 @@ fx_status fx_model_locked(fx_model *model, void (*body)(void *), void *context) 
     fx_watch watch;
     fx_watch_begin(&watch, &model->bounds);
     fx_lock(&model->mutex);
-    fx_status status = fx_guard(&model->arena, body, context);
+    fx_status status = fx_guard(body, context);
     fx_unlock(&model->mutex);
     return fx_watch_end(&watch, status);
 }
@@ -42,11 +42,10 @@ static void free_graph(void *graph) {
 
 fx_graph *fx_model_new_graph(fx_model *model, void (*build)(fx_graph *, void *), void *context) {
     graph_work work = {fx_graph_new(), build, context};
-    fx_status status =
-        work.graph ? fx_tf_guard(&model->tf->session, work.graph, build_graph, &work) : fx_out_of_memory();
+    fx_status status = work.graph ? fx_guard(build_graph, &work) : fx_out_of_memory();
     if (status) {
         fx_graph_free(work.graph);
-        fx_raise(&model->arena, status);
+        fx_raise(status);
     }
     fx_arena_own(&model->arena, free_graph, work.graph);
     return work.graph;
@@ -63,7 +62,7 @@ static void load(void *context) {
     fx_arena *arena = &work->model->arena;
     work->model->tf = fx_tf_read_model(arena, fx_arena_format(arena, "%s", work->path), work->options->tag_count,
                                        work->options->tags);
-    fx_check(arena, fx_tf_set_up(work->model->tf));
+    fx_check(fx_tf_set_up(work->model->tf));
     const fx_tf_session *session = &work->model->tf->session;
     for (int i = 0; i < session->all_tables.count; i++)
         atomic_store(&session->all_tables.items[i]->changed, false);
@@ -80,7 +79,7 @@ fx_status fx_model_load(const char *path, const fx_options *options, fx_model **
     if (!status) {
         fx_watch watch;
         fx_watch_begin(&watch, &work.model->bounds);
-        status = fx_watch_end(&watch, fx_guard(&work.model->arena, load, &work));
+        status = fx_watch_end(&watch, fx_guard(load, &work));
     }
     if (status)
         fx_model_free(work.model);

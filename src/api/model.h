@@ -5,7 +5,7 @@
 #include "base/lock.h"
 #include "exec/program.h"
 #include "report/report.h"
-#include "tf/lower.h"
+#include "tf/lower/lower.h"
 #include "tf/ports.h"
 
 struct fx_model {
@@ -46,6 +46,11 @@ struct fx_signature {
     fx_spec *inputs, *outputs;
     _Atomic(struct fx_compiled *) programs;
 };
+
+/* Rises when a variable turns out to change, which outdates the programs that took it for a constant. */
+static inline int fx_model_version(const fx_model *model) {
+    return model->tf->session.version;
+}
 
 /* Runs body under the model's bounds and lock, and a guard on its arena. */
 fx_status fx_model_locked(fx_model *model, void (*body)(void *context), void *context);

@@ -46,7 +46,7 @@ static void find_by_name(void *context) {
     search *work = context;
     fx_tf_session *session = &work->model->tf->session;
     if (!(work->found = allow_writes(session, fx_table_named(&session->variables, work->name))))
-        fx_raise(&work->model->arena, fx_reject("the model has no variable '%s'", work->name));
+        fx_raise(fx_reject("the model has no variable '%s'", work->name));
 }
 
 static void find_changed(void *context) {
@@ -54,8 +54,7 @@ static void find_changed(void *context) {
     const fx_tf_session *session = &work->model->tf->session;
     for (int i = 0; i < session->all_tables.count; i++)
         if (atomic_load(&session->all_tables.items[i]->changed))
-            fx_raise(&work->model->arena,
-                     fx_fail(FX_UNSUPPORTED, "a run has changed the table '%s', so the model cannot be copied",
+            fx_raise(fx_fail(FX_UNSUPPORTED, "a run has changed the table '%s', so the model cannot be copied",
                              session->all_tables.items[i]->name));
     work->found = variable_at(session, work->index, true);
 }

@@ -34,7 +34,7 @@ fx_status fx_count_operands(const fx_op_definition *op, size_t count, size_t *op
 
 fx_value *fx_build_op(fx_builder *b, const fx_op_definition *op, int count, fx_value *const *arguments) {
     size_t operands = 0;
-    fx_check(b->arena, fx_count_operands(op, (size_t)count, &operands));
+    fx_check(fx_count_operands(op, (size_t)count, &operands));
     fx_arguments a = {(const fx_op_row *)op, .count = (int)operands, .operands = arguments};
     const fx_value *first = NULL;
     for (size_t i = 0; i < (size_t)count || fx_formal_of(op, operands, i)->name; i++) {
@@ -53,11 +53,10 @@ fx_value *fx_build_op(fx_builder *b, const fx_op_definition *op, int count, fx_v
 }
 
 fx_status fx_failure_of_op(fx_status failure, const char *op, const char *name) {
-    fx_code code = fx_status_code(failure) == FX_INVALID_MODEL ? FX_INVALID_ARGUMENT : fx_status_code(failure);
-    fx_status named = name && strcmp(name, op) != 0 ? fx_fail(code, "%s '%s': %s", op, name, fx_status_message(failure))
-                                                    : fx_fail(code, "%s: %s", op, fx_status_message(failure));
-    fx_status_free(failure);
-    return named;
+    if (fx_status_code(failure) == FX_INVALID_MODEL)
+        failure = fx_with_code(FX_INVALID_ARGUMENT, failure);
+    return name && strcmp(name, op) != 0 ? fx_in_context(failure, "%s '%s'", op, name)
+                                         : fx_in_context(failure, "%s", op);
 }
 
 static const char *name_of(const fx_arguments *a, int index) {

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "api/op_table.h"
-#include "ops/backward.h"
+#include "ops/gradient/backward.h"
 
 static fx_value *map(fx_builder *b, const fx_arguments *a) {
     return op_map(b, a->row->variant, fx_function_arity(a->row->variant), a->in);

@@ -56,7 +56,7 @@ static void copy_tags(void *context) {
 }
 
 fx_status fx_options_set_tags(fx_options *options, size_t count, const char *const *tags) {
-    return fx_guard(&options->arena, copy_tags, &(tagging){options, {count, tags}});
+    return fx_guard(copy_tags, &(tagging){options, {count, tags}});
 }
 
 void fx_options_free(fx_options *options) {

@@ -17,7 +17,7 @@ static fx_status serve(request *asked) {
     fx_watch watch;
     fx_watch_begin(&watch, &model->bounds);
     fx_lock(&model->mutex);
-    fx_status status = fx_guard(&asked->report->graph->arena, asked->body, asked);
+    fx_status status = fx_guard(asked->body, asked);
     fx_unlock(&model->mutex);
     return fx_watch_end(&watch, status);
 }

@@ -2,6 +2,7 @@
 #include "api/lowering.h"
 #include "api/tensor.h"
 #include "base/threads.h"
+#include "cpu/cpu.h"
 #include "exec/faults.h"
 #include "report/replay.h"
 
@@ -16,13 +17,13 @@ typedef struct fx_compiled {
     _Atomic(fx_graph *) twins[2]; /* the same graph with no passes, by mode, once a replay has needed it */
 } compiled;
 
-static int rank_of(const fx_tf_port *port, const fx_tensor *input) {
+static int rank_of(const fx_port *port, const fx_tensor *input) {
     return input ? input->shape.rank : port->shape.rank;
 }
 
 static compiled *find_program(const fx_signature *signature, fx_tensor *const *inputs) {
-    const fx_tf_ports *ports = &signature->ports.inputs;
-    int version = signature->model->tf->session.version;
+    const fx_ports *ports = &signature->ports.inputs;
+    int version = fx_model_version(signature->model);
     for (compiled *entry = signature->programs; entry && entry->version == version; entry = entry->next) {
         int i = 0;
         while (i < ports->count && entry->ranks[i] == rank_of(&ports->items[i], inputs ? inputs[i] : NULL))
@@ -37,7 +38,7 @@ static void compile(fx_graph *graph, void *context) {
     compiled *entry = context;
     fx_lower_signature(entry->signature, graph, FX_STRICT, entry->ranks, NULL);
     fx_refuse_faults(graph, false);
-    entry->program = fx_compile(graph);
+    entry->program = fx_compile(graph, &fx_cpu);
 }
 
 typedef struct {
@@ -50,11 +51,11 @@ static void add_program(void *context) {
     compiling *work = context;
     fx_signature *signature = work->signature;
     fx_model *model = signature->model;
-    const fx_tf_ports *ports = &signature->ports.inputs;
+    const fx_ports *ports = &signature->ports.inputs;
     /* Lowering may find that a variable which it has already folded is written. It is then done again. */
     while (!(work->entry = find_program(signature, work->inputs))) {
         compiled *entry = FX_NEW(&model->arena, compiled, 1);
-        *entry = (compiled){signature->programs, signature, model->tf->session.version,
+        *entry = (compiled){signature->programs, signature, fx_model_version(model),
                             FX_NEW(&model->arena, int, ports->count)};
         for (int i = 0; i < ports->count; i++)
             entry->ranks[i] = rank_of(&ports->items[i], work->inputs ? work->inputs[i] : NULL);
@@ -71,7 +72,7 @@ static void prepare(void *context) {
     compiling *work = context;
     const fx_signature *signature = work->signature;
     fx_graph *graph = signature->report->graph;
-    fx_check(&signature->model->arena, fx_guard(&graph->arena, refuse_unknown_ops, graph));
+    fx_check(fx_guard(refuse_unknown_ops, graph));
     for (int i = 0; i < signature->ports.inputs.count; i++)
         if (signature->ports.inputs.items[i].shape.rank < 0)
             return;
@@ -83,7 +84,7 @@ fx_status fx_signature_prepare(fx_signature *signature) {
 }
 
 static fx_status check_input(const fx_signature *signature, int index, const fx_tensor *input) {
-    const fx_tf_port *port = &signature->ports.inputs.items[index];
+    const fx_port *port = &signature->ports.inputs.items[index];
     const fx_value *declared = signature->report->graph->root.parameters.items[index];
     if (!input && declared->need == FX_NEEDED) {
         fx_text names = fx_port_names(&signature->ports.inputs);

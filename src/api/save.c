@@ -2,8 +2,8 @@
 
 #include "api/scope.h"
 #include "api/tensor.h"
-#include "tf/checkpoint.h"
-#include "tf/checkpoint_writer.h"
+#include "tf/format/checkpoint.h"
+#include "tf/format/checkpoint_writer.h"
 #include "tf/save/model.h"
 
 fx_status fx_scope_save(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
@@ -49,8 +49,8 @@ static void load(void *context) {
         if (!*work->keys[i] || !fx_table_named(&checkpoint->entries, work->keys[i]))
             continue;
         fx_tensor copy;
-        fx_check(&work->arena, fx_tensor_copy(&copy, fx_checkpoint_read(checkpoint, work->keys[i], ""), NULL));
-        fx_check(&work->arena, fx_tensor_hand_out(&copy, &work->tensors[i]));
+        fx_check(fx_tensor_copy(&copy, fx_checkpoint_read(checkpoint, work->keys[i], ""), NULL));
+        fx_check(fx_tensor_hand_out(&copy, &work->tensors[i]));
     }
 }
 
@@ -58,7 +58,7 @@ fx_status fx_checkpoint_load(const char *prefix, size_t count, const char *const
     for (size_t i = 0; i < count; i++)
         tensors[i] = NULL;
     loading work = {.prefix = prefix, .count = count, .keys = keys, .tensors = tensors};
-    fx_status status = fx_guard(&work.arena, load, &work);
+    fx_status status = fx_guard(load, &work);
     fx_arena_clear(&work.arena);
     for (size_t i = 0; status && i < count; i++) {
         fx_tensor_free(tensors[i]);

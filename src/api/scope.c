@@ -1,5 +1,6 @@
 /* Scopes, and the recording of their operations. */
 #include "api/scope.h"
+#include "cpu/cpu.h"
 
 #include "api/op_table.h"
 
@@ -16,8 +17,8 @@ static void start(void *context) {
     starting *work = context;
     fx_arena *arena = &work->graph->arena;
     fx_recording *recording = FX_NEW(arena, fx_recording, 1);
-    *recording =
-        (fx_recording){fx_builder_new(work->graph, FX_ASSUMING), .root = {.open = true}, .block = &recording->root};
+    *recording = (fx_recording){fx_builder_new(work->graph, &fx_cpu, FX_ASSUMING), .root = {.open = true},
+                                .block = &recording->root};
     fx_arena_own(arena, drop_status, recording);
     work->root = fx_arena_copy(arena, &(fx_scope){recording, ""}, sizeof(fx_scope));
 }
@@ -25,7 +26,7 @@ static void start(void *context) {
 fx_scope *fx_scope_new(void) {
     starting work = {fx_graph_new()};
     if (work.graph)
-        fx_status_free(fx_guard(&work.graph->arena, start, &work));
+        fx_status_free(fx_guard(start, &work));
     if (!work.root)
         fx_graph_free(work.graph);
     return work.root;
@@ -37,8 +38,7 @@ void fx_scope_free(fx_scope *root) {
 }
 
 fx_status fx_scope_status(const fx_scope *scope) {
-    fx_status status = scope ? scope->recording->status : fx_out_of_memory();
-    return status && scope ? fx_fail_verbatim(fx_status_code(status), fx_status_message(status)) : status;
+    return scope ? fx_status_copy(scope->recording->status) : fx_out_of_memory();
 }
 
 fx_status fx_scope_recover(fx_scope *scope) {
@@ -69,7 +69,7 @@ bool fx_scope_try(fx_scope *scope, void (*body)(fx_scope *, void *), void *conte
     const fx_scope_block *block = recording->block;
     const fx_origin *origin = b->origin;
     int facts = b->graph->algebra.facts.count;
-    fx_status status = fx_guard(b->arena, run_attempt, &(attempt){scope, body, context});
+    fx_status status = fx_guard(run_attempt, &(attempt){scope, body, context});
     b->origin = origin;
     if (!status)
         return true;

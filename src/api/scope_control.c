@@ -162,7 +162,7 @@ static const fx_scope_block *record_part(fx_scope *scope, fx_operation *operatio
     }
     fx_scope inner = {recording, fx_arena_format(b->arena, "%s/", operation->origin.name)};
     given->parts[which](fx_arena_copy(b->arena, &inner, sizeof inner), block->parameters.items, given->context);
-    fx_check(b->arena, fx_scope_recover(scope));
+    fx_check(fx_scope_recover(scope));
     if (!block->yielded)
         fx_build_fail(b, FX_INVALID_ARGUMENT, "one of its parts does not yield");
     for (int i = 0; i < block->operations.count; i++)

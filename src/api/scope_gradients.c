@@ -1,6 +1,6 @@
 /* Gradients in a scope. Only the graphs that are compiled are differentiated: one for people needs just the shapes. */
 #include "api/scope.h"
-#include "ops/backward.h"
+#include "ops/gradient/backward.h"
 #include "pass/gradient.h"
 
 /* The inputs are the values, their weights, and then the sources. */

@@ -105,7 +105,7 @@ static void lower_call(void *context) {
     const fx_tf_signature *ports = &work->signature->ports;
     fx_lowering *lowering = fx_lowering_new(b, &work->signature->model->tf->session);
     for (int i = 0; i < ports->inputs.count; i++) {
-        const fx_tf_port *port = &ports->inputs.items[i];
+        const fx_port *port = &ports->inputs.items[i];
         fx_value *input = work->inputs[i];
         if (!input)
             continue;
@@ -118,15 +118,9 @@ static void lower_call(void *context) {
         FX_PUSH(b->arena, work->outputs, fx_lower_fetch(lowering, ports->outputs.items[i].tensor));
 }
 
-static void lower_locked(void *context) {
-    const inlining *work = context;
-    fx_model *model = work->signature->model;
-    fx_check(&model->arena, fx_tf_guard(&model->tf->session, work->builder->graph, lower_call, context));
-}
-
 static fx_values call_model(fx_builder *b, const void *signature, int count, fx_value *const *inputs) {
     inlining work = {b, signature, inputs};
-    fx_check(b->arena, fx_model_locked(work.signature->model, lower_locked, &work));
+    fx_check(fx_model_locked(work.signature->model, lower_call, &work));
     return work.outputs;
 }
 

@@ -17,7 +17,7 @@ static void describe(fx_graph *graph, void *context) {
         signature->inputs[i].tensor = ports->inputs.items[i].tensor;
     }
     for (int i = 0; i < ports->outputs.count; i++) {
-        const fx_tf_port *port = &ports->outputs.items[i];
+        const fx_port *port = &ports->outputs.items[i];
         const fx_value *output = graph->root.results.items[i];
         fx_shape shape = fx_shape_resolve(&output->shape);
         signature->outputs[i] =
@@ -102,7 +102,7 @@ const fx_spec *fx_signature_output(const fx_signature *signature, size_t index) 
 }
 
 fx_status fx_signature_find_input(const fx_signature *signature, const char *name, size_t *index) {
-    const fx_tf_ports *ports = &signature->ports.inputs;
+    const fx_ports *ports = &signature->ports.inputs;
     int found = fx_find_port(ports, name);
     if (found >= 0) {
         *index = (size_t)found;

@@ -21,8 +21,8 @@ typedef struct {
 
 static void read_sizes(fx_arena *arena, const fx_what_if *what_if, fx_supposition *given) {
     if (what_if->rank < 0 || what_if->rank > FX_MAX_RANK)
-        fx_raise(arena, fx_reject("the shape given for '%s' has rank %d, and the limit is %d", what_if->name,
-                                  what_if->rank, FX_MAX_RANK));
+        fx_raise(fx_reject("the shape given for '%s' has rank %d, and the limit is %d", what_if->name, what_if->rank,
+                           FX_MAX_RANK));
     given->shape = fx_shape_of_rank(what_if->rank);
     for (int axis = 0; axis < what_if->rank; axis++) {
         const char *size = what_if->sizes[axis];
@@ -35,15 +35,15 @@ static void read_sizes(fx_arena *arena, const fx_what_if *what_if, fx_suppositio
         else if (end != size && !*end && number >= 0 && number <= FX_MAX_AXIS)
             given->shape.dims[axis] = number;
         else
-            fx_raise(arena, fx_reject("'%s', in the shape given for '%s', is neither a size, a name nor '?'", size,
-                                      what_if->name));
+            fx_raise(
+                fx_reject("'%s', in the shape given for '%s', is neither a size, a name nor '?'", size, what_if->name));
     }
 }
 
-static void narrow_input(fx_arena *arena, fx_tf_port *port, const fx_shape *shape) {
+static void narrow_input(fx_arena *arena, fx_port *port, const fx_shape *shape) {
     if (!fx_shape_fits(shape, &port->shape))
-        fx_raise(arena, fx_reject("the input '%s' has the shape %s, and cannot have %s", port->name,
-                                  FX_SHAPE(&port->shape), FX_SHAPE(shape)));
+        fx_raise(fx_reject("the input '%s' has the shape %s, and cannot have %s", port->name, FX_SHAPE(&port->shape),
+                           FX_SHAPE(shape)));
     if (port->shape.rank < 0)
         port->shape = *shape;
     for (int axis = 0; axis < shape->rank; axis++)
@@ -51,14 +51,14 @@ static void narrow_input(fx_arena *arena, fx_tf_port *port, const fx_shape *shap
             port->shape.dims[axis] = shape->dims[axis];
 }
 
-static void copy_value(fx_arena *arena, fx_tf_port port, const fx_tensor *value, fx_supposition *given) {
+static void copy_value(fx_arena *arena, fx_port port, const fx_tensor *value, fx_supposition *given) {
     if (value->dtype != port.dtype)
-        fx_raise(arena, fx_reject("the input '%s' must be %s, not %s", port.name, fx_dtype_name(port.dtype),
-                                  fx_dtype_name(value->dtype)));
+        fx_raise(fx_reject("the input '%s' must be %s, not %s", port.name, fx_dtype_name(port.dtype),
+                           fx_dtype_name(value->dtype)));
     narrow_input(arena, &port, &value->shape);
     fx_tensor *copy = FX_NEW(arena, fx_tensor, 1);
     fx_arena_own_tensor(arena, copy);
-    fx_check(arena, fx_tensor_copy(copy, value, NULL));
+    fx_check(fx_tensor_copy(copy, value, NULL));
     given->value = copy;
 }
 
@@ -83,9 +83,9 @@ static void add_supposition(const supposing *work, const fx_what_if *what_if) {
     fx_supposition given = {fx_find_port(&signature->ports.inputs, what_if->name)};
     size_t unused;
     if (what_if->value && given.input < 0)
-        fx_raise(arena, fx_signature_find_input(signature, what_if->name, &unused));
+        fx_raise(fx_signature_find_input(signature, what_if->name, &unused));
     if (given.input >= 0 && fx_supposition_for(signature, given.input, what_if->value != NULL))
-        fx_raise(arena, fx_reject("the %s of '%s' is given twice", what_if->value ? "value" : "shape", what_if->name));
+        fx_raise(fx_reject("the %s of '%s' is given twice", what_if->value ? "value" : "shape", what_if->name));
     if (what_if->value) {
         copy_value(arena, signature->ports.inputs.items[given.input], what_if->value, &given);
     } else {
@@ -93,8 +93,7 @@ static void add_supposition(const supposing *work, const fx_what_if *what_if) {
         if (given.input >= 0)
             narrow_input(arena, &signature->ports.inputs.items[given.input], &given.shape);
         else
-            fx_check(arena, fx_guard(&work->base->report->graph->arena, find_inner,
-                                     &(lookup){work->base->report, what_if->name, &given}));
+            fx_check(fx_guard(find_inner, &(lookup){work->base->report, what_if->name, &given}));
     }
     FX_PUSH(arena, signature->suppositions, given);
 }
@@ -107,7 +106,7 @@ static void suppose(void *context) {
     signature->model = base->model;
     signature->ports = base->ports;
     signature->ports.inputs.items =
-        fx_arena_copy(arena, base->ports.inputs.items, (size_t)base->ports.inputs.count * sizeof(fx_tf_port));
+        fx_arena_copy(arena, base->ports.inputs.items, (size_t)base->ports.inputs.count * sizeof(fx_port));
     for (int i = 0; i < base->suppositions.count; i++)
         FX_PUSH(arena, signature->suppositions, base->suppositions.items[i]);
     /* Shapes come first, so that each value is held against them. */

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/budget.h"
-#include "kernel/map.h"
+#include "cpu/kernel/map.h"
 
 fx_status fx_tensor_hand_out(fx_tensor *tensor, fx_tensor **handle) {
     fx_tensor *copy = fx_allocate(sizeof *copy);

@@ -21,10 +21,12 @@ struct fx_cleanup {
     void *object;
 };
 
-struct fx_guard_frame {
+typedef struct {
     jmp_buf target;
     volatile fx_status failure;
-};
+} guard;
+
+static _Thread_local guard *innermost;
 
 void fx_arena_clear(fx_arena *arena) {
     for (struct fx_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
@@ -33,7 +35,7 @@ void fx_arena_clear(fx_arena *arena) {
         next = block->next;
         fx_free(block);
     }
-    *arena = (fx_arena){.guard = arena->guard};
+    *arena = (fx_arena){0};
 }
 
 static char *add_block(fx_arena *arena, size_t size) {
@@ -71,26 +73,26 @@ void *fx_arena_try(fx_arena *arena, size_t bytes) {
     return memory;
 }
 
-fx_status fx_guard(fx_arena *arena, void (*body)(void *), void *context) {
-    struct fx_guard_frame frame, *outer = arena->guard;
+fx_status fx_guard(void (*body)(void *), void *context) {
+    guard frame, *outer = innermost;
     frame.failure = FX_OK;
-    arena->guard = &frame;
+    innermost = &frame;
     if (!_setjmp(frame.target))
         body(context);
-    arena->guard = outer;
+    innermost = outer;
     return frame.failure;
 }
 
-void fx_raise(fx_arena *arena, fx_status failure) {
-    arena->guard->failure = failure;
-    _longjmp(arena->guard->target, 1);
+void fx_raise(fx_status failure) {
+    innermost->failure = failure;
+    _longjmp(innermost->target, 1);
 }
 
 void *fx_arena_array(fx_arena *arena, size_t count, size_t size) {
     size_t bytes;
     void *memory = __builtin_mul_overflow(count, size, &bytes) ? NULL : fx_arena_try(arena, bytes);
     if (!memory)
-        fx_raise(arena, fx_out_of_memory());
+        fx_raise(fx_out_of_memory());
     return memset(memory, 0, bytes);
 }
 
@@ -110,7 +112,7 @@ char *fx_arena_text(fx_arena *arena, fx_text *text) {
         memcpy(copy, fx_text_string(text), text->length + 1);
     fx_text_free(text);
     if (!copy)
-        fx_raise(arena, fx_out_of_memory());
+        fx_raise(fx_out_of_memory());
     return copy;
 }
 
@@ -127,7 +129,7 @@ void fx_arena_own(fx_arena *arena, void (*cleanup)(void *), void *object) {
     struct fx_cleanup *entry = fx_arena_try(arena, sizeof *entry);
     if (!entry) {
         cleanup(object);
-        fx_raise(arena, fx_out_of_memory());
+        fx_raise(fx_out_of_memory());
     }
     *entry = (struct fx_cleanup){arena->cleanups, cleanup, object};
     arena->cleanups = entry;
@@ -135,7 +137,7 @@ void fx_arena_own(fx_arena *arena, void (*cleanup)(void *), void *object) {
 
 void *fx_arena_grow(fx_arena *arena, void *items, int *capacity, size_t size) {
     if (*capacity > INT_MAX / 2)
-        fx_raise(arena, fx_out_of_memory());
+        fx_raise(fx_out_of_memory());
     int larger = *capacity ? 2 * *capacity : 4;
     void *moved = fx_arena_array(arena, (size_t)larger, size);
     if (*capacity)

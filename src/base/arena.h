@@ -1,7 +1,7 @@
 /* Memory that is freed all at once, and failures that unwind.
  *
  * Code that reads files and builds graphs keeps all that it owns in an arena. So it can fail from any depth with
- * fx_raise, which jumps to the innermost fx_guard on that arena and leaks nothing. Code that runs ops never raises.
+ * fx_raise, which jumps to the thread's innermost fx_guard and leaks nothing. Code that runs ops never raises.
  * An arena starts from {0}, and serves one thread at a time. */
 #pragma once
 
@@ -11,7 +11,6 @@ typedef struct fx_arena {
     struct fx_block *blocks;
     char *next, *end;
     struct fx_cleanup *cleanups;
-    struct fx_guard_frame *guard;
 } fx_arena;
 
 /* Calls the cleanups, last first, and frees all memory. The arena can be used again. */
@@ -21,18 +20,12 @@ void fx_arena_clear(fx_arena *arena);
 void *fx_arena_try(fx_arena *arena, size_t bytes);
 
 /* Runs body, and returns what it raised. */
-fx_status fx_guard(fx_arena *arena, void (*body)(void *context), void *context);
-_Noreturn void fx_raise(fx_arena *arena, fx_status failure);
+fx_status fx_guard(void (*body)(void *context), void *context);
+_Noreturn void fx_raise(fx_status failure);
 
-static inline void fx_check(fx_arena *arena, fx_status status) {
+static inline void fx_check(fx_status status) {
     if (status)
-        fx_raise(arena, status);
-}
-
-/* Returns `arena`, set to raise to the guard that is now another's innermost. */
-static inline fx_arena *fx_arena_under(fx_arena *arena, const fx_arena *guarded) {
-    arena->guard = guarded->guard;
-    return arena;
+        fx_raise(status);
 }
 
 /* Zeroed memory. */

@@ -146,7 +146,7 @@ static void close_file(void *file) {
 
 fx_file *fx_arena_open(fx_arena *arena, const char *path) {
     fx_file *file = FX_NEW(arena, fx_file, 1);
-    fx_check(arena, fx_file_open(path, file));
+    fx_check(fx_file_open(path, file));
     fx_arena_own(arena, close_file, file);
     return file;
 }
@@ -165,7 +165,7 @@ const char *fx_absolute_path(fx_arena *arena, const char *path) {
         return path;
     char current[PATH_MAX];
     if (!getcwd(current, sizeof current))
-        fx_raise(arena, cannot_read(path));
+        fx_raise(cannot_read(path));
     return fx_join_path(arena, current, path);
 }
 
@@ -181,7 +181,7 @@ static int by_version(const void *a, const void *b) {
 fx_paths fx_list_folder(fx_arena *arena, const char *path) {
     DIR *folder = opendir(path);
     if (!folder)
-        fx_raise(arena, cannot_read(path));
+        fx_raise(cannot_read(path));
     fx_arena_own(arena, close_folder, folder);
     fx_paths names = {0};
     for (const struct dirent *entry; (entry = readdir(folder));)

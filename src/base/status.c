@@ -1,5 +1,6 @@
 #include "base/status.h"
 
+#include <string.h>
 #include <utf8proc.h>
 
 #include "base/memory.h"
@@ -8,6 +9,8 @@
 struct fx_failure {
     fx_code code;
     fx_text message;
+    fx_reason reason;
+    fx_text op, name; /* of its origin, which it may outlive */
 };
 
 static const struct fx_failure out_of_memory = {FX_OUT_OF_MEMORY, {"out of memory"}};
@@ -74,16 +77,68 @@ fx_status fx_fail_verbatim(fx_code code, const char *message) {
     return from_text(code, &text);
 }
 
+/* After a change to its texts. */
+static fx_status unless_failed(fx_status status) {
+    if (!status->message.failed && !status->op.failed && !status->name.failed)
+        return status;
+    fx_status_free(status);
+    return fx_out_of_memory();
+}
+
+static fx_status set_origin(fx_status status, const char *op, const char *name) {
+    if (status == &out_of_memory)
+        return status;
+    fx_text_free(&status->op);
+    fx_text_free(&status->name);
+    fx_text_add(&status->op, "%s", op);
+    fx_text_add(&status->name, "%s", name);
+    return unless_failed(status);
+}
+
+fx_status fx_status_copy(fx_status status) {
+    return status ? set_origin(fx_because(status->reason, fx_fail_verbatim(status->code, status->message.data)),
+                               fx_text_string(&status->op), fx_text_string(&status->name))
+                  : FX_OK;
+}
+
+fx_status fx_because(fx_reason reason, fx_status status) {
+    if (status != &out_of_memory)
+        status->reason = reason;
+    return status;
+}
+
+fx_status fx_with_code(fx_code code, fx_status status) {
+    if (status != &out_of_memory)
+        status->code = code;
+    return status;
+}
+
+fx_status fx_at(const fx_origin *origin, fx_status status) {
+    return set_origin(*origin->name ? fx_in_context(status, "%s '%s'", origin->op, origin->name) : status, origin->op,
+                      origin->name);
+}
+
+fx_reason fx_status_reason(fx_status status) {
+    return status ? status->reason : FX_NO_REASON;
+}
+
+bool fx_status_is_at(fx_status status, const fx_origin *origin) {
+    return status && !strcmp(fx_text_string(&status->op), origin->op) &&
+           !strcmp(fx_text_string(&status->name), origin->name);
+}
+
 fx_status fx_in_context(fx_status status, const char *format, ...) {
-    fx_code code = status->code;
     fx_text text = {0};
     va_list arguments;
     va_start(arguments, format);
     add_escaped(&text, format, arguments);
     va_end(arguments);
     fx_text_add(&text, ": %s", status->message.data);
-    fx_status_free(status);
-    return from_text(code, &text);
+    if (status == &out_of_memory)
+        return from_text(FX_OUT_OF_MEMORY, &text);
+    fx_text_free(&status->message);
+    status->message = text;
+    return unless_failed(status);
 }
 
 fx_status fx_add_line(fx_status status, const char *format, ...) {
@@ -94,10 +149,7 @@ fx_status fx_add_line(fx_status status, const char *format, ...) {
     fx_text_add(&status->message, "\n  ");
     add_escaped(&status->message, format, arguments);
     va_end(arguments);
-    if (!status->message.failed)
-        return status;
-    fx_status_free(status);
-    return fx_out_of_memory();
+    return unless_failed(status);
 }
 
 fx_code fx_status_code(fx_status status) {
@@ -112,5 +164,7 @@ void fx_status_free(fx_status status) {
     if (!status || status == &out_of_memory)
         return;
     fx_text_free(&status->message);
+    fx_text_free(&status->op);
+    fx_text_free(&status->name);
     fx_free(status);
 }

@@ -15,6 +15,25 @@
             return tried_;                                                                                             \
     } while (0)
 
+/* What the user calls a node. All the nodes that one node of a model becomes share it. */
+typedef struct fx_origin {
+    const char *op, *name;
+} fx_origin;
+
+/* Tells apart failures that have one public code. Code goes by this and the origin, and never by a message. */
+typedef enum fx_reason {
+    FX_NO_REASON,
+    FX_NOT_SET_UP,     /* a variable or table has no contents */
+    FX_NO_SUCH_OUTPUT, /* of a node */
+    FX_NO_SUCH_ENTRY,  /* in a file */
+    FX_DAMAGED_FILE,
+    FX_WRONG_FILE
+} fx_reason;
+
+static inline bool fx_reason_names_file(fx_reason reason) {
+    return reason == FX_NO_SUCH_ENTRY || reason == FX_DAMAGED_FILE || reason == FX_WRONG_FILE;
+}
+
 #define FX_FAILURE __attribute__((cold, returns_nonnull, warn_unused_result))
 
 FX_FAILURE FX_PRINTF(2) fx_status fx_fail(fx_code code, const char *format, ...);
@@ -27,6 +46,19 @@ FX_FAILURE fx_status fx_fail_verbatim(fx_code code, const char *message);
 
 /* Needs no memory itself. */
 FX_FAILURE fx_status fx_out_of_memory(void);
+
+/* NULL for FX_OK. */
+fx_status fx_status_copy(fx_status status);
+
+/* Each changes one thing of a failure, consuming it. */
+FX_FAILURE fx_status fx_because(fx_reason reason, fx_status status);
+FX_FAILURE fx_status fx_with_code(fx_code code, fx_status status);
+
+/* Gives a failure its origin, consuming it. Its message then starts "Op 'name': ", unless the node has no name. */
+FX_FAILURE fx_status fx_at(const fx_origin *origin, fx_status status);
+
+fx_reason fx_status_reason(fx_status status);
+bool fx_status_is_at(fx_status status, const fx_origin *origin);
 
 /* Puts "context: " before a failure's message, consuming the failure. */
 FX_FAILURE FX_PRINTF(2) fx_status fx_in_context(fx_status status, const char *format, ...);

@@ -58,7 +58,7 @@ void fx_table_put(fx_arena *arena, fx_table *table, const void *key, size_t leng
     struct fx_table_entry *entry = probe(table, key, length, hash);
     /* A file's names can be made to collide, and then take the square of their number. */
     if ((((size_t)(entry - table->entries) - hash) & (table->capacity - 1)) > LONG_PROBE)
-        fx_check(arena, fx_watch_poll());
+        fx_check(fx_watch_poll());
     table->count += !entry->key;
     *entry = (struct fx_table_entry){key, length, hash, value};
 }

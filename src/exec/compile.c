@@ -117,7 +117,7 @@ static void compile_region(const compiler *c, const fx_region *region) {
             compile_if(c, node);
         else if (node->op == &fx_op_while)
             compile_while(c, node);
-        else if (node->op->run)
+        else if (node->op->shape)
             compile_op(c, node);
     }
 }
@@ -133,20 +133,23 @@ static void release_unused_constants(const compiler *c) {
 static void find_strict_readers(const fx_program *program) {
     for (int i = 0; i < program->steps.count; i++) {
         const fx_step *step = &program->steps.items[i];
-        if (step->kind != FX_STEP_OP || !(step->node->op->flags & FX_ANY_TRUE_BYTE))
+        const fx_kernel *kernel = step->kind == FX_STEP_OP ? program->backend->kernel_for(step->node->op) : NULL;
+        if (!(kernel && kernel->any_true_byte) &&
+            /* UNSPLIT */ (step->kind != FX_STEP_OP || !(step->node->op->flags & FX_ANY_TRUE_BYTE)))
             for (int k = 0; k < step->input_count; k++)
                 program->slots.items[step->inputs[k]].needs_0_or_1 = true;
     }
 }
 
-fx_program *fx_compile(fx_graph *graph) {
-    fx_optimise(graph);
+fx_program *fx_compile(fx_graph *graph, const fx_backend *backend) {
+    fx_optimise(graph, backend);
+    backend->optimise(graph);
     fx_graph_verify(graph);
 
     fx_arena *arena = &graph->arena;
     const fx_region *root = &graph->root;
     fx_program *program = FX_NEW(arena, fx_program, 1);
-    *program = (fx_program){graph, .inputs = FX_NEW(arena, int, root->parameters.count),
+    *program = (fx_program){graph, backend, .inputs = FX_NEW(arena, int, root->parameters.count),
                             .outputs = FX_NEW(arena, int, root->results.count), .mutex = PTHREAD_MUTEX_INITIALIZER};
     compiler c = {program, arena, FX_NEW(arena, int, graph->values.count)};
     for (int i = 0; i < root->parameters.count; i++)

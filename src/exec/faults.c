@@ -38,10 +38,10 @@ void fx_refuse_faults(fx_graph *graph, bool only_unknown_ops) {
     findings found = {&graph->arena};
     fx_region_walk(&graph->root, note_fault, &found);
     if (found.unknown.count)
-        fx_raise(found.arena, list_unknown_ops(&found));
-    if (found.first && !only_unknown_ops)
-        fx_raise(found.arena, fx_fail(fault_of(found.first)->code, "%s '%s': %s", found.first->origin->op,
-                                      found.first->origin->name, fault_of(found.first)->message));
+        fx_raise(list_unknown_ops(&found));
+    const fx_fault *first = found.first && !only_unknown_ops ? fault_of(found.first) : NULL;
+    if (first)
+        fx_raise(fx_at(found.first->origin, fx_because(first->reason, fx_fail(first->code, "%s", first->message))));
 }
 
 typedef struct {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/lock.h"
-#include "graph/op.h"
+#include "graph/backend.h"
 
 typedef enum fx_step_kind {
     FX_STEP_OP,
@@ -31,6 +31,7 @@ typedef struct fx_slot {
 
 typedef struct fx_program {
     fx_graph *graph;
+    const fx_backend *backend;
     FX_VECTOR(fx_step) steps;
     FX_VECTOR(fx_slot) slots;
     int *inputs, *outputs; /* slots of the graph's parameters and results; -1 for a parameter that is not used */
@@ -42,7 +43,7 @@ typedef struct fx_program {
 } fx_program;
 
 /* Optimises and compiles a graph on which fx_graph_mark has run. May raise. */
-fx_program *fx_compile(fx_graph *graph);
+fx_program *fx_compile(fx_graph *graph, const fx_backend *backend);
 
 /* Decides what each step releases. May raise. */
 void fx_plan_lifetimes(fx_program *program);

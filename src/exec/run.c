@@ -60,7 +60,7 @@ static void build_state(void *context) {
         if (step->kind == FX_STEP_OP) {
             call.op = step->node->op;
             call.attributes = step->node->attributes;
-            call.plan = fx_arena_array(&state->arena, 1, call.op->plan_size);
+            fx_call_bind(&call, program->backend, &state->arena);
         }
         state->steps[i] = (live_step){step->kind,
                                       step->releases.count,
@@ -100,7 +100,7 @@ static fx_status take_state(fx_program *program, run_state **state) {
     if (!(*state = fx_allocate_zeroed(1, sizeof **state)))
         return fx_out_of_memory();
     (*state)->program = program;
-    fx_status status = fx_guard(&(*state)->arena, build_state, *state);
+    fx_status status = fx_guard(build_state, *state);
     if (status)
         free_state(*state);
     return status;
@@ -133,7 +133,7 @@ static inline fx_status run_op(live_step *step) {
     if (stamps != step->stamps) {
         step->stamps = 0;
         call->read_data = false;
-        FX_TRY(call->op->shape(call));
+        FX_TRY(fx_call_prepare(call));
         step->stamps = call->read_data ? 0 : stamps;
         step->work = work_of(call);
     }
@@ -149,7 +149,7 @@ static fx_status explain(const run_state *state, live_step *step, fx_status fail
     const fx_origin *origin =
         step->call.blame ? step->call.blame : state->program->steps.items[step - state->steps].node->origin;
     step->call.blame = NULL;
-    return fx_in_context(failure, "%s '%s'", origin->op, origin->name);
+    return fx_at(origin, failure);
 }
 
 static _Thread_local const fx_step_timer *timer;

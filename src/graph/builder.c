@@ -3,15 +3,16 @@
 #include <inttypes.h>
 
 #include "base/watch.h"
+#include "graph/backend.h"
 #include "graph/infer.h"
-#include "kernel/map.h"
 
 enum { SMALL_CONSTANT_BYTES = 256 };
 
-fx_builder *fx_builder_new(fx_graph *graph, fx_mode mode) {
+fx_builder *fx_builder_new(fx_graph *graph, const fx_backend *host, fx_mode mode) {
     static const fx_origin nowhere = {"node", ""};
     fx_builder *b = FX_NEW(&graph->arena, fx_builder, 1);
-    *b = (fx_builder){.graph = graph, .arena = &graph->arena, .mode = mode, .origin = &nowhere, .region = &graph->root};
+    *b = (fx_builder){
+        .graph = graph, .arena = &graph->arena, .host = host, .mode = mode, .origin = &nowhere, .region = &graph->root};
     return b;
 }
 
@@ -21,14 +22,14 @@ void fx_build_fail(fx_builder *b, fx_code code, const char *format, ...) {
     va_start(arguments, format);
     fx_text_add_list(&text, format, arguments);
     va_end(arguments);
-    fx_raise(b->arena, fx_fail(code, "%s", fx_arena_text(b->arena, &text)));
+    fx_raise(fx_fail(code, "%s", fx_arena_text(b->arena, &text)));
 }
 
 static fx_node *add_node_to(fx_builder *b, fx_region *region, const fx_op *op, int output_count) {
     if ((b->graph->node_count += 1 + output_count / 2) > FX_MAX_NODES)
         fx_build_fail(b, FX_UNSUPPORTED, "with its calls inlined, the graph is past the limit of %d nodes",
                       FX_MAX_NODES);
-    fx_check(b->arena, fx_watch_poll());
+    fx_check(fx_watch_poll());
     fx_node *node = FX_NEW(b->arena, fx_node, 1);
     *node = (fx_node){
         .op = op, .origin = b->origin, .region = region, .output_count = output_count, .effect = op->flags & FX_EFFECT};
@@ -153,14 +154,14 @@ fx_value *fx_constant(fx_builder *b, const fx_tensor *tensor) {
 
 fx_value *fx_constant_data(fx_builder *b, fx_dtype dtype, const fx_shape *shape, const void *data) {
     fx_tensor tensor = {.dtype = dtype};
-    fx_check(b->arena, fx_tensor_set_shape(&tensor, shape));
+    fx_check(fx_tensor_set_shape(&tensor, shape));
     tensor.data = fx_arena_copy(b->arena, data, fx_tensor_bytes(&tensor));
     return fx_constant(b, &tensor);
 }
 
 fx_value *fx_scalar(fx_builder *b, fx_dtype dtype, double value) {
     double element[2] = {0};
-    if (!fx_is_dense(dtype) || (value != 0 && !fx_convert(element, dtype, &value, FX_FLOAT64, 1)))
+    if (!fx_is_dense(dtype) || (value != 0 && !b->host->convert(element, dtype, &value, FX_FLOAT64, 1)))
         fx_refuse_dtype(b, dtype);
     return fx_constant_data(b, dtype, &(fx_shape){0}, element);
 }
@@ -187,7 +188,7 @@ int fx_rank(fx_builder *b, const fx_value *value) {
 
 int fx_axis(fx_builder *b, int64_t axis, int rank) {
     int resolved = 0;
-    fx_check(b->arena, fx_resolve_axis(axis, rank, &resolved));
+    fx_check(fx_resolve_axis(axis, rank, &resolved));
     return resolved;
 }
 

@@ -1,6 +1,6 @@
 /* Adds nodes to a graph. Each node is checked, inferred, folded and merged with an equal one as it is added.
  *
- * A function that takes a builder raises on the graph's arena when it cannot build, so calls nest with no checks. A
+ * A function that takes a builder raises when it cannot build, so calls nest with no checks. A
  * shape that can never work does not raise: it becomes a problem on its node, and fails the run that reaches it. */
 #pragma once
 
@@ -14,6 +14,7 @@ typedef enum fx_mode {
 struct fx_builder {
     fx_graph *graph;
     fx_arena *arena;
+    const struct fx_backend *host; /* which folds constants */
     fx_mode mode;
     const fx_origin *origin; /* for new nodes */
     fx_region *region;       /* where they go */
@@ -27,7 +28,7 @@ struct fx_builder {
 };
 
 /* A builder that lives in the graph's arena. */
-fx_builder *fx_builder_new(fx_graph *graph, fx_mode mode);
+fx_builder *fx_builder_new(fx_graph *graph, const struct fx_backend *host, fx_mode mode);
 
 _Noreturn FX_PRINTF(3) void fx_build_fail(fx_builder *b, fx_code code, const char *format, ...);
 

@@ -1,5 +1,6 @@
 /* Runs ops while the graph is built: on constants, and on the handles of formulas. */
 #include "base/watch.h"
+#include "graph/backend.h"
 #include "graph/infer.h"
 
 /* People's graphs need only the constants that can bear on a shape. */
@@ -9,7 +10,7 @@ void fx_give_constant(fx_builder *b, fx_value *value, fx_tensor tensor) {
     fx_tensor *kept = fx_arena_try(b->arena, sizeof tensor);
     if (!kept) {
         fx_tensor_release(&tensor, NULL);
-        fx_raise(b->arena, fx_out_of_memory());
+        fx_raise(fx_out_of_memory());
     }
     *kept = tensor;
     fx_arena_own_tensor(b->arena, kept);
@@ -31,9 +32,8 @@ static bool evaluate(const fx_call *inferred) {
     call.node = NULL;
     call.builder = NULL;
     call.runtime = &runtime;
-    fx_status status = call.op->shape(&call);
-    if (!status)
-        status = fx_call_run_for(b->graph, &call);
+    fx_call_bind(&call, b->host, b->arena);
+    fx_status status = fx_call_once(b->graph, &call);
     for (int i = 0; !status && i < call.output_count; i++)
         if (call.outputs[i]->dtype == FX_STRING) {
             fx_tensor passing = *call.outputs[i];
@@ -45,7 +45,7 @@ static bool evaluate(const fx_call *inferred) {
     fx_pool_clear(&runtime.pool);
     fx_arena_clear(&runtime.strings);
     if (fx_is_fatal(status))
-        fx_raise(b->arena, status);
+        fx_raise(status);
     bool done = !status;
     inferred->node->checks |= !done;
     fx_status_free(status);

@@ -1,5 +1,3 @@
-#include "base/float_mode.h"
-#include "base/watch.h"
 #include "graph/op.h"
 
 const fx_op fx_op_constant = {.name = "constant"};
@@ -35,14 +33,4 @@ void fx_region_walk(const fx_region *region, void (*visit)(fx_node *, void *), v
             fx_region_walk(node->inner[k], visit, context);
         visit(node, context);
     }
-}
-
-fx_status fx_call_run_for(const fx_graph *graph, fx_call *call) {
-    fx_float_mode before = fx_switch_float_mode(graph->flushes_denormals ? FX_FLUSHING_MODE : fx_get_float_mode());
-    fx_status status = fx_call_run(call);
-    fx_set_float_mode(before);
-    if (!*fx_watch_flag())
-        return status;
-    fx_status_free(status);
-    return fx_watch_poll();
 }

@@ -13,11 +13,6 @@ typedef struct fx_region fx_region;
 typedef struct fx_value fx_value;
 typedef FX_VECTOR(fx_value *) fx_values;
 
-/* What the user calls a node. All the nodes that one TensorFlow node becomes share it. */
-typedef struct fx_origin {
-    const char *op, *name;
-} fx_origin;
-
 /* What an atom stands for. The first four are measures of a whole tensor. */
 typedef enum fx_aspect {
     FX_ASPECT_MIN,
@@ -59,6 +54,7 @@ struct fx_value {
     fx_shape shape;
     const char *name;          /* of an input of the graph */
     const fx_tensor *constant; /* if it is known; its node stays, since its checks may still have to run */
+    struct fx_weight *weight;  /* if it is a large constant whose elements a weight store holds instead */
     const fx_dim *elements;    /* of a small integer or boolean tensor, if they are known */
     const fx_items *items;     /* of a list */
     fx_leaf *leaves;
@@ -68,6 +64,11 @@ struct fx_value {
     int uses;              /* for passes, like the next */
     fx_value *replacement; /* what stands for it now */
 };
+
+/* Whether it is the same in every run. */
+static inline bool fx_is_known(const fx_value *value) {
+    return value->constant || value->weight;
+}
 
 typedef enum fx_note_kind { FX_REQUIREMENT, FX_ASSUMPTION, FX_PROBLEM } fx_note_kind;
 

@@ -188,7 +188,7 @@ static void infer_outputs(fx_builder *b, fx_node *node) {
                 fx_give_shape(b, node->outputs[i], &call.outputs[i]->shape);
         return;
     }
-    fx_check(b->arena, failure);
+    fx_check(failure);
     for (int i = 0; i < node->output_count; i++) {
         fx_shape shape = fx_shape_resolve(&call.outputs[i]->shape);
         fx_give_shape(b, node->outputs[i], &shape);

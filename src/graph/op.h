@@ -1,7 +1,8 @@
-/* What an op is, and what its shape rule and its run can do.
+/* What a primitive is, and what its shape rule can do. Its kernels belong to the back ends (graph/backend.h).
  *
  * A shape rule is written once. On a graph it sees formulas, and records what it requires. At run time it sees the
- * real tensors, allocates nothing, and gives their sizes or the error. A run may rely on all that its rule checked. */
+ * real tensors, allocates nothing, and gives their sizes or the error. A kernel may rely on all that its rule checked.
+ */
 #pragma once
 
 #include "graph/graph.h"
@@ -9,23 +10,18 @@
 typedef struct fx_builder fx_builder;
 typedef struct fx_backward fx_backward;
 
-/* What ops may use while they run. Serves one thread at a time. */
-typedef struct fx_runtime {
-    fx_pool pool;
-    fx_arena strings; /* for the bytes of new strings, through fx_arena_try; cleared after the run */
-    int threads;
-} fx_runtime;
-
 /* One application of an op. */
 typedef struct fx_call {
     const void *attributes;
-    void *plan; /* op->plan_size bytes, which the rule fills for the run */
+    void *plan; /* op->plan_size bytes, for what the rule works out that every back end's kernel needs */
     fx_tensor **inputs, **outputs;
     int input_count, output_count;
     const fx_op *op;
 
     /* At run time. The masks have a bit for each of the first 32 inputs. */
-    fx_runtime *runtime;
+    const struct fx_kernel *kernel;
+    void *state; /* the kernel's own */
+    struct fx_runtime *runtime;
     uint32_t constant, dying;
     bool read_data;         /* the rule looked at contents that may change, so it runs every time */
     const fx_origin *blame; /* for a failure, if not the node's own origin */
@@ -38,22 +34,24 @@ typedef struct fx_call {
 
 enum {
     FX_ANY_RANK = 1,       /* the rule takes inputs of unknown rank; without this, such inputs give unknown outputs */
-    FX_ALLOCATES = 2,      /* the run gives its outputs their memory, which may be an input's */
-    FX_DATA_SIZED = 4,     /* the run gives its outputs their shapes too, with fx_create_output */
+    FX_ALLOCATES = 128,    /* UNSPLIT */
+    FX_VIEW = 2,           /* its one output is its first input's elements in the same order, so it needs no kernel */
+    FX_DATA_SIZED = 4,     /* the kernel gives the outputs their shapes too, with fx_create_output */
     FX_STATEFUL = 8,       /* equal inputs may give different results, so it is never folded or merged */
     FX_EFFECT = 16,        /* it always runs; implies FX_STATEFUL */
     FX_NEVER_WRAPS = 32,   /* the run fails where an element does not fit its dtype */
-    FX_ANY_TRUE_BYTE = 64, /* it takes any byte but 0 as true, and gives 0 or 1, so a caller's booleans need no scan */
+    FX_ANY_TRUE_BYTE = 64, /* UNSPLIT */
 };
 
+#define FX_INPUT(index) (UINT32_C(1) << (index))
 #define FX_ALL_INPUTS UINT32_MAX
 
 struct fx_op {
     const char *name;
     unsigned flags;
-    size_t attribute_size, plan_size; /* attributes are compared as bytes, so should have no padding */
-    fx_status (*shape)(fx_call *call);
-    fx_status (*run)(fx_call *call);
+    size_t attribute_size, plan_size;  /* attributes are compared as bytes, so should have no padding */
+    fx_status (*shape)(fx_call *call); /* NULL only for the ops of graph.h, which give a graph its structure */
+    fx_status (*run)(fx_call *call);   /* UNSPLIT */
 
     /* The rest is optional, and tells inference about the contents of integer and boolean outputs. */
 
@@ -64,7 +62,7 @@ struct fx_op {
     /* A measure of an output in terms of the node's inputs, or FX_DIM_NONE. */
     fx_dim (*measure)(fx_builder *builder, fx_value *output, fx_aspect measure);
 
-    /* The gradient of one input, as ops/backward.h describes. NULL if the op has none. */
+    /* The gradient of one input, as ops/gradient/backward.h describes. NULL if the op has none. */
     fx_value *(*gradient)(fx_builder *builder, fx_backward *back, int input);
 };
 
@@ -166,34 +164,4 @@ fx_dim fx_data_size(fx_call *call, int output, int axis, const char *measure, fx
 /* The rule of an op whose one output is shaped as its first input. */
 fx_status fx_shape_as_input(fx_call *call);
 
-/* ---- For runs ---- */
-
-static inline fx_status fx_allocate_output(fx_call *call, int output) {
-    return fx_tensor_allocate(call->outputs[output], &call->runtime->pool);
-}
-
-static inline fx_status fx_create_output(fx_call *call, int output, const fx_shape *shape) {
-    FX_TRY(fx_tensor_set_shape(call->outputs[output], shape));
-    return fx_allocate_output(call, output);
-}
-
-/* Whether nothing else will read this input's buffer, so that the run may write to it. */
-static inline bool fx_owns_input(const fx_call *call, int input) {
-    return input < 32 && (call->dying >> input & 1) && fx_buffer_is_unique(call->inputs[input]->buffer);
-}
-
-/* The run of an FX_ALLOCATES op whose one output has its first input's elements. */
-fx_status fx_run_view(fx_call *call);
-
-/* ---- For those who run ops ---- */
-
-/* After the rule: allocates the outputs unless the op does, and runs. */
-static inline fx_status fx_call_run(fx_call *call) {
-    if (!(call->op->flags & (FX_ALLOCATES | FX_DATA_SIZED)))
-        for (int i = 0; i < call->output_count; i++)
-            FX_TRY(fx_allocate_output(call, i));
-    return call->op->run(call);
-}
-
-/* The same outside a program, in the floating-point mode that the graph's program has. It fails if it is stopped. */
-fx_status fx_call_run_for(const fx_graph *graph, fx_call *call);
+#include "graph/backend.h" /* UNSPLIT */

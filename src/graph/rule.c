@@ -109,8 +109,3 @@ fx_status fx_set_output(fx_call *call, int output, const fx_shape *shape) {
 fx_status fx_shape_as_input(fx_call *call) {
     return fx_set_output(call, 0, fx_input_shape(call, 0));
 }
-
-fx_status fx_run_view(fx_call *call) {
-    fx_tensor_view(call->outputs[0], call->inputs[0], 0);
-    return FX_OK;
-}

@@ -7,8 +7,7 @@ typedef struct {
 
 static void check_use(const verifier *state, const fx_value *value, const char *user) {
     if (value->need == FX_NEEDED && !value->constant && !state->visible[value->id])
-        fx_raise(&state->graph->arena,
-                 fx_fail(FX_INVALID_MODEL, "'%s' uses '%s' where that has no value", user, value->node->origin->name));
+        fx_raise(fx_fail(FX_INVALID_MODEL, "'%s' uses '%s' where that has no value", user, value->node->origin->name));
 }
 
 static void show_outputs(const verifier *state, const fx_node *node, bool visible) {

@@ -1,7 +1,7 @@
 /* Resampling images of [count, height, width, channels], choosing among boxes, and decoding files. */
 #pragma once
 
-#include "kernel/image.h"
+#include "cpu/kernel/image.h"
 #include "ops/layout.h"
 #include "ops/map.h"
 #include "ops/shape.h"

@@ -64,7 +64,7 @@ fx_value *op_channels_first(fx_builder *b, fx_value *x);
 
 /* ---- For those who read graphs ---- */
 
-extern const fx_op fx_op_bitcast, fx_op_split, fx_op_pad, fx_op_broadcast, fx_op_tile, fx_op_strided_update, fx_op_box,
+extern const fx_op fx_op_bitcast, fx_op_split, fx_op_broadcast, fx_op_tile, fx_op_strided_update, fx_op_box,
     fx_op_transpose;
 
 typedef struct fx_join_attributes {

@@ -1,8 +1,8 @@
 /* Elementwise functions, with broadcasting. Operands have one dtype, but for a select's condition. */
 #pragma once
 
+#include "cpu/kernel/map.h"
 #include "graph/builder.h"
-#include "kernel/map.h"
 
 fx_value *op_map(fx_builder *b, fx_function function, int count, fx_value *const *operands);
 fx_value *op_cast(fx_builder *b, fx_value *x, fx_dtype dtype);

@@ -1,8 +1,8 @@
 /* Ops that go along an axis in order, or by the order of its elements. Positions are int64. */
 #pragma once
 
+#include "cpu/kernel/scan.h"
 #include "graph/builder.h"
-#include "kernel/scan.h"
 
 /* Each element combined with all before it, or with `reverse` all after it. `exclusive` leaves its own out. */
 fx_value *op_scan(fx_builder *b, fx_scan_kind kind, fx_value *x, int64_t axis, bool exclusive, bool reverse);

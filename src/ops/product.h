@@ -1,7 +1,7 @@
 /* Matrix products, and the windows that slide over images. */
 #pragma once
 
-#include "kernel/convolution.h"
+#include "cpu/kernel/convolution.h"
 #include "ops/map.h"
 
 /* Leading axes broadcast. A transposition swaps the last two axes. */

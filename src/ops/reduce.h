@@ -1,8 +1,8 @@
 /* Reductions along axes, and into segments. */
 #pragma once
 
+#include "cpu/kernel/kernels.h"
 #include "graph/builder.h"
-#include "kernel/kernels.h"
 
 /* Axes that may count from the end, and may repeat. */
 typedef struct fx_axes {

@@ -21,6 +21,7 @@ typedef struct fx_fault {
     fx_code code;
     bool unknown_op;
     bool when_reached; /* it fails the run that reaches it, and not the whole graph */
+    fx_reason reason;
 } fx_fault;
 
 /* Stands for what could not be built, so that only a graph that needs it is refused. Its attributes are an fx_fault. */

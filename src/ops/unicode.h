@@ -1,7 +1,7 @@
 /* Between strings and int32 code points. */
 #pragma once
 
-#include "kernel/unicode.h"
+#include "cpu/kernel/unicode.h"
 #include "ops/strings.h"
 
 typedef enum fx_on_error {

@@ -1,6 +1,6 @@
 #include "pass/activity.h"
 
-#include "ops/backward.h"
+#include "ops/gradient/backward.h"
 #include "ops/variable.h"
 
 enum { VARIED = 1, ACTIVE };

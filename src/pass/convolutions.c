@@ -1,5 +1,6 @@
 /* What surrounds a convolution with constant weights becomes part of it. */
 #include "ops/layout.h"
+#include "ops/layout/primitives.h"
 #include "ops/product.h"
 #include "ops/shape.h"
 #include "pass/finishes.h"
@@ -218,7 +219,7 @@ void fx_fuse_prologues(fx_graph *graph) {
 static float *new_weights(fx_arena *arena, int64_t count) {
     char *memory = fx_arena_try(arena, (size_t)count * sizeof(float) + FX_ALIGNMENT);
     if (!memory)
-        fx_raise(arena, fx_out_of_memory());
+        fx_raise(fx_out_of_memory());
     return (float *)(memory + -(uintptr_t)memory % FX_ALIGNMENT);
 }
 

@@ -1,7 +1,7 @@
 /* Finds the maps that an fx_finish can do: those of one float32 tensor and constants that vary by channel at most. */
 #pragma once
 
-#include "kernel/convolution_loops.h"
+#include "cpu/kernel/convolution_loops.h"
 #include "pass/rewrite.h"
 
 /* The one tensor that a map, and the maps that only it uses, are a function of. NULL unless nothing else uses that

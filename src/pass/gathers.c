@@ -2,9 +2,9 @@
 #include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/product.h"
-#include "ops/sequence.h"
+#include "ops/reduce/stream.h"
 #include "ops/shape.h"
-#include "ops/stream.h"
+#include "ops/shape/sequence.h"
 #include "pass/rewrite.h"
 
 enum { MOST_PARTS = 16 };

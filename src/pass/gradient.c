@@ -3,8 +3,8 @@
  * for the values that they use from around them, so a rule can add to one in place. */
 #include "pass/gradient.h"
 
-#include "ops/backward.h"
 #include "ops/control.h"
+#include "ops/gradient/backward.h"
 #include "ops/list.h"
 #include "pass/activity.h"
 

@@ -2,7 +2,7 @@
  */
 #include "ops/layout.h"
 #include "ops/product.h"
-#include "ops/sequence.h"
+#include "ops/shape/sequence.h"
 #include "pass/pass.h"
 
 /* The axis of a concatenation that cannot fail, or -1 for any other node. */

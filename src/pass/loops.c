@@ -1,11 +1,11 @@
 /* Rules that take work out of loops. */
 #include "ops/control.h"
-#include "ops/formulas.h"
 #include "ops/layout.h"
 #include "ops/list.h"
 #include "ops/product.h"
-#include "ops/sequence.h"
 #include "ops/shape.h"
+#include "ops/shape/formulas.h"
+#include "ops/shape/sequence.h"
 #include "pass/rewrite.h"
 
 /* With more rows than this, an item's own product already keeps the multipliers busy. */

@@ -25,14 +25,14 @@ static bool is_wanted(const char *skipped, const char *name) {
     return !skipped || !(strstr(skipped, name) || !strcmp(skipped, "all"));
 }
 
-void fx_optimise(fx_graph *graph) {
+void fx_optimise(fx_graph *graph, const fx_backend *host) {
     const char *skipped = getenv("FLEXOR_SKIP_PASSES");
     fx_rule wanted[FX_COUNT(rules) + 1] = {0};
     for (size_t i = 0, count = 0; i < FX_COUNT(rules); i++)
         if (is_wanted(skipped, rules[i].name))
             wanted[count++] = rules[i].rule;
     if (wanted[0])
-        fx_rewrite(graph, wanted);
+        fx_rewrite(graph, host, wanted);
     for (size_t i = 0; i < FX_COUNT(passes); i++)
         if (is_wanted(skipped, passes[i].name))
             passes[i].run(graph);

@@ -24,7 +24,7 @@ static void pack_node(fx_node *node, void *context) {
     fx_buffer *buffer = fx_table_get(&state->packed, &weights, sizeof weights);
     if (!buffer) {
         if (!(buffer = fx_buffer_new(NULL, fx_packed_bytes(&weights, constant->dtype))))
-            fx_raise(arena, fx_out_of_memory());
+            fx_raise(fx_out_of_memory());
         fx_arena_own(arena, release_buffer, buffer);
         fx_pack_weights(buffer->data, &weights, constant->dtype, 1);
         fx_table_put(arena, &state->packed, fx_arena_copy(arena, &weights, sizeof weights), sizeof weights, buffer);

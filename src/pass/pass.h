@@ -1,10 +1,10 @@
 /* Passes over a strict graph on which fx_graph_mark has run. Each keeps the marks true, and may raise. */
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/backend.h"
 
 /* All of them, in order. FLEXOR_SKIP_PASSES lists those to leave out, or is "all". */
-void fx_optimise(fx_graph *graph);
+void fx_optimise(fx_graph *graph, const fx_backend *host);
 
 /* Sets `uses` on every value: how many needed nodes and results read it. */
 void fx_count_uses(fx_graph *graph);

@@ -43,7 +43,7 @@ static void substitute(int count, fx_value **values) {
 /* Returns whether the node is gone from this place. */
 static bool apply_rules(rewriter *work, fx_node *node) {
     if (node->need != FX_NEEDED || node->output_count != 1 || node->outputs[0]->constant ||
-        node->outputs[0]->unreachable || !node->op->run)
+        node->outputs[0]->unreachable || !node->op->shape)
         return false;
     fx_value *output = node->outputs[0], *found = NULL;
     const fx_region *region = node->region;
@@ -102,11 +102,11 @@ static void mark_anew(fx_graph *graph) {
     fx_graph_mark(graph);
 }
 
-void fx_rewrite(fx_graph *graph, const fx_rule *rules) {
+void fx_rewrite(fx_graph *graph, const fx_backend *host, const fx_rule *rules) {
     rewriter work = {.rules = rules, .changed = true};
     for (int round = 0; work.changed && round < MOST_ROUNDS; round++) {
         work.changed = false;
-        work.b = fx_builder_new(graph, FX_STRICT);
+        work.b = fx_builder_new(graph, host, FX_STRICT);
         fx_region_walk(&graph->root, keep_checks, NULL);
         fx_count_uses(graph);
         rewrite_region(&work, &graph->root);

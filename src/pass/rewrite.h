@@ -11,7 +11,7 @@
 typedef fx_value *(*fx_rule)(fx_builder *b, fx_node *node);
 
 /* Applies the rules, of which the last is NULL, until they change nothing or have had a few rounds. */
-void fx_rewrite(fx_graph *graph, const fx_rule *rules);
+void fx_rewrite(fx_graph *graph, const struct fx_backend *host, const fx_rule *rules);
 
 /* Says that a node's checks are made elsewhere. The node that a rule replaces is retired for it. */
 static inline void fx_retire(fx_node *node) {

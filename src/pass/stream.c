@@ -1,5 +1,5 @@
 /* The first reduction's node comes to stand for the gathers, the map and all the reductions. */
-#include "ops/stream.h"
+#include "ops/reduce/stream.h"
 #include "ops/index.h"
 #include "pass/pass.h"
 

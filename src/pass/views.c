@@ -1,7 +1,7 @@
 /* Rules for the arithmetic on shapes, and for the ops that only change them. */
-#include "ops/formulas.h"
 #include "ops/product.h"
 #include "ops/shape.h"
+#include "ops/shape/formulas.h"
 #include "pass/rewrite.h"
 
 fx_value *fx_emit_sizes(fx_builder *b, const fx_shape *shape) {

@@ -98,7 +98,7 @@ const fx_report_entry *fx_report_find(const fx_report *report, const char *name)
     }
     const char *list = fx_arena_text(arena, &near);
     if (endings)
-        fx_raise(arena, fx_reject("%d tensors have a name that ends in '%s', such as: %s", endings, name, list));
-    fx_raise(arena, fx_reject("there is no tensor '%s' on the way to the outputs. %s%s", name,
-                              shown ? "These come close: " : "`flexor shapes` lists those that are.", list));
+        fx_raise(fx_reject("%d tensors have a name that ends in '%s', such as: %s", endings, name, list));
+    fx_raise(fx_reject("there is no tensor '%s' on the way to the outputs. %s%s", name,
+                       shown ? "These come close: " : "`flexor shapes` lists those that are.", list));
 }

@@ -104,10 +104,10 @@ static void gather(void *context) {
 }
 
 void fx_gather_findings(fx_report *report) {
-    fx_status status = fx_guard(&report->graph->arena, gather, report);
+    fx_status status = fx_guard(gather, report);
     if (status) { /* What was only being supposed must not stay behind as a fact. */
         fx_forget(&report->graph->algebra, 0);
         memset(report->findings, 0, sizeof report->findings);
     }
-    fx_check(&report->graph->arena, status);
+    fx_check(status);
 }

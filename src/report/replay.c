@@ -3,13 +3,13 @@
 #include <inttypes.h>
 
 #include "base/watch.h"
+#include "cpu/cpu.h"
 #include "dim/print.h"
-#include "graph/op.h"
 #include "ops/variable.h"
 
 typedef struct {
     const fx_graph *graph;
-    fx_arena arena;
+    fx_arena arena, step;
     fx_runtime runtime;
     fx_tensor *const *inputs;
     fx_tensor *tensors; /* by value id; the data of one that is not known is NULL */
@@ -105,10 +105,17 @@ static const fx_tensor *tensor_of(const replay *state, const fx_value *value) {
 }
 
 /* Returns whether it ran. */
-static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors, void *plan) {
+static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors) {
     const fx_op *op = node->op;
-    fx_call call = {node->attributes,   plan, tensors,        tensors + node->input_count, node->input_count,
-                    node->output_count, op,   &state->runtime};
+    fx_call call = {node->attributes,
+                    NULL,
+                    tensors,
+                    tensors + node->input_count,
+                    node->input_count,
+                    node->output_count,
+                    op,
+                    .runtime = &state->runtime};
+    fx_call_bind(&call, &fx_cpu, &state->step);
     for (int i = 0; i < node->input_count; i++)
         if (!(call.inputs[i] = (fx_tensor *)tensor_of(state, node->inputs[i]))->data)
             return false;
@@ -118,17 +125,15 @@ static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors, void
         state->turns += call.inputs[i]->dtype == FX_LIST ? call.inputs[i]->count / 32 : 0;
     for (int i = 0; i < node->output_count; i++)
         *(call.outputs[i] = &state->tensors[node->outputs[i]->id]) = (fx_tensor){.dtype = node->outputs[i]->dtype};
-    bool as_zeros = (op->flags & FX_STATEFUL) && !(op->flags & (FX_DATA_SIZED | FX_ALLOCATES));
-    fx_status status = op->shape(&call);
+    bool as_zeros = (op->flags & FX_STATEFUL) && !(op->flags & FX_DATA_SIZED) && !call.kernel->allocates;
+    fx_status status = as_zeros ? op->shape(&call) : fx_call_once(state->graph, &call);
     for (int i = 0; !status && as_zeros && i < node->output_count; i++)
         if (!(status = fx_allocate_output(&call, i)))
             memset(call.outputs[i]->data, 0, fx_tensor_bytes(call.outputs[i]));
-    if (!status && !as_zeros)
-        status = fx_call_run_for(state->graph, &call);
     for (int i = 0; status && i < node->output_count; i++)
         forget(state, node->outputs[i]);
     if (fx_status_code(status) == FX_CANCELLED)
-        fx_raise(&state->arena, status);
+        fx_raise(status);
     if (status) {
         state->failed = node;
         state->stopped = true;
@@ -139,16 +144,11 @@ static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors, void
 
 static bool try_op(replay *state, const fx_node *node) {
     /* Only an effect would give back what is borrowed. */
-    if (!node->op->run || (node->op->flags & FX_EFFECT) || node->op == &fx_op_borrow_variable)
+    if (!node->op->shape || (node->op->flags & FX_EFFECT) || node->op == &fx_op_borrow_variable)
         return false;
-    fx_tensor **tensors =
-        fx_allocate_zeroed((size_t)node->input_count + (size_t)node->output_count + 1, sizeof(fx_tensor *));
-    void *plan = fx_allocate_zeroed(1, node->op->plan_size + 1);
-    state->stopped |= !tensors || !plan;
-    bool ran = !state->stopped && run_op(state, node, tensors, plan);
-    fx_free(tensors);
-    fx_free(plan);
-    return ran;
+    fx_arena_clear(&state->step);
+    return !state->stopped &&
+           run_op(state, node, FX_NEW(&state->step, fx_tensor *, node->input_count + node->output_count));
 }
 
 static void run_region(replay *state, const fx_region *region);
@@ -197,7 +197,7 @@ static void run_region(replay *state, const fx_region *region) {
     for (int n = 0; n < region->nodes.count && !state->stopped; n++) {
         const fx_node *node = region->nodes.items[n];
         bool ran = false;
-        fx_check(&state->arena, fx_watch_poll());
+        fx_check(fx_watch_poll());
         for (int i = 0; node->op != &fx_op_parameter && i < node->output_count; i++)
             forget(state, node->outputs[i]);
         if (node->need != FX_UNUSED && node->op == &fx_op_if)
@@ -237,50 +237,41 @@ static void end(replay *state) {
         fx_tensor_release(&state->tensors[i], NULL);
     fx_pool_clear(&state->runtime.pool);
     fx_arena_clear(&state->runtime.strings);
+    fx_arena_clear(&state->step);
     fx_arena_clear(&state->arena);
 }
 
 fx_status fx_check_formulas(const fx_graph *graph, fx_tensor *const *inputs, int threads) {
     replay state = {graph, .runtime.threads = threads, .inputs = inputs, .compares = true};
-    fx_status status = fx_guard(&state.arena, begin, &state);
+    fx_status status = fx_guard(begin, &state);
     end(&state);
     return status ? status : state.mismatch;
 }
 
-/* The message starts with the node, as in "Reshape 'name': ". */
-static bool is_blamed(const fx_node *node, const char *message) {
-    if (strncmp(message, node->origin->op, strlen(node->origin->op)) != 0)
-        return false;
-    fx_status start = fx_reject("%s '%s'", node->origin->op, node->origin->name); /* for its escapes */
-    bool blamed = !strncmp(message, fx_status_message(start), strlen(fx_status_message(start)));
-    fx_status_free(start);
-    return blamed;
-}
-
 typedef struct {
-    const char *message;
+    fx_status failure;
     bool found;
 } suspicion;
 
 static void find_suspect(fx_node *node, void *context) {
     suspicion *asked = context;
-    asked->found |= node->notes && is_blamed(node, asked->message);
+    asked->found |= node->notes && fx_status_is_at(asked->failure, node->origin);
 }
 
 fx_status fx_add_broken_requirement(fx_status failure, const fx_graph *graph, fx_tensor *const *inputs, int threads) {
-    suspicion asked = {fx_status_message(failure), false};
+    suspicion asked = {failure, false};
     fx_region_walk(&graph->root, find_suspect, &asked);
     if (!asked.found)
         return failure;
     replay state = {graph, .runtime.threads = threads, .inputs = inputs};
-    fx_status interruption = fx_guard(&state.arena, begin, &state);
+    fx_status interruption = fx_guard(begin, &state);
     if (fx_status_code(interruption) == FX_CANCELLED) {
         fx_status_free(failure);
         end(&state);
         return interruption;
     }
     fx_status_free(interruption);
-    const fx_note *note = state.failed && is_blamed(state.failed, asked.message) ? state.failed->notes : NULL;
+    const fx_note *note = state.failed && fx_status_is_at(failure, state.failed->origin) ? state.failed->notes : NULL;
     while (note && (note->kind == FX_ASSUMPTION || evaluate(&state, note->condition) != 0))
         note = note->next;
     if (note) {

@@ -117,7 +117,7 @@ static void substitute(void *context) {
     }
     fx_dim dim = fx_dim_rewrite(work->source->dim, replace_leaf, work);
     if (dim == FX_DIM_NONE && work->source->dim != FX_DIM_NONE)
-        fx_raise(arena, fx_reject("with those values, %s divides by zero or overflows", work->source->text));
+        fx_raise(fx_reject("with those values, %s divides by zero or overflows", work->source->text));
     work->result->formula = fx_make_formula(arena, dim);
     work->result->formula.arena = arena;
 }
@@ -128,7 +128,7 @@ fx_status fx_formula_substitute(const fx_formula *formula, size_t count, const c
     if (!work.result)
         return fx_out_of_memory();
     work.result->formula.arena = work.result->algebra.arena = &work.result->arena;
-    fx_status status = fx_guard(&work.result->arena, substitute, &work);
+    fx_status status = fx_guard(substitute, &work);
     if (status)
         fx_formula_free(&work.result->formula);
     else

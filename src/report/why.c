@@ -37,7 +37,6 @@ static void tell(walk *work, const fx_cause *cause, bool adds) {
 
 static void gather(void *context) {
     walk *work = context;
-    fx_arena_under(&work->report->graph->arena, &work->scratch);
     for (follow(work, work->first); work->pending.count;) {
         const fx_link *link = work->pending.items[--work->pending.count];
         for (size_t i = 0; i < link->cause_count; i++)
@@ -60,11 +59,9 @@ const fx_explanation *fx_explain(fx_report *report, fx_report_entry *entry, int 
         return result;
     result->causes.count = 0;
     walk work = {report, fx_find_link(report, entry, axis), result};
-    struct fx_guard_frame *own = arena->guard;
-    fx_status status = fx_guard(&work.scratch, gather, &work);
-    arena->guard = own;
+    fx_status status = fx_guard(gather, &work);
     fx_arena_clear(&work.scratch);
-    fx_check(arena, status);
+    fx_check(status);
     if (result->causes.count)
         qsort(result->causes.items, (size_t)result->causes.count, sizeof(fx_cause), in_running_order);
     result->done = true;

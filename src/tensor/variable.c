@@ -10,7 +10,8 @@ fx_variable *fx_variable_new(fx_arena *arena, const char *name, fx_dtype dtype, 
 fx_status fx_variable_expect_value(const fx_variable *variable) {
     return variable->value.data
                ? FX_OK
-               : fx_reject("the variable '%s' has no value: no checkpoint restores it", variable->name);
+               : fx_because(FX_NOT_SET_UP,
+                            fx_reject("the variable '%s' has no value: no checkpoint restores it", variable->name));
 }
 
 fx_status fx_variable_read(fx_variable *variable, fx_tensor *value) {

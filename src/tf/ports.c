@@ -1,6 +1,7 @@
 #include "tf/ports.h"
+#include "cpu/cpu.h"
 
-#include "tf/lower.h"
+#include "tf/lower/lower.h"
 
 enum { MOST_SUGGESTIONS = 8 };
 
@@ -10,10 +11,10 @@ static bool same_tensor_name(const char *a, const char *b) {
     return *a == *b || (!*a && !strcmp(b, ":0")) || (!*b && !strcmp(a, ":0"));
 }
 
-int fx_find_port(const fx_tf_ports *ports, const char *name) {
+int fx_find_port(const fx_ports *ports, const char *name) {
     int near = -1;
     for (int i = 0; i < ports->count; i++) {
-        const fx_tf_port *port = &ports->items[i];
+        const fx_port *port = &ports->items[i];
         if (!strcmp(port->name, name))
             return i;
         if (near < 0 && (same_tensor_name(port->name, name) || (port->alias && !strcmp(port->alias, name))))
@@ -22,7 +23,7 @@ int fx_find_port(const fx_tf_ports *ports, const char *name) {
     return near;
 }
 
-fx_text fx_port_names(const fx_tf_ports *ports) {
+fx_text fx_port_names(const fx_ports *ports) {
     fx_text text = {0};
     for (int i = 0; i < ports->count; i++)
         fx_text_add_item(&text, ports->items[i].name);
@@ -44,13 +45,13 @@ static const fx_tf_signature *find_signature(fx_arena *arena, const fx_tf_model 
         fx_text_add_item(&known, model->signatures.items[i].name);
     const char *list =
         model->signatures.count ? fx_arena_text(arena, &known) : "none; name its input and output tensors";
-    fx_raise(arena, name ? fx_reject("the model has no signature '%s'. It has: %s", name, list)
-                         : fx_reject("the model has no signature 'serving_default', so name one of: %s", list));
+    fx_raise(name ? fx_reject("the model has no signature '%s'. It has: %s", name, list)
+                  : fx_reject("the model has no signature 'serving_default', so name one of: %s", list));
 }
 
-static fx_tf_port tensor_port(fx_arena *arena, const FxPb__Node *node) {
+static fx_port tensor_port(fx_arena *arena, const FxPb__Node *node) {
     const char *name = fx_arena_format(arena, "%s:0", node->name);
-    return (fx_tf_port){name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}};
+    return (fx_port){name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}};
 }
 
 static bool gives_a_result(const FxPb__Node *node) {
@@ -87,9 +88,9 @@ static bool gives_a_result(const FxPb__Node *node) {
     return true;
 }
 
-static fx_tf_ports unconsumed_tensors(fx_arena *arena, const fx_tf_body *body) {
+static fx_ports unconsumed_tensors(fx_arena *arena, const fx_tf_body *body) {
     bool *consumed = FX_NEW(arena, bool, body->entries.count);
-    fx_tf_ports ports = {0};
+    fx_ports ports = {0};
     for (int i = 0; i < body->entries.count; i++) {
         const FxPb__Node *node = body->entries.items[i]->def;
         for (size_t k = 0; k < node->n_input; k++) {
@@ -105,7 +106,7 @@ static fx_tf_ports unconsumed_tensors(fx_arena *arena, const fx_tf_body *body) {
 }
 
 /* The placeholders that the outputs reach. */
-static fx_tf_ports reached_placeholders(fx_arena *arena, const fx_tf_body *body, const fx_tf_ports *outputs) {
+static fx_ports reached_placeholders(fx_arena *arena, const fx_tf_body *body, const fx_ports *outputs) {
     bool *reached = FX_NEW(arena, bool, body->entries.count);
     FX_VECTOR(const char *) pending = {0};
     for (int i = 0; i < outputs->count; i++)
@@ -118,7 +119,7 @@ static fx_tf_ports reached_placeholders(fx_arena *arena, const fx_tf_body *body,
         for (size_t k = 0; k < entry->def->n_input; k++)
             FX_PUSH(arena, pending, entry->def->input[k]);
     }
-    fx_tf_ports ports = {0};
+    fx_ports ports = {0};
     for (int i = 0; i < body->entries.count; i++)
         if (reached[i] && fx_tf_is_placeholder(body->entries.items[i]->def))
             FX_PUSH(arena, ports, tensor_port(arena, body->entries.items[i]->def));
@@ -126,25 +127,24 @@ static fx_tf_ports reached_placeholders(fx_arena *arena, const fx_tf_body *body,
 }
 
 static _Noreturn void refuse_name(fx_arena *arena, const fx_tf_body *body, const char *role, const char *name,
-                                  const fx_tf_ports *usual) {
+                                  const fx_ports *usual) {
     const char *stem = fx_arena_string(arena, name, strcspn(name, ":"));
     fx_text names = fx_port_names(usual);
     for (int i = 0, found = 0; *stem && i < body->entries.count && found < MOST_SUGGESTIONS; i++)
         if (strcasestr(body->entries.items[i]->def->name, stem))
             fx_text_add(&names, "%s%s:0",
                         found++ ? ", " : ". Tensors with similar names: ", body->entries.items[i]->def->name);
-    fx_raise(arena, fx_reject("the model has no %s or tensor '%s'. Its %ss are: %s", role, name, role,
-                              fx_arena_text(arena, &names)));
+    fx_raise(fx_reject("the model has no %s or tensor '%s'. Its %ss are: %s", role, name, role,
+                       fx_arena_text(arena, &names)));
 }
 
-static bool answers_to(const fx_tf_port *port, const char *name) {
+static bool answers_to(const fx_port *port, const char *name) {
     return !strcmp(port->name, name) || (port->whole && !strcmp(port->whole, name)) ||
            (port->alias && !strcmp(port->alias, name));
 }
 
-static fx_tf_ports pick(fx_arena *arena, const fx_tf_body *body, const char *role, fx_names names,
-                        const fx_tf_ports *usual) {
-    fx_tf_ports ports = {0};
+static fx_ports pick(fx_arena *arena, const fx_tf_body *body, const char *role, fx_names names, const fx_ports *usual) {
+    fx_ports ports = {0};
     for (size_t i = 0; i < names.count; i++) {
         const char *name = fx_arena_format(arena, "%s", names.items[i]);
         int before = ports.count;
@@ -156,7 +156,7 @@ static fx_tf_ports pick(fx_arena *arena, const fx_tf_body *body, const char *rol
         fx_tf_edge edge = fx_tf_parse_edge(body, name);
         if (!edge.source || edge.control || (edge.index && fx_tf_is_placeholder(edge.source->def)))
             refuse_name(arena, body, role, name, usual);
-        FX_PUSH(arena, ports, (fx_tf_port){name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}});
+        FX_PUSH(arena, ports, (fx_port){name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}});
     }
     return ports;
 }
@@ -164,13 +164,13 @@ static fx_tf_ports pick(fx_arena *arena, const fx_tf_body *body, const char *rol
 typedef struct {
     fx_graph *graph;
     fx_tf_model *model;
-    fx_tf_port *port;
+    fx_port *port;
 } probe;
 
 /* A tensor inside the graph has the dtype and the fixed sizes that its own inputs would give it. */
 static void infer_port(void *context) {
     const probe *work = context;
-    fx_lowering *lowering = fx_lowering_new(fx_builder_new(work->graph, FX_STRICT), &work->model->session);
+    fx_lowering *lowering = fx_lowering_new(fx_builder_new(work->graph, &fx_cpu, FX_STRICT), &work->model->session);
     lowering->placeholders_free = true;
     const fx_value *value = fx_lower_fetch(lowering, work->port->tensor);
     work->port->dtype = value->dtype ? value->dtype : work->port->dtype;
@@ -190,16 +190,16 @@ static void check_declaration(void *context) {
     fx_tf_check_declaration(work->arena, work->node);
 }
 
-static void settle_input(fx_arena *arena, fx_tf_model *model, fx_tf_port *port) {
+static void settle_input(fx_arena *arena, fx_tf_model *model, fx_port *port) {
     fx_tf_edge edge = fx_tf_parse_edge(&model->graph.body, port->tensor);
     if (!edge.source)
-        fx_raise(arena, fx_fail(*port->tensor ? FX_INVALID_MODEL : FX_UNSUPPORTED,
-                                "the input '%s' is not a tensor of the graph", port->name));
+        fx_raise(fx_fail(*port->tensor ? FX_INVALID_MODEL : FX_UNSUPPORTED,
+                         "the input '%s' is not a tensor of the graph", port->name));
     const FxPb__Node *node = edge.source->def;
     if (!strncmp(node->op, "Placeholder", strlen("Placeholder"))) {
-        fx_status unsound = fx_guard(arena, check_declaration, &(declaration){arena, node});
+        fx_status unsound = fx_guard(check_declaration, &(declaration){arena, node});
         if (unsound)
-            fx_raise(arena, fx_in_context(unsound, "%s '%s' cannot be an input", node->op, node->name));
+            fx_raise(fx_in_context(unsound, "%s '%s' cannot be an input", node->op, node->name));
         /* A signature's shape may be stale, so it counts only where the placeholder has none. */
         fx_shape own = fx_tf_recorded_shape(arena, &model->graph, node, 0);
         port->shape = own.rank >= 0 || port->shape.rank == 0 ? own : port->shape;
@@ -207,14 +207,14 @@ static void settle_input(fx_arena *arena, fx_tf_model *model, fx_tf_port *port) 
     } else if (!port->dtype) {
         probe work = {fx_graph_new(), model, port};
         if (!work.graph)
-            fx_raise(arena, fx_out_of_memory());
-        fx_status status = fx_tf_guard(&model->session, work.graph, infer_port, &work);
+            fx_raise(fx_out_of_memory());
+        fx_status status = fx_guard(infer_port, &work);
         fx_graph_free(work.graph);
-        fx_check(arena, status);
+        fx_check(status);
     }
     if (!fx_is_dense(port->dtype))
-        fx_raise(arena, fx_fail(FX_UNSUPPORTED, "'%s' cannot be an input, since its dtype is %s", port->name,
-                                fx_dtype_name(port->dtype)));
+        fx_raise(fx_fail(FX_UNSUPPORTED, "'%s' cannot be an input, since its dtype is %s", port->name,
+                         fx_dtype_name(port->dtype)));
 }
 
 fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const char *name, fx_names inputs,
@@ -228,12 +228,12 @@ fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const ch
         chosen.inputs = reached_placeholders(arena, body, &chosen.outputs);
     if (inputs.items)
         chosen.inputs = pick(arena, body, "input", inputs, &chosen.inputs);
-    chosen.inputs.items = fx_arena_copy(arena, chosen.inputs.items, (size_t)chosen.inputs.count * sizeof(fx_tf_port));
+    chosen.inputs.items = fx_arena_copy(arena, chosen.inputs.items, (size_t)chosen.inputs.count * sizeof(fx_port));
     for (int i = 0; i < chosen.inputs.count; i++)
         settle_input(arena, model, &chosen.inputs.items[i]);
     for (int i = 0; i < chosen.outputs.count; i++)
         if (!*chosen.outputs.items[i].tensor)
-            fx_raise(arena, fx_fail(FX_UNSUPPORTED, "the output '%s' is not a tensor of the graph",
-                                    chosen.outputs.items[i].name));
+            fx_raise(
+                fx_fail(FX_UNSUPPORTED, "the output '%s' is not a tensor of the graph", chosen.outputs.items[i].name));
     return chosen;
 }

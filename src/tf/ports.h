@@ -10,7 +10,7 @@ fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const ch
 
 /* The index of the port with this very name, or else with this alias or a name that differs only by a final ":0".
  * -1 if there is none. */
-int fx_find_port(const fx_tf_ports *ports, const char *name);
+int fx_find_port(const fx_ports *ports, const char *name);
 
 /* The ports' names, separated by commas. The caller frees the text. */
-fx_text fx_port_names(const fx_tf_ports *ports);
+fx_text fx_port_names(const fx_ports *ports);

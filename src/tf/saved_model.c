@@ -1,7 +1,7 @@
 #include "tf/saved_model.h"
 
 #include "base/file.h"
-#include "tf/model_file.h"
+#include "tf/format/model_file.h"
 
 static fx_names tags_of(const FxPb__MetaGraph *meta) {
     const FxPb__MetaInfo *info = meta->meta_info_def;
@@ -49,7 +49,8 @@ static const FxPb__MetaGraph *choose_graph(fx_arena *arena, const fx_model_file 
         fx_text_add(&text, "%s", i ? ", " : ". It has: ");
         add_tags(&text, tags_of(file->metas[i]));
     }
-    fx_raise(arena, fx_reject("the model has no graph with the tags %s", fx_arena_text(arena, &text)));
+    fx_raise(fx_because(FX_NO_SUCH_ENTRY,
+                        fx_reject("the model has no graph with the tags %s", fx_arena_text(arena, &text))));
 }
 
 typedef struct {
@@ -73,13 +74,12 @@ fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, 
         model->meta = choose_graph(arena, &file, tag_count, tags);
         model->signatures = fx_tf_read_signatures(arena, model->meta);
     } else if (tag_count > 0) {
-        fx_raise(arena, fx_reject("'%s' is a GraphDef, which has no tags", path));
+        fx_raise(fx_reject("'%s' is a GraphDef, which has no tags", path));
     }
-    fx_status status =
-        fx_guard(arena, index_graph, &(indexing){model, file.graph ? file.graph : model->meta->graph_def});
+    fx_status status = fx_guard(index_graph, &(indexing){model, file.graph ? file.graph : model->meta->graph_def});
     if (fx_status_code(status) == FX_INVALID_MODEL)
-        status = fx_in_context(status, "'%s' is corrupt", file.path);
-    fx_check(arena, status);
+        status = fx_because(FX_DAMAGED_FILE, fx_in_context(status, "'%s' is corrupt", file.path));
+    fx_check(status);
     return model;
 }
 

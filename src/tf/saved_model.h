@@ -1,8 +1,8 @@
 /* A model, read from a SavedModel, a .meta graph with its checkpoint, or a GraphDef. */
 #pragma once
 
-#include "tf/session.h"
-#include "tf/signatures.h"
+#include "tf/format/signatures.h"
+#include "tf/lower/session.h"
 
 typedef struct fx_names {
     size_t count;

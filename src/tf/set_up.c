@@ -2,13 +2,14 @@
  * unsupported ops is left out, and a signature that needs that state is refused for it. */
 #include <inttypes.h>
 
+#include "cpu/cpu.h"
 #include "exec/faults.h"
 #include "exec/program.h"
 #include "ops/lookup.h"
 #include "ops/state.h"
 #include "ops/variable.h"
-#include "tf/node.h"
-#include "tf/restore.h"
+#include "tf/lower/node.h"
+#include "tf/lower/restore.h"
 #include "tf/saved_model.h"
 
 typedef struct {
@@ -26,11 +27,11 @@ static void feed_text(fx_lowering *lowering, const char *tensor, const char *tex
 static void feed_asset(const fx_tf_model *model, fx_lowering *lowering, const FxPb__Asset *asset) {
     fx_arena *arena = lowering->builder->arena;
     if (!asset)
-        fx_raise(arena, fx_fail(FX_INVALID_MODEL, "one of its assets is corrupt"));
+        fx_raise(fx_fail(FX_INVALID_MODEL, "one of its assets is corrupt"));
     if (!asset->tensor_info)
         return;
     const char *path = fx_join_path(arena, model->session.folder, fx_arena_format(arena, "assets/%s", asset->filename));
-    fx_check(arena, fx_confine_path(model->session.folder, path));
+    fx_check(fx_confine_path(model->session.folder, path));
     feed_text(lowering, asset->tensor_info->name, path);
 }
 
@@ -129,7 +130,7 @@ void fx_tf_leave_unset(fx_lowering *lowering, const void *resource, const char *
     fx_table *table = &lowering->session->left_unset;
     if (!reason && !fx_table_get(table, &resource, sizeof resource))
         return;
-    fx_arena *arena = fx_tf_session_arena(lowering);
+    fx_arena *arena = lowering->session->arena;
     fx_table_put(arena, table, fx_arena_copy(arena, &resource, sizeof resource), sizeof resource,
                  reason ? fx_arena_format(arena, "%s", reason) : NULL);
 }
@@ -168,25 +169,22 @@ static void note_effect(const fx_node *effect, const fx_node *cause, void *conte
 
 static void run_stage(void *context) {
     const stage *work = context;
-    fx_lowering *lowering = fx_lowering_new(fx_builder_new(work->graph, FX_STRICT), &work->model->session);
+    fx_lowering *lowering = fx_lowering_new(fx_builder_new(work->graph, &fx_cpu, FX_STRICT), &work->model->session);
     lowering->setting_up = true;
     feed_assets(work->model, lowering);
     work->lower(work->model, lowering);
     fx_drop_unsupported_effects(work->graph, note_effect, lowering);
     fx_graph_mark(work->graph);
     fx_refuse_faults(work->graph, false);
-    fx_check(&work->graph->arena, fx_program_run(fx_compile(work->graph), 1, NULL, NULL));
+    fx_check(fx_program_run(fx_compile(work->graph, &fx_cpu), 1, NULL, NULL));
 }
 
 /* Setting up takes nothing from the caller, so what it cannot work with is a fault of the files. */
 static fx_status blame_files(const fx_tf_model *model, fx_status failure) {
     fx_code code = fx_status_code(failure);
-    if ((code != FX_INVALID_ARGUMENT && code != FX_INVALID_MODEL) ||
-        strstr(fx_status_message(failure), model->checkpoint))
+    if ((code != FX_INVALID_ARGUMENT && code != FX_INVALID_MODEL) || fx_reason_names_file(fx_status_reason(failure)))
         return failure;
-    fx_status blamed = fx_fail(FX_INVALID_MODEL, "cannot set up '%s': %s", model->path, fx_status_message(failure));
-    fx_status_free(failure);
-    return blamed;
+    return fx_with_code(FX_INVALID_MODEL, fx_in_context(failure, "cannot set up '%s'", model->path));
 }
 
 fx_status fx_tf_set_up(fx_tf_model *model) {
@@ -194,7 +192,7 @@ fx_status fx_tf_set_up(fx_tf_model *model) {
     for (stage *work = stages; model->meta && work < stages + FX_COUNT(stages); work++) {
         if (!(work->graph = fx_graph_new()))
             return fx_out_of_memory();
-        fx_status status = fx_tf_guard(&model->session, work->graph, run_stage, work);
+        fx_status status = fx_guard(run_stage, work);
         fx_graph_free(work->graph);
         if (status)
             return blame_files(model, status);

@@ -67,7 +67,7 @@ static void names_that_collide_meet_the_time_limit(void **unused) {
     fx_arena arena = {0};
     fx_watch watch;
     fx_watch_begin(&watch, &bounds);
-    assert_fails(fx_watch_end(&watch, fx_guard(&arena, put_colliding_keys, &arena)), FX_CANCELLED, "time limit");
+    assert_fails(fx_watch_end(&watch, fx_guard(put_colliding_keys, &arena)), FX_CANCELLED, "time limit");
     fx_arena_clear(&arena);
 }
 

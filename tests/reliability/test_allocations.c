@@ -7,8 +7,8 @@
 #include "support/check.h"
 #include "support/heap.h"
 #include "support/scratch.h"
-#include "tf/checkpoint.h"
-#include "tf/checkpoint_writer.h"
+#include "tf/format/checkpoint.h"
+#include "tf/format/checkpoint_writer.h"
 
 enum { MOST_PORTS = 512 };
 
@@ -218,7 +218,7 @@ static uint64_t save_again(void) {
     fx_checkpoint_item items[] = {{"x", "2 0,1", &number}, {"x", "2 1,1", &number}, {"y", "", &word}};
     bool failed = ran_out(fx_checkpoint_write(work.prefix, FX_COUNT(items), items));
     expect_ok(failed ? FX_OK : last_status);
-    expect_ok(PERSIST(fx_guard(&work.arena, read_value, &work)));
+    expect_ok(PERSIST(fx_guard(read_value, &work)));
     fx_arena_clear(&work.arena);
     assert_true(work.value == last + 1 || (failed && work.value == last));
     last = work.value;

@@ -1,4 +1,5 @@
 /* The checking mode must notice a rule that is wrong. */
+#include "cpu/cpu.h"
 #include "graph/builder.h"
 #include "report/replay.h"
 #include "support/check.h"
@@ -9,9 +10,9 @@ static fx_status boasting_shape(fx_call *call) {
 }
 
 static fx_status check(fx_status (*rule)(fx_call *)) {
-    fx_op op = {"copy", FX_ALLOCATES, 0, 0, rule, fx_run_view};
+    fx_op op = {.name = "copy", .flags = FX_VIEW, .shape = rule};
     fx_graph *graph = fx_graph_new();
-    fx_builder *b = fx_builder_new(graph, FX_ASSUMING);
+    fx_builder *b = fx_builder_new(graph, &fx_cpu, FX_ASSUMING);
     fx_value *x = fx_parameter(b, "x", FX_FLOAT32, &(fx_shape){1, {FX_DIM_NONE}});
     FX_PUSH(b->arena, graph->root.results, fx_emit(b, &op, NULL, FX_FLOAT32, FX_VALUES(x)));
     fx_graph_mark(graph);

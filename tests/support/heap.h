@@ -51,7 +51,7 @@ WRAP(void, free, void *memory) {
 
 static fx_arena *unless_failing(fx_arena *arena) {
     if (fails())
-        fx_raise(arena, fx_out_of_memory());
+        fx_raise(fx_out_of_memory());
     return arena;
 }
 

@@ -1,5 +1,5 @@
 /* Activations that are composites, the gradient ops of elementwise functions, and losses. */
-#include "ops/backward.h"
+#include "ops/gradient/backward.h"
 #include "tf/ops/families.h"
 
 #define SELU_SCALE 1.0507009873554805

@@ -1,6 +1,6 @@
 /* Constants, shapes, and ops that move elements by their position. */
-#include "ops/backward.h"
 #include "ops/check.h"
+#include "ops/gradient/backward.h"
 #include "ops/scatter.h"
 #include "ops/state.h"
 #include "tf/ops/families.h"

@@ -1,7 +1,7 @@
 /* Strings that hold raw numbers, base64, comma-separated values or a whole tensor. */
 #include "ops/decode.h"
 
-#include "ops/string_run.h"
+#include "ops/strings/string_run.h"
 #include "tf/ops/text.h"
 
 static fx_value *raw(fx_builder *b, fx_tf_node *n) {
@@ -47,12 +47,12 @@ static void read_tensor(void *context) {
     const fx_string bytes = fx_input_string(work->call, 0, 0);
     const FxPb__Tensor *message = fx_pb_parse(&work->arena, &fx_pb__tensor__descriptor, bytes.data, bytes.size);
     if (!message || fx_pb_dtype(message->dtype) != out->dtype)
-        fx_raise(&work->arena, fx_reject("its input is not a serialised tensor of %s", fx_dtype_name(out->dtype)));
+        fx_raise(fx_reject("its input is not a serialised tensor of %s", fx_dtype_name(out->dtype)));
     const fx_tensor *tensor = fx_pb_tensor(&work->arena, message);
-    fx_check(&work->arena, fx_create_output(work->call, 0, &tensor->shape));
+    fx_check(fx_create_output(work->call, 0, &tensor->shape));
     memcpy(out->data, tensor->data, fx_tensor_bytes(out));
     if (out->dtype == FX_STRING)
-        fx_check(&work->arena, fx_keep_strings(work->call, fx_strings_of(out), out->count));
+        fx_check(fx_keep_strings(work->call, fx_strings_of(out), out->count));
 }
 
 static fx_status tensor_shape(fx_call *call) {
@@ -61,7 +61,7 @@ static fx_status tensor_shape(fx_call *call) {
 
 static fx_status tensor_run(fx_call *call) {
     parsing work = {call};
-    fx_status status = fx_guard(&work.arena, read_tensor, &work);
+    fx_status status = fx_guard(read_tensor, &work);
     fx_arena_clear(&work.arena);
     return status;
 }

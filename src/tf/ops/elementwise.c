@@ -1,7 +1,7 @@
 /* Arithmetic, comparisons and the functions of tf.math and tf.bitwise. */
 #include <math.h>
 
-#include "ops/backward.h"
+#include "ops/gradient/backward.h"
 #include "ops/strings.h"
 #include "tf/ops/families.h"
 

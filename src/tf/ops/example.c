@@ -2,8 +2,8 @@
  */
 #include "ops/example.h"
 
-#include "kernel/strings.h"
 #include "ops/ragged.h"
+#include "tensor/strings.h"
 #include "tf/ops/text.h"
 
 /* Features come in groups, in the order of the outputs: these kinds of the context, and then of the lists. */

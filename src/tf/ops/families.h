@@ -6,7 +6,7 @@
 #include "ops/layout.h"
 #include "ops/map.h"
 #include "ops/shape.h"
-#include "tf/node.h"
+#include "tf/lower/node.h"
 
 /* Axes from a constant input, and from a list attribute. */
 fx_axes fx_tf_input_axes(fx_builder *b, const fx_value *input);

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "kernel/strings.h"
 #include "ops/ragged.h"
+#include "tensor/strings.h"
 #include "tf/ops/text.h"
 
 static fx_value *bucket(fx_builder *b, fx_tf_node *n) {

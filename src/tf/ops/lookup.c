@@ -40,8 +40,8 @@ static void describe_buckets(fx_builder *b, const fx_tf_node *n, fx_lookup *mode
 
 static void reserve_keys(fx_builder *b, const fx_tf_node *n, fx_lookup *table) {
     for (int i = 0; i < 2; i++) {
-        fx_arena_own_tensor(fx_tf_session_arena(n->lowering), &table->reserved[i]);
-        fx_check(b->arena, fx_tensor_copy(&table->reserved[i], n->in[i]->constant, NULL));
+        fx_arena_own_tensor(n->lowering->session->arena, &table->reserved[i]);
+        fx_check(fx_tensor_copy(&table->reserved[i], n->in[i]->constant, NULL));
     }
     if (fx_lookup_same(&table->keys, table->reserved[0].data, table->reserved[1].data))
         fx_build_fail(b, FX_INVALID_ARGUMENT, "the empty key and the deleted key are equal");
@@ -66,7 +66,7 @@ static fx_value *table(fx_builder *b, fx_tf_node *n) {
         describe_buckets(b, n, &model);
     check_row(b, &model.keys, 1, "key");
     check_row(b, &model.values, 0, "value");
-    fx_arena *arena = fx_tf_session_arena(n->lowering);
+    fx_arena *arena = n->lowering->session->arena;
     model.name = fx_arena_format(arena, "%s", model.name);
     found = fx_lookup_new(arena, &model);
     if (model.kind == FX_LOOKUP_BUCKETED)

@@ -36,7 +36,7 @@ static fx_stream *stream_of(fx_builder *b, const fx_tf_node *n) {
     uint64_t seeds[] = {(uint64_t)fx_tf_int(n, "seed"), (uint64_t)fx_tf_int(n, "seed2")};
     if (!seeds[0] && !seeds[1] && getentropy(seeds, sizeof seeds))
         fx_build_fail(b, FX_UNSUPPORTED, "it has no seed, and the system gives no random bytes");
-    fx_arena *arena = fx_tf_session_arena(n->lowering);
+    fx_arena *arena = n->lowering->session->arena;
     stream = fx_arena_copy(arena, &(fx_stream){seeds[0], seeds[1], 0}, sizeof *stream);
     fx_table_put(arena, streams, fx_arena_copy(arena, &n->def, sizeof(void *)), sizeof(void *), stream);
     return stream;

@@ -1,7 +1,7 @@
 /* Reductions along axes and into segments. */
 #include "ops/check.h"
 #include "ops/order.h"
-#include "ops/reduce_picked.h"
+#include "ops/reduce/reduce_picked.h"
 #include "tf/ops/families.h"
 
 /* A variant is an fx_reduction, or one of these. */

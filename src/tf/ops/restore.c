@@ -1,5 +1,5 @@
 /* Reading a checkpoint while a model is set up. */
-#include "tf/restore.h"
+#include "tf/lower/restore.h"
 
 #include "ops/state.h"
 #include "tf/ops/families.h"
@@ -19,15 +19,17 @@ fx_value *fx_tf_restored(fx_lowering *lowering, fx_checkpoint *checkpoint, const
                          fx_dtype dtype) {
     fx_builder *b = lowering->builder;
     reading work = {checkpoint, key, slice};
-    fx_status failure = fx_guard(b->arena, read_one, &work);
+    fx_status failure = fx_guard(read_one, &work);
     if (!failure && work.tensor->dtype != dtype)
-        failure = fx_fail(FX_INVALID_MODEL, "'%s' holds '%s' as %s, not %s. Is it of another model?",
-                          checkpoint->index_path, key, fx_dtype_name(work.tensor->dtype), fx_dtype_name(dtype));
+        failure =
+            fx_because(FX_WRONG_FILE,
+                       fx_fail(FX_INVALID_MODEL, "'%s' holds '%s' as %s, not %s. Is it of another model?",
+                               checkpoint->index_path, key, fx_dtype_name(work.tensor->dtype), fx_dtype_name(dtype)));
     if (!failure)
         return fx_constant(b, work.tensor);
     if (fx_status_code(failure) != FX_UNSUPPORTED) {
         lowering->doomed = true;
-        fx_raise(b->arena, failure);
+        fx_raise(failure);
     }
     fx_text reason = {0};
     fx_text_add(&reason, "%s", fx_status_message(failure));

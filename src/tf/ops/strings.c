@@ -1,5 +1,5 @@
 /* Strings: editing, splitting, joining, and converting numbers. */
-#include "kernel/strings.h"
+#include "tensor/strings.h"
 #include "ops/ragged.h"
 #include "ops/state.h"
 #include "tf/ops/text.h"
@@ -94,7 +94,7 @@ static fx_value *reduce_join(fx_builder *b, fx_tf_node *n) {
         return fx_tf_awaiting_rank(b, x, FX_STRING);
     fx_axes joined = fx_tf_input_axes(b, n->in[1]), order = {0};
     uint32_t mask;
-    fx_check(b->arena, fx_axes_mask(&joined, rank, &mask));
+    fx_check(fx_axes_mask(&joined, rank, &mask));
     if (__builtin_popcount(mask) != joined.count)
         fx_build_fail(b, FX_INVALID_ARGUMENT, "it lists an axis twice");
     int kept = 0;

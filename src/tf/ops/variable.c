@@ -24,7 +24,7 @@ static fx_value *variable(fx_builder *b, fx_tf_node *n) {
         fx_shape shape = fx_tf_recorded_shape(b->arena, session->graph, n->def, 0);
         if (!fx_is_dense(dtype))
             fx_refuse_dtype(b, dtype);
-        fx_arena *arena = fx_tf_session_arena(n->lowering);
+        fx_arena *arena = n->lowering->session->arena;
         found = fx_variable_new(arena, fx_arena_format(arena, "%s", name), dtype, &shape);
         fx_table_name(arena, &session->variables, found->name, found);
         FX_PUSH(arena, session->all_variables, found);

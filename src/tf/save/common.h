@@ -1,7 +1,7 @@
 /* TensorFlow's ops that many rules write. Sizes, positions and axes are int64. */
 #pragma once
 
-#include "kernel/function.h"
+#include "graph/function.h"
 #include "tf/save/wire.h"
 
 fx_wire *put_cast(fx_saver *s, fx_wire *x, fx_dtype dtype);

@@ -3,7 +3,7 @@
 
 #include "ops/order.h"
 #include "ops/scatter.h"
-#include "ops/sequence.h"
+#include "ops/shape/sequence.h"
 #include "tf/save/rules.h"
 
 /* TensorFlow takes no scalar, so that gets an axis, whose coordinate is then dropped. */

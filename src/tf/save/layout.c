@@ -1,10 +1,11 @@
 /* Shapes, checks on them, and ops that move elements by their position alone. */
 #include "ops/layout.h"
+#include "ops/layout/primitives.h"
 
-#include "ops/backward.h"
 #include "ops/check.h"
-#include "ops/sequence.h"
+#include "ops/gradient/backward.h"
 #include "ops/shape.h"
+#include "ops/shape/sequence.h"
 #include "tf/save/rules.h"
 
 static fx_wire *shape(fx_saver *s, const fx_node *n, fx_wire **in) {

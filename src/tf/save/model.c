@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "exec/faults.h"
-#include "tf/checkpoint_writer.h"
+#include "tf/format/checkpoint_writer.h"
 #include "tf/save/rules.h"
 
 enum { GRAPH_VERSION = 1395 }; /* that of TensorFlow 2.12 */
@@ -64,7 +64,7 @@ static void put_outputs(saving *work, FxPb__Signature *signature) {
     for (int i = 0; i < outputs->count; i++) {
         const char *name = work->output_names[i];
         if (!name || !*name || fx_table_named(&taken, name))
-            fx_raise(s->arena, fx_reject("output %d has no name, or that of another", i));
+            fx_raise(fx_reject("output %d has no name, or that of another", i));
         fx_wire *wire = named(s, put_identity(s, fx_wire_of(s, outputs->items[i])), name);
         fx_table_name(s->arena, &taken, name, after(s, wire, s->root.last));
         signature->outputs[signature->n_outputs++] = describe(s, name, wire, &outputs->items[i]->shape);
@@ -177,8 +177,7 @@ static fx_bytes pack_model(fx_saver *s, FxPb__MetaGraph *meta) {
     whole.graph_def = &graph;
     const size_t size = protobuf_c_message_get_packed_size(&model.base);
     if (size > INT32_MAX)
-        fx_raise(s->arena,
-                 fx_fail(FX_UNSUPPORTED,
+        fx_raise(fx_fail(FX_UNSUPPORTED,
                          "the graph takes %zu bytes, past the format's limit of %d. Keep large constants in variables",
                          size, INT32_MAX));
     return fx_pb_pack(s->arena, &model);
@@ -200,8 +199,8 @@ static void save(void *context) {
     if (s->variables.count)
         put_variables(s, meta);
     const fx_companion file = {fx_join_path(s->arena, work->folder, "saved_model.pb"), pack_model(s, meta)};
-    fx_check(s->arena, fx_checkpoint_write_with(fx_join_path(s->arena, work->folder, "variables/variables"),
-                                                (size_t)work->items.count, work->items.items, &file));
+    fx_check(fx_checkpoint_write_with(fx_join_path(s->arena, work->folder, "variables/variables"),
+                                      (size_t)work->items.count, work->items.items, &file));
     unlink(fx_join_path(s->arena, work->folder, "fingerprint.pb")); /* which would be that of the model before */
 }
 
@@ -210,5 +209,5 @@ fx_status fx_save_graph(fx_graph *graph, const char *const *output_names, const 
         return fx_reject("a saved model needs an output");
     if (!*folder)
         return fx_reject("the path to save to is empty");
-    return fx_guard(&graph->arena, save, &(saving){{&graph->arena}, graph, output_names, folder});
+    return fx_guard(save, &(saving){{&graph->arena}, graph, output_names, folder});
 }

@@ -1,9 +1,9 @@
 /* Reductions along axes, and into segments. */
 #include "ops/reduce.h"
 
-#include "kernel/reduce.h"
-#include "ops/sequence.h"
+#include "cpu/kernel/reduce.h"
 #include "ops/shape.h"
+#include "ops/shape/sequence.h"
 #include "tf/save/rules.h"
 
 /* As a vector in which none is negative or repeats. */
@@ -15,7 +15,7 @@ static fx_wire *put_axes(fx_saver *s, const fx_node *n, fx_wire *x, const fx_axe
         return put_binary(s, "FloorMod", put_ints(s, (int)axes->count, axes->at), put_rank(s, x));
     uint32_t mask;
     fx_axes plain = {0};
-    fx_check(s->arena, fx_axes_mask(axes, rank, &mask));
+    fx_check(fx_axes_mask(axes, rank, &mask));
     for (; mask; mask &= mask - 1)
         plain.at[plain.count++] = __builtin_ctz(mask);
     return put_ints(s, (int)plain.count, plain.at);

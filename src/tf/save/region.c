@@ -15,8 +15,8 @@ void fx_cannot_save(fx_saver *s, const char *format, ...) {
     va_start(arguments, format);
     fx_text_add_list(&reason, format, arguments);
     va_end(arguments);
-    fx_raise(s->arena, fx_fail(FX_UNSUPPORTED, "cannot save %s '%s': %s", s->origin->op, s->origin->name,
-                               fx_arena_text(s->arena, &reason)));
+    fx_raise(fx_fail(FX_UNSUPPORTED, "cannot save %s '%s': %s", s->origin->op, s->origin->name,
+                     fx_arena_text(s->arena, &reason)));
 }
 
 int fx_saved_rank(fx_saver *s, const fx_value *value) {

@@ -79,7 +79,7 @@ static fx_wire *advance_stream(fx_saver *s, const fx_node *n, fx_wire **in) {
         uint64_t words[] = {stream->low_counter, stream->high_counter, stream->key};
         const fx_tensor place = {words, .count = FX_COUNT(words), .dtype = FX_INT64, .shape = {1, {FX_COUNT(words)}}};
         fx_variable *state = fx_variable_new(s->arena, s->origin->name, FX_INT64, &place.shape);
-        fx_check(s->arena, fx_variable_store(state, &place, NULL));
+        fx_check(fx_variable_store(state, &place, NULL));
         handle = new_handle(s, stream, state);
     }
     return put_cast(s, put_slice(s, read_and_skip(s, handle, in[0]), 0, 2), FX_UINT64);

@@ -1,6 +1,6 @@
 #include "tf/save/wire.h"
 
-#include "kernel/map.h"
+#include "cpu/kernel/map.h"
 
 /* Makes room for one more item in a message's array, whose capacity is the next power of two. */
 static void *with_room(fx_saver *s, void *items, size_t count) {

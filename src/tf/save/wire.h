@@ -4,7 +4,7 @@
 #include "base/table.h"
 #include "graph/graph.h"
 #include "tensor/variable.h"
-#include "tf/proto.h"
+#include "tf/format/proto.h"
 
 typedef struct fx_body fx_body;
 

@@ -1,0 +1,16 @@
+#include "cpu/kernel/isa/vector.h"
+
+#define QUOTE_(name) #name
+#define QUOTE(name) QUOTE_(name)
+
+const fx_kernels FOR_ISA(fx_kernels) = {
+    .name = QUOTE(FX_ISA),
+    .loop = FOR_ISA(fx_find_loop),
+    .cast = FOR_ISA(fx_find_cast),
+    .reducer = FOR_ISA(fx_find_reducer),
+    .multiplier = FOR_ISA(fx_find_multiplier),
+    .order = FOR_ISA(fx_order_loops),
+    .convolutions = &FOR_ISA(fx_convolution_loops),
+    .images = &FOR_ISA(fx_image_loops),
+    .softmax = FOR_ISA(fx_find_softmax),
+};

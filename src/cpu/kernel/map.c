@@ -1,0 +1,169 @@
+#include "cpu/kernel/map.h"
+
+#include <stdatomic.h>
+
+#include "base/memory.h"
+#include "base/threads.h"
+#include "cpu/kernel/copy.h"
+
+enum { TILE_BYTES = 2048, REGISTERS = FX_MAP_INPUTS + FX_MAP_TEMPORARIES, WIDEST_VECTOR = 16 };
+
+void fx_map_plan(fx_map_layout *layout, const fx_shape *result, int count, const fx_shape *const *inputs) {
+    layout->rank = 0;
+    memset(layout->repeats, 0, sizeof layout->repeats);
+    unsigned previous = 0;
+    for (int axis = 0; axis < result->rank; axis++) {
+        if (result->dims[axis] == 1)
+            continue;
+        unsigned repeated = 0;
+        for (int i = 0; i < count; i++) {
+            int own = axis - (result->rank - inputs[i]->rank);
+            repeated |= (unsigned)(own < 0 || inputs[i]->dims[own] == 1) << i;
+        }
+        if (layout->rank && repeated == previous) {
+            layout->dims[layout->rank - 1] *= result->dims[axis];
+            continue;
+        }
+        for (int i = 0; repeated >> i; i++)
+            layout->repeats[i] |= (uint16_t)((repeated >> i & 1) << layout->rank);
+        layout->dims[layout->rank++] = result->dims[axis];
+        previous = repeated;
+    }
+}
+
+/* After how many elements of the result a broadcast input starts over. */
+static int64_t period_of(const fx_map_layout *layout, unsigned repeats) {
+    int64_t period = 1;
+    for (int axis = __builtin_ctz(~repeats); axis < layout->rank; axis++)
+        period *= layout->dims[axis];
+    return period;
+}
+
+/* The elements of a broadcast input that go with `count` of the result from `begin` on: where they lie if they are
+ * contiguous, else written to the tile. */
+static const void *spread(const fx_map_layout *layout, unsigned repeats, const char *data, size_t size, int64_t begin,
+                          int64_t count, char *tile) {
+    const int last = layout->rank - 1;
+    int64_t position[FX_MAX_RANK] = {0}, strides[FX_MAX_RANK] = {0}, offset = 0, stride = (int64_t)size;
+    for (int axis = last; axis >= 0; axis--) {
+        bool repeated = repeats >> axis & 1;
+        position[axis] = begin < layout->dims[axis] ? begin : begin % layout->dims[axis];
+        begin = begin < layout->dims[axis] ? 0 : begin / layout->dims[axis];
+        strides[axis] = repeated ? 0 : stride;
+        stride *= repeated ? 1 : layout->dims[axis];
+        offset += position[axis] * strides[axis];
+    }
+    for (int64_t done = 0, run; done < count; done += run) {
+        run = fx_min(layout->dims[last] - position[last], count - done);
+        if (!strides[last])
+            fx_fill(tile + (size_t)done * size, data + offset, size, run);
+        else if (run == count)
+            return data + offset;
+        else
+            fx_copy_bytes(tile + (size_t)done * size, data + offset, (size_t)run * size);
+        offset -= position[last] * strides[last];
+        position[last] = 0;
+        for (int axis = last - 1; axis >= 0; axis--) {
+            offset += strides[axis];
+            if (++position[axis] < layout->dims[axis])
+                break;
+            offset -= position[axis] * strides[axis];
+            position[axis] = 0;
+        }
+    }
+    return tile;
+}
+
+/* A tile that is a whole number of an input's periods holds the same elements of it every time, so a scalar or a bias
+ * is spread only once. Returns the tile's length, and a bit for each such input. */
+static int64_t choose_tile(const fx_map_job *job, int64_t most, unsigned *steady) {
+    int64_t longest = 1;
+    for (int i = 0; i < job->program->input_count; i++) {
+        int64_t period = job->layout->repeats[i] ? period_of(job->layout, job->layout->repeats[i]) : INT64_MAX;
+        if (period <= most) {
+            longest = fx_max(longest, period); /* a multiple of the shorter ones */
+            *steady |= 1U << i;
+        }
+    }
+    int64_t whole_vectors = longest * WIDEST_VECTOR / fx_min(longest & -longest, WIDEST_VECTOR);
+    int64_t unit = whole_vectors <= most ? whole_vectors : longest;
+    return most / unit * unit;
+}
+
+bool fx_map_range(const fx_map_job *job, int64_t begin, int64_t end) {
+    _Alignas(FX_ALIGNMENT) char tiles[REGISTERS][TILE_BYTES + FX_ALIGNMENT]; /* staggered across the cache's sets */
+    const void *registers[REGISTERS];
+    const fx_map_program *program = job->program;
+    unsigned steady = 0, spread_already = 0, broadcast = 0;
+    for (int i = 0; i < program->input_count; i++)
+        broadcast |= job->layout->repeats[i];
+    int64_t tile = TILE_BYTES >> __builtin_ctz(program->widest);
+    if (!broadcast && program->length == 1)
+        tile = end - begin;
+    else if (end - begin > tile)
+        tile = choose_tile(job, tile, &steady);
+
+    for (; begin < end; begin += tile, spread_already = steady) {
+        int64_t count = fx_min(tile, end - begin);
+        for (int i = 0; i < program->input_count; i++) {
+            size_t size = program->input_sizes[i];
+            if (!job->layout->repeats[i])
+                registers[i] = (const char *)job->inputs[i] + (size_t)begin * size;
+            else if (!(spread_already >> i & 1))
+                registers[i] =
+                    spread(job->layout, job->layout->repeats[i], job->inputs[i], size, begin, count, tiles[i]);
+        }
+        const fx_instruction *last = program->code + program->length - 1;
+        for (const fx_instruction *step = program->code; step <= last; step++) {
+            void *target = step == last ? (char *)job->out + (size_t)begin * program->result_size : tiles[step->target];
+            const uint16_t *from = step->operands;
+            if (!step->loop(target, registers[from[0]], registers[from[1]], registers[from[2]], count))
+                return false;
+            registers[step->target] = target;
+        }
+    }
+    return true;
+}
+
+typedef struct {
+    const fx_map_job *job;
+    atomic_bool failed;
+} shared_job;
+
+static void map_part(void *context, int64_t begin, int64_t end) {
+    shared_job *shared = context;
+    if (!fx_map_range(shared->job, begin, end))
+        shared->failed = true;
+}
+
+bool fx_map_run(const fx_map_job *job, int64_t count, int threads) {
+    int64_t cost = (int64_t)job->program->widest * (job->program->length + 1);
+    if (count < FX_TASK_COST / cost)
+        return fx_map_range(job, 0, count);
+    shared_job shared = {job, false};
+    fx_parallel_ranges(threads, count, cost, map_part, &shared);
+    return !shared.failed;
+}
+
+fx_dtype fx_cast_step(fx_dtype from, fx_dtype to) {
+    if (fx_is_complex(from) && fx_is_complex(to))
+        return to;
+    return from != fx_cast_hub(from) ? fx_cast_hub(from) : from != fx_cast_hub(to) ? fx_cast_hub(to) : to;
+}
+
+bool fx_convert(void *out, fx_dtype to, const void *in, fx_dtype from, int64_t count) {
+    fx_instruction code[3];
+    fx_map_program program = {code, 0, 1, {fx_dtype_sizes[from]}, fx_dtype_sizes[to], sizeof(fx_string)};
+    uint16_t source = 0;
+    for (fx_dtype at = from; at != to; at = fx_cast_step(at, to)) {
+        fx_loop loop = fx_chosen_kernels()->cast(at, fx_cast_step(at, to));
+        if (!loop)
+            return false;
+        uint16_t target = (uint16_t)(FX_MAP_INPUTS + program.length);
+        code[program.length++] = (fx_instruction){loop, {source, source, source}, target};
+        source = target;
+    }
+    if (from == to && count)
+        memcpy(out, in, (size_t)count * fx_dtype_sizes[to]);
+    return from == to || fx_map_range(&(fx_map_job){&program, &(fx_map_layout){0}, {in}, out}, 0, count);
+}

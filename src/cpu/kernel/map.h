@@ -1,0 +1,47 @@
+/* Elementwise programs. A program runs over tiles that fit the first cache, one prebuilt loop for each instruction. */
+#pragma once
+
+#include "cpu/kernel/kernels.h"
+#include "dim/shape.h"
+
+enum { FX_MAP_INPUTS = 12, FX_MAP_TEMPORARIES = 8, FX_MAP_LENGTH = 32 };
+
+/* Registers are the inputs, then from FX_MAP_INPUTS on the temporaries. The last instruction writes the result. */
+typedef struct fx_instruction {
+    fx_loop loop;
+    uint16_t operands[3], target;
+} fx_instruction;
+
+typedef struct fx_map_program {
+    const fx_instruction *code;
+    int length, input_count;
+    uint8_t input_sizes[FX_MAP_INPUTS];
+    uint8_t result_size, widest; /* of any register's elements */
+} fx_map_program;
+
+/* How the inputs spread over the result, with neighbouring axes merged where all inputs treat them alike. */
+typedef struct fx_map_layout {
+    int rank;
+    uint16_t repeats[FX_MAP_INPUTS]; /* a bit for each axis along which the input is broadcast */
+    int64_t dims[FX_MAX_RANK];
+} fx_map_layout;
+
+/* The shapes are real ones that broadcast to the result's. */
+void fx_map_plan(fx_map_layout *layout, const fx_shape *result, int count, const fx_shape *const *inputs);
+
+typedef struct fx_map_job {
+    const fx_map_program *program;
+    const fx_map_layout *layout;
+    const void *inputs[FX_MAP_INPUTS];
+    void *out; /* may be an input of the same shape and element size */
+} fx_map_job;
+
+/* Computes the elements from begin up to end. False if a loop failed. */
+bool fx_map_range(const fx_map_job *job, int64_t begin, int64_t end);
+bool fx_map_run(const fx_map_job *job, int64_t count, int threads);
+
+/* The dtype that a cast goes to next on its way. It takes three steps at most. */
+fx_dtype fx_cast_step(fx_dtype from, fx_dtype to);
+
+/* Converts between any two numeric dtypes, in memory that does not overlap. False if there is no such cast. */
+bool fx_convert(void *out, fx_dtype to, const void *in, fx_dtype from, int64_t count);

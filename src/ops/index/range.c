@@ -1,0 +1,122 @@
+#include <math.h>
+
+#include "graph/infer.h"
+#include "ops/index.h"
+#include "ops/map.h"
+#include "ops/shape.h"
+#include "ops/shape/sequence.h"
+
+enum { RANGE_BLOCK = 16 };
+
+static fx_status wrong_direction(void) {
+    return fx_reject("delta is 0, or leads away from the limit");
+}
+
+static double real_input(fx_call *call, int input) {
+    const fx_tensor *tensor = fx_read_input(call, input);
+    return tensor->dtype == FX_FLOAT32 ? *(const float *)tensor->data : *(const double *)tensor->data;
+}
+
+static fx_status count_reals(fx_call *call, fx_dim *count) {
+    double start = real_input(call, 0), limit = real_input(call, 1), delta = real_input(call, 2);
+    if (delta == 0 || (delta > 0 ? start > limit : start < limit))
+        return wrong_direction();
+    bool single = call->inputs[0]->dtype == FX_FLOAT32;
+    double steps = ceil(fabs(single ? (float)(limit - start) / (float)delta : (limit - start) / delta));
+    *count = steps <= (double)FX_MAX_AXIS ? (int64_t)steps : FX_DIM_NONE;
+    return FX_OK;
+}
+
+/* Apart from formulas, since the ends may lie beyond what a dimension holds. */
+static fx_status count_integers(fx_call *call, fx_dim *count) {
+    __int128 span =
+        (__int128)fx_tensor_integer(fx_read_input(call, 1), 0) - fx_tensor_integer(fx_read_input(call, 0), 0);
+    __int128 delta = fx_tensor_integer(fx_read_input(call, 2), 0);
+    if (delta == 0 || (delta > 0 ? span < 0 : span > 0))
+        return wrong_direction();
+    __int128 steps = delta == 1 ? span : (span + delta - (delta > 0 ? 1 : -1)) / delta;
+    *count = steps <= FX_MAX_AXIS ? (int64_t)steps : FX_DIM_NONE;
+    return FX_OK;
+}
+
+static fx_status count_formulas(fx_call *call, fx_dim *count) {
+    fx_dim span = fx_dim_sub(fx_input_element(call, 1, 0), fx_input_element(call, 0, 0)),
+           delta = fx_input_element(call, 2, 0);
+    if (fx_dim_is_at_least(delta, 0) == FX_NO) {
+        span = fx_dim_sub(0, span);
+        delta = fx_dim_sub(0, delta);
+    }
+    if (delta != 0 && !fx_assume_at_least(call, delta, 1))
+        return FX_OK;
+    if (delta == 0 || !fx_require_at_least(call, span, 0))
+        return wrong_direction();
+    *count = fx_dim_ceil_div(span, delta);
+    return FX_OK;
+}
+
+static fx_status range_shape(fx_call *call) {
+    fx_shape shape = fx_shape_of_rank(1);
+    bool known = call->inputs[0]->data && call->inputs[1]->data && call->inputs[2]->data;
+    if (fx_is_index(call->inputs[0]->dtype))
+        FX_TRY(known ? count_integers(call, shape.dims) : count_formulas(call, shape.dims));
+    else if (known)
+        FX_TRY(count_reals(call, shape.dims));
+    return fx_set_output(call, 0, &shape);
+}
+
+/* Blocks of a fixed size become vector code. Integers are unsigned here, since a step may wrap on the way to an element
+ * that fits. */
+#define FILL_RANGE(Element)                                                                                            \
+    do {                                                                                                               \
+        const Element start = *(const Element *)call->inputs[0]->data,                                                 \
+                      delta = *(const Element *)call->inputs[2]->data;                                                 \
+        int64_t i = 0;                                                                                                 \
+        for (; i + RANGE_BLOCK <= count; i += RANGE_BLOCK)                                                             \
+            for (int lane = 0; lane < RANGE_BLOCK; lane++)                                                             \
+                ((Element *)out)[i + lane] = start + ((Element)i + (Element)lane) * delta;                             \
+        for (; i < count; i++)                                                                                         \
+            ((Element *)out)[i] = start + (Element)i * delta;                                                          \
+    } while (0)
+
+static fx_status range_run(fx_call *call) {
+    void *out = call->outputs[0]->data;
+    const int64_t count = call->outputs[0]->count;
+    switch (call->outputs[0]->dtype) {
+    case FX_INT32: FILL_RANGE(uint32_t); break;
+    case FX_INT64: FILL_RANGE(uint64_t); break;
+    case FX_FLOAT32: FILL_RANGE(float); break;
+    default: FILL_RANGE(double);
+    }
+    return FX_OK;
+}
+
+static fx_dim range_element(fx_call *call, int output, int64_t index) {
+    return fx_dim_add(fx_input_element(call, 0, 0), fx_dim_mul(fx_input_element(call, 2, 0), index));
+}
+
+static fx_dim range_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
+    fx_dim first = fx_element(b, output->node->inputs[0], 0), delta = fx_element(b, output->node->inputs[2], 0);
+    if (measure > FX_ASPECT_MAX || !fx_dim_is_number(delta) || !fx_assume_not_empty(b, output))
+        return FX_DIM_NONE;
+    fx_dim last = fx_dim_add(first, fx_dim_mul(fx_dim_sub(fx_dim_resolve(output->shape.dims[0]), 1), delta));
+    return (measure == FX_ASPECT_MAX) == (delta > 0) ? last : first;
+}
+
+const fx_op fx_op_range = {
+    "range", 0, 0, 0, range_shape, range_run, .element = range_element, .measure = range_measure};
+
+fx_value *op_range(fx_builder *b, fx_value *start, fx_value *limit, fx_value *delta) {
+    fx_value *inputs[] = {start, limit, delta};
+    if (!(fx_is_integer(start->dtype) || fx_is_float(start->dtype)) || start->dtype == FX_UINT64)
+        fx_refuse_dtype(b, start->dtype);
+    for (int i = 0; i < 3; i++) {
+        fx_expect_dtype(b, inputs[i], start->dtype);
+        /* TensorFlow also takes a vector of one element. */
+        inputs[i] = op_widen(b, inputs[i]->shape.rank ? op_reshape(b, inputs[i], 0, NULL) : inputs[i]);
+    }
+    return op_cast(b, fx_emit(b, &fx_op_range, NULL, inputs[0]->dtype, 3, inputs), start->dtype);
+}
+
+fx_value *op_positions(fx_builder *b, fx_value *count) {
+    return op_range(b, op_like(b, count, 0), count, op_like(b, count, 1));
+}

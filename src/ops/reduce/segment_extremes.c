@@ -1,0 +1,116 @@
+/* What is built on each segment's min or max: where that lies, and exponentials that do not overflow. */
+#include <math.h>
+
+#include "cpu/kernel/copy.h"
+#include "ops/index.h"
+#include "ops/layout.h"
+#include "ops/map.h"
+#include "ops/shape.h"
+
+/* Its inputs are the data, the ids, and what segment_reduce made of them, which has checked how they fit together. */
+static fx_status position_shape(fx_call *call) {
+    return fx_set_output(call, 0, fx_input_shape(call, 2));
+}
+
+static inline bool same_element(const void *a, const void *b, fx_dtype dtype, int64_t at) {
+    if (dtype == FX_FLOAT32)
+        return ((const float *)a)[at] == ((const float *)b)[at] || isnan(((const float *)a)[at]);
+    if (dtype == FX_FLOAT64)
+        return ((const double *)a)[at] == ((const double *)b)[at] || isnan(((const double *)a)[at]);
+    return fx_integer_at(a, dtype, at) == fx_integer_at(b, dtype, at);
+}
+
+static inline void mark_row(int64_t *out, const void *data, const void *extremes, fx_dtype dtype, int64_t width,
+                            int64_t row) {
+    for (int64_t i = 0; i < width; i++)
+        out[i] ^= (out[i] ^ row) & -(int64_t)same_element(data, extremes, dtype, i);
+}
+
+static fx_status position_run(fx_call *call) {
+    const fx_tensor *data = call->inputs[0], *ids = call->inputs[1], *extremes = call->inputs[2],
+                    *out = call->outputs[0];
+    int64_t width = fx_shape_product(&out->shape, 1, out->shape.rank), bytes = width * (int64_t)fx_element_size(data);
+    fx_fill(out->data, &(int64_t){-1}, sizeof(int64_t), out->count);
+    /* Backwards, so that the first of equals stays. */
+    for (int64_t row = out->count ? ids->count : 0; row--;) {
+        int64_t id = fx_tensor_integer(ids, row);
+        if (id < 0)
+            continue;
+        int64_t *target = (int64_t *)out->data + id * width;
+        const char *source = (const char *)data->data + row * bytes,
+                   *extreme = (const char *)extremes->data + id * bytes;
+        if (data->dtype == FX_FLOAT32)
+            mark_row(target, source, extreme, FX_FLOAT32, width, row);
+        else
+            mark_row(target, source, extreme, data->dtype == FX_UINT64 ? FX_INT64 : data->dtype, width, row);
+    }
+    return FX_OK;
+}
+
+const fx_op fx_op_segment_position = {"segment_position", 0, 0, 0, position_shape, position_run};
+
+/* One value for each id, with the axes that let it broadcast over the id's row. */
+static fx_value *for_rows(fx_builder *b, fx_value *x, const fx_value *rows) {
+    while (fx_rank(b, x) < fx_rank(b, rows))
+        x = op_expand_dims(b, x, -1);
+    return x;
+}
+
+/* With one widened row of data for each id, and nothing left to gather or scale. */
+static fx_segments plain(fx_builder *b, fx_segments segments, fx_reduction reduction) {
+    fx_value *ids = op_index(b, segments.ids), *data = segments.data;
+    data = op_widen(b, segments.indices ? op_gather(b, data, segments.indices, 0, 0) : data);
+    if (segments.weights)
+        data =
+            op_mul(b, data, for_rows(b, op_ensure_same_shape(b, op_cast(b, segments.weights, data->dtype), ids), data));
+    return (fx_segments){reduction, .data = data, .ids = ids, .count = segments.count, .as_sorted = true};
+}
+
+fx_value *op_segment_position(fx_builder *b, fx_segments segments) {
+    segments = plain(b, segments, segments.reduction);
+    return fx_emit(b, &fx_op_segment_position, NULL, FX_INT64,
+                   FX_VALUES(segments.data, segments.ids, op_segment_reduce(b, segments)));
+}
+
+fx_value *op_segment_spread(fx_builder *b, fx_value *table, fx_value *ids) {
+    int64_t paddings[FX_MAX_RANK][2] = {{1, 0}};
+    fx_value *padded = op_pad(b, table, fx_constant_data(b, FX_INT64, &(fx_shape){2, {fx_rank(b, table), 2}}, paddings),
+                              FX_PAD_CONSTANT, NULL);
+    ids = op_index(b, ids);
+    return op_gather(b, padded, op_add(b, op_maximum(b, ids, op_like(b, ids, -1)), op_like(b, ids, 1)), 0, 0);
+}
+
+/* The sum of the exponentials of each segment's rows less its max. An infinite max is not taken off. */
+static fx_segments exponentials(fx_builder *b, fx_segments segments, fx_value **shift) {
+    if (!fx_is_float(segments.data->dtype))
+        fx_refuse_dtype(b, segments.data->dtype);
+    segments = plain(b, segments, FX_MAX);
+    fx_value *greatest = op_segment_reduce(b, segments);
+    fx_value *finite = op_less(b, op_unary(b, FX_ABS, greatest), op_like(b, greatest, INFINITY));
+    *shift = op_select(b, finite, greatest, op_like(b, greatest, 0));
+    segments.data = op_unary(b, FX_EXP, op_sub(b, segments.data, op_segment_spread(b, *shift, segments.ids)));
+    segments.reduction = FX_SUM;
+    return segments;
+}
+
+fx_value *op_segment_logsumexp(fx_builder *b, fx_segments segments) {
+    fx_value *shift;
+    fx_segments sums = exponentials(b, segments, &shift);
+    /* No sum is negative, so that marks the empty ones. */
+    sums.fill = segments.fill ? op_like(b, shift, -1) : NULL;
+    fx_value *sum = op_segment_reduce(b, sums), *empty = op_less(b, sum, op_like(b, sum, 0));
+    fx_value *result = op_add(b, op_unary(b, FX_LOG, segments.fill ? op_unary(b, FX_ABS, sum) : sum), shift);
+    if (segments.fill)
+        result = op_select(b, empty, op_cast(b, op_ensure_rank(b, segments.fill, 0), sum->dtype), result);
+    return op_cast(b, result, segments.data->dtype);
+}
+
+fx_value *op_segment_softmax(fx_builder *b, fx_segments segments) {
+    fx_value *shift;
+    fx_segments sums = exponentials(b, segments, &shift);
+    fx_value *dropped = for_rows(b, op_less(b, sums.ids, op_like(b, sums.ids, 0)), sums.data);
+    fx_value *totals = op_segment_spread(b, op_segment_reduce(b, sums), sums.ids);
+    fx_value *shares = op_div(b, op_select(b, dropped, op_like(b, totals, 0), sums.data),
+                              op_select(b, dropped, op_like(b, totals, 1), totals));
+    return op_cast(b, shares, segments.data->dtype);
+}

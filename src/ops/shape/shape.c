@@ -1,0 +1,161 @@
+/* Shapes as values, and checks on shapes. */
+#include "ops/shape.h"
+
+#include <inttypes.h>
+
+#include "graph/infer.h"
+#include "ops/gradient/backward.h"
+#include "ops/index.h"
+
+static fx_status store_size(fx_tensor *out, int index, int64_t size) {
+    if (out->dtype == FX_INT32 && size > INT32_MAX)
+        return fx_reject("the size %" PRId64 " does not fit in int32", size);
+    fx_set_integer(out->data, out->dtype, index, size);
+    return FX_OK;
+}
+
+static fx_status shape_shape(fx_call *call) {
+    int rank = fx_input_shape(call, 0)->rank;
+    return fx_set_output(call, 0, &(fx_shape){1, {rank < 0 ? FX_DIM_NONE : rank}});
+}
+
+static fx_status shape_run(fx_call *call) {
+    const fx_shape *shape = fx_input_shape(call, 0);
+    for (int axis = 0; axis < shape->rank; axis++)
+        FX_TRY(store_size(call->outputs[0], axis, shape->dims[axis]));
+    return FX_OK;
+}
+
+static fx_dim shape_element(fx_call *call, int output, int64_t axis) {
+    return fx_input_shape(call, 0)->dims[axis];
+}
+
+const fx_op fx_op_shape = {
+    "shape", FX_ANY_RANK | FX_NEVER_WRAPS | FX_ANY_TRUE_BYTE, 0, 0, shape_shape, shape_run, .element = shape_element};
+
+fx_value *op_shape(fx_builder *b, fx_value *x, fx_dtype dtype) {
+    if (!fx_is_index(dtype))
+        fx_refuse_dtype(b, dtype);
+    return fx_emit(b, &fx_op_shape, NULL, dtype, FX_VALUES(x));
+}
+
+fx_value *op_rank(fx_builder *b, fx_value *x) {
+    return op_count(b, op_shape(b, x, FX_INT64), fx_one_axis(0), FX_INT32);
+}
+
+static fx_status count_shape(fx_call *call) {
+    const fx_shape *input = fx_input_shape(call, 0);
+    fx_dim *count = call->plan;
+    uint32_t mask = 0;
+    *count = input->rank < 0 ? FX_DIM_NONE : 1;
+    if (input->rank >= 0)
+        FX_TRY(fx_axes_mask(call->attributes, input->rank, &mask));
+    for (; mask; mask &= mask - 1)
+        *count = fx_dim_mul(*count, input->dims[__builtin_ctz(mask)]);
+    return fx_set_output(call, 0, &(fx_shape){0});
+}
+
+static fx_status count_run(fx_call *call) {
+    return store_size(call->outputs[0], 0, *(const fx_dim *)call->plan);
+}
+
+static fx_dim count_element(fx_call *call, int output, int64_t index) {
+    return *(const fx_dim *)call->plan;
+}
+
+const fx_op fx_op_count = {"count",
+                           FX_ANY_RANK | FX_NEVER_WRAPS | FX_ANY_TRUE_BYTE,
+                           sizeof(fx_axes),
+                           sizeof(fx_dim),
+                           count_shape,
+                           count_run,
+                           .element = count_element};
+
+fx_value *op_count(fx_builder *b, fx_value *x, fx_axes axes, fx_dtype dtype) {
+    if (!fx_is_index(dtype))
+        fx_refuse_dtype(b, dtype);
+    return fx_emit(b, &fx_op_count, &axes, dtype, FX_VALUES(x));
+}
+
+fx_dim fx_measure_of_input(fx_builder *b, fx_value *output, fx_aspect measure) {
+    return fx_measure(b, output->node->inputs[0], measure);
+}
+
+/* The shape to match is the second input's if there is one, else the attributes. */
+static fx_status ensure_shape_shape(fx_call *call) {
+    const fx_wanted_shape *attributes = call->attributes;
+    fx_shape wanted = {(int)attributes->rank}, shape = *fx_input_shape(call, 0);
+    memcpy(wanted.dims, attributes->dims, sizeof wanted.dims);
+    if (call->input_count > 1)
+        wanted = *fx_input_shape(call, 1);
+    if (shape.rank < 0 || wanted.rank < 0)
+        return fx_set_output(call, 0, shape.rank < 0 ? &wanted : &shape);
+    bool fits = shape.rank == wanted.rank;
+    for (int axis = 0; fits && axis < shape.rank; axis++)
+        fits = wanted.dims[axis] == FX_DIM_NONE || fx_merge_size(call, &shape.dims[axis], wanted.dims[axis]);
+    if (!fits)
+        return fx_reject("it has an input of shape %s where %s is needed", FX_SHAPE(fx_input_shape(call, 0)),
+                         FX_SHAPE(&wanted));
+    return fx_set_output(call, 0, &shape);
+}
+
+const fx_op fx_op_ensure_shape = {
+    "ensure_shape", FX_ANY_RANK | FX_ALLOCATES,     sizeof(fx_wanted_shape),     0, ensure_shape_shape, fx_run_view,
+    .moves = 1,     .measure = fx_measure_of_input, .gradient = fx_same_gradient};
+
+fx_value *op_ensure_shape(fx_builder *b, fx_value *x, const fx_shape *shape) {
+    fx_wanted_shape wanted = {shape->rank};
+    bool proved = shape->rank < 0 || x->shape.rank == shape->rank;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        wanted.dims[axis] = fx_dim_is_number(shape->dims[axis]) ? shape->dims[axis] : FX_DIM_NONE;
+        proved = proved && (wanted.dims[axis] == FX_DIM_NONE || wanted.dims[axis] == x->shape.dims[axis]);
+    }
+    if (proved)
+        return x;
+    fx_expect_dense(b, x);
+    return fx_emit(b, &fx_op_ensure_shape, &wanted, x->dtype, FX_VALUES(x));
+}
+
+fx_value *op_ensure_rank(fx_builder *b, fx_value *x, int rank) {
+    fx_shape shape = fx_shape_of_rank(rank);
+    return op_ensure_shape(b, x, &shape);
+}
+
+fx_value *op_ensure_same_shape(fx_builder *b, fx_value *x, fx_value *other) {
+    if (x->shape.rank >= 0 && fx_shape_same(&x->shape, &other->shape))
+        return x;
+    fx_expect_dense(b, x);
+    return fx_emit(b, &fx_op_ensure_shape, &(fx_wanted_shape){0}, x->dtype, FX_VALUES(x, other));
+}
+
+static fx_status ensure_size_shape(fx_call *call) {
+    fx_shape shape = *fx_input_shape(call, 0);
+    int axis;
+    FX_TRY(fx_resolve_axis(*(const int64_t *)call->attributes, shape.rank, &axis));
+    FX_TRY(fx_require_rank(call, 1, 0, "a size"));
+    fx_dim size = fx_input_element(call, 1, 0);
+    if (!fx_merge_size(call, &shape.dims[axis], size))
+        return fx_reject("it has an input of shape %s, whose axis %d must have the size %s", FX_SHAPE(&shape), axis,
+                         FX_DIM(size));
+    return fx_set_output(call, 0, &shape);
+}
+
+const fx_op fx_op_ensure_size = {"ensure_size",
+                                 FX_ALLOCATES,
+                                 sizeof(int64_t),
+                                 0,
+                                 ensure_size_shape,
+                                 fx_run_view,
+                                 .moves = 1,
+                                 .measure = fx_measure_of_input,
+                                 .gradient = fx_same_gradient};
+
+fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *size) {
+    int rank = x->shape.rank;
+    size = op_index(b, size);
+    if (axis >= -rank && axis < rank && size->shape.rank == 0 &&
+        fx_dim_resolve(x->shape.dims[axis < 0 ? axis + rank : axis]) == fx_element(b, size, 0))
+        return x;
+    fx_expect_dense(b, x);
+    return fx_emit(b, &fx_op_ensure_size, &axis, x->dtype, FX_VALUES(x, size));
+}

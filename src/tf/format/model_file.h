@@ -1,0 +1,16 @@
+/* Finding and parsing the file that holds a model's graphs, in the binary or the text format. */
+#pragma once
+
+#include "tf/format/proto.h"
+
+typedef struct fx_model_file {
+    const char *path, *folder;
+    const FxPb__Graph *graph; /* if it is a GraphDef, which has none of the rest */
+    size_t meta_count;
+    FxPb__MetaGraph *const *metas;
+    const char *checkpoint; /* the prefix that its checkpoint would have */
+} fx_model_file;
+
+/* `path` is a SavedModel's folder or main file, a GraphDef, a .meta file, or the checkpoint that goes with one. It must
+ * outlive the result, which lives in the arena. May raise. */
+fx_model_file fx_read_model_file(fx_arena *arena, const char *path);

@@ -1,0 +1,129 @@
+#include "tf/format/signatures.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/table.h"
+
+/* For structs that begin with their name. */
+static int by_name(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static fx_shape declared_shape(fx_arena *arena, const FxPb__Shape *shape) {
+    return shape && shape->n_dim <= FX_MAX_RANK ? fx_pb_shape(arena, shape) : (fx_shape){FX_UNKNOWN_RANK};
+}
+
+static const char *component_name(fx_arena *arena, const char *whole, int32_t kind, size_t index) {
+    static const char *const sparse[] = {"indices", "values", "dense_shape"};
+    static const char *const slices[] = {"values", "indices", "dense_shape"};
+    static const char *const ragged[] = {"values", "row_splits"};
+    if (kind == FX_PB__TYPE_CLASS__SPARSE_TENSOR_SPEC && index < FX_COUNT(sparse))
+        return fx_arena_format(arena, "%s.%s", whole, sparse[index]);
+    if (kind == FX_PB__TYPE_CLASS__INDEXED_SLICES_SPEC && index < FX_COUNT(slices))
+        return fx_arena_format(arena, "%s.%s", whole, slices[index]);
+    if (kind != FX_PB__TYPE_CLASS__RAGGED_TENSOR_SPEC)
+        return fx_arena_format(arena, "%s.component_%zu", whole, index);
+    return index < FX_COUNT(ragged) ? fx_arena_format(arena, "%s.%s", whole, ragged[index])
+                                    : fx_arena_format(arena, "%s.row_splits_%zu", whole, index - 1);
+}
+
+static void add_sparse(fx_arena *arena, fx_ports *ports, const char *name, const FxPb__TensorInfo *info) {
+    int rank = declared_shape(arena, info->tensor_shape).rank;
+    fx_dim axes = rank > 0 ? rank : FX_DIM_NONE;
+    fx_port parts[] = {
+        {NULL, info->coo_sparse->indices_tensor_name, FX_INT64, {2, {FX_DIM_NONE, axes}}, name},
+        {NULL, info->coo_sparse->values_tensor_name, fx_pb_dtype(info->dtype), {1, {FX_DIM_NONE}}, name},
+        {NULL, info->coo_sparse->dense_shape_tensor_name, FX_INT64, {1, {axes}}, name},
+    };
+    for (size_t i = 0; i < FX_COUNT(parts); i++) {
+        parts[i].name = component_name(arena, name, FX_PB__TYPE_CLASS__SPARSE_TENSOR_SPEC, i);
+        FX_PUSH(arena, *ports, parts[i]);
+    }
+}
+
+static void add_composite(fx_arena *arena, fx_ports *ports, const char *name, const FxPb__Composite *composite) {
+    int32_t kind = composite->type_spec ? composite->type_spec->type_spec_class : 0;
+    for (size_t i = 0; i < composite->n_components; i++) {
+        const FxPb__Component *part = composite->components[i];
+        FX_PUSH(arena, *ports,
+                (fx_port){component_name(arena, name, kind, i), part->name, fx_pb_dtype(part->dtype),
+                          declared_shape(arena, part->tensor_shape), name});
+    }
+}
+
+/* Of a map's entries with one key the last counts, so they are read from the end. */
+static bool is_new(fx_arena *arena, fx_table *seen, const char *key) {
+    if (fx_table_named(seen, key))
+        return false;
+    fx_table_name(arena, seen, key, seen);
+    return true;
+}
+
+static fx_ports read_ports(fx_arena *arena, size_t count, FxPb__NamedTensorInfo *const *infos) {
+    fx_ports ports = {0};
+    fx_table seen = {0};
+    for (size_t i = count; i--;) {
+        static const FxPb__TensorInfo no_tensor = FX_PB__TENSOR_INFO__INIT;
+        const char *name = infos[i]->key;
+        const FxPb__TensorInfo *info = infos[i]->value ? infos[i]->value : &no_tensor;
+        if (!is_new(arena, &seen, name))
+            continue;
+        if (info->coo_sparse)
+            add_sparse(arena, &ports, name, info);
+        else if (info->composite_tensor && info->composite_tensor->n_components)
+            add_composite(arena, &ports, name, info->composite_tensor);
+        else /* with any other encoding its tensor has no name, and it is refused when it is chosen */
+            FX_PUSH(arena, ports,
+                    (fx_port){name, info->name, fx_pb_dtype(info->dtype), declared_shape(arena, info->tensor_shape)});
+    }
+    if (ports.count)
+        qsort(ports.items, (size_t)ports.count, sizeof *ports.items, by_name);
+    return ports;
+}
+
+/* The input that TensorFlow 2 would have made of a component of the argument that begins with `first`, or NULL. */
+static fx_port *flattened(fx_arena *arena, const fx_ports *ports, const fx_port *first, size_t index) {
+    const char *name = index ? fx_arena_format(arena, "%s_%zu", first->name, index) : first->name;
+    return bsearch(&name, ports->items, (size_t)ports->count, sizeof *ports->items, by_name);
+}
+
+static bool is_index_vector(const fx_port *port) {
+    return port && fx_is_index(port->dtype) && port->shape.rank == 1;
+}
+
+/* TensorFlow 2 declares a sparse or ragged argument x as the plain inputs x, x_1, x_2. Those stay their names, as for
+ * TensorFlow Serving. Only dtypes and shapes hint at what they were, so the components' names are just aliases. */
+static void alias_components(fx_arena *arena, const fx_ports *ports, const fx_port *first) {
+    const fx_port *second = flattened(arena, ports, first, 1);
+    if (!second)
+        return;
+    const fx_port *third = flattened(arena, ports, first, 2);
+    bool sparse = first->dtype == FX_INT64 && first->shape.rank == 2 && second->shape.rank == 1 &&
+                  is_index_vector(third) && third->shape.dims[0] == first->shape.dims[1];
+    size_t count = sparse ? 3 : 1;
+    while (!sparse && is_index_vector(flattened(arena, ports, first, count)))
+        count++;
+    for (size_t i = 0; count > 1 && i < count; i++)
+        flattened(arena, ports, first, i)->alias =
+            component_name(arena, first->name,
+                           sparse ? FX_PB__TYPE_CLASS__SPARSE_TENSOR_SPEC : FX_PB__TYPE_CLASS__RAGGED_TENSOR_SPEC, i);
+}
+
+fx_tf_signatures fx_tf_read_signatures(fx_arena *arena, const FxPb__MetaGraph *meta) {
+    fx_tf_signatures signatures = {0};
+    fx_table seen = {0};
+    for (size_t i = meta->n_signature_def; i--;) {
+        const char *name = meta->signature_def[i]->key;
+        const FxPb__Signature *def = meta->signature_def[i]->value;
+        if (!is_new(arena, &seen, name) || !def || !strncmp(name, "__saved_model_", strlen("__saved_model_")))
+            continue;
+        fx_ports inputs = read_ports(arena, def->n_inputs, def->inputs);
+        for (int k = 0; k < inputs.count; k++)
+            alias_components(arena, &inputs, &inputs.items[k]);
+        FX_PUSH(arena, signatures, (fx_tf_signature){name, inputs, read_ports(arena, def->n_outputs, def->outputs)});
+    }
+    if (signatures.count)
+        qsort(signatures.items, (size_t)signatures.count, sizeof *signatures.items, by_name);
+    return signatures;
+}
