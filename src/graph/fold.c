@@ -2,9 +2,9 @@
 #include "base/watch.h"
 #include "graph/backend.h"
 #include "graph/infer.h"
+#include "graph/weights.h"
 
-/* People's graphs need only the constants that can bear on a shape. */
-enum { SMALL_FLOATS = 1024, FOLDING_GROWTH = 4 };
+enum { FOLDING_GROWTH = 4 };
 
 void fx_give_constant(fx_builder *b, fx_value *value, fx_tensor tensor) {
     fx_tensor *kept = fx_arena_try(b->arena, sizeof tensor);
@@ -27,7 +27,7 @@ static bool evaluate(const fx_call *inferred) {
         *inferred->outputs[i] = (fx_tensor){.dtype = inferred->outputs[i]->dtype};
         fx_arena_own_tensor(b->arena, inferred->outputs[i]);
     }
-    fx_runtime runtime = {.threads = 1};
+    fx_runtime runtime = {.pool.bypass = true, .threads = 1};
     fx_call call = *inferred;
     call.node = NULL;
     call.builder = NULL;
@@ -42,7 +42,6 @@ static bool evaluate(const fx_call *inferred) {
         }
     for (int i = 0; status && i < call.output_count; i++)
         fx_tensor_release(call.outputs[i], NULL);
-    fx_pool_clear(&runtime.pool);
     fx_arena_clear(&runtime.strings);
     if (fx_is_fatal(status))
         fx_raise(status);
@@ -55,9 +54,10 @@ static bool evaluate(const fx_call *inferred) {
 static bool worth_folding(const fx_call *call) {
     int64_t allowed = FX_MAX_FOLDED_BYTES;
     for (int i = 0; i < call->input_count; i++) {
-        if (!call->node->inputs[i]->constant)
+        const fx_value *input = call->node->inputs[i];
+        if (!fx_is_known(input))
             return false;
-        allowed += FOLDING_GROWTH * (int64_t)fx_tensor_bytes(call->inputs[i]);
+        allowed += FOLDING_GROWTH * fx_shape_count(&input->shape) * fx_dtype_sizes[input->dtype];
     }
     for (int i = 0; i < call->output_count; i++) {
         const fx_value *output = call->node->outputs[i];
@@ -68,14 +68,43 @@ static bool worth_folding(const fx_call *call) {
             return false;
         if (fx_dim_is_number(count) &&
             (count > allowed / fx_dtype_sizes[output->dtype] ||
-             (call->builder->mode == FX_ASSUMING && fx_is_float(output->dtype) && count > SMALL_FLOATS)))
+             (call->builder->mode == FX_ASSUMING && fx_is_float(output->dtype) && count > FX_SMALL_CONSTANT)))
             return false;
     }
     return true;
 }
 
+static bool reads_weight(const fx_node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i]->weight)
+            return true;
+    return false;
+}
+
+static bool fetch_inputs(fx_call *call) {
+    const fx_node *node = call->node;
+    if (fx_fetch_weights(call->builder->graph, call->builder->host, node->input_count, node->inputs))
+        return false;
+    for (int i = 0; i < node->input_count; i++)
+        *call->inputs[i] = *node->inputs[i]->constant;
+    return true;
+}
+
 bool fx_fold(fx_call *call) {
-    if (!worth_folding(call) || !evaluate(call))
+    if (!worth_folding(call))
+        return false;
+    if (reads_weight(call->node)) {
+        /* A weight's shape, and the like, is known without its elements. */
+        if (call->op->element && fx_can_have_elements(call->node->outputs[0]))
+            return false;
+        if (fx_derive_weights(call)) {
+            call->node->checks = false;
+            return true;
+        }
+        if (!fetch_inputs(call))
+            return false;
+    }
+    if (!evaluate(call))
         return false;
     for (int i = 0; i < call->output_count; i++) {
         call->node->outputs[i]->constant = call->outputs[i];

@@ -112,7 +112,8 @@ typedef struct fx_graph {
     fx_arena arena;
     fx_algebra algebra;
     fx_region root;
-    fx_values values; /* by id */
+    fx_values values;                /* by id */
+    struct fx_weight_store *weights; /* of its model, or NULL to hold all its constants itself */
     int node_count;
     bool flushes_denormals; /* its ops run in FX_FLUSHING_MODE, and not in the caller's mode */
 } fx_graph;

@@ -32,7 +32,7 @@ static void need_node(marking *state, fx_node *node, fx_need need) {
 /* `if` and `while` are followed value by value, so that what a loop carries for nothing is dropped. */
 static void follow(marking *state, fx_value *value) {
     fx_node *node = value->node, *loop = node->op == &fx_op_parameter ? node->region->owner : NULL;
-    fx_need need = value->constant ? FX_FOLDED : value->need;
+    fx_need need = fx_is_known(value) ? FX_FOLDED : value->need;
     need_node(state, node, need);
     if (node->op == &fx_op_if) {
         need_value(state, node->inner[0]->results.items[value->index], need);

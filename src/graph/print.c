@@ -3,8 +3,8 @@
 static void print_uses(fx_text *text, int count, fx_value *const *values) {
     for (int i = 0; i < count; i++) {
         fx_text_add(text, "%s", i ? ", " : "");
-        if (values[i]->constant)
-            fx_text_add(text, "constant %s", FX_SHAPE(&values[i]->constant->shape));
+        if (fx_is_known(values[i]))
+            fx_text_add(text, "constant %s", FX_SHAPE(&values[i]->shape));
         else
             fx_text_add(text, "v%d", values[i]->id);
     }

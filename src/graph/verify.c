@@ -6,7 +6,7 @@ typedef struct {
 } verifier;
 
 static void check_use(const verifier *state, const fx_value *value, const char *user) {
-    if (value->need == FX_NEEDED && !value->constant && !state->visible[value->id])
+    if (value->need == FX_NEEDED && !fx_is_known(value) && !state->visible[value->id])
         fx_raise(fx_fail(FX_INVALID_MODEL, "'%s' uses '%s' where that has no value", user, value->node->origin->name));
 }
 

@@ -8,6 +8,8 @@
 #include "base/lock.h"
 #include "base/poison.h"
 
+_Static_assert(sizeof(fx_buffer) <= FX_ALIGNMENT, "host memory follows its header");
+
 #define SMALLEST ((size_t)FX_ALIGNMENT)
 #define LARGEST_SMALL (SMALLEST << (FX_SIZE_CLASSES - 1))
 
@@ -110,9 +112,12 @@ fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes) {
     size_t capacity = bytes;
     if (bytes > SIZE_MAX / 4)
         return NULL;
+    const bool recycled = !pool || !pool->bypass;
     if (bytes > LARGEST_SMALL) {
-        buffer = take_cached(bytes);
-    } else if (pool) {
+        capacity += FX_BUFFER_SLACK;
+        buffer = recycled ? take_cached(capacity) : NULL;
+        bytes = recycled ? bytes : capacity;
+    } else if (pool && recycled) {
         int index = size_class(bytes);
         capacity = SMALLEST << index;
         if ((buffer = pool->spare[index])) {
@@ -121,13 +126,13 @@ fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes) {
         }
     }
     if (!buffer) {
-        if (!(buffer = fx_allocate_aligned(sizeof *buffer + capacity)) && pool && pool->bytes && fx_current_budget()) {
+        if (!(buffer = fx_allocate_aligned(FX_ALIGNMENT + capacity)) && pool && pool->bytes && fx_current_budget()) {
             fx_pool_clear(pool);
-            buffer = fx_allocate_aligned(sizeof *buffer + capacity);
+            buffer = fx_allocate_aligned(FX_ALIGNMENT + capacity);
         }
         if (!buffer)
             return NULL;
-        buffer->capacity = capacity;
+        *buffer = (fx_buffer){.recycled = recycled, .data = (char *)buffer + FX_ALIGNMENT, .capacity = capacity};
     }
     atomic_init(&buffer->references, 1);
     buffer->finalize = NULL;
@@ -135,14 +140,25 @@ fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes) {
     return buffer;
 }
 
+fx_buffer *fx_buffer_wrap(void *data, size_t bytes, uint8_t device, void (*finalize)(fx_buffer *, fx_pool *)) {
+    fx_buffer *buffer = fx_allocate(sizeof *buffer);
+    if (buffer)
+        *buffer = (fx_buffer){.references = 1, .device = device, .data = data, .capacity = bytes, .finalize = finalize};
+    return buffer;
+}
+
 void fx_buffer_recycle(fx_buffer *buffer, fx_pool *pool) {
     if (buffer->finalize)
         buffer->finalize(buffer, pool);
+    if (!buffer->recycled) {
+        fx_free(buffer);
+        return;
+    }
     expose(buffer, 0);
     int index = size_class(buffer->capacity);
     if (buffer->capacity > LARGEST_SMALL) {
         keep_cached(buffer);
-    } else if (pool && buffer->capacity == SMALLEST << index && pool->bytes < FX_POOL_BYTES) {
+    } else if (pool && !pool->bypass && buffer->capacity == SMALLEST << index && pool->bytes < FX_POOL_BYTES) {
         buffer->next = pool->spare[index];
         pool->spare[index] = buffer;
         pool->bytes += buffer->capacity;
@@ -157,5 +173,5 @@ void fx_pool_clear(fx_pool *pool) {
             next = buffer->next;
             fx_free(buffer);
         }
-    *pool = (fx_pool){0};
+    *pool = (fx_pool){.bypass = pool->bypass};
 }

@@ -15,19 +15,32 @@ typedef struct fx_buffer fx_buffer;
 typedef struct fx_pool {
     fx_buffer *spare[FX_SIZE_CLASSES];
     size_t bytes;
+    bool bypass; /* its buffers are for constants: they are made to measure, and never recycled */
 } fx_pool;
+
+#define FX_NO_RECYCLING (&(fx_pool){.bypass = true})
+
+/* A large buffer has this much room past what was asked for, so that a kernel may load a whole vector at its end. */
+enum { FX_BUFFER_SLACK = 64 };
+
+enum { FX_HOST = 0 };
 
 struct fx_buffer {
     atomic_int references;
+    uint8_t device; /* whose memory `data` is in */
+    bool recycled;  /* when its last reference goes */
+    char *data;
     size_t capacity;
     fx_buffer *next;
     int64_t cached_at;
     void (*finalize)(fx_buffer *buffer, fx_pool *pool); /* releases what the contents own; usually NULL */
-    _Alignas(FX_ALIGNMENT) char data[];
 };
 
-/* With one reference, or NULL. */
+/* Each has one reference, or is NULL. The first is aligned host memory. The second takes over memory from elsewhere,
+ * which `finalize` must free. */
 fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes);
+fx_buffer *fx_buffer_wrap(void *data, size_t bytes, uint8_t device, void (*finalize)(fx_buffer *, fx_pool *));
+
 void fx_buffer_recycle(fx_buffer *buffer, fx_pool *pool);
 void fx_pool_clear(fx_pool *pool);
 

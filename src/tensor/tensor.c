@@ -59,6 +59,8 @@ fx_status fx_tensor_copy(fx_tensor *copy, const fx_tensor *source, fx_pool *pool
     copy->buffer = NULL;
     if (!fx_is_dense(source->dtype))
         return fx_fail(FX_UNSUPPORTED, "a %s cannot leave its graph", fx_dtype_name(source->dtype));
+    if (fx_tensor_device(source) != FX_HOST)
+        return fx_fail(FX_UNSUPPORTED, "a tensor on device %d cannot be read by the host", fx_tensor_device(source));
     const fx_string *strings = source->dtype == FX_STRING ? source->data : NULL;
     size_t bytes = fx_tensor_bytes(source), total = bytes;
     for (int64_t i = 0; strings && i < source->count; i++)

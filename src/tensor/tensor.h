@@ -24,6 +24,11 @@ static inline size_t fx_tensor_bytes(const fx_tensor *tensor) {
     return (size_t)tensor->count * fx_element_size(tensor);
 }
 
+/* Borrowed data is the host's. */
+static inline int fx_tensor_device(const fx_tensor *tensor) {
+    return tensor->buffer ? tensor->buffer->device : FX_HOST;
+}
+
 static inline int64_t fx_tensor_integer(const fx_tensor *tensor, int64_t index) {
     return fx_integer_at(tensor->data, tensor->dtype, index);
 }

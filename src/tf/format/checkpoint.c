@@ -144,7 +144,7 @@ static const fx_tensor *read_entry(const fx_checkpoint *checkpoint, entry *store
     stored->is_sound = false;
     size_t offset = (size_t)stored->message->offset, size = (size_t)stored->message->size;
     bool strings = tensor->dtype == FX_STRING;
-    fx_check(fx_tensor_allocate(tensor, NULL));
+    fx_check(fx_tensor_allocate(tensor, FX_NO_RECYCLING));
     unsigned char *bytes = strings ? FX_NEW(arena, unsigned char, size) : tensor->data;
     uint32_t crc = 0;
     for (size_t done = 0, piece; done < size; done += piece) {
@@ -197,7 +197,7 @@ static parts find_parts(fx_checkpoint *checkpoint, entry *whole, const fx_box *w
 static const fx_tensor *assemble(const fx_checkpoint *checkpoint, fx_dtype dtype, const fx_box *wanted, parts from) {
     fx_tensor *tensor = FX_NEW(checkpoint->arena, fx_tensor, 1);
     fx_arena_own_tensor(checkpoint->arena, tensor);
-    fx_check(fx_tensor_create(tensor, dtype, &wanted->shape, NULL));
+    fx_check(fx_tensor_create(tensor, dtype, &wanted->shape, FX_NO_RECYCLING));
     /* An overlap and a gap of the same size go unnoticed, and must not leave a string unset. */
     memset(tensor->data, 0, fx_tensor_bytes(tensor));
     for (int i = 0; i < from.count; i++) {

@@ -177,7 +177,7 @@ const fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message) {
         fx_settle_booleans(tensor);
     } else if (fits) {
         fx_arena_own_tensor(arena, tensor);
-        fx_check(fx_tensor_allocate(tensor, NULL));
+        fx_check(fx_tensor_allocate(tensor, FX_NO_RECYCLING));
         if (content.size)
             fits = fill_strings(tensor, content);
         else
