@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["base", "dim", "tensor", "graph", "ops", "pass", "cpu", "exec", "report", "tf", "api"]
+LAYERS = ["base", "dim", "tensor", "graph", "ops", "pass", "cpu", "exec", "report", "front", "tf", "api"]
 CLIENTS = ["cli", "python", "examples"]
 
 
@@ -21,6 +21,8 @@ def main() -> int:
         for path in folder.rglob("*"):
             if path.suffix in {".c", ".h", ".cc", ".inc"}:
                 faults += [f"{path} includes {layer}/" for layer in layers_used(path).difference(layers)]
+    for path in (ROOT / "src" / "api").iterdir():
+        faults += [f"{path} includes {name}" for name in re.findall(r'include "(tf/(?!tf\.h).*)"', path.read_text())]
     print("\n".join(faults) or "The layers hold.")
     return bool(faults)
 

@@ -1,9 +1,8 @@
 #include "api/lowering.h"
-#include "cpu/cpu.h"
 
+#include "cpu/cpu.h"
 #include "graph/infer.h"
 #include "ops/shape.h"
-#include "tf/lower/ranks.h"
 
 typedef struct {
     fx_value *value;
@@ -12,6 +11,8 @@ typedef struct {
 
 typedef struct {
     const fx_signature *signature;
+    const fx_source *source;
+    const int *ranks;
     fx_report *report;
     fx_table sizes;   /* by the name that a what-if gives them */
     fx_table nodes;   /* the last entry of each node's name */
@@ -77,53 +78,42 @@ static int rank_from_use(const fx_signature *signature, const char *node) {
     return rank ? *rank : FX_UNKNOWN_RANK;
 }
 
-/* A Squeeze that names no axes drops those that are 1. If it is known how many, they are taken to be the first that can
- * be. */
-static fx_value *squeeze_to_rank(fx_builder *b, fx_value *squeezed, fx_value *x, int rank) {
-    fx_shape shape = fx_shape_resolve(&x->shape);
-    int spare = shape.rank - rank;
-    for (int axis = 0; axis < shape.rank; axis++)
-        spare -= shape.dims[axis] == 1;
-    if (rank < 0 || shape.rank < 0 || spare < 0)
-        return squeezed;
-    fx_axes axes = {0};
-    b->inferring = squeezed->node;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        fx_dim is_one = fx_dim_equal(shape.dims[axis], 1);
-        if (shape.dims[axis] == 1 || (is_one != 0 && spare-- > 0))
-            axes.at[axes.count++] = axis;
-        else
-            fx_assume(b, fx_dim_not(is_one));
-    }
-    return shape.rank - axes.count == rank ? op_squeeze(b, x, axes) : squeezed;
-}
-
-/* An edge gives a node's name. One from a function's argument is found by its value. */
-static fx_report_entry *find_operand(fx_builder *b, const observer *watch, const fx_tf_tensor *tensor, int input) {
-    const char *edge = tensor->def->input[input], *name = tensor->origin->name;
-    size_t own = strlen(tensor->def->name), length = strlen(name);
-    const char *source = fx_arena_format(b->arena, "%.*s%.*s", (int)(length > own ? length - own : 0), name,
-                                         (int)strcspn(edge, ":"), edge);
-    fx_report_entry *named = fx_table_named(&watch->nodes, source);
-    fx_report_entry *holder = fx_table_get(&watch->holders, &tensor->inputs[input], sizeof(fx_value *));
+/* An operand is found by its node's name. One that is a function's argument has none, and is found by its value. */
+static fx_report_entry *find_operand(fx_builder *b, const observer *watch, const fx_named_tensor *tensor, int operand) {
+    fx_report_entry *named =
+        fx_table_named(&watch->nodes, watch->source->front_end->operand_node(b->arena, tensor, operand));
+    fx_report_entry *holder = fx_table_get(&watch->holders, &tensor->operands[operand], sizeof(fx_value *));
     return named && !(holder && holder->origin == named->origin) && (named->output == 0 || !holder) ? named : holder;
 }
 
-static void record(fx_builder *b, observer *watch, const fx_tf_tensor *tensor, fx_value *value) {
-    fx_report_entry *entry = fx_report_add(watch->report, tensor->origin, tensor->index, value, tensor->region);
-    const fx_tf_entry *outer = fx_table_named(&watch->signature->model->tf->graph.body.names, tensor->def->name);
-    entry->definition = tensor->def;
-    entry->outermost = outer && outer->def == tensor->def;
+/* An input's or output's name finds its tensor too. */
+static void add_alias(fx_builder *b, const observer *watch, const char *name, fx_value *value) {
+    fx_report_entry *entry = fx_table_get(&watch->holders, &value, sizeof(fx_value *));
+    if (entry && fx_region_is_kept(entry->region) && !fx_table_named(&watch->report->aliases, name))
+        fx_table_name(b->arena, &watch->report->aliases, name, entry);
+}
+
+static void record(fx_builder *b, observer *watch, const fx_named_tensor *tensor, fx_value *value) {
+    const fx_values *parameters = &b->graph->root.parameters;
+    fx_report_entry *entry = FX_NEW(b->arena, fx_report_entry, 1);
+    *entry = (fx_report_entry){.origin = tensor->origin,
+                               .input = tensor->fed_by ? parameters->items[parameters->count - 1]->node->origin : NULL,
+                               .output = tensor->output,
+                               .definition = tensor->definition,
+                               .outermost = tensor->outermost,
+                               .takes_rank = tensor->takes_rank || value->node->op == &fx_op_parameter,
+                               .value = value,
+                               .region = tensor->region,
+                               .shape = fx_shape_resolve(&value->shape)};
+    FX_PUSH(b->arena, watch->report->entries, entry);
     fx_report_entry *holder = fx_table_get(&watch->holders, &tensor->value, sizeof(fx_value *));
     const fx_report_entry *sibling = fx_table_named(&watch->nodes, tensor->origin->name);
-    const bool is_call = strstr(tensor->def->op, "Call"),
-               shares = sibling && sibling->origin == entry->origin && tensor->index && !is_call;
+    const bool shares = sibling && sibling->origin == entry->origin && tensor->output && !tensor->is_call;
     entry->operands = shares ? sibling->operands : FX_NEW(b->arena, fx_operands, 1);
-    /* A call's output is made inside it. */
-    if (holder && is_call) {
+    if (holder && tensor->is_call) {
         FX_PUSH(b->arena, entry->operands->list, holder);
     } else if (!shares) {
-        for (int i = 0; i < tensor->input_count && (size_t)i < tensor->def->n_input; i++) {
+        for (int i = 0; i < tensor->operand_count; i++) {
             fx_report_entry *operand = find_operand(b, watch, tensor, i);
             if (operand && operand->origin != entry->origin)
                 FX_PUSH(b->arena, entry->operands->list, operand);
@@ -131,23 +121,26 @@ static void record(fx_builder *b, observer *watch, const fx_tf_tensor *tensor, f
     }
     fx_table_name(b->arena, &watch->nodes, tensor->origin->name, entry);
     fx_table_put(b->arena, &watch->holders, &entry->value, sizeof(fx_value *), entry);
+    if (tensor->fed_by)
+        add_alias(b, watch, tensor->fed_by->name, tensor->value);
 }
 
-static fx_value *observe(fx_builder *b, const fx_tf_tensor *tensor, void *context) {
+static fx_value *observe(fx_builder *b, const fx_named_tensor *tensor, void *context) {
     observer *watch = context;
+    const fx_front_end *front_end = watch->source->front_end;
     fx_value *value = tensor->value;
     for (int i = 0; i < watch->signature->suppositions.count; i++) {
         const fx_supposition *given = &watch->signature->suppositions.items[i];
-        if (given->definition == tensor->def && given->output == tensor->index &&
+        if (given->definition == tensor->definition && given->output == tensor->output &&
             !strcmp(given->node, tensor->origin->name))
             value = suppose_inner(b, watch, given, value);
     }
-    if (value->shape.rank < 0 && could_know_more(b, value) && tensor->input_count == 1 &&
-        !strcmp(tensor->def->op, "Squeeze"))
-        value = squeeze_to_rank(b, value, tensor->inputs[0], rank_from_use(watch->signature, tensor->origin->name));
+    if (tensor->takes_rank && value->shape.rank < 0 && could_know_more(b, value)) {
+        fx_value *ranked = front_end->give_rank(b, tensor, rank_from_use(watch->signature, tensor->origin->name));
+        value = ranked ? ranked : value;
+    }
     if (could_know_more(b, value)) {
-        fx_shape recorded =
-            fx_tf_recorded_shape(b->arena, &watch->signature->model->tf->graph, tensor->def, tensor->index);
+        fx_shape recorded = front_end->recorded_shape(watch->source, b->arena, tensor);
         assume_recorded(b, value, &recorded);
     }
     if (watch->report)
@@ -161,11 +154,13 @@ static const char *atom_name(fx_arena *arena, const char *name) {
     return length > 2 && !strcmp(name + length - 2, ":0") ? fx_arena_string(arena, name, length - 2) : name;
 }
 
-static fx_value *make_input(fx_builder *b, observer *watch, int index, int rank) {
+static fx_value *make_input(fx_builder *b, int index, void *context) {
+    observer *watch = context;
     const fx_signature *signature = watch->signature;
     const fx_port *port = &signature->ports.inputs.items[index];
     const fx_supposition *given = fx_supposition_for(signature, index, false);
     const fx_supposition *valued = watch->report ? fx_supposition_for(signature, index, true) : NULL;
+    int rank = watch->ranks ? watch->ranks[index] : FX_UNKNOWN_RANK;
     if (rank < 0 && watch->report)
         rank = rank_from_use(signature, fx_arena_string(b->arena, port->tensor, strcspn(port->tensor, ":")));
     fx_shape shape = valued ? valued->value->shape : port->shape.rank < 0 ? fx_shape_of_rank(rank) : port->shape;
@@ -190,43 +185,23 @@ static fx_value *make_input(fx_builder *b, observer *watch, int index, int rank)
     return valued ? fx_constant(b, valued->value) : input;
 }
 
-/* An input's or output's name finds its tensor too. */
-static void add_alias(fx_builder *b, const observer *watch, const char *name, fx_value *value) {
-    fx_report_entry *entry = fx_table_get(&watch->holders, &value, sizeof(fx_value *));
-    if (entry && fx_region_is_kept(entry->region) && !fx_table_named(&watch->report->names, name))
-        fx_table_name(b->arena, &watch->report->names, name, entry);
+static void take_output(fx_builder *b, int index, fx_value *output, void *context) {
+    const observer *watch = context;
+    const fx_port *port = &watch->signature->ports.outputs.items[index];
+    if (could_know_more(b, output))
+        assume_recorded(b, output, &port->shape);
+    if (watch->report)
+        add_alias(b, watch, port->name, output);
+    FX_PUSH(b->arena, b->graph->root.results, output);
 }
 
 void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode mode, const int *ranks,
                         fx_report *report) {
-    const fx_tf_signature *ports = &signature->ports;
-    fx_builder *b = fx_builder_new(graph, &fx_cpu, mode);
-    fx_lowering *lowering = fx_lowering_new(b, &signature->model->tf->session);
-    observer watch = {signature, report};
-    lowering->observe = observe;
-    lowering->observer = &watch;
-    for (int i = 0; i < ports->inputs.count; i++) {
-        const fx_port *port = &ports->inputs.items[i];
-        fx_value *input = make_input(b, &watch, i, ranks ? ranks[i] : FX_UNKNOWN_RANK);
-        const fx_origin *own = b->origin;
-        fx_lower_feed(lowering, port->tensor, input);
-        if (!report)
-            continue;
-        add_alias(b, &watch, port->name, input);
-        fx_table_put(b->arena, &report->origins, fx_arena_copy(b->arena, &own, sizeof(const fx_origin *)),
-                     sizeof(const fx_origin *), report->entries.items[report->entries.count - 1]);
-    }
-    for (int i = 0; i < ports->outputs.count; i++)
-        fx_lower_expect(lowering, ports->outputs.items[i].tensor);
-    for (int i = 0; i < ports->outputs.count; i++) {
-        const fx_port *port = &ports->outputs.items[i];
-        fx_value *output = fx_lower_fetch(lowering, port->tensor);
-        if (could_know_more(b, output))
-            assume_recorded(b, output, &port->shape);
-        if (report)
-            add_alias(b, &watch, port->name, output);
-        FX_PUSH(b->arena, graph->root.results, output);
-    }
+    const fx_source *source = &signature->model->source;
+    observer watch = {.signature = signature, .source = source, .ranks = ranks, .report = report};
+    source->front_end->lower(
+        source, fx_builder_new(graph, &fx_cpu, mode), &signature->ports,
+        &(fx_observer){.input = make_input, .output = take_output, .tensor = observe, .context = &watch});
     fx_graph_mark(graph);
 }
 
@@ -239,15 +214,14 @@ static int highest_other_rank(const fx_report_entry *entry, int operand) {
     return highest;
 }
 
-bool fx_find_ranks_from_use(fx_signature *signature) {
-    fx_arena *arena = &signature->model->arena;
+bool fx_find_ranks_from_use(fx_arena *arena, fx_signature *signature) {
+    const fx_front_end *front_end = signature->model->source.front_end;
     const fx_report *report = signature->report;
     bool useful = false;
     for (int i = report->entries.count; i--;) {
         const fx_report_entry *entry = report->entries.items[i];
         int rank = entry->shape.rank >= 0 ? entry->shape.rank : rank_from_use(signature, entry->origin->name);
-        if (entry->shape.rank < 0 && rank >= 0)
-            useful |= entry->value->node->op == &fx_op_parameter || !strcmp(entry->origin->op, "Squeeze");
+        useful |= entry->takes_rank && entry->shape.rank < 0 && rank >= 0;
         /* Another output of the same node and rank would tell nothing new. */
         const fx_report_entry *next = i + 1 < report->entries.count ? report->entries.items[i + 1] : NULL;
         if (next && next->operands == entry->operands && next->shape.rank == entry->shape.rank)
@@ -255,7 +229,7 @@ bool fx_find_ranks_from_use(fx_signature *signature) {
         for (int k = 0; rank >= 0 && !entry->region->is_branch && k < entry->operands->list.count; k++) {
             const fx_report_entry *operand = entry->operands->list.items[k];
             int found = operand->shape.rank < 0 && !operand->output
-                            ? fx_tf_input_rank(entry->origin->op, k, rank, highest_other_rank(entry, k))
+                            ? front_end->operand_rank(entry->origin->op, k, rank, highest_other_rank(entry, k))
                             : -1;
             if (found >= 0)
                 fx_table_name(arena, &signature->ranks_from_use, fx_arena_format(arena, "%s", operand->origin->name),

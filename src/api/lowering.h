@@ -10,4 +10,4 @@ void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode 
 
 /* Finds the ranks that a signature's report leaves open and that later nodes decide. Returns whether lowering it again
  * would tell more. Needs the model's lock, and may raise. */
-bool fx_find_ranks_from_use(fx_signature *signature);
+bool fx_find_ranks_from_use(fx_arena *arena, fx_signature *signature);

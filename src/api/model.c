@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "tensor/lookup.h"
+#include "tf/tf.h"
 
 fx_status fx_model_locked(fx_model *model, void (*body)(void *), void *context) {
     fx_watch watch;
@@ -59,13 +59,10 @@ typedef struct {
 
 static void load(void *context) {
     const loading *work = context;
-    fx_arena *arena = &work->model->arena;
-    work->model->tf = fx_tf_read_model(arena, fx_arena_format(arena, "%s", work->path), work->options->tag_count,
-                                       work->options->tags);
-    fx_check(fx_tf_set_up(work->model->tf));
-    const fx_tf_session *session = &work->model->tf->session;
-    for (int i = 0; i < session->all_tables.count; i++)
-        atomic_store(&session->all_tables.items[i]->changed, false);
+    fx_model *model = work->model;
+    model->source = fx_tf_open(&model->arena, work->path, work->options->tag_count, work->options->tags);
+    for (int i = 0; i < model->source.state->all_tables.count; i++)
+        atomic_store(&model->source.state->all_tables.items[i]->changed, false);
 }
 
 fx_status fx_model_load(const char *path, const fx_options *options, fx_model **model) {
@@ -98,7 +95,7 @@ void fx_model_free(fx_model *model) {
 }
 
 const char *fx_model_signature_name(const fx_model *model, size_t index) {
-    return index < (size_t)model->tf->signatures.count ? model->tf->signatures.items[index].name : NULL;
+    return index < (size_t)model->source.signatures.count ? model->source.signatures.items[index].name : NULL;
 }
 
 static fx_status place_inputs(const fx_signature *signature, fx_names names, fx_tensor *const *inputs,

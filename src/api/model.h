@@ -4,25 +4,18 @@
 #include "api/options.h"
 #include "base/lock.h"
 #include "exec/program.h"
+#include "front/front.h"
 #include "report/report.h"
-#include "tf/lower/lower.h"
-#include "tf/ports.h"
 
 struct fx_model {
     fx_arena arena;
     pthread_mutex_t mutex; /* held while the arena grows, and so while anything is lowered */
-    fx_tf_model *tf;
+    fx_source source;
     int threads;
     fx_bounds bounds;
     bool checks_formulas; /* each run is first replayed; FLEXOR_CHECK_SHAPES asks for it */
     _Atomic(fx_signature *) signatures;
 };
-
-/* What a caller asked for. Asking again gives the same signature. */
-typedef struct fx_selection {
-    const char *name;
-    fx_names inputs, outputs;
-} fx_selection;
 
 /* A what-if, on an input or else on an output of the nodes of some name. */
 typedef struct fx_supposition {
@@ -38,10 +31,11 @@ typedef struct fx_supposition {
 struct fx_signature {
     fx_signature *next;
     fx_model *model;
-    fx_selection selection;
-    fx_tf_signature ports;
+    fx_selection selection; /* asking for it again gives the same signature */
+    fx_signature_ports ports;
     FX_VECTOR(fx_supposition) suppositions;
     fx_table ranks_from_use; /* by the name of a node */
+    fx_graph *graph;         /* which holds the report and the specs */
     fx_report *report;
     fx_spec *inputs, *outputs;
     _Atomic(struct fx_compiled *) programs;
@@ -49,7 +43,7 @@ struct fx_signature {
 
 /* Rises when a variable turns out to change, which outdates the programs that took it for a constant. */
 static inline int fx_model_version(const fx_model *model) {
-    return model->tf->session.version;
+    return model->source.state->version;
 }
 
 /* Runs body under the model's bounds and lock, and a guard on its arena. */
@@ -62,8 +56,9 @@ fx_status fx_model_build(fx_model *model, void (*body)(void *context), void *con
 /* A graph that belongs to the model, filled by `build` under a guard of its own. Needs the lock, and may raise. */
 fx_graph *fx_model_new_graph(fx_model *model, void (*build)(fx_graph *graph, void *context), void *context);
 
-/* Gives a signature that has its ports its report and specs. Needs the lock, and may raise. */
-void fx_describe(fx_signature *signature);
+/* Gives a signature that has its ports its report and specs, which belong to the arena that it lives in. Needs the
+ * lock, and may raise. */
+void fx_describe(fx_arena *arena, fx_signature *signature);
 
 /* The what-if on an input's shape or on its value, or NULL. */
 const fx_supposition *fx_supposition_for(const fx_signature *signature, int input, bool of_value);

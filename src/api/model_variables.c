@@ -2,8 +2,6 @@
 #include <flexor/scope.h>
 
 #include "api/model.h"
-#include "tensor/lookup.h"
-#include "tensor/variable.h"
 
 typedef struct {
     fx_model *model;
@@ -13,9 +11,9 @@ typedef struct {
 } search;
 
 /* Counts only variables that have a value. */
-static fx_variable *variable_at(const fx_tf_session *session, size_t index, bool only_changed) {
-    for (int i = 0; i < session->all_variables.count; i++) {
-        fx_variable *variable = session->all_variables.items[i];
+static fx_variable *variable_at(const fx_model_state *state, size_t index, bool only_changed) {
+    for (int i = 0; i < state->all_variables.count; i++) {
+        fx_variable *variable = state->all_variables.items[i];
         if (only_changed && !variable->changes)
             continue;
         fx_lock(&variable->mutex);
@@ -27,36 +25,27 @@ static fx_variable *variable_at(const fx_tf_session *session, size_t index, bool
     return NULL;
 }
 
-/* Outdates the programs that have taken the variable for a constant. */
-static fx_variable *allow_writes(fx_tf_session *session, fx_variable *variable) {
-    if (variable && !variable->changes) {
-        variable->changes = true;
-        session->version++;
-    }
-    return variable;
-}
-
 static void find_by_index(void *context) {
     search *work = context;
-    fx_tf_session *session = &work->model->tf->session;
-    work->found = allow_writes(session, variable_at(session, work->index, false));
+    if ((work->found = variable_at(work->model->source.state, work->index, false)))
+        fx_allow_writes(work->model->source.state, work->found);
 }
 
 static void find_by_name(void *context) {
     search *work = context;
-    fx_tf_session *session = &work->model->tf->session;
-    if (!(work->found = allow_writes(session, fx_table_named(&session->variables, work->name))))
+    if (!(work->found = fx_table_named(&work->model->source.state->variables, work->name)))
         fx_raise(fx_reject("the model has no variable '%s'", work->name));
+    fx_allow_writes(work->model->source.state, work->found);
 }
 
 static void find_changed(void *context) {
     search *work = context;
-    const fx_tf_session *session = &work->model->tf->session;
-    for (int i = 0; i < session->all_tables.count; i++)
-        if (atomic_load(&session->all_tables.items[i]->changed))
+    const fx_model_state *state = work->model->source.state;
+    for (int i = 0; i < state->all_tables.count; i++)
+        if (atomic_load(&state->all_tables.items[i]->changed))
             fx_raise(fx_fail(FX_UNSUPPORTED, "a run has changed the table '%s', so the model cannot be copied",
-                             session->all_tables.items[i]->name));
-    work->found = variable_at(session, work->index, true);
+                             state->all_tables.items[i]->name));
+    work->found = variable_at(state, work->index, true);
 }
 
 static fx_status find(void (*how)(void *), search work, fx_variable **variable) {

@@ -1,6 +1,6 @@
 #include "api/options.h"
 
-#include "tf/saved_model.h"
+#include "front/ports.h"
 
 static const fx_options defaults = {.tag_count = -1};
 
@@ -48,10 +48,7 @@ typedef struct {
 
 static void copy_tags(void *context) {
     const tagging *work = context;
-    const char **tags = FX_NEW(&work->options->arena, const char *, work->tags.count);
-    for (size_t i = 0; i < work->tags.count; i++)
-        tags[i] = fx_arena_format(&work->options->arena, "%s", work->tags.items[i]);
-    work->options->tags = tags;
+    work->options->tags = fx_copy_names(&work->options->arena, work->tags).items;
     work->options->tag_count = (int)work->tags.count;
 }
 

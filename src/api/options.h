@@ -7,7 +7,7 @@ struct fx_options {
     fx_arena arena;
     int threads;
     int tag_count; /* -1 for the default */
-    const char **tags;
+    const char *const *tags;
     size_t memory_limit;
     fx_bounds bounds; /* but for the budget, which each model has for itself */
 };

@@ -3,8 +3,6 @@
 
 typedef struct {
     fx_report *report;
-    void (*body)(void *context);
-    const char *name;
     size_t tensor;
     int axis;
     const fx_explanation *explanation;
@@ -12,22 +10,12 @@ typedef struct {
     const fx_link *link;
 } request;
 
-static fx_status serve(request *asked) {
-    fx_model *model = asked->report->owner;
-    fx_watch watch;
-    fx_watch_begin(&watch, &model->bounds);
-    fx_lock(&model->mutex);
-    fx_status status = fx_guard(asked->body, asked);
-    fx_unlock(&model->mutex);
-    return fx_watch_end(&watch, status);
-}
-
-static void finish(void *asked) {
-    fx_report_finish(((request *)asked)->report);
+static void finish(void *report) {
+    fx_report_finish(report);
 }
 
 fx_status fx_signature_report(fx_signature *signature, const fx_report **report) {
-    FX_TRY(serve(&(request){signature->report, finish}));
+    FX_TRY(fx_model_locked(signature->model, finish, signature->report));
     *report = signature->report;
     return FX_OK;
 }
@@ -58,18 +46,6 @@ bool fx_report_operand(const fx_report *report, size_t tensor, size_t index, siz
     return true;
 }
 
-static void find(void *context) {
-    request *asked = context;
-    asked->tensor = fx_report_find(asked->report, asked->name)->index;
-}
-
-fx_status fx_report_find_tensor(const fx_report *report, const char *name, size_t *index) {
-    request asked = {(fx_report *)report, find, name};
-    FX_TRY(serve(&asked));
-    *index = asked.tensor;
-    return FX_OK;
-}
-
 static void explain(void *context) {
     request *asked = context;
     asked->explanation = fx_explain(asked->report, entry_at(asked->report, asked->tensor), asked->axis);
@@ -84,8 +60,8 @@ static fx_status check_axis(const fx_report *report, size_t tensor, int axis) {
 
 fx_status fx_report_why(const fx_report *report, size_t tensor, int axis, const fx_cause **causes, size_t *count) {
     FX_TRY(check_axis(report, tensor, axis));
-    request asked = {(fx_report *)report, explain, NULL, tensor, axis};
-    FX_TRY(serve(&asked));
+    request asked = {(fx_report *)report, tensor, axis};
+    FX_TRY(fx_model_locked(report->owner, explain, &asked));
     *causes = asked.explanation->causes.items;
     *count = (size_t)asked.explanation->causes.count;
     return FX_OK;
@@ -98,8 +74,8 @@ static void find_link(void *context) {
 
 fx_status fx_report_find_link(const fx_report *report, size_t tensor, int axis, size_t *index) {
     FX_TRY(check_axis(report, tensor, axis));
-    request asked = {(fx_report *)report, find_link, NULL, tensor, axis};
-    FX_TRY(serve(&asked));
+    request asked = {(fx_report *)report, tensor, axis};
+    FX_TRY(fx_model_locked(report->owner, find_link, &asked));
     *index = asked.link_index;
     return FX_OK;
 }
@@ -110,8 +86,8 @@ static void get_link(void *context) {
 }
 
 fx_status fx_report_link(const fx_report *report, size_t index, const fx_link **link) {
-    request asked = {(fx_report *)report, get_link, .link_index = index};
-    FX_TRY(serve(&asked));
+    request asked = {(fx_report *)report, .link_index = index};
+    FX_TRY(fx_model_locked(report->owner, get_link, &asked));
     *link = asked.link;
     return FX_OK;
 }

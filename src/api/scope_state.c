@@ -32,11 +32,11 @@ fx_status fx_variable_create(const char *name, const fx_tensor *initial, fx_vari
 }
 
 fx_status fx_variable_get(fx_variable *variable, fx_tensor **value) {
-    fx_tensor shared = {0}, copy;
+    fx_tensor shared = {0};
     FX_TRY(fx_variable_read(variable, &shared));
-    fx_status status = fx_tensor_copy(&copy, &shared, NULL);
+    fx_status status = fx_tensor_hand_out_copy(&shared, value);
     fx_tensor_release(&shared, NULL);
-    return status ? status : fx_tensor_hand_out(&copy, value);
+    return status;
 }
 
 fx_status fx_variable_set(fx_variable *variable, const fx_tensor *value) {
@@ -99,23 +99,25 @@ typedef struct {
     fx_values outputs;
 } inlining;
 
+static fx_value *give_input(fx_builder *b, int index, void *context) {
+    const inlining *work = context;
+    const fx_port *port = &work->signature->ports.inputs.items[index];
+    fx_value *input = work->inputs[index];
+    if (input && input->dtype != port->dtype)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "the input '%s' must be %s, not %s", port->name,
+                      fx_dtype_name(port->dtype), fx_dtype_name(input->dtype));
+    return input ? op_ensure_shape(b, input, &port->shape) : NULL;
+}
+
+static void take_output(fx_builder *b, int index, fx_value *output, void *context) {
+    FX_PUSH(b->arena, ((inlining *)context)->outputs, output);
+}
+
 static void lower_call(void *context) {
     inlining *work = context;
-    fx_builder *b = work->builder;
-    const fx_tf_signature *ports = &work->signature->ports;
-    fx_lowering *lowering = fx_lowering_new(b, &work->signature->model->tf->session);
-    for (int i = 0; i < ports->inputs.count; i++) {
-        const fx_port *port = &ports->inputs.items[i];
-        fx_value *input = work->inputs[i];
-        if (!input)
-            continue;
-        if (input->dtype != port->dtype)
-            fx_build_fail(b, FX_INVALID_ARGUMENT, "the input '%s' must be %s, not %s", port->name,
-                          fx_dtype_name(port->dtype), fx_dtype_name(input->dtype));
-        fx_lower_feed(lowering, port->tensor, op_ensure_shape(b, input, &port->shape));
-    }
-    for (int i = 0; i < ports->outputs.count; i++)
-        FX_PUSH(b->arena, work->outputs, fx_lower_fetch(lowering, ports->outputs.items[i].tensor));
+    const fx_source *source = &work->signature->model->source;
+    source->front_end->lower(source, work->builder, &work->signature->ports,
+                             &(fx_observer){.input = give_input, .output = take_output, .context = work});
 }
 
 static fx_values call_model(fx_builder *b, const void *signature, int count, fx_value *const *inputs) {

@@ -1,9 +1,17 @@
 /* Choosing a way through a model, and describing its ends. */
 #include "api/lowering.h"
+#include "base/attempt.h"
 
-static void describe(fx_graph *graph, void *context) {
-    fx_signature *signature = context;
-    const fx_tf_signature *ports = &signature->ports;
+static void free_graph(void *signature) {
+    fx_graph_free(((fx_signature *)signature)->graph);
+}
+
+static void describe(fx_signature *signature) {
+    free_graph(signature);
+    fx_graph *graph = signature->graph = fx_graph_new();
+    if (!graph)
+        fx_raise(fx_out_of_memory());
+    const fx_signature_ports *ports = &signature->ports;
     signature->report = FX_NEW(&graph->arena, fx_report, 1);
     *signature->report = (fx_report){graph, signature->model};
     fx_lower_signature(signature, graph, FX_ASSUMING, NULL, signature->report);
@@ -26,10 +34,11 @@ static void describe(fx_graph *graph, void *context) {
     }
 }
 
-void fx_describe(fx_signature *signature) {
-    fx_model_new_graph(signature->model, describe, signature);
-    if (fx_find_ranks_from_use(signature))
-        fx_model_new_graph(signature->model, describe, signature);
+void fx_describe(fx_arena *arena, fx_signature *signature) {
+    fx_arena_own(arena, free_graph, signature);
+    describe(signature);
+    if (fx_find_ranks_from_use(arena, signature))
+        describe(signature);
 }
 
 static bool same_names(fx_names a, fx_names b) {
@@ -50,34 +59,32 @@ static fx_signature *find_selected(const fx_model *model, const fx_selection *wa
     return signature;
 }
 
-static fx_names copy_names(fx_arena *arena, fx_names names) {
-    const char **items = names.items ? FX_NEW(arena, const char *, names.count) : NULL;
-    for (size_t i = 0; items && i < names.count; i++)
-        items[i] = fx_arena_format(arena, "%s", names.items[i]);
-    return (fx_names){names.count, items};
-}
-
 typedef struct {
     fx_model *model;
     fx_selection selection;
     fx_signature *signature;
 } selecting;
 
+static void make_signature(fx_arena *arena, void *context) {
+    selecting *work = context;
+    const fx_source *source = &work->model->source;
+    const fx_selection *wanted = &work->selection;
+    fx_signature *signature = work->signature = FX_NEW(arena, fx_signature, 1);
+    signature->model = work->model;
+    signature->ports = source->front_end->choose_ports(source, arena, wanted);
+    signature->selection = (fx_selection){wanted->name ? fx_arena_format(arena, "%s", wanted->name) : NULL,
+                                          fx_copy_names(arena, wanted->inputs), fx_copy_names(arena, wanted->outputs)};
+    fx_describe(arena, signature);
+}
+
 static void select_signature(void *context) {
     selecting *work = context;
     fx_model *model = work->model;
-    fx_arena *arena = &model->arena;
-    const fx_selection *wanted = &work->selection;
-    if ((work->signature = find_selected(model, wanted)))
+    if ((work->signature = find_selected(model, &work->selection)))
         return;
-    fx_signature *signature = work->signature = FX_NEW(arena, fx_signature, 1);
-    signature->next = model->signatures;
-    signature->model = model;
-    signature->ports = fx_tf_choose_ports(arena, model->tf, wanted->name, wanted->inputs, wanted->outputs);
-    signature->selection = (fx_selection){wanted->name ? fx_arena_format(arena, "%s", wanted->name) : NULL,
-                                          copy_names(arena, wanted->inputs), copy_names(arena, wanted->outputs)};
-    fx_describe(signature);
-    model->signatures = signature;
+    fx_check(fx_attempt(&model->arena, make_signature, work));
+    work->signature->next = model->signatures;
+    model->signatures = work->signature;
 }
 
 fx_status fx_model_select(fx_model *model, const char *name, size_t input_count, const char *const *inputs,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/model.h"
+#include "base/attempt.h"
 
 const fx_supposition *fx_supposition_for(const fx_signature *signature, int input, bool of_value) {
     for (int i = signature->suppositions.count; i--;) {
@@ -40,7 +41,7 @@ static void read_sizes(fx_arena *arena, const fx_what_if *what_if, fx_suppositio
     }
 }
 
-static void narrow_input(fx_arena *arena, fx_port *port, const fx_shape *shape) {
+static void narrow_input(fx_port *port, const fx_shape *shape) {
     if (!fx_shape_fits(shape, &port->shape))
         fx_raise(fx_reject("the input '%s' has the shape %s, and cannot have %s", port->name, FX_SHAPE(&port->shape),
                            FX_SHAPE(shape)));
@@ -55,31 +56,25 @@ static void copy_value(fx_arena *arena, fx_port port, const fx_tensor *value, fx
     if (value->dtype != port.dtype)
         fx_raise(fx_reject("the input '%s' must be %s, not %s", port.name, fx_dtype_name(port.dtype),
                            fx_dtype_name(value->dtype)));
-    narrow_input(arena, &port, &value->shape);
+    narrow_input(&port, &value->shape);
     fx_tensor *copy = FX_NEW(arena, fx_tensor, 1);
     fx_arena_own_tensor(arena, copy);
     fx_check(fx_tensor_copy(copy, value, NULL));
     given->value = copy;
 }
 
-typedef struct {
-    fx_report *report;
-    const char *name;
-    fx_supposition *given;
-} lookup;
-
-static void find_inner(void *context) {
-    const lookup *asked = context;
-    fx_report_finish(asked->report);
-    const fx_report_entry *entry = fx_report_find(asked->report, asked->name);
-    asked->given->node = entry->origin->name;
-    asked->given->definition = entry->definition;
-    asked->given->output = entry->output;
+static void find_inner(fx_report *report, const char *name, fx_supposition *given) {
+    size_t index;
+    fx_report_finish(report);
+    fx_check(fx_report_find_tensor(report, name, &index));
+    const fx_report_entry *entry = report->entries.items[index];
+    given->node = entry->origin->name;
+    given->definition = entry->definition;
+    given->output = entry->output;
 }
 
-static void add_supposition(const supposing *work, const fx_what_if *what_if) {
+static void add_supposition(fx_arena *arena, const supposing *work, const fx_what_if *what_if) {
     fx_signature *signature = work->result;
-    fx_arena *arena = &signature->model->arena;
     fx_supposition given = {fx_find_port(&signature->ports.inputs, what_if->name)};
     size_t unused;
     if (what_if->value && given.input < 0)
@@ -91,17 +86,16 @@ static void add_supposition(const supposing *work, const fx_what_if *what_if) {
     } else {
         read_sizes(arena, what_if, &given);
         if (given.input >= 0)
-            narrow_input(arena, &signature->ports.inputs.items[given.input], &given.shape);
+            narrow_input(&signature->ports.inputs.items[given.input], &given.shape);
         else
-            fx_check(fx_guard(find_inner, &(lookup){work->base->report, what_if->name, &given}));
+            find_inner(work->base->report, what_if->name, &given);
     }
     FX_PUSH(arena, signature->suppositions, given);
 }
 
-static void suppose(void *context) {
+static void make_signature(fx_arena *arena, void *context) {
     supposing *work = context;
     const fx_signature *base = work->base;
-    fx_arena *arena = &base->model->arena;
     fx_signature *signature = work->result = FX_NEW(arena, fx_signature, 1);
     signature->model = base->model;
     signature->ports = base->ports;
@@ -113,8 +107,12 @@ static void suppose(void *context) {
     for (int values = 0; values < 2; values++)
         for (size_t i = 0; i < work->count; i++)
             if ((work->what_ifs[i].value != NULL) == values)
-                add_supposition(work, &work->what_ifs[i]);
-    fx_describe(signature);
+                add_supposition(arena, work, &work->what_ifs[i]);
+    fx_describe(arena, signature);
+}
+
+static void suppose(void *work) {
+    fx_check(fx_attempt(&((supposing *)work)->base->model->arena, make_signature, work));
 }
 
 fx_status fx_signature_suppose(fx_signature *signature, size_t count, const fx_what_if *what_ifs,

@@ -20,6 +20,12 @@ fx_status fx_tensor_hand_out(fx_tensor *tensor, fx_tensor **handle) {
     return FX_OK;
 }
 
+fx_status fx_tensor_hand_out_copy(const fx_tensor *tensor, fx_tensor **handle) {
+    fx_tensor copy;
+    FX_TRY(fx_tensor_copy(&copy, tensor, NULL));
+    return fx_tensor_hand_out(&copy, handle);
+}
+
 fx_status fx_tensor_wrap(fx_dtype dtype, int rank, const int64_t *shape, const void *data, fx_tensor **tensor) {
     if (!fx_is_dense(dtype))
         return fx_reject("a tensor cannot have the dtype %s", fx_dtype_name(dtype));
@@ -63,11 +69,9 @@ static fx_status check_values_kept(const fx_tensor *from, const fx_tensor *to) {
 }
 
 fx_status fx_tensor_cast(const fx_tensor *tensor, fx_dtype dtype, fx_tensor **result) {
+    if (dtype == tensor->dtype)
+        return fx_tensor_hand_out_copy(tensor, result);
     fx_tensor cast;
-    if (dtype == tensor->dtype) {
-        FX_TRY(fx_tensor_copy(&cast, tensor, NULL));
-        return fx_tensor_hand_out(&cast, result);
-    }
     bool possible =
         fx_is_numeric(dtype) && fx_is_numeric(tensor->dtype) && (fx_is_complex(dtype) || !fx_is_complex(tensor->dtype));
     FX_TRY(fx_tensor_create(&cast, possible ? dtype : FX_BOOL, &tensor->shape, NULL));

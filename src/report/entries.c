@@ -1,19 +1,11 @@
 /* A report's tensors, and their names. */
+#include "base/attempt.h"
 #include "report/report.h"
 
 enum { MOST_SUGGESTIONS = 8 };
 
-fx_report_entry *fx_report_add(fx_report *report, const fx_origin *origin, int output, fx_value *value,
-                               const fx_region *region) {
-    fx_report_entry *entry = FX_NEW(&report->graph->arena, fx_report_entry, 1);
-    *entry = (fx_report_entry){origin, output, .value = value, region, fx_shape_resolve(&value->shape)};
-    FX_PUSH(&report->graph->arena, report->entries, entry);
-    return entry;
-}
-
 /* A function that is called twice has its nodes twice. */
-static const char *name_for(fx_report *report, fx_table *counts, const fx_report_entry *entry) {
-    fx_arena *arena = &report->graph->arena;
+static const char *name_for(fx_arena *arena, fx_table *counts, const fx_report_entry *entry) {
     const char *name = fx_arena_format(arena, "%s:%d", entry->origin->name, entry->output);
     int *count = fx_table_named(counts, name);
     if (count)
@@ -33,8 +25,9 @@ static void keep_operands(fx_operands *operands) {
     operands->settled = true;
 }
 
-static void settle_entries(fx_report *report) {
-    fx_arena *arena = &report->graph->arena;
+static void settle_entries(fx_arena *arena, void *context) {
+    fx_report *report = context;
+    report->names = report->origins = (fx_table){0};
     fx_table counts = {0};
     int kept = 0;
     for (int i = 0; i < report->entries.count; i++)
@@ -44,7 +37,7 @@ static void settle_entries(fx_report *report) {
     for (int outermost = 1; outermost >= 0; outermost--)
         for (int i = 0; i < kept; i++)
             if (report->entries.items[i]->outermost == outermost)
-                report->entries.items[i]->spec.name = name_for(report, &counts, report->entries.items[i]);
+                report->entries.items[i]->spec.name = name_for(arena, &counts, report->entries.items[i]);
     for (int i = 0; i < kept; i++) {
         fx_report_entry *entry = report->entries.items[i];
         keep_operands(entry->operands);
@@ -55,13 +48,15 @@ static void settle_entries(fx_report *report) {
             fx_table_name(arena, &report->names, entry->spec.name, entry);
         if (!fx_table_get(&report->origins, &entry->origin, sizeof(const fx_origin *)))
             fx_table_put(arena, &report->origins, &entry->origin, sizeof(const fx_origin *), entry);
+        if (entry->input)
+            fx_table_put(arena, &report->origins, &entry->input, sizeof(const fx_origin *), entry);
     }
 }
 
 /* It may be called again after a failure, by when the facts that the entries rest on may be gone. */
 void fx_report_finish(fx_report *report) {
     if (!report->settled)
-        settle_entries(report);
+        fx_check(fx_attempt(&report->graph->arena, settle_entries, report));
     report->settled = true;
     if (!report->finished)
         fx_gather_findings(report);
@@ -73,22 +68,16 @@ static bool ends_in_scope(const char *name, const char *ending) {
     return length > own && name[length - own - 1] == '/' && !strcmp(name + length - own, ending);
 }
 
-const fx_report_entry *fx_report_find(const fx_report *report, const char *name) {
-    fx_arena *arena = &report->graph->arena;
-    const fx_report_entry *found = fx_table_named(&report->names, name);
-    if (found)
-        return found;
-    const char *full = strchr(name, ':') ? name : fx_arena_format(arena, "%s:0", name);
-    if ((found = fx_table_named(&report->names, full)))
-        return found;
-    int endings = 0, shown = 0;
-    for (int i = 0; i < report->entries.count; i++)
-        if (ends_in_scope(report->entries.items[i]->spec.name, full) && !endings++)
-            found = report->entries.items[i];
-    if (endings == 1)
-        return found;
+static fx_report_entry *named(const fx_report *report, const char *name) {
+    fx_report_entry *aliased = fx_table_named(&report->aliases, name);
+    return aliased ? aliased : fx_table_named(&report->names, name);
+}
+
+/* `endings` is how many names end in the full one. */
+static fx_status refuse_name(const fx_report *report, const char *name, const char *full, int endings) {
     const char *last = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
     fx_text near = {0};
+    int shown = 0;
     for (int i = 0; i < report->entries.count && shown < MOST_SUGGESTIONS; i++) {
         const char *own = report->entries.items[i]->spec.name;
         if (endings ? ends_in_scope(own, full) : strcasestr(own, last) != NULL) {
@@ -96,9 +85,37 @@ const fx_report_entry *fx_report_find(const fx_report *report, const char *name)
             shown++;
         }
     }
-    const char *list = fx_arena_text(arena, &near);
-    if (endings)
-        fx_raise(fx_reject("%d tensors have a name that ends in '%s', such as: %s", endings, name, list));
-    fx_raise(fx_reject("there is no tensor '%s' on the way to the outputs. %s%s", name,
-                       shown ? "These come close: " : "`flexor shapes` lists those that are.", list));
+    const char *list = fx_text_string(&near);
+    fx_status status;
+    if (near.failed)
+        status = fx_out_of_memory();
+    else if (endings)
+        status = fx_reject("%d tensors have a name that ends in '%s', such as: %s", endings, name, list);
+    else
+        status = fx_reject("there is no tensor '%s' on the way to the outputs. %s%s", name,
+                           shown ? "These come close: " : "`flexor shapes` lists those that are.", list);
+    fx_text_free(&near);
+    return status;
+}
+
+/* `full` is the name with its output's number. */
+static fx_status find_tensor(const fx_report *report, const char *name, const char *full, size_t *index) {
+    const fx_report_entry *found = named(report, name) ? named(report, name) : named(report, full);
+    int endings = 0;
+    for (int i = 0, count = found ? 0 : report->entries.count; i < count; i++)
+        if (ends_in_scope(report->entries.items[i]->spec.name, full) && !endings++)
+            found = report->entries.items[i];
+    if (!found || endings > 1)
+        return refuse_name(report, name, full, endings);
+    *index = found->index;
+    return FX_OK;
+}
+
+/* It only reads a finished report, and so needs no lock. */
+fx_status fx_report_find_tensor(const fx_report *report, const char *name, size_t *index) {
+    fx_text full = {0};
+    fx_text_add(&full, "%s%s", name, strchr(name, ':') ? "" : ":0");
+    fx_status status = full.failed ? fx_out_of_memory() : find_tensor(report, name, fx_text_string(&full), index);
+    fx_text_free(&full);
+    return status;
 }

@@ -1,4 +1,5 @@
 /* Turns the notes on a graph's nodes into findings, each said once. */
+#include "base/attempt.h"
 #include "graph/infer.h"
 #include "report/report.h"
 
@@ -91,9 +92,9 @@ static void say(gathering *work, const remark *one) {
     FX_PUSH(arena, work->report->findings[one->kind], finding);
 }
 
-static void gather(void *context) {
+static void gather(fx_arena *arena, void *context) {
     fx_report *report = context;
-    gathering work = {report, &report->graph->arena};
+    gathering work = {report, arena};
     fx_region_walk(&report->graph->root, collect, &work);
     drop_implied(&work, FX_REQUIRES);
     drop_implied(&work, FX_ASSUMES);
@@ -104,7 +105,7 @@ static void gather(void *context) {
 }
 
 void fx_gather_findings(fx_report *report) {
-    fx_status status = fx_guard(gather, report);
+    fx_status status = fx_attempt(&report->graph->arena, gather, report);
     if (status) { /* What was only being supposed must not stay behind as a fact. */
         fx_forget(&report->graph->algebra, 0);
         memset(report->findings, 0, sizeof report->findings);

@@ -1,5 +1,5 @@
-/* What people read of a graph: its tensors by name, its findings, and the causes of its sizes. A report lives in the
- * arena of an FX_ASSUMING graph, and all that makes one may raise there. */
+/* What people read of a graph: its tensors by name, its findings, and the causes of its sizes. A report belongs to an
+ * FX_ASSUMING graph, and all that makes one may raise. */
 #pragma once
 
 #include "graph/builder.h"
@@ -7,18 +7,19 @@
 
 typedef struct fx_report_entry {
     const fx_origin *origin;
+    const fx_origin *input; /* of the input that stands in for its node, or NULL */
     int output;             /* among those of its node */
     const void *definition; /* of its node, for its maker's use */
     bool outermost;         /* it is in no function, so its name is its own */
+    bool takes_rank;        /* lowering can use a rank that later nodes decide for it */
     fx_value *value;
-    const fx_region *region; /* that it was made in */
-    fx_shape shape;
+    const fx_region *region;      /* that it was made in */
+    fx_shape shape;               /* as the facts then in force give it */
     struct fx_operands *operands; /* which the outputs of a node may share */
     /* Once the report is finished: */
     size_t index;
     fx_spec spec;
     struct fx_explanation *explanations; /* by axis */
-
 } fx_report_entry;
 
 typedef struct fx_operands {
@@ -30,23 +31,18 @@ struct fx_report {
     fx_graph *graph;
     void *owner;
     FX_VECTOR(fx_report_entry *) entries;
-    fx_table names;   /* "node:0", and the names of inputs and outputs */
+    fx_table aliases; /* entries by the names of inputs and outputs */
+    /* Once it is finished: */
+    fx_table names;   /* entries by "node:0" */
     fx_table origins; /* the entry of each origin's first output */
     FX_VECTOR(fx_finding) findings[FX_PROBLEMS + 1];
     bool settled, finished;
     struct fx_links *links; /* once one is asked for */
 };
 
-/* Records a named tensor, with the shape that the facts now in force give it. */
-fx_report_entry *fx_report_add(fx_report *report, const fx_origin *origin, int output, fx_value *value,
-                               const fx_region *region);
-
 /* Once the graph is marked: names the entries that are in it, and gathers the findings. */
 void fx_report_finish(fx_report *report);
 void fx_gather_findings(fx_report *report);
-
-/* As fx_report_find_tensor describes. Raises with the names that come close if there is none. */
-const fx_report_entry *fx_report_find(const fx_report *report, const char *name);
 
 /* As fx_report_find_link and fx_report_link describe. */
 size_t fx_find_link(fx_report *report, const fx_report_entry *entry, int axis);

@@ -1,38 +1,12 @@
-#include "tf/ports.h"
+/* Choosing a model's inputs and outputs by name. */
 #include "cpu/cpu.h"
-
 #include "tf/lower/lower.h"
+#include "tf/saved_model.h"
 
 enum { MOST_SUGGESTIONS = 8 };
 
-static bool same_tensor_name(const char *a, const char *b) {
-    while (*a && *a == *b)
-        a++, b++;
-    return *a == *b || (!*a && !strcmp(b, ":0")) || (!*b && !strcmp(a, ":0"));
-}
-
-int fx_find_port(const fx_ports *ports, const char *name) {
-    int near = -1;
-    for (int i = 0; i < ports->count; i++) {
-        const fx_port *port = &ports->items[i];
-        if (!strcmp(port->name, name))
-            return i;
-        if (near < 0 && (same_tensor_name(port->name, name) || (port->alias && !strcmp(port->alias, name))))
-            near = i;
-    }
-    return near;
-}
-
-fx_text fx_port_names(const fx_ports *ports) {
-    fx_text text = {0};
-    for (int i = 0; i < ports->count; i++)
-        fx_text_add_item(&text, ports->items[i].name);
-    if (!ports->count)
-        fx_text_add(&text, "(none)");
-    return text;
-}
-
-static const fx_tf_signature *find_signature(fx_arena *arena, const fx_tf_model *model, const char *name, bool needed) {
+static const fx_signature_ports *find_signature(fx_arena *arena, const fx_tf_model *model, const char *name,
+                                                bool needed) {
     if (!name && model->signatures.count <= 1)
         return model->signatures.count ? model->signatures.items : NULL;
     fx_text known = {0};
@@ -217,11 +191,12 @@ static void settle_input(fx_arena *arena, fx_tf_model *model, fx_port *port) {
                          fx_dtype_name(port->dtype)));
 }
 
-fx_tf_signature fx_tf_choose_ports(fx_arena *arena, fx_tf_model *model, const char *name, fx_names inputs,
-                                   fx_names outputs) {
+fx_signature_ports fx_tf_choose_ports(const fx_source *source, fx_arena *arena, const fx_selection *selection) {
+    fx_tf_model *model = source->model;
+    const fx_names inputs = selection->inputs, outputs = selection->outputs;
     const fx_tf_body *body = &model->graph.body;
-    const fx_tf_signature *declared = find_signature(arena, model, name, !outputs.items);
-    fx_tf_signature chosen = declared ? *declared : (fx_tf_signature){NULL, {0}, unconsumed_tensors(arena, body)};
+    const fx_signature_ports *declared = find_signature(arena, model, selection->name, !outputs.items);
+    fx_signature_ports chosen = declared ? *declared : (fx_signature_ports){NULL, {0}, unconsumed_tensors(arena, body)};
     if (outputs.items)
         chosen.outputs = pick(arena, body, "output", outputs, &chosen.outputs);
     if (!declared)

@@ -1,10 +1,13 @@
 /* Memory stays flat, to the byte. */
+#include <flexor/scope.h>
 #include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/limits.h"
 #include "support/check.h"
 #include "support/heap.h"
+#include "tensor/tensor.h"
 
 enum { WIDTH = 4 };
 
@@ -57,6 +60,62 @@ static void a_million_runs_of_which_some_fail(void **unused) {
     fx_model_free(model);
 }
 
+static void expect_flat_memory(const char *path, void (*refuse)(fx_model *model, const char *unknown_name)) {
+    fx_model *model;
+    assert_ok(fx_model_load(path, NULL, &model));
+    refuse(model, "first");
+    long warm = live_bytes;
+    for (int i = 0; i < 1000; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "unknown_%d", i);
+        refuse(model, name);
+    }
+    assert_int_equal(live_bytes, warm);
+    fx_model_free(model);
+}
+
+static void refuse_names(fx_model *model, const char *name) {
+    fx_signature *signature;
+    const fx_report *report;
+    assert_fails(fx_model_signature(model, name, &signature), FX_INVALID_ARGUMENT, "no signature");
+    assert_fails(fx_model_select(model, NULL, 1, &name, 0, NULL, &signature), FX_INVALID_ARGUMENT, "no input");
+    assert_fails(fx_model_select(model, NULL, 0, NULL, 1, &name, &signature), FX_INVALID_ARGUMENT, "no output");
+    assert_fails(fx_model_find_variable(model, name, &(fx_variable *){NULL}), FX_INVALID_ARGUMENT, "no variable");
+    assert_ok(fx_model_signature(model, NULL, &signature));
+    assert_ok(fx_signature_report(signature, &report));
+    assert_fails(fx_report_find_tensor(report, name, &(size_t){0}), FX_INVALID_ARGUMENT, "no tensor");
+}
+
+static void refuse_what_ifs(fx_model *model, const char *name) {
+    fx_signature *signature, *supposed;
+    fx_tensor count = {&(int32_t){1}, .count = 1, .dtype = FX_INT32};
+    const fx_what_if unknown = {.name = name, .rank = 1, .sizes = &name},
+                     wrong_rank = {.name = "data", .rank = 1, .sizes = &name},
+                     twice[] = {{.name = "count", .value = &count}, {.name = "count", .value = &count}};
+    assert_ok(fx_model_signature(model, NULL, &signature));
+    assert_fails(fx_signature_suppose(signature, 1, &unknown, &supposed), FX_INVALID_ARGUMENT, "no tensor");
+    assert_fails(fx_signature_suppose(signature, 1, &wrong_rank, &supposed), FX_INVALID_ARGUMENT, "cannot have");
+    assert_fails(fx_signature_suppose(signature, 2, twice, &supposed), FX_INVALID_ARGUMENT, "given twice");
+}
+
+static void refuse_to_describe(fx_model *model, const char *name) {
+    assert_fails(fx_model_signature(model, NULL, &(fx_signature *){NULL}), FX_UNSUPPORTED, "Recursion");
+}
+
+static void run_out_of_memory_in_a_report(fx_model *model, const char *name) {
+    fx_signature *signature;
+    assert_ok(fx_model_signature(model, NULL, &signature));
+    until_failure = 20;
+    assert_fails(fx_signature_report(signature, &(const fx_report *){NULL}), FX_OUT_OF_MEMORY, "memory");
+}
+
+static void refused_requests_keep_nothing(void **unused) {
+    expect_flat_memory("examples/segment_max/model", refuse_names);
+    expect_flat_memory("examples/segment_max/model", refuse_what_ifs);
+    expect_flat_memory("examples/segment_max/model", run_out_of_memory_in_a_report);
+    expect_flat_memory("tests/reliability/recursive.pbtxt", refuse_to_describe);
+}
+
 static void one_huge_run_does_not_keep_its_memory(void **unused) {
     enum { HUGE = 1 << 20 };
     long before = live_bytes;
@@ -104,6 +163,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ten_thousand_loads),
         cmocka_unit_test(a_million_runs_of_which_some_fail),
+        cmocka_unit_test(refused_requests_keep_nothing),
         cmocka_unit_test(one_huge_run_does_not_keep_its_memory),
         cmocka_unit_test(a_warm_run_allocates_only_its_output),
     };

@@ -110,8 +110,8 @@ static void alias_components(fx_arena *arena, const fx_ports *ports, const fx_po
                            sparse ? FX_PB__TYPE_CLASS__SPARSE_TENSOR_SPEC : FX_PB__TYPE_CLASS__RAGGED_TENSOR_SPEC, i);
 }
 
-fx_tf_signatures fx_tf_read_signatures(fx_arena *arena, const FxPb__MetaGraph *meta) {
-    fx_tf_signatures signatures = {0};
+fx_declared_signatures fx_tf_read_signatures(fx_arena *arena, const FxPb__MetaGraph *meta) {
+    fx_declared_signatures signatures = {0};
     fx_table seen = {0};
     for (size_t i = meta->n_signature_def; i--;) {
         const char *name = meta->signature_def[i]->key;
@@ -121,7 +121,7 @@ fx_tf_signatures fx_tf_read_signatures(fx_arena *arena, const FxPb__MetaGraph *m
         fx_ports inputs = read_ports(arena, def->n_inputs, def->inputs);
         for (int k = 0; k < inputs.count; k++)
             alias_components(arena, &inputs, &inputs.items[k]);
-        FX_PUSH(arena, signatures, (fx_tf_signature){name, inputs, read_ports(arena, def->n_outputs, def->outputs)});
+        FX_PUSH(arena, signatures, (fx_signature_ports){name, inputs, read_ports(arena, def->n_outputs, def->outputs)});
     }
     if (signatures.count)
         qsort(signatures.items, (size_t)signatures.count, sizeof *signatures.items, by_name);

@@ -3,6 +3,5 @@
 
 #include "dim/shape.h"
 
-/* FX_UNKNOWN_RANK if it says nothing. `others` is the highest rank among the other inputs, or FX_UNKNOWN_RANK if one
- * of those is unknown. */
+/* As fx_front_end's operand_rank. */
 int fx_tf_input_rank(const char *op, int input, int output_rank, int others);

@@ -1,13 +1,12 @@
 /* A SavedModel is written as TensorFlow 1 wrote them, which every loader reads: a graph with a signature, and a saver
  * for its variables. */
-#include "tf/save/model.h"
-
 #include <unistd.h>
 
 #include "base/file.h"
 #include "exec/faults.h"
 #include "tf/format/checkpoint_writer.h"
 #include "tf/save/rules.h"
+#include "tf/tf.h"
 
 enum { GRAPH_VERSION = 1395 }; /* that of TensorFlow 2.12 */
 
@@ -204,7 +203,7 @@ static void save(void *context) {
     unlink(fx_join_path(s->arena, work->folder, "fingerprint.pb")); /* which would be that of the model before */
 }
 
-fx_status fx_save_graph(fx_graph *graph, const char *const *output_names, const char *folder) {
+fx_status fx_tf_save_graph(fx_graph *graph, const char *const *output_names, const char *folder) {
     if (!graph->root.results.count)
         return fx_reject("a saved model needs an output");
     if (!*folder)

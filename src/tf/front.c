@@ -1,0 +1,106 @@
+/* TensorFlow as a front end. */
+#include "graph/infer.h"
+#include "ops/shape.h"
+#include "tf/lower/node.h"
+#include "tf/lower/ranks.h"
+#include "tf/saved_model.h"
+#include "tf/tf.h"
+
+typedef struct {
+    const fx_tf_graph *graph;
+    const fx_observer *observer;
+    const fx_port *feeding;
+} relay;
+
+static fx_value *tell_observer(fx_builder *b, const fx_tf_tensor *tensor, void *context) {
+    const relay *work = context;
+    const FxPb__Node *def = tensor->def;
+    const fx_tf_entry *outer = fx_table_named(&work->graph->body.names, def->name);
+    const fx_named_tensor named = {.origin = tensor->origin,
+                                   .definition = def,
+                                   .output = tensor->index,
+                                   .value = tensor->value,
+                                   .region = tensor->region,
+                                   .fed_by = work->feeding,
+                                   .operand_count = (int)fx_min(tensor->input_count, (int64_t)def->n_input),
+                                   .operands = tensor->inputs,
+                                   .outermost = outer && outer->def == def,
+                                   .is_call = strstr(def->op, "Call") != NULL,
+                                   .takes_rank = tensor->input_count == 1 && !strcmp(def->op, "Squeeze")};
+    return work->observer->tensor(b, &named, work->observer->context);
+}
+
+static void lower(const fx_source *source, fx_builder *b, const fx_signature_ports *ports,
+                  const fx_observer *observer) {
+    fx_tf_model *model = source->model;
+    fx_lowering *lowering = fx_lowering_new(b, &model->session);
+    relay work = {&model->graph, observer};
+    lowering->observe = observer->tensor ? tell_observer : NULL;
+    lowering->observer = &work;
+    for (int i = 0; i < ports->inputs.count; i++) {
+        work.feeding = &ports->inputs.items[i];
+        fx_value *input = observer->input(b, i, observer->context);
+        if (input)
+            fx_lower_feed(lowering, work.feeding->tensor, input);
+    }
+    work.feeding = NULL;
+    for (int i = 0; i < ports->outputs.count; i++)
+        fx_lower_expect(lowering, ports->outputs.items[i].tensor);
+    for (int i = 0; i < ports->outputs.count; i++)
+        observer->output(b, i, fx_lower_fetch(lowering, ports->outputs.items[i].tensor), observer->context);
+}
+
+/* An edge names a node of the same function, so the two have the same prefix. */
+static const char *operand_node(fx_arena *arena, const fx_named_tensor *tensor, int operand) {
+    const FxPb__Node *def = tensor->definition;
+    const char *edge = def->input[operand], *name = tensor->origin->name;
+    size_t own = strlen(def->name), length = strlen(name);
+    return fx_arena_format(arena, "%.*s%.*s", (int)(length > own ? length - own : 0), name, (int)strcspn(edge, ":"),
+                           edge);
+}
+
+static fx_shape recorded_shape(const fx_source *source, fx_arena *arena, const fx_named_tensor *tensor) {
+    const fx_tf_model *model = source->model;
+    return fx_tf_recorded_shape(arena, &model->graph, tensor->definition, tensor->output);
+}
+
+/* A Squeeze that names no axes drops those that are 1. If it is known how many, they are taken to be the first that can
+ * be. */
+static fx_value *squeeze_to_rank(fx_builder *b, const fx_named_tensor *squeezed, int rank) {
+    fx_value *x = squeezed->operands[0];
+    fx_shape shape = fx_shape_resolve(&x->shape);
+    int spare = shape.rank - rank;
+    for (int axis = 0; axis < shape.rank; axis++)
+        spare -= shape.dims[axis] == 1;
+    if (rank < 0 || shape.rank < 0 || spare < 0)
+        return NULL;
+    fx_axes axes = {0};
+    b->inferring = squeezed->value->node;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        fx_dim is_one = fx_dim_equal(shape.dims[axis], 1);
+        if (shape.dims[axis] == 1 || (is_one != 0 && spare-- > 0))
+            axes.at[axes.count++] = axis;
+        else
+            fx_assume(b, fx_dim_not(is_one));
+    }
+    return shape.rank - axes.count == rank ? op_squeeze(b, x, axes) : NULL;
+}
+
+static const fx_front_end tensorflow = {.choose_ports = fx_tf_choose_ports,
+                                        .lower = lower,
+                                        .operand_node = operand_node,
+                                        .recorded_shape = recorded_shape,
+                                        .operand_rank = fx_tf_input_rank,
+                                        .give_rank = squeeze_to_rank};
+
+fx_source fx_tf_open(fx_arena *arena, const char *path, int tag_count, const char *const *tags) {
+    fx_tf_model *model = fx_tf_read_model(arena, fx_arena_format(arena, "%s", path), tag_count, tags);
+    fx_check(fx_tf_set_up(model));
+    return (fx_source){
+        .front_end = &tensorflow, .model = model, .signatures = model->signatures, .state = &model->session.state};
+}
+
+const char *fx_supported_op(size_t index) {
+    const fx_tf_op *row = fx_tf_op_at(index);
+    return row ? row->name : NULL;
+}
