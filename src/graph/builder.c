@@ -123,6 +123,18 @@ void fx_close_region(fx_builder *b) {
     b->region = b->region->parent;
 }
 
+fx_mark fx_builder_mark(const fx_builder *b) {
+    return (fx_mark){b->region, b->origin, b->graph->algebra.facts.count, b->measure_depth};
+}
+
+void fx_builder_roll_back(fx_builder *b, fx_mark mark) {
+    while (b->region != mark.region)
+        fx_close_region(b);
+    fx_forget(&b->graph->algebra, mark.fact_count);
+    b->origin = mark.origin;
+    b->measure_depth = mark.measure_depth;
+}
+
 /* The node that has these contents, if they are small and one does. Else *key is what to record a new one under. */
 static fx_node *find_constant(fx_builder *b, fx_dtype dtype, const fx_shape *shape, const void *data, key_part *key) {
     size_t bytes = (size_t)fx_shape_count(shape) * fx_dtype_sizes[dtype];

@@ -51,6 +51,19 @@ fx_value *fx_parameter(fx_builder *b, const char *name, fx_dtype dtype, const fx
 fx_region *fx_open_region(fx_builder *b);
 void fx_close_region(fx_builder *b);
 
+/* Where a builder stood before something that may raise. */
+typedef struct fx_mark {
+    const fx_region *region;
+    const fx_origin *origin;
+    int fact_count, measure_depth;
+} fx_mark;
+
+fx_mark fx_builder_mark(const fx_builder *b);
+
+/* After a raise: closes the regions that were opened since the mark, and forgets the facts that were learnt. The nodes
+ * that were added stay, and run only if they are used or have an effect. */
+void fx_builder_roll_back(fx_builder *b, fx_mark mark);
+
 /* ---- Constants ---- */
 
 /* Shares the tensor's buffer. Data that it borrows must outlive the graph. */

@@ -229,32 +229,33 @@ void fx_tf_set_outputs(fx_tf_state *state, int count, fx_value *const *outputs) 
     finish(state);
 }
 
-void fx_tf_lower_node(fx_tf_state *state) {
+static void apply_row_or_give_fault(fx_tf_state *state) {
     fx_tf_node *n = &state->node;
     fx_lowering *lowering = n->lowering;
-    fx_builder *b = lowering->builder;
+    const fx_mark mark = fx_builder_mark(lowering->builder);
+    const int depth = lowering->depth, unsupported = lowering->unsupported.count;
+    fx_status failure = fx_guard(apply_row, n);
+    if (!failure)
+        return;
+    if (lowering->doomed || fx_is_fatal(failure))
+        fx_raise(failure);
+    fx_builder_roll_back(lowering->builder, mark);
+    lowering->depth = depth;
+    const fx_fault fault = fault_from(n, failure);
+    give_fault(state, fault, unsupported_since(lowering, unsupported));
+}
+
+void fx_tf_lower_node(fx_tf_state *state) {
+    fx_tf_node *n = &state->node;
+    fx_builder *b = n->lowering->builder;
     const fx_origin *origin = b->origin = fx_tf_origin(n);
     fx_check(fx_watch_poll());
     gather_inputs(state);
-
-    fx_fault fault = {"it is not supported", FX_UNSUPPORTED, .unknown_op = true};
-    fx_values causes = {0};
-    if (n->op || fx_table_named(&lowering->session->graph->functions, n->def->op)) {
-        const fx_region *region = b->region;
-        int depth = lowering->depth, unsupported = lowering->unsupported.count;
-        fx_status failure = fx_guard(apply_row, n);
-        if (failure && (lowering->doomed || fx_is_fatal(failure)))
-            fx_raise(failure);
-        while (b->region != region)
-            fx_close_region(b);
-        lowering->depth = depth;
-        b->origin = origin;
-        b->measure_depth = 0;
-        fault = failure ? fault_from(n, failure) : (fx_fault){0};
-        causes = failure ? unsupported_since(lowering, unsupported) : causes;
-    }
-    if (fault.code)
-        give_fault(state, fault, causes);
+    if (n->op || fx_table_named(&n->lowering->session->graph->functions, n->def->op))
+        apply_row_or_give_fault(state);
+    else
+        give_fault(state, (fx_fault){"it is not supported", FX_UNSUPPORTED, .unknown_op = true}, (fx_values){0});
+    b->origin = origin; /* a loop's nodes leave theirs */
     finish(state);
 }
 
