@@ -79,10 +79,11 @@ static void find_needed_exits(fx_tf_scope *s) {
 
 static void add_if_variable(frame *loop, fx_tf_state *merge) {
     for (int first = 0; first < 2 && merge->inputs.count == 2; first++) {
-        if (source_by(merge, first, FX_TF_ENTER) && source_by(merge, !first, FX_TF_NEXT_ITERATION)) {
+        const int next = 1 - first;
+        if (source_by(merge, first, FX_TF_ENTER) && source_by(merge, next, FX_TF_NEXT_ITERATION)) {
             survey_of(merge)->variable = loop->variables.count;
             FX_PUSH(builder_of(merge)->arena, loop->variables,
-                    (loop_variable){merge, merge->inputs.items[first], merge->inputs.items[!first], first});
+                    (loop_variable){merge, merge->inputs.items[first], merge->inputs.items[next], first});
         }
     }
 }
@@ -152,9 +153,9 @@ static fx_value *lower_condition(fx_builder *b, fx_value **carried, void *contex
     }
     for (int i = 0; i < loop->variables.count; i++) {
         const loop_variable *variable = &loop->variables.items[i];
-        fx_value *turned = loop->indexed ? carried[loop->variables.count] : NULL;
-        fx_value *index = turned && variable->enters_second ? op_sub(b, op_like(b, turned, 1), turned) : turned;
-        fx_tf_set_outputs(variable->merge, 1 + loop->indexed, (fx_value *[]){carried[i], index});
+        fx_value *iterated = loop->indexed ? carried[loop->variables.count] : NULL;
+        fx_value *index = iterated && variable->enters_second ? op_sub(b, op_like(b, iterated, 1), iterated) : iterated;
+        fx_tf_set_outputs(variable->merge, index ? 2 : 1, (fx_value *[]){carried[i], index});
     }
     return lowered_value(b, (fx_tf_link){loop->condition}, false);
 }

@@ -23,7 +23,7 @@ typedef struct fx_tf_state {
     fx_tf_links needs; /* what must come before it */
     bool linked;
 
-    /* All from here on starts afresh in each pass over a loop around it. */
+    /* All from here on starts afresh each time that a loop around it is lowered. */
     fx_tf_progress progress;
     int next_need;
     fx_value *fault;               /* if it could not be lowered; its outputs are then made as they are asked for */

@@ -161,9 +161,9 @@ static fx_value *cross(fx_builder *b, fx_tf_node *n) {
     fx_value *x = op_widen(b, op_ensure_size(b, n->in[0], -1, fx_integer(b, 3)));
     fx_value *y = op_widen(b, op_ensure_same_shape(b, n->in[1], x));
     fx_value *next = fx_integers(b, 3, (int64_t[]){1, 2, 0});
-    fx_value *turned =
+    fx_value *rotated =
         op_sub(b, op_mul(b, x, op_gather(b, y, next, -1, 0)), op_mul(b, y, op_gather(b, x, next, -1, 0)));
-    return op_cast(b, op_gather(b, turned, next, -1, 0), n->in[0]->dtype);
+    return op_cast(b, op_gather(b, rotated, next, -1, 0), n->in[0]->dtype);
 }
 
 static fx_value *magnitude(fx_builder *b, fx_tf_node *n) {

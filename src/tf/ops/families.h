@@ -39,6 +39,11 @@ fx_value *fx_tf_zeros_like(fx_builder *b, fx_value *x, bool variant);
 fx_value *fx_tf_add_alike(fx_builder *b, fx_value *x, fx_value *y, bool variant);
 bool fx_tf_takes_variants(const fx_tf_node *n);
 
+/* The products of a node's first two inputs, which fused ops begin with. */
+fx_value *fx_tf_matmul(fx_builder *b, fx_tf_node *n);
+fx_value *fx_tf_convolution(fx_builder *b, fx_tf_node *n);
+fx_value *fx_tf_depthwise(fx_builder *b, fx_tf_node *n);
+
 /* The masks of a strided slice, and their defaults. */
 fx_slice_masks fx_tf_slice_masks(const fx_tf_node *n);
 #define FX_TF_SLICE_MASKS "begin_mask=0 end_mask=0 ellipsis_mask=0 new_axis_mask=0 shrink_axis_mask=0"

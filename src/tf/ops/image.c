@@ -37,7 +37,7 @@ static fx_value *resize(fx_builder *b, fx_tf_node *n) {
 }
 
 /* The second input is the original images; for nearest neighbours, their size. */
-static fx_value *resize_back(fx_builder *b, fx_tf_node *n) {
+static fx_value *resize_gradient(fx_builder *b, fx_tf_node *n) {
     const fx_resize_method method = (fx_resize_method)n->op->variant;
     if (method == FX_RESIZE_NEAREST)
         return op_transposed_resize(b, n->in[0], n->in[1], method, read_corners(b, n));
@@ -124,11 +124,11 @@ const fx_tf_op fx_tf_image_ops[] = {
     {"NonMaxSuppressionWithOverlaps", suppress, 5, true, .outputs = "selected_indices"},
     {"ResizeArea", resize, 2, FX_RESIZE_AREA, "align_corners=false", .outputs = "resized_images"},
     {"ResizeBicubic", resize, 2, FX_RESIZE_CUBIC, CORNER_DEFAULTS, .outputs = "resized_images"},
-    {"ResizeBicubicGrad", resize_back, 2, FX_RESIZE_CUBIC, CORNER_DEFAULTS},
+    {"ResizeBicubicGrad", resize_gradient, 2, FX_RESIZE_CUBIC, CORNER_DEFAULTS},
     {"ResizeBilinear", resize, 2, FX_RESIZE_LINEAR, CORNER_DEFAULTS, .outputs = "resized_images"},
-    {"ResizeBilinearGrad", resize_back, 2, FX_RESIZE_LINEAR, CORNER_DEFAULTS},
+    {"ResizeBilinearGrad", resize_gradient, 2, FX_RESIZE_LINEAR, CORNER_DEFAULTS},
     {"ResizeNearestNeighbor", resize, 2, FX_RESIZE_NEAREST, CORNER_DEFAULTS, .outputs = "resized_images"},
-    {"ResizeNearestNeighborGrad", resize_back, 2, FX_RESIZE_NEAREST, CORNER_DEFAULTS},
+    {"ResizeNearestNeighborGrad", resize_gradient, 2, FX_RESIZE_NEAREST, CORNER_DEFAULTS},
     {"ScaleAndTranslate", scale_and_translate, 4, 0, "kernel_type='lanczos3' antialias=true",
      .outputs = "resized_images"},
     {0},

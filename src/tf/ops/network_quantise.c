@@ -56,7 +56,7 @@ static fx_value *fake_quantise(fx_builder *b, fx_tf_node *n) {
 }
 
 /* The gradient goes to x inside the range, and to the end that x lies past. An unset range has NaN for its ends. */
-static fx_value *fake_quantise_back(fx_builder *b, fx_tf_node *n) {
+static fx_value *fake_quantise_gradient(fx_builder *b, fx_tf_node *n) {
     fx_value *x = n->in[1];
     const levels range = read_levels(b, n, &x);
     fx_value *gradient = op_ensure_same_shape(b, n->in[0], x), *zero = op_like(b, x, 0);
@@ -81,7 +81,7 @@ static fx_value *range_end(fx_builder *b, const fx_tf_node *n, fx_value *x, bool
         return op_reduce(b, upper ? FX_MAX : FX_MIN, x, others, true);
     if (n->input_count == 1)
         return op_like(b, x, fx_tf_float(n, upper ? "input_max" : "input_min"));
-    fx_value *end = op_ensure_rank(b, op_widen(b, n->in[1 + upper]), axis != -1);
+    fx_value *end = op_ensure_rank(b, op_widen(b, n->in[upper ? 2 : 1]), axis != -1);
     if (axis != -1)
         end = op_ensure_size(b, end, 0, op_size(b, x, axis));
     for (int i = 0; i < others.count; i++)
@@ -130,12 +130,12 @@ static fx_value *quantise_and_back(fx_builder *b, fx_tf_node *n) {
 const fx_tf_op fx_tf_network_quantise_ops[] = {
     {"FakeQuantWithMinMaxArgs", fake_quantise, 1, FROM_ATTRIBUTES, LEVEL_DEFAULTS " min=-6.0 max=6.0",
      .outputs = "outputs"},
-    {"FakeQuantWithMinMaxArgsGradient", fake_quantise_back, 2, FROM_ATTRIBUTES, LEVEL_DEFAULTS " min=-6.0 max=6.0",
+    {"FakeQuantWithMinMaxArgsGradient", fake_quantise_gradient, 2, FROM_ATTRIBUTES, LEVEL_DEFAULTS " min=-6.0 max=6.0",
      .outputs = "backprops"},
     {"FakeQuantWithMinMaxVars", fake_quantise, 3, FROM_INPUTS, LEVEL_DEFAULTS, .outputs = "outputs"},
-    {"FakeQuantWithMinMaxVarsGradient", fake_quantise_back, 4, FROM_INPUTS, LEVEL_DEFAULTS, GRADIENTS},
+    {"FakeQuantWithMinMaxVarsGradient", fake_quantise_gradient, 4, FROM_INPUTS, LEVEL_DEFAULTS, GRADIENTS},
     {"FakeQuantWithMinMaxVarsPerChannel", fake_quantise, 3, PER_CHANNEL, LEVEL_DEFAULTS, .outputs = "outputs"},
-    {"FakeQuantWithMinMaxVarsPerChannelGradient", fake_quantise_back, 4, PER_CHANNEL, LEVEL_DEFAULTS, GRADIENTS},
+    {"FakeQuantWithMinMaxVarsPerChannelGradient", fake_quantise_gradient, 4, PER_CHANNEL, LEVEL_DEFAULTS, GRADIENTS},
     {"QuantizeAndDequantize", quantise_and_back, 1, 0,
      "signed_input=true num_bits=8 range_given=false input_min=0.0 input_max=0.0"},
     {"QuantizeAndDequantizeV2", quantise_and_back, 3, 0, RANGE_DEFAULTS},

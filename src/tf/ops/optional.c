@@ -15,7 +15,11 @@ static fx_status filled_run(fx_call *call) {
 }
 
 /* The values are its attributes, so that they are computed only if they are used. */
-static const fx_op filled = {"optional", FX_STATEFUL, sizeof(fx_values), 0, filled_shape, filled_run};
+static const fx_op filled = {.name = "optional",
+                             .flags = FX_STATEFUL,
+                             .attribute_size = sizeof(fx_values),
+                             .shape = filled_shape,
+                             .run = filled_run};
 
 static fx_status derived_run(fx_call *call) {
     const uint8_t present = *(const uint8_t *)call->inputs[0]->data;
@@ -26,8 +30,8 @@ static fx_status derived_run(fx_call *call) {
 }
 
 /* These give only whether there are values. `contents` makes the values from those of their inputs. */
-static const fx_op zeroed = {"optional_zeros", 0, 0, 0, filled_shape, derived_run};
-static const fx_op summed = {"optional_sum", 0, 0, 0, filled_shape, derived_run};
+static const fx_op zeroed = {.name = "optional_zeros", .shape = filled_shape, .run = derived_run};
+static const fx_op summed = {.name = "optional_sum", .shape = filled_shape, .run = derived_run};
 
 static fx_value *as_optional(fx_builder *b, fx_value *variant) {
     if (variant->dtype == FX_STRING)
@@ -113,7 +117,7 @@ static fx_values contents(fx_builder *b, const FxPb__List *types, const fx_value
     for (int side = 0; side < 2; side++)
         sides[side] = contents(b, types, node->inner[side]->results.items[optional->index], depth + 1);
     if (!sides[0].count || !sides[1].count)
-        return sides[!sides[0].count];
+        return sides[0].count ? sides[0] : sides[1];
     return op_choose(b, visible(b, node->inputs[0]), sides[0], sides[1]);
 }
 

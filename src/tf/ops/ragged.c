@@ -183,7 +183,7 @@ static fx_value *to_variant(fx_builder *b, fx_tf_node *n) {
         splits[0] = op_splits_of_lengths(b, op_broadcast(b, length, op_expand_dims(b, rows, 0)), FX_INT64);
     }
     for (int i = 1; i < count; i++)
-        splits[i] = op_gather(b, x.splits[i - !batched], splits[i - 1], 0, 0);
+        splits[i] = op_gather(b, x.splits[batched ? i : i - 1], splits[i - 1], 0, 0);
     fx_value *encoded = op_encode_pieces(b, count, tensors, splits);
     return batched ? encoded : op_squeeze(b, encoded, fx_one_axis(0));
 }

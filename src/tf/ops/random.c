@@ -85,7 +85,7 @@ static fx_value *algorithm(fx_builder *b, fx_tf_node *n) {
 /* With a variant, the algorithm too. */
 static fx_value *key_and_counter(fx_builder *b, fx_tf_node *n) {
     fx_random source = op_seed_random(b, n->in[0]);
-    return fx_tf_give(n, 2 + n->op->variant, (fx_value *[]){source.key, source.counter, algorithm(b, n)});
+    return fx_tf_give(n, n->op->variant ? 3 : 2, (fx_value *[]){source.key, source.counter, algorithm(b, n)});
 }
 
 static fx_value *bits(fx_builder *b, fx_tf_node *n) {

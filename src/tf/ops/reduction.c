@@ -38,7 +38,7 @@ static fx_value *softmax(fx_builder *b, fx_tf_node *n) {
 static fx_value *reduce_segments(fx_builder *b, const fx_tf_node *n, fx_segments segments) {
     int variant = n->op->variant;
     segments.data = n->in[0];
-    segments.reduction = variant < MEAN ? variant : FX_SUM;
+    segments.reduction = variant == MEAN || variant == ROOT_MEAN ? FX_SUM : variant;
     segments.scaling = variant == MEAN ? FX_BY_COUNT : variant == ROOT_MEAN ? FX_BY_ROOT_OF_COUNT : FX_UNSCALED;
     return op_segment_reduce(b, segments);
 }

@@ -68,14 +68,15 @@ static fx_value *with_dense(fx_builder *b, fx_tf_node *n) {
 static fx_value *multiply_dense(fx_builder *b, fx_tf_node *n) {
     const fx_sparse x = fx_tf_sparse_input(b, n, 0);
     const bool adjoint = fx_tf_bool(n, "adjoint_a");
+    const int outer = adjoint ? 1 : 0, inner = 1 - outer;
     fx_value **sizes = op_unstack(b, x.shape, 0, 2),
              **places = op_unstack(b, op_sparse_check(b, x.indices, x.shape, false), 1, 2);
     fx_value *weights = adjoint ? op_conjugate(b, x.values) : x.values, *dense = op_ensure_rank(b, n->in[3], 2);
     if (fx_tf_bool(n, "adjoint_b"))
         dense = op_conjugate(b, op_transpose(b, dense, (fx_axes){2, {1, 0}}));
-    return op_segment_reduce(b, (fx_segments){FX_SUM, .data = op_ensure_size(b, dense, 0, sizes[!adjoint]),
-                                              .indices = places[!adjoint], .weights = weights, .ids = places[adjoint],
-                                              .count = sizes[adjoint]});
+    return op_segment_reduce(b, (fx_segments){FX_SUM, .data = op_ensure_size(b, dense, 0, sizes[inner]),
+                                              .indices = places[inner], .weights = weights, .ids = places[outer],
+                                              .count = sizes[outer]});
 }
 
 /* Both operands are dense, and only expected to be mostly zeros. */

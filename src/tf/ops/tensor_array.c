@@ -20,7 +20,11 @@ static fx_status handle_run(fx_call *call) {
     return fx_fail(FX_UNSUPPORTED, "a TensorArray's handle cannot be used as a value");
 }
 
-static const fx_op handle = {"tensor_array", FX_STATEFUL, sizeof(declaration), 0, handle_shape, handle_run};
+static const fx_op handle = {.name = "tensor_array",
+                             .flags = FX_STATEFUL,
+                             .attribute_size = sizeof(declaration),
+                             .shape = handle_shape,
+                             .run = handle_run};
 
 static fx_value *create(fx_builder *b, fx_tf_node *n) {
     declaration array = {op_hint_of(b, fx_tf_shape(n, "element_shape")),

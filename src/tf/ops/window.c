@@ -17,6 +17,10 @@ static int channel_axis(const layout *images) {
     return images->channels_first ? 1 : rank_of(images) - 1;
 }
 
+static int first_spatial_axis(const layout *images) {
+    return images->channels_first ? 2 : 1;
+}
+
 /* Keeps the spatial entries of a list that has one for each axis of the images. */
 static void keep_spatial(fx_builder *b, const layout *images, const char *name, fx_axes all, int64_t *spatial) {
     if (all.count != rank_of(images))
@@ -24,7 +28,7 @@ static void keep_spatial(fx_builder *b, const layout *images, const char *name, 
                       (int)all.count);
     if (all.at[0] != 1 || all.at[channel_axis(images)] != 1)
         fx_build_fail(b, FX_UNSUPPORTED, "its %s must be 1 for the batch and the channels", name);
-    memcpy(spatial, all.at + 1 + images->channels_first, (size_t)images->sliding.axes * sizeof *spatial);
+    memcpy(spatial, all.at + first_spatial_axis(images), (size_t)images->sliding.axes * sizeof *spatial);
 }
 
 static void read_spatial(fx_builder *b, const fx_tf_node *n, const layout *images, const char *name, int64_t *spatial) {
@@ -34,7 +38,7 @@ static void read_spatial(fx_builder *b, const fx_tf_node *n, const layout *image
 static void read_paddings(fx_builder *b, const fx_tf_node *n, layout *images) {
     fx_axes amounts = fx_tf_attribute_axes(b, n, "explicit_paddings");
     const int64_t *channels = amounts.at + 2 * channel_axis(images),
-                  *pair = amounts.at + 2 + 2 * images->channels_first;
+                  *pair = amounts.at + 2 * first_spatial_axis(images);
     if (amounts.count != 2 * rank_of(images) || amounts.at[0] || amounts.at[1] || channels[0] || channels[1])
         fx_build_fail(b, FX_INVALID_MODEL,
                       "its explicit_paddings must have two entries for each axis, and pad only spatial ones");
@@ -98,7 +102,7 @@ static fx_value *convolve(fx_builder *b, const layout *images, fx_value *x, fx_v
     return image_output(b, images, op_convolution(b, image_input(b, images, x), filter, &images->sliding));
 }
 
-static fx_value *convolution(fx_builder *b, fx_tf_node *n) {
+fx_value *fx_tf_convolution(fx_builder *b, fx_tf_node *n) {
     layout images = read_window(b, n, NULL);
     return convolve(b, &images, n->in[0], n->in[1]);
 }
@@ -127,14 +131,15 @@ static fx_value *with_depthwise_channels(fx_builder *b, const layout *images, fx
     return op_ensure_size(b, op_ensure_rank(b, x, 4), channel_axis(images), op_size(b, filter, 2));
 }
 
-static fx_value *depthwise(fx_builder *b, fx_tf_node *n) {
+fx_value *fx_tf_depthwise(fx_builder *b, fx_tf_node *n) {
     layout images = read_window(b, n, NULL);
     fx_value *filter = op_ensure_rank(b, n->in[1], 4);
     return convolve(b, &images, with_depthwise_channels(b, &images, n->in[0], filter), grouped_filter(b, filter));
 }
 
 /* The sizes are those of every axis, or of the two spatial ones alone. */
-static fx_value *convolve_back(fx_builder *b, const layout *images, fx_value *sizes, fx_value *filter, fx_value *y) {
+static fx_value *convolve_transposed(fx_builder *b, const layout *images, fx_value *sizes, fx_value *filter,
+                                     fx_value *y) {
     sizes = op_ensure_rank(b, op_int64(b, sizes), 1);
     y = image_input(b, images, y);
     if (images->sliding.axes == 2 && sizes->shape.dims[0] == 2)
@@ -152,14 +157,14 @@ static fx_value *sizes_wanted(fx_builder *b, fx_value *input) {
 
 static fx_value *transposed(fx_builder *b, fx_tf_node *n) {
     layout images = read_window(b, n, NULL);
-    return convolve_back(b, &images, sizes_wanted(b, n->in[0]), n->in[1], n->in[2]);
+    return convolve_transposed(b, &images, sizes_wanted(b, n->in[0]), n->in[1], n->in[2]);
 }
 
 static fx_value *transposed_depthwise(fx_builder *b, fx_tf_node *n) {
     layout images = read_window(b, n, NULL);
     fx_value *filter = op_ensure_rank(b, n->in[1], 4), *sizes = op_ensure_shape(b, n->in[0], &(fx_shape){1, {4}});
-    return with_depthwise_channels(b, &images, convolve_back(b, &images, sizes, grouped_filter(b, filter), n->in[2]),
-                                   filter);
+    return with_depthwise_channels(b, &images,
+                                   convolve_transposed(b, &images, sizes, grouped_filter(b, filter), n->in[2]), filter);
 }
 
 static fx_value *filter_of(fx_builder *b, const fx_tf_node *n, fx_value *sizes) {
@@ -168,11 +173,11 @@ static fx_value *filter_of(fx_builder *b, const fx_tf_node *n, fx_value *sizes) 
     return op_convolution_filter(b, x, y, sizes, &images.sliding);
 }
 
-static fx_value *filter_back(fx_builder *b, fx_tf_node *n) {
+static fx_value *filter_gradient(fx_builder *b, fx_tf_node *n) {
     return filter_of(b, n, sizes_wanted(b, n->in[1]));
 }
 
-static fx_value *depthwise_filter_back(fx_builder *b, fx_tf_node *n) {
+static fx_value *depthwise_filter_gradient(fx_builder *b, fx_tf_node *n) {
     fx_value **sizes = op_unstack(b, op_ensure_rank(b, op_int64(b, n->in[1]), 1), 0, 4);
     fx_value *grouped = op_stack(b, 0, FX_VALUES(sizes[0], sizes[1], fx_integer(b, 1), op_mul(b, sizes[2], sizes[3])));
     fx_value *filter = op_reshape(b, filter_of(b, n, grouped), 4, sizes);
@@ -209,7 +214,7 @@ static fx_value *pool_channels(fx_builder *b, const layout *images, fx_value *x,
                      false);
 }
 
-static fx_value *average_pool_back(fx_builder *b, fx_tf_node *n) {
+static fx_value *average_pool_gradient(fx_builder *b, fx_tf_node *n) {
     layout images = read_window(b, n, "ksize");
     fx_value *y = image_input(b, &images, n->in[1]);
     return image_output(b, &images, op_transposed_mean_pool(b, y, image_sizes(b, &images, n->in[0]), &images.sliding));
@@ -250,7 +255,7 @@ static fx_value *max_pool(fx_builder *b, fx_tf_node *n) {
                                              : op_max_pool(b, x, &images->sliding));
 }
 
-static fx_value *max_pool_back(fx_builder *b, fx_tf_node *n) {
+static fx_value *max_pool_gradient(fx_builder *b, fx_tf_node *n) {
     const layout images = read_max_window(b, n, 3).images;
     fx_value *x = image_input(b, &images, n->in[0]), *positions = op_max_pool_positions(b, x, &images.sliding, true);
     fx_value *y = image_input(b, &images, op_ensure_same_shape(b, n->in[2], n->in[1]));
@@ -311,19 +316,19 @@ static fx_value *extract_patches(fx_builder *b, fx_tf_node *n) {
 const fx_tf_op fx_tf_window_ops[] = {
     {"AvgPool", average_pool, 1, 2, "data_format='NHWC'"},
     {"AvgPool3D", average_pool, 1, 3, "data_format='NDHWC'"},
-    {"AvgPool3DGrad", average_pool_back, 2, 3, "data_format='NDHWC'"},
-    {"AvgPoolGrad", average_pool_back, 2, 2, "data_format='NHWC'"},
+    {"AvgPool3DGrad", average_pool_gradient, 2, 3, "data_format='NDHWC'"},
+    {"AvgPoolGrad", average_pool_gradient, 2, 2, "data_format='NHWC'"},
     {"Conv", general_convolution, 2, 0, "data_format='CHANNELS_LAST' dilations=[] explicit_paddings=[] batch_dims=1"},
-    {"Conv2D", convolution, 2, 2, DEFAULTS_2D},
-    {"Conv2DBackpropFilter", filter_back, 3, 2, DEFAULTS_2D},
+    {"Conv2D", fx_tf_convolution, 2, 2, DEFAULTS_2D},
+    {"Conv2DBackpropFilter", filter_gradient, 3, 2, DEFAULTS_2D},
     {"Conv2DBackpropInput", transposed, 3, 2, DEFAULTS_2D},
-    {"Conv3D", convolution, 2, 3, DEFAULTS_3D},
-    {"Conv3DBackpropFilter", filter_back, 3, 3, "dilations=[1,1,1,1,1]"},
-    {"Conv3DBackpropFilterV2", filter_back, 3, 3, DEFAULTS_3D},
+    {"Conv3D", fx_tf_convolution, 2, 3, DEFAULTS_3D},
+    {"Conv3DBackpropFilter", filter_gradient, 3, 3, "dilations=[1,1,1,1,1]"},
+    {"Conv3DBackpropFilterV2", filter_gradient, 3, 3, DEFAULTS_3D},
     {"Conv3DBackpropInput", transposed, 3, 3, "dilations=[1,1,1,1,1]"},
     {"Conv3DBackpropInputV2", transposed, 3, 3, DEFAULTS_3D},
-    {"DepthwiseConv2dNative", depthwise, 2, 2, DEFAULTS_2D},
-    {"DepthwiseConv2dNativeBackpropFilter", depthwise_filter_back, 3, 2, DEFAULTS_2D},
+    {"DepthwiseConv2dNative", fx_tf_depthwise, 2, 2, DEFAULTS_2D},
+    {"DepthwiseConv2dNativeBackpropFilter", depthwise_filter_gradient, 3, 2, DEFAULTS_2D},
     {"DepthwiseConv2dNativeBackpropInput", transposed_depthwise, 3, 2, DEFAULTS_2D},
     {"Dilation2D", dilation, 2, 2},
     {"ExtractImagePatches", extract_patches, 1, 2, .outputs = "patches"},
@@ -332,9 +337,9 @@ const fx_tf_op fx_tf_window_ops[] = {
     {"FusedResizeAndPadConv2D", padded_convolution, 4, 2, "resize_align_corners=false"},
     {"MaxPool", max_pool, 1, 2, "data_format='NHWC' explicit_paddings=[]"},
     {"MaxPool3D", max_pool, 1, 3, "data_format='NDHWC'"},
-    {"MaxPool3DGrad", max_pool_back, 3, 3, "data_format='NDHWC'"},
-    {"MaxPoolGrad", max_pool_back, 3, 2, "data_format='NHWC' explicit_paddings=[]"},
-    {"MaxPoolGradV2", max_pool_back, 5, 2, "data_format='NHWC'"},
+    {"MaxPool3DGrad", max_pool_gradient, 3, 3, "data_format='NDHWC'"},
+    {"MaxPoolGrad", max_pool_gradient, 3, 2, "data_format='NHWC' explicit_paddings=[]"},
+    {"MaxPoolGradV2", max_pool_gradient, 5, 2, "data_format='NHWC'"},
     {"MaxPoolGradWithArgmax", unpool, 3, 2, "include_batch_in_index=false"},
     {"MaxPoolV2", max_pool, 3, 2, "data_format='NHWC'"},
     {"MaxPoolWithArgmax", max_pool_with_positions, 1, 2, "Targmax=int64 include_batch_in_index=false", "output argmax"},

@@ -1,0 +1,56 @@
+/* The layers of neural networks that are composites. Channels are the last axis, or with `channels_first` axis 1. */
+#pragma once
+
+#include "ops/reduce.h"
+
+/* ---- Activations ---- */
+
+#define FX_SELU_SCALE 1.0507009873554805
+#define FX_SELU_LIMIT 1.7580993408473769 /* its scale times its alpha */
+
+fx_value *op_relu6(fx_builder *b, fx_value *x);
+fx_value *op_leaky_relu(fx_builder *b, fx_value *x, double alpha);
+fx_value *op_elu(fx_builder *b, fx_value *x);
+fx_value *op_selu(fx_builder *b, fx_value *x);
+fx_value *op_softplus(fx_builder *b, fx_value *x);
+fx_value *op_softsign(fx_builder *b, fx_value *x);
+
+/* ---- Biases and normalisation ---- */
+
+fx_axes fx_all_but_channels(int rank, bool channels_first);
+
+/* Adds a vector that has an element for each channel. */
+fx_value *op_bias_add(fx_builder *b, fx_value *x, fx_value *bias, bool channels_first);
+
+/* (x - mean) * scale / sqrt(variance + epsilon) + offset. It is computed in the scale's dtype, and given in x's. */
+typedef struct fx_batch_norm {
+    int rank; /* that x must have */
+    bool channels_first;
+    double epsilon;
+    fx_value *scale, *offset, *mean, *variance; /* vectors, with an element for each channel */
+} fx_batch_norm;
+
+fx_value *op_batch_norm(fx_builder *b, fx_value *x, const fx_batch_norm *norm);
+
+/* For training: sets the mean and variance to those of x, and returns the unbiased variance. */
+fx_value *op_batch_moments(fx_builder *b, fx_value *x, fx_batch_norm *norm);
+
+typedef struct fx_batch_norm_gradients {
+    fx_value *x, *scale, *offset;
+} fx_batch_norm_gradients;
+
+/* From the gradient of the result. With `training`, the mean and variance are x's own. It needs no offset. */
+fx_batch_norm_gradients op_batch_norm_gradients(fx_builder *b, fx_value *gradient, fx_value *x,
+                                                const fx_batch_norm *norm, bool training);
+
+/* x / (bias + alpha * the sum of the squares within `radius` channels) ^ beta, for [count, height, width, channels]. */
+typedef struct fx_response_norm {
+    int64_t radius; /* from 0 to INT32_MAX / 2 */
+    double bias, alpha, beta;
+} fx_response_norm;
+
+fx_value *op_local_response_norm(fx_builder *b, fx_value *x, const fx_response_norm *norm);
+
+/* The gradient of x, from that of the result y. */
+fx_value *op_local_response_norm_gradient(fx_builder *b, fx_value *gradient, fx_value *x, fx_value *y,
+                                          const fx_response_norm *norm);
