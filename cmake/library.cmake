@@ -50,6 +50,10 @@ set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS -ffunction-sec
 # These only call the builder or the writer, so their size matters and their speed does not.
 file(GLOB rules src/tf/ops/*.c src/tf/save/*.c)
 set_source_files_properties(${rules} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+# Likewise these, whose shape rules cost little beside their kernels, and the kernels that print or read a vocabulary.
+file(GLOB cold src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/distribution.c
+     src/cpu/ops/print.c src/cpu/ops/vocabulary.c)
+set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS FX_VERSION="${PROJECT_VERSION}")
 set(objects $<TARGET_OBJECTS:flexor_core>)
 

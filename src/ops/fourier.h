@@ -10,11 +10,4 @@ enum { FX_FOURIER_INVERSE = 1, FX_FOURIER_REAL = 2 };
  * an integer scalar. */
 fx_value *op_fourier(fx_builder *b, int kind, fx_value *x, int64_t axis, fx_value *length);
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_fourier;
-
-typedef struct fx_fourier_attributes {
-    struct fx_table_cache *cache;
-    int64_t axis, kind;
-} fx_fourier_attributes;
+#include "ops/linear/primitives.h" /* UNSPLIT */

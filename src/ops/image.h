@@ -1,7 +1,6 @@
 /* Resampling images of [count, height, width, channels], choosing among boxes, and decoding files. */
 #pragma once
 
-#include "cpu/kernel/image.h"
 #include "ops/layout.h"
 #include "ops/map.h"
 #include "ops/shape.h"
@@ -18,6 +17,28 @@ static inline fx_value *op_clamp(fx_builder *b, fx_value *x, double low, double 
     return op_minimum(b, op_maximum(b, x, op_like(b, x, low)), op_like(b, x, high));
 }
 
+typedef enum fx_resize_method {
+    FX_RESIZE_NEAREST,
+    FX_RESIZE_LINEAR,
+    FX_RESIZE_CUBIC,
+    FX_RESIZE_AREA,
+    FX_RESIZE_FILTERED
+} fx_resize_method;
+
+/* What input and output have in common: the centre of the first pixel, that of the last too, or the outer edges. */
+typedef enum fx_corners { FX_CORNERS_LEGACY, FX_CORNERS_ALIGNED, FX_CORNERS_HALF_PIXEL } fx_corners;
+
+typedef enum fx_resize_filter {
+    FX_FILTER_LANCZOS1,
+    FX_FILTER_LANCZOS3,
+    FX_FILTER_LANCZOS5,
+    FX_FILTER_GAUSSIAN,
+    FX_FILTER_BOX,
+    FX_FILTER_TRIANGLE,
+    FX_FILTER_KEYS,
+    FX_FILTER_MITCHELL
+} fx_resize_filter;
+
 /* Each `size` is a vector of a height and a width. The result is float32, but FX_RESIZE_NEAREST keeps the dtype. */
 fx_value *op_resize(fx_builder *b, fx_value *x, fx_value *size, fx_resize_method method, fx_corners corners);
 
@@ -31,6 +52,9 @@ fx_value *op_filtered_resize(fx_builder *b, fx_value *x, fx_value *size, fx_valu
 /* A box is top, left, bottom and right, as shares of the image that `images` picks for it. The result is float32. */
 fx_value *op_crop_and_resize(fx_builder *b, fx_value *x, fx_value *boxes, fx_value *images, fx_value *size,
                              bool nearest, float fill);
+
+/* What lies outside an image. */
+typedef enum fx_border { FX_BORDER_CONSTANT, FX_BORDER_REFLECT, FX_BORDER_WRAP, FX_BORDER_NEAREST } fx_border;
 
 /* `transforms` holds, for each image or for all, the first 8 entries of a matrix from output to input coordinates. */
 fx_value *op_project(fx_builder *b, fx_value *x, fx_value *transforms, fx_value *size, bool nearest, fx_border border,
@@ -72,18 +96,4 @@ fx_value *op_jpeg_shape(fx_builder *b, fx_value *file);
  * past the file's are zero, and channels past its last repeat that one. */
 fx_value **op_decode_wav(fx_builder *b, fx_value *file, int64_t samples, int64_t channels);
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_resize, fx_op_crop_and_resize, fx_op_project, fx_op_suppress, fx_op_suppress_by_class;
-
-typedef struct fx_crop_attributes {
-    int nearest;
-    float fill;
-} fx_crop_attributes;
-
-typedef struct fx_projection_attributes {
-    int nearest;
-    fx_border border;
-} fx_projection_attributes;
-
-fx_value *fx_crop_gradient(fx_builder *b, fx_backward *back, int input);
+#include "ops/image/primitives.h" /* UNSPLIT */

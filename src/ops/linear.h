@@ -22,12 +22,6 @@ typedef enum fx_triangle { FX_UPPER_TRIANGLE, FX_LOWER_TRIANGLE, FX_UNIT_LOWER_T
 fx_value *op_triangular_solve(fx_builder *b, fx_value *matrix, fx_triangle triangle, fx_value *sides);
 
 /* For runs: which matrix of an operand whose leading axes broadcast goes with one of the result. */
-int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index);
+int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index); /* UNSPLIT */
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_cholesky, fx_op_lu, fx_op_triangular_solve;
-
-fx_value *fx_cholesky_gradient(fx_builder *b, fx_backward *back, int input);
-fx_value *fx_lu_gradient(fx_builder *b, fx_backward *back, int input);
-fx_value *fx_solve_gradient(fx_builder *b, fx_backward *back, int input);
+#include "ops/linear/primitives.h" /* UNSPLIT */

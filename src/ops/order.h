@@ -1,8 +1,9 @@
 /* Ops that go along an axis in order, or by the order of its elements. Positions are int64. */
 #pragma once
 
-#include "cpu/kernel/scan.h"
 #include "graph/builder.h"
+
+typedef enum fx_scan_kind { FX_SCAN_SUM, FX_SCAN_PRODUCT, FX_SCAN_LOG_SUM_EXP, FX_SCAN_KINDS } fx_scan_kind;
 
 /* Each element combined with all before it, or with `reverse` all after it. `exclusive` leaves its own out. */
 fx_value *op_scan(fx_builder *b, fx_scan_kind kind, fx_value *x, int64_t axis, bool exclusive, bool reverse);
@@ -18,10 +19,4 @@ fx_value **op_top(fx_builder *b, fx_value *x, fx_value *k);
  * shape starts with the other axes of `sorted`. */
 fx_value *op_search(fx_builder *b, fx_value *sorted, fx_value *values, bool right);
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_extreme_position, fx_op_top, fx_op_search;
-
-typedef struct fx_extreme_attributes {
-    int64_t axis, largest;
-} fx_extreme_attributes;
+#include "ops/order/primitives.h" /* UNSPLIT */

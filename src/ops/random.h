@@ -54,6 +54,4 @@ fx_value *op_categorical(fx_builder *b, fx_random source, fx_value *shape, fx_va
 /* Along the first axis. */
 fx_value *op_shuffle(fx_builder *b, fx_random source, fx_value *x);
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_random_bits, fx_op_advance_stream, fx_op_advance_generator;
+#include "ops/random/primitives.h" /* UNSPLIT */

@@ -66,15 +66,4 @@ static inline fx_sparse op_sparse_reorder(fx_builder *b, fx_sparse x) {
     return op_sparse_pick(b, x, op_sparse_order(b, x.indices, NULL));
 }
 
-/* For runs: whether one entry's indices come before (< 0) or after (> 0) another's, in row-major order. */
-static inline int fx_compare_entries(const int64_t *a, const int64_t *b, int64_t rank) {
-    for (int64_t axis = 0; axis < rank; axis++)
-        if (a[axis] != b[axis])
-            return a[axis] < b[axis] ? -1 : 1;
-    return 0;
-}
-
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_sparse_reshape, fx_op_same_sizes, fx_op_sparse_fill_empty_rows, fx_op_sparse_check,
-    fx_op_sparse_to_dense, fx_op_sparse_order, fx_op_sparse_groups;
+#include "ops/sparse/primitives.h" /* UNSPLIT */

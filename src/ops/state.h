@@ -24,12 +24,8 @@ typedef struct fx_fault {
     fx_reason reason;
 } fx_fault;
 
-/* Stands for what could not be built, so that only a graph that needs it is refused. Its attributes are an fx_fault. */
-extern const fx_op fx_op_fault, fx_op_assert, fx_op_print;
+/* Stands for what could not be built, so that only a graph that needs it is refused. */
 fx_value *op_fault(fx_builder *b, const fx_fault *fault, fx_dtype dtype, const fx_shape *shape, int count,
                    fx_value *const *inputs);
 
-typedef struct fx_print_attributes {
-    fx_printing how;
-    _Atomic int64_t *calls;
-} fx_print_attributes;
+#include "ops/state/primitives.h" /* UNSPLIT */

@@ -1,8 +1,21 @@
 /* Between strings and int32 code points. */
 #pragma once
 
-#include "cpu/kernel/unicode.h"
 #include "ops/strings.h"
+
+typedef enum fx_encoding {
+    FX_UTF8,
+    FX_UTF16_BIG,
+    FX_UTF32_BIG,
+    FX_UTF16_LITTLE,
+    FX_UTF32_LITTLE,
+    FX_UTF16, /* in the order that a leading mark gives, or else big-endian */
+    FX_UTF32,
+    FX_ASCII,
+    FX_LATIN1
+} fx_encoding;
+
+enum { FX_LAST_CODE_POINT = 0x10ffff };
 
 typedef enum fx_on_error {
     FX_REFUSE_ERRORS,

@@ -31,12 +31,4 @@ void op_borrow_variables(fx_builder *b, int count, fx_loan *loans);
 /* Stores the loan's value, which keeps its shape. */
 void op_return_variable(fx_builder *b, const fx_loan *loan);
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_variable, fx_op_variable_is_set, fx_op_read_variable, fx_op_write_variable,
-    fx_op_borrow_variable, fx_op_return_variable;
-
-typedef struct fx_write_attributes {
-    fx_variable *variable;
-    int64_t same_shape;
-} fx_write_attributes;
+#include "ops/state/primitives.h" /* UNSPLIT */

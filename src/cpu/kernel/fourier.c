@@ -16,7 +16,7 @@ typedef struct {
     int64_t points; /* of the complex transform: half the length where real samples go in pairs */
     int64_t padded; /* the length that KISS FFT runs at */
     bool real;
-    number *turns;          /* exp(-2 pi i k / length), to separate the pairs */
+    number *twiddles;       /* exp(-2 pi i k / length), to separate the pairs */
     number *chirp, *filter; /* for Bluestein's algorithm, where padded != points */
     kiss_fft_cfg transform;
 } fourier_tables;
@@ -30,7 +30,7 @@ static number conjugate(number x) {
 }
 
 /* exp(-2 pi i * part / whole) */
-static number turn(int64_t part, int64_t whole) {
+static number twiddle(int64_t part, int64_t whole) {
     double angle = -2 * M_PI * (double)(part % whole) / (double)whole;
     return (number){(float)cos(angle), (float)sin(angle)};
 }
@@ -48,7 +48,7 @@ static bool make_chirp(fourier_tables *tables) {
         return false;
     float scale = 1.0F / (float)tables->padded;
     for (int64_t k = 0; k < tables->points; k++) {
-        number chirp = tables->chirp[k] = turn(k * k, 2 * tables->points);
+        number chirp = tables->chirp[k] = twiddle(k * k, 2 * tables->points);
         wave[k] = wave[k ? tables->padded - k : 0] = (number){chirp.r * scale, -chirp.i * scale};
     }
     kiss_fft(tables->transform, wave, tables->filter);
@@ -61,7 +61,7 @@ fx_buffer *fx_fourier_tables(int64_t length, bool real) {
     if (!has_small_factors(points))
         for (padded = 1; padded < 2 * points - 1;)
             padded *= 2;
-    int64_t turns = points < length ? points + 1 : 0, numbers = turns + (padded > points ? points + padded : 0);
+    int64_t twiddles = points < length ? points + 1 : 0, numbers = twiddles + (padded > points ? points + padded : 0);
     size_t bytes = 0;
     kiss_fft_alloc((int)padded, false, NULL, &bytes);
     fx_buffer *buffer = fx_buffer_new(NULL, sizeof(fourier_tables) + (size_t)numbers * sizeof(number) + bytes);
@@ -71,11 +71,11 @@ fx_buffer *fx_fourier_tables(int64_t length, bool real) {
     number *space = (number *)(tables + 1);
     *tables = (fourier_tables){
         length, points, padded, real, space, .transform = kiss_fft_alloc((int)padded, false, space + numbers, &bytes)};
-    for (int64_t k = 0; k < turns; k++)
-        tables->turns[k] = turn(k, length);
+    for (int64_t k = 0; k < twiddles; k++)
+        tables->twiddles[k] = twiddle(k, length);
     if (padded == points)
         return buffer;
-    tables->chirp = space + turns;
+    tables->chirp = space + twiddles;
     tables->filter = tables->chirp + points;
     if (make_chirp(tables))
         return buffer;
@@ -106,9 +106,9 @@ static void transform(const fourier_tables *tables, number *in, number *out) {
 
 /* Takes the spectrum of samples in pairs to that of the samples, at one frequency, from its value there and at the
  * mirrored one. On conjugates, it also goes the other way. */
-static number separate(number here, number mirrored, number turned) {
+static number separate(number here, number mirrored, number factor) {
     number even = {here.r + mirrored.r, here.i - mirrored.i};
-    number odd = times((number){here.i + mirrored.i, mirrored.r - here.r}, turned);
+    number odd = times((number){here.i + mirrored.i, mirrored.r - here.r}, factor);
     return (number){(even.r + odd.r) / 2, (even.i + odd.i) / 2};
 }
 
@@ -144,7 +144,7 @@ static void real_forward_line(const line *at) {
     at->result[points] = at->result[0];
     for (int64_t k = 0; k <= tables->length / 2; k++)
         ((number *)at->out)[k * at->stride] =
-            paired ? separate(at->result[k], at->result[points - k], tables->turns[k]) : at->result[k];
+            paired ? separate(at->result[k], at->result[points - k], tables->twiddles[k]) : at->result[k];
 }
 
 static void real_inverse_line(const line *at) {
@@ -158,7 +158,7 @@ static void real_inverse_line(const line *at) {
     if (paired)
         spectrum[half].i = 0;
     for (int64_t k = 0; k < points; k++)
-        at->work[k] = paired      ? separate(spectrum[k], spectrum[points - k], tables->turns[k])
+        at->work[k] = paired      ? separate(spectrum[k], spectrum[points - k], tables->twiddles[k])
                       : k <= half ? spectrum[k]
                                   : conjugate(spectrum[points - k]);
     transform(tables, at->work, at->result);

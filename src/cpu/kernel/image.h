@@ -2,37 +2,8 @@
  */
 #pragma once
 
-#include "base/status.h"
 #include "cpu/kernel/image_loops.h"
-
-typedef enum fx_resize_method {
-    FX_RESIZE_NEAREST,
-    FX_RESIZE_LINEAR,
-    FX_RESIZE_CUBIC,
-    FX_RESIZE_AREA,
-    FX_RESIZE_FILTERED
-} fx_resize_method;
-
-/* What input and output have in common: the centre of the first pixel, that of the last too, or the outer edges. */
-typedef enum fx_corners { FX_CORNERS_LEGACY, FX_CORNERS_ALIGNED, FX_CORNERS_HALF_PIXEL } fx_corners;
-
-typedef enum fx_resize_filter {
-    FX_FILTER_LANCZOS1,
-    FX_FILTER_LANCZOS3,
-    FX_FILTER_LANCZOS5,
-    FX_FILTER_GAUSSIAN,
-    FX_FILTER_BOX,
-    FX_FILTER_TRIANGLE,
-    FX_FILTER_KEYS,
-    FX_FILTER_MITCHELL
-} fx_resize_filter;
-
-typedef struct fx_resizing {
-    fx_resize_method method;
-    fx_corners corners;
-    fx_resize_filter filter;
-    int antialias;
-} fx_resizing;
+#include "ops/image/primitives.h"
 
 /* `out` is not empty, and each height and width fits an int32. Elements are float32, unless they are only moved. */
 typedef struct fx_images {
@@ -55,9 +26,6 @@ typedef struct fx_crop_job {
 } fx_crop_job;
 
 void fx_crop_and_resize(const fx_crop_job *job, int threads);
-
-/* What lies outside an image. */
-typedef enum fx_border { FX_BORDER_CONSTANT, FX_BORDER_REFLECT, FX_BORDER_WRAP, FX_BORDER_NEAREST } fx_border;
 
 typedef struct fx_projection_job {
     fx_images images;

@@ -96,10 +96,6 @@ static const scan_loop loops[FX_DTYPE_COUNT][FX_SCAN_KINDS] = {
     [FX_COMPLEX128] = {sum_c128, product_c128},
 };
 
-bool fx_can_scan(fx_scan_kind kind, fx_dtype dtype) {
-    return loops[dtype][kind];
-}
-
 static void scan_columns(void *context, int64_t begin, int64_t end) {
     const fx_scan *scan = context;
     const int64_t inner = scan->inner, size = fx_dtype_sizes[scan->dtype];

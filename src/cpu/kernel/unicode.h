@@ -1,21 +1,10 @@
 /* Unicode's encodings and letter cases. Text need not be valid. */
 #pragma once
 
+#include "ops/unicode.h"
 #include "tensor/strings.h"
 
-typedef enum fx_encoding {
-    FX_UTF8,
-    FX_UTF16_BIG,
-    FX_UTF32_BIG,
-    FX_UTF16_LITTLE,
-    FX_UTF32_LITTLE,
-    FX_UTF16, /* in the order that a leading mark gives, or else big-endian */
-    FX_UTF32,
-    FX_ASCII,
-    FX_LATIN1
-} fx_encoding;
-
-enum { FX_MALFORMED = -1, FX_REPLACEMENT_CHARACTER = 0xfffd, FX_LAST_CODE_POINT = 0x10ffff };
+enum { FX_MALFORMED = -1, FX_REPLACEMENT_CHARACTER = 0xfffd };
 
 static inline bool fx_is_surrogate(int32_t code) {
     return code >= 0xd800 && code <= 0xdfff;
@@ -33,7 +22,7 @@ size_t fx_settle_encoding(fx_encoding *encoding, fx_string text);
  * start of a valid sequence, or one unit. */
 int32_t fx_decode_character(fx_encoding encoding, fx_string text, size_t *at);
 
-/* Adds a code point in one of the first three encodings. In UTF-8 a surrogate becomes the replacement character. */
+/* Adds a code point in FX_UTF8, FX_UTF16_BIG or FX_UTF32_BIG. In UTF-8 a surrogate is replaced. */
 void fx_encode_character(fx_encoding encoding, int32_t code, fx_spool *out);
 
 /* Adds UTF-8 text under the full case mappings that hold in every language. */

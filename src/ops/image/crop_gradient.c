@@ -1,6 +1,6 @@
 /* The gradient of cropping and resizing. Each point of a crop is a weighted sum of the four pixels around it. */
 #include "ops/gradient/backward.h"
-#include "ops/image.h"
+#include "ops/image/primitives.h"
 #include "ops/index.h"
 #include "ops/scatter.h"
 

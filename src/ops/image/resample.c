@@ -1,8 +1,6 @@
-/* Resizing, cropping and projecting images. Each op's first two inputs are the images and the size wanted. */
-#include <math.h>
-
+/* Resizing, cropping and projecting images. */
 #include "ops/gradient/backward.h"
-#include "ops/image.h"
+#include "ops/image/primitives.h"
 #include "ops/index.h"
 #include "ops/product.h"
 
@@ -25,13 +23,6 @@ static fx_status resampled_shape(fx_call *call, fx_dim least, fx_shape *shape) {
     return FX_OK;
 }
 
-static fx_images images_of(const fx_call *call) {
-    const fx_tensor *in = call->inputs[0], *out = call->outputs[0];
-    const fx_dim *from = in->shape.dims, *to = out->shape.dims;
-    return (fx_images){out->data,          in->data,      to[0], to[3], (int64_t)fx_element_size(in),
-                       {from[1], from[2]}, {to[1], to[2]}};
-}
-
 static fx_value *image_input(fx_builder *b, fx_value *x, bool only_moved) {
     if (!fx_is_integer(x->dtype) && !fx_is_float(x->dtype))
         fx_refuse_dtype(b, x->dtype);
@@ -52,16 +43,6 @@ static fx_status resize_shape(fx_call *call) {
     fx_shape shape;
     FX_TRY(resampled_shape(call, 1, &shape));
     return fx_set_output(call, 0, &shape);
-}
-
-static fx_status resize_run(fx_call *call) {
-    const float *scale = call->input_count > 2 ? call->inputs[2]->data : NULL;
-    if (scale && !(scale[0] > 0 && scale[1] > 0))
-        return fx_reject("the scales must be positive, not %g and %g", scale[0], scale[1]);
-    if (!call->outputs[0]->count)
-        return FX_OK;
-    fx_images images = images_of(call);
-    return fx_resize(&images, call->attributes, scale, scale ? call->inputs[3]->data : NULL, call->runtime->threads);
 }
 
 /* Resizing an identity matrix gives the matrix for one axis. `scale` and `shift` are NULL unless it is filtered. */
@@ -94,7 +75,8 @@ static fx_value *resize_gradient(fx_builder *b, fx_backward *back, int input) {
                              filtered ? fx_recall_input(back, 2) : NULL, filtered ? fx_recall_input(back, 3) : NULL);
 }
 
-const fx_op fx_op_resize = {"resize", 0, sizeof(fx_resizing), 0, resize_shape, resize_run, .gradient = resize_gradient};
+const fx_op fx_op_resize = {
+    .name = "resize", .attribute_size = sizeof(fx_resizing), .shape = resize_shape, .gradient = resize_gradient};
 
 fx_value *op_resize(fx_builder *b, fx_value *x, fx_value *size, fx_resize_method method, fx_corners corners) {
     x = image_input(b, x, method == FX_RESIZE_NEAREST);
@@ -127,21 +109,10 @@ static fx_status crop_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static fx_status crop_run(fx_call *call) {
-    const fx_crop_attributes *attributes = call->attributes;
-    const fx_crop_job job = {images_of(call), call->inputs[2]->data, call->inputs[3]->data, attributes->nearest,
-                             attributes->fill};
-    FX_TRY(fx_check_indices(call->inputs[3], "box_index", 0, call->inputs[0]->shape.dims[0]));
-    for (int64_t i = 0; i < call->inputs[2]->count; i++)
-        if (!isfinite(job.boxes[i]))
-            return fx_reject("boxes%s is %g", FX_POSITION(&call->inputs[2]->shape, i), job.boxes[i]);
-    if (call->outputs[0]->count)
-        fx_crop_and_resize(&job, call->runtime->threads);
-    return FX_OK;
-}
-
-const fx_op fx_op_crop_and_resize = {"crop_and_resize", 0,        sizeof(fx_crop_attributes),  0,
-                                     crop_shape,        crop_run, .gradient = fx_crop_gradient};
+const fx_op fx_op_crop_and_resize = {.name = "crop_and_resize",
+                                     .attribute_size = sizeof(fx_crop_attributes),
+                                     .shape = crop_shape,
+                                     .gradient = fx_crop_gradient};
 
 fx_value *op_crop_and_resize(fx_builder *b, fx_value *x, fx_value *boxes, fx_value *images, fx_value *size,
                              bool nearest, float fill) {
@@ -153,8 +124,6 @@ fx_value *op_crop_and_resize(fx_builder *b, fx_value *x, fx_value *boxes, fx_val
                    FX_VALUES(x, size_input(b, size), boxes, images));
 }
 
-enum { TRANSFORM_LENGTH = 8 };
-
 static fx_status projection_shape(fx_call *call) {
     fx_dim transforms = fx_input_shape(call, 2)->dims[0];
     fx_shape shape;
@@ -165,23 +134,13 @@ static fx_status projection_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static fx_status projection_run(fx_call *call) {
-    const fx_projection_attributes *attributes = call->attributes;
-    const fx_tensor *transforms = call->inputs[2];
-    const fx_projection_job job = {
-        images_of(call),     transforms->data,   transforms->shape.dims[0] > 1 ? TRANSFORM_LENGTH : 0,
-        attributes->nearest, attributes->border, call->inputs[3]->data};
-    if (call->outputs[0]->count)
-        fx_project(&job, call->runtime->threads);
-    return FX_OK;
-}
-
-const fx_op fx_op_project = {"project", 0, sizeof(fx_projection_attributes), 0, projection_shape, projection_run};
+const fx_op fx_op_project = {
+    .name = "project", .attribute_size = sizeof(fx_projection_attributes), .shape = projection_shape};
 
 fx_value *op_project(fx_builder *b, fx_value *x, fx_value *transforms, fx_value *size, bool nearest, fx_border border,
                      fx_value *fill) {
     fx_value *images = image_input(b, x, nearest);
-    transforms = floats_of_shape(b, transforms, (fx_shape){2, {FX_DIM_NONE, TRANSFORM_LENGTH}});
+    transforms = floats_of_shape(b, transforms, (fx_shape){2, {FX_DIM_NONE, FX_TRANSFORM_LENGTH}});
     fill = op_cast(b, op_cast(b, op_ensure_rank(b, fill, 0), x->dtype), images->dtype);
     images = fx_emit(b, &fx_op_project, &(fx_projection_attributes){nearest, border}, images->dtype,
                      FX_VALUES(images, size_input(b, size), transforms, fill));

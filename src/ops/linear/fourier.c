@@ -1,19 +1,6 @@
-#include "ops/fourier.h"
-
-#include <inttypes.h>
-
-#include "cpu/kernel/fourier.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-
-#include "base/lock.h"
-
-/* The tables for the length that a node last ran at. */
-typedef struct fx_table_cache {
-    pthread_mutex_t mutex;
-    int64_t length;
-    fx_buffer *tables;
-} table_cache;
+#include "ops/linear/primitives.h"
 
 static fx_status fourier_shape(fx_call *call) {
     const fx_fourier_attributes *attributes = call->attributes;
@@ -30,49 +17,6 @@ static fx_status fourier_shape(fx_call *call) {
         shape.dims[*axis] = fx_assume_at_least(call, length, 1) ? frequencies : fx_dim_min(frequencies, length);
     }
     return fx_set_output(call, 0, &shape);
-}
-
-/* Returns a reference, or NULL. */
-static fx_buffer *tables_for(table_cache *cache, int64_t length, bool real) {
-    fx_lock(&cache->mutex);
-    if (!cache->tables || cache->length != length) {
-        fx_buffer_release(cache->tables, NULL);
-        cache->tables = fx_fourier_tables(length, real);
-        cache->length = length;
-    }
-    fx_buffer *tables = cache->tables;
-    fx_buffer_retain(tables);
-    fx_unlock(&cache->mutex);
-    return tables;
-}
-
-static fx_status fourier_run(fx_call *call) {
-    const fx_fourier_attributes *attributes = call->attributes;
-    const fx_tensor *x = call->inputs[0], *out = call->outputs[0];
-    const int axis = *(const int *)call->plan;
-    const int64_t length = fx_tensor_integer(call->inputs[1], 0);
-    if (!out->count)
-        return FX_OK;
-    if (!x->count) {
-        memset(out->data, 0, fx_tensor_bytes(out));
-        return FX_OK;
-    }
-    if (length > FX_MAX_FOURIER_LENGTH)
-        return fx_fail(FX_UNSUPPORTED, "a length of %" PRId64 " is past the limit of %" PRId64, length,
-                       FX_MAX_FOURIER_LENGTH);
-    fx_buffer *tables = tables_for(attributes->cache, length, attributes->kind & FX_FOURIER_REAL);
-    if (!tables)
-        return fx_out_of_memory();
-    fx_fourier job = {tables,
-                      out->data,
-                      x->data,
-                      fx_shape_product(&x->shape, 0, axis),
-                      x->shape.dims[axis],
-                      fx_shape_product(&x->shape, axis + 1, x->shape.rank),
-                      attributes->kind & FX_FOURIER_INVERSE};
-    fx_status status = fx_fourier_run(&job, call->runtime->threads, &call->runtime->pool);
-    fx_buffer_release(tables, NULL);
-    return status;
 }
 
 static fx_value *fourier_gradient(fx_builder *b, fx_backward *back, int input) {
@@ -103,23 +47,18 @@ static fx_value *fourier_gradient(fx_builder *b, fx_backward *back, int input) {
     return op_pad(b, x, op_mul(b, paddings, op_sub(b, size, op_size(b, x, axis))), FX_PAD_CONSTANT, NULL);
 }
 
-const fx_op fx_op_fourier = {"fourier",     0,           sizeof(fx_fourier_attributes), sizeof(int),
-                             fourier_shape, fourier_run, .gradient = fourier_gradient};
-
-static void free_cache(void *object) {
-    table_cache *cache = object;
-    fx_buffer_release(cache->tables, NULL);
-    pthread_mutex_destroy(&cache->mutex);
-}
+const fx_op fx_op_fourier = {.name = "fourier",
+                             .attribute_size = sizeof(fx_fourier_attributes),
+                             .plan_size = sizeof(int),
+                             .shape = fourier_shape,
+                             .gradient = fourier_gradient};
 
 fx_value *op_fourier(fx_builder *b, int kind, fx_value *x, int64_t axis, fx_value *length) {
     if (fx_part_dtype(x->dtype) != FX_FLOAT32)
         fx_refuse_dtype(b, x->dtype);
     fx_expect_dtype(b, x, kind == FX_FOURIER_REAL ? FX_FLOAT32 : FX_COMPLEX64);
     fx_expect_index(b, length);
-    table_cache *cache = FX_NEW(b->arena, table_cache, 1);
-    pthread_mutex_init(&cache->mutex, NULL);
-    fx_arena_own(b->arena, free_cache, cache);
     fx_dtype dtype = kind == (FX_FOURIER_REAL | FX_FOURIER_INVERSE) ? FX_FLOAT32 : FX_COMPLEX64;
-    return fx_emit(b, &fx_op_fourier, &(fx_fourier_attributes){cache, axis, kind}, dtype, FX_VALUES(x, length));
+    return fx_emit(b, &fx_op_fourier, &(fx_fourier_attributes){fx_memo_new(b->arena), axis, kind}, dtype,
+                   FX_VALUES(x, length));
 }

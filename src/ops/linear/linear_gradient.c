@@ -1,7 +1,7 @@
 /* The gradients of the factors and the solver. */
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/linear.h"
+#include "ops/linear/primitives.h"
 #include "ops/product.h"
 
 /* Square matrices times one factor below the diagonal, one on it and one above it. A factor of 0 drops even a NaN. */

@@ -1,27 +1,14 @@
 #include <math.h>
 
-#include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/map.h"
-#include "ops/order.h"
+#include "ops/order/primitives.h"
 #include "ops/shape/sequence.h"
 
 static fx_status scan_shape(fx_call *call) {
     const fx_scan_attributes *attributes = call->attributes;
     FX_TRY(fx_resolve_axis(attributes->axis, fx_input_shape(call, 0)->rank, call->plan));
     return fx_shape_as_input(call);
-}
-
-static fx_status scan_run(fx_call *call) {
-    const fx_scan_attributes *attributes = call->attributes;
-    const fx_tensor *x = call->inputs[0];
-    const int axis = *(const int *)call->plan;
-    if (x->count)
-        fx_scan_run(&(fx_scan){attributes->kind, x->dtype, attributes->exclusive, attributes->reverse,
-                               call->outputs[0]->data, x->data, fx_shape_product(&x->shape, 0, axis),
-                               x->shape.dims[axis], fx_shape_product(&x->shape, axis + 1, x->shape.rank)},
-                    call->runtime->threads);
-    return FX_OK;
 }
 
 static fx_dim scan_element(fx_call *call, int output, int64_t index) {
@@ -71,18 +58,16 @@ static fx_value *scan_gradient(fx_builder *b, fx_backward *back, int input) {
                      op_div(b, scan_back(b, along, FX_SCAN_SUM, op_mul(b, given, y)), op_select(b, zero, one, x)));
 }
 
-const fx_op fx_op_scan = {"scan",
-                          0,
-                          sizeof(fx_scan_attributes),
-                          sizeof(int),
-                          scan_shape,
-                          scan_run,
+const fx_op fx_op_scan = {.name = "scan",
+                          .attribute_size = sizeof(fx_scan_attributes),
+                          .plan_size = sizeof(int),
+                          .shape = scan_shape,
                           .element = scan_element,
                           .measure = fx_sequence_extreme,
                           .gradient = scan_gradient};
 
 fx_value *op_scan(fx_builder *b, fx_scan_kind kind, fx_value *x, int64_t axis, bool exclusive, bool reverse) {
-    if (!fx_can_scan(kind, fx_compute_dtype(x->dtype)))
+    if (kind == FX_SCAN_LOG_SUM_EXP ? !fx_is_float(x->dtype) : !fx_is_numeric(x->dtype) || x->dtype == FX_BOOL)
         fx_refuse_dtype(b, x->dtype);
     fx_value *wide = op_widen(b, x);
     fx_scan_attributes attributes = {axis, kind, exclusive, reverse};

@@ -1,12 +1,7 @@
 /* Where random bits come from. */
-#include "ops/random.h"
-
-#include <stdatomic.h>
-
-#include "base/lock.h"
-#include "cpu/kernel/random.h"
 #include "ops/layout.h"
 #include "ops/map.h"
+#include "ops/random/primitives.h"
 #include "ops/shape.h"
 
 static fx_status bits_shape(fx_call *call) {
@@ -25,14 +20,7 @@ static fx_status bits_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static fx_status bits_run(fx_call *call) {
-    const fx_tensor *out = call->outputs[0];
-    fx_philox(out->data, fx_tensor_bytes(out), *(const uint64_t *)call->inputs[0]->data, call->inputs[1]->data,
-              call->runtime->threads);
-    return FX_OK;
-}
-
-const fx_op fx_op_random_bits = {"random_bits", FX_STATEFUL, 0, 0, bits_shape, bits_run};
+const fx_op fx_op_random_bits = {.name = "random_bits", .flags = FX_STATEFUL, .shape = bits_shape};
 
 fx_value *op_random_bits(fx_builder *b, fx_random source, fx_value *shape, fx_dtype dtype) {
     fx_expect_dtype(b, source.key, FX_UINT64);
@@ -63,15 +51,8 @@ static fx_status advance_shape(fx_call *call) {
     return fx_set_output(call, 0, &(fx_shape){1, {2}});
 }
 
-static fx_status advance_run(fx_call *call) {
-    fx_stream *stream = *(fx_stream *const *)call->attributes;
-    uint64_t *counter = call->outputs[0]->data, samples = *(const uint64_t *)call->inputs[0]->data;
-    counter[0] = atomic_fetch_add(&stream->low_counter, samples * FX_BLOCKS_PER_SAMPLE);
-    counter[1] = stream->high_counter;
-    return FX_OK;
-}
-
-const fx_op fx_op_advance_stream = {"advance_stream", FX_STATEFUL, sizeof(fx_stream *), 0, advance_shape, advance_run};
+const fx_op fx_op_advance_stream = {
+    .name = "advance_stream", .flags = FX_STATEFUL, .attribute_size = sizeof(fx_stream *), .shape = advance_shape};
 
 fx_random op_advance_stream(fx_builder *b, fx_stream *stream, fx_value *samples) {
     fx_expect_dtype(b, samples, FX_INT64);
@@ -79,39 +60,13 @@ fx_random op_advance_stream(fx_builder *b, fx_stream *stream, fx_value *samples)
                        fx_emit(b, &fx_op_advance_stream, &stream, FX_UINT64, FX_VALUES(samples))};
 }
 
-enum { GENERATOR_WORDS = 3 };
-
 static fx_status generator_shape(fx_call *call) {
     FX_TRY(fx_require_rank(call, 0, 0, "the number of samples"));
-    return fx_set_output(call, 0, &(fx_shape){1, {GENERATOR_WORDS}});
+    return fx_set_output(call, 0, &(fx_shape){1, {FX_GENERATOR_WORDS}});
 }
 
-/* The caller holds the mutex. */
-static fx_status step_generator(fx_call *call, fx_variable *state) {
-    if (!state->value.data || state->value.shape.rank != 1 || state->value.count < GENERATOR_WORDS)
-        return fx_reject("the variable '%s' does not hold a vector of at least %d elements", state->name,
-                         GENERATOR_WORDS);
-    memcpy(call->outputs[0]->data, state->value.data, fx_tensor_bytes(call->outputs[0]));
-    fx_tensor next;
-    FX_TRY(fx_tensor_copy(&next, &state->value, &call->runtime->pool));
-    uint64_t *counter = next.data, blocks = *(const uint64_t *)call->inputs[0]->data * FX_BLOCKS_PER_SAMPLE;
-    counter[0] += blocks;
-    counter[1] += counter[0] < blocks;
-    fx_status status = fx_variable_store(state, &next, &call->runtime->pool);
-    fx_tensor_release(&next, &call->runtime->pool);
-    return status;
-}
-
-static fx_status generator_run(fx_call *call) {
-    fx_variable *state = *(fx_variable *const *)call->attributes;
-    fx_lock(&state->mutex);
-    fx_status status = step_generator(call, state);
-    fx_unlock(&state->mutex);
-    return status;
-}
-
-const fx_op fx_op_advance_generator = {"advance_generator", FX_EFFECT,    sizeof(fx_variable *), 0,
-                                       generator_shape,     generator_run};
+const fx_op fx_op_advance_generator = {
+    .name = "advance_generator", .flags = FX_EFFECT, .attribute_size = sizeof(fx_variable *), .shape = generator_shape};
 
 fx_value *op_advance_generator(fx_builder *b, fx_variable *state, fx_value *samples) {
     if (state->dtype != FX_INT64)

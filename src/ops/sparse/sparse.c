@@ -1,15 +1,7 @@
-#include "ops/sparse.h"
-
-#include <inttypes.h>
-
-#include "cpu/kernel/copy.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
 #include "ops/shape.h"
-
-typedef struct {
-    fx_shape from, to;
-} reshape_plan;
+#include "ops/sparse/primitives.h"
 
 static fx_status check_coordinates(fx_call *call, int shape_input) {
     const fx_shape *indices = fx_input_shape(call, 0), *shape = fx_input_shape(call, shape_input);
@@ -45,7 +37,7 @@ static fx_status fill_open_size(fx_call *call, const fx_shape *from, fx_shape *t
 }
 
 static fx_status reshape_shape(fx_call *call) {
-    reshape_plan *plan = call->plan;
+    fx_sparse_reshape_plan *plan = call->plan;
     const fx_shape *sizes = fx_input_shape(call, 2);
     plan->from.rank = plan->to.rank = 0;
     FX_TRY(check_coordinates(call, 1));
@@ -56,38 +48,14 @@ static fx_status reshape_shape(fx_call *call) {
     return fx_set_output(call, 1, sizes);
 }
 
-static fx_status reshape_run(fx_call *call) {
-    const reshape_plan *plan = call->plan;
-    const int64_t *in = call->inputs[0]->data, entries = call->inputs[0]->shape.dims[0];
-    int64_t *out = call->outputs[0]->data;
-    memcpy(call->outputs[1]->data, plan->to.dims, fx_tensor_bytes(call->outputs[1]));
-    if (entries && !fx_shape_count(&plan->to))
-        return fx_reject("a sparse tensor of %s cannot have entries", FX_SHAPE(&plan->from));
-    if (entries && fx_shape_same(&plan->from, &plan->to)) {
-        memcpy(out, in, fx_tensor_bytes(call->outputs[0]));
-        return FX_OK;
-    }
-    for (int64_t entry = 0; plan->to.rank && entry < entries; entry++, in += plan->from.rank, out += plan->to.rank) {
-        uint64_t place = 0;
-        for (int axis = 0; axis < plan->from.rank; axis++)
-            place = place * (uint64_t)plan->from.dims[axis] + (uint64_t)in[axis];
-        int64_t rest = (int64_t)place;
-        for (int axis = plan->to.rank - 1; axis > 0; axis--) {
-            const int64_t size = plan->to.dims[axis], within = rest % size;
-            rest /= size;
-            out[axis] = within;
-        }
-        out[0] = rest;
-    }
-    return FX_OK;
-}
-
 static fx_dim reshape_element(fx_call *call, int output, int64_t index) {
-    const fx_shape *shape = &((const reshape_plan *)call->plan)->to;
+    const fx_shape *shape = &((const fx_sparse_reshape_plan *)call->plan)->to;
     return output == 1 && index < shape->rank ? shape->dims[index] : FX_DIM_NONE;
 }
 
-const fx_op fx_op_sparse_reshape = {"sparse_reshape",          0, 0, sizeof(reshape_plan), reshape_shape, reshape_run,
+const fx_op fx_op_sparse_reshape = {.name = "sparse_reshape",
+                                    .plan_size = sizeof(fx_sparse_reshape_plan),
+                                    .shape = reshape_shape,
                                     .element = reshape_element};
 
 static fx_value *int64_of_rank(fx_builder *b, fx_value *x, int rank) {
@@ -124,8 +92,11 @@ static fx_dim same_sizes_element(fx_call *call, int output, int64_t index) {
     return index < sizes->rank && sizes->dims[index] != FX_DIM_LIMIT ? sizes->dims[index] : FX_DIM_NONE;
 }
 
-const fx_op fx_op_same_sizes = {
-    "same_sizes", FX_ALLOCATES, 0, sizeof(fx_shape), same_sizes_shape, fx_run_view, .element = same_sizes_element};
+const fx_op fx_op_same_sizes = {.name = "same_sizes",
+                                .flags = FX_VIEW,
+                                .plan_size = sizeof(fx_shape),
+                                .shape = same_sizes_shape,
+                                .element = same_sizes_element};
 
 fx_value *op_same_sizes(fx_builder *b, fx_value *shape, fx_value *other) {
     return fx_emit(b, &fx_op_same_sizes, NULL, FX_INT64,
@@ -155,61 +126,8 @@ static fx_status fill_shape(fx_call *call) {
     return fx_set_output(call, 3, values);
 }
 
-/* `next` starts as each row's number of entries, and becomes where its next one goes. */
-static fx_status place_entries(fx_call *call, int64_t *next, int64_t rows) {
-    const int64_t *indices = call->inputs[0]->data, entries = call->inputs[1]->count, rank = call->inputs[2]->count;
-    const size_t size = fx_element_size(call->inputs[1]);
-    int64_t total = entries;
-    for (int64_t row = 0; row < rows; row++)
-        total += !next[row];
-    FX_TRY(fx_create_output(call, 0, &(fx_shape){2, {total, rank}}));
-    FX_TRY(fx_create_output(call, 1, &(fx_shape){1, {total}}));
-    FX_TRY(fx_create_output(call, 2, &(fx_shape){1, {rows}}));
-    FX_TRY(fx_create_output(call, 3, &(fx_shape){1, {entries}}));
-    int64_t *new_indices = memset(call->outputs[0]->data, 0, fx_tensor_bytes(call->outputs[0])),
-            *went = call->outputs[3]->data;
-    char *values = call->outputs[1]->data;
-    for (int64_t row = 0, start = 0; row < rows; row++) {
-        int64_t count = next[row];
-        ((uint8_t *)call->outputs[2]->data)[row] = !count;
-        if (!count) {
-            new_indices[start * rank] = row;
-            fx_copy_bytes(values + (size_t)start * size, call->inputs[3]->data, size);
-        }
-        next[row] = start;
-        start += fx_max(count, 1);
-    }
-    for (int64_t entry = 0; entry < entries; entry++) {
-        int64_t place = went[entry] = next[indices[entry * rank]]++;
-        fx_copy_bytes(new_indices + place * rank, indices + entry * rank, (size_t)rank * sizeof *indices);
-        fx_copy_bytes(values + (size_t)place * size, (const char *)call->inputs[1]->data + (size_t)entry * size, size);
-    }
-    return FX_OK;
-}
-
-static fx_status fill_run(fx_call *call) {
-    const int64_t *indices = call->inputs[0]->data, rows = fx_tensor_integer(call->inputs[2], 0),
-                  rank = call->inputs[2]->count;
-    fx_buffer *scratch = fx_buffer_new(&call->runtime->pool, (size_t)rows * sizeof(int64_t));
-    if (!scratch)
-        return fx_out_of_memory();
-    int64_t *counts = memset(scratch->data, 0, (size_t)rows * sizeof(int64_t));
-    fx_status status = FX_OK;
-    for (int64_t entry = 0; !status && entry < call->inputs[1]->count; entry++) {
-        int64_t row = indices[entry * rank];
-        if (row >= 0 && row < rows)
-            counts[row]++;
-        else
-            status = fx_reject("indices[%" PRId64 ", 0] = %" PRId64 " is not in [0, %" PRId64 ")", entry, row, rows);
-    }
-    if (!status)
-        status = place_entries(call, counts, rows);
-    fx_buffer_release(scratch, &call->runtime->pool);
-    return status;
-}
-
-const fx_op fx_op_sparse_fill_empty_rows = {"sparse_fill_empty_rows",     FX_DATA_SIZED, 0, 0, fill_shape, fill_run,
-                                            .gradient = fx_moved_gradient};
+const fx_op fx_op_sparse_fill_empty_rows = {
+    .name = "sparse_fill_empty_rows", .flags = FX_DATA_SIZED, .shape = fill_shape, .gradient = fx_moved_gradient};
 
 fx_value **op_sparse_fill_empty_rows(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape,
                                      fx_value *fill) {
@@ -221,24 +139,6 @@ fx_value **op_sparse_fill_empty_rows(fx_builder *b, fx_value *indices, fx_value 
                                   int64_of_rank(b, shape, 1), op_ensure_rank(b, fill, 0)));
 }
 
-/* Fails on the first entry that lies outside the shape, or with `ordered` does not come after the one before it. */
-static fx_status check_entries(const fx_tensor *indices, const int64_t *sizes, bool ordered) {
-    /* Entries with no coordinates take no memory, so may be countless, but the first two tell all. */
-    const int64_t rank = indices->shape.dims[1], *at = indices->data;
-    const int64_t entries = rank ? indices->shape.dims[0] : fx_min(indices->shape.dims[0], 2);
-    for (int64_t entry = 0; entry < entries; entry++, at += rank) {
-        for (int64_t axis = 0; axis < rank; axis++)
-            if (at[axis] < 0 || at[axis] >= sizes[axis])
-                return fx_reject("indices[%" PRId64 ", %" PRId64 "] = %" PRId64 " is not in [0, %" PRId64 ")", entry,
-                                 axis, at[axis], sizes[axis]);
-        int order = ordered && entry ? fx_compare_entries(at - rank, at, rank) : -1;
-        if (order >= 0)
-            return fx_reject("indices[%" PRId64 "] %s indices[%" PRId64 "], and entries must be in row-major order",
-                             entry, order ? "belongs before" : "repeats", entry - 1);
-    }
-    return FX_OK;
-}
-
 static fx_status check_shape(fx_call *call) {
     FX_TRY(check_coordinates(call, 1));
     fx_shape shape = *fx_input_shape(call, 0);
@@ -246,12 +146,7 @@ static fx_status check_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static fx_status check_run(fx_call *call) {
-    FX_TRY(check_entries(call->inputs[0], call->inputs[1]->data, *(const bool *)call->attributes));
-    return fx_run_view(call);
-}
-
-const fx_op fx_op_sparse_check = {"sparse_check", FX_ALLOCATES, sizeof(bool), 0, check_shape, check_run};
+const fx_op fx_op_sparse_check = {.name = "sparse_check", .attribute_size = sizeof(bool), .shape = check_shape};
 
 fx_value *op_sparse_check(fx_builder *b, fx_value *indices, fx_value *shape, bool ordered) {
     return fx_emit(b, &fx_op_sparse_check, &ordered, FX_INT64,
@@ -268,25 +163,11 @@ static fx_status to_dense_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static fx_status to_dense_run(fx_call *call) {
-    const fx_tensor *indices = call->inputs[0], *values = call->inputs[1], *out = call->outputs[0];
-    const size_t size = fx_element_size(out), step = values->shape.rank ? size : 0;
-    const int64_t *at = indices->data;
-    FX_TRY(check_entries(indices, out->shape.dims, *(const bool *)call->attributes));
-    fx_fill_parallel(out->data, call->inputs[3]->data, size, out->count, call->runtime->threads);
-    const int64_t entries = indices->shape.dims[0];
-    for (int64_t entry = out->shape.rank ? 0 : fx_max(entries - 1, 0); entry < entries; entry++) {
-        int64_t place = 0;
-        for (int axis = 0; axis < out->shape.rank; axis++)
-            place = place * out->shape.dims[axis] + *at++;
-        fx_copy_bytes((char *)out->data + (size_t)place * size, (const char *)values->data + (size_t)entry * step,
-                      size);
-    }
-    return FX_OK;
-}
-
-const fx_op fx_op_sparse_to_dense = {
-    "sparse_to_dense", FX_ANY_RANK, sizeof(bool), 0, to_dense_shape, to_dense_run, .gradient = fx_moved_gradient};
+const fx_op fx_op_sparse_to_dense = {.name = "sparse_to_dense",
+                                     .flags = FX_ANY_RANK,
+                                     .attribute_size = sizeof(bool),
+                                     .shape = to_dense_shape,
+                                     .gradient = fx_moved_gradient};
 
 fx_value *op_sparse_to_dense(fx_builder *b, fx_value *indices, fx_value *values, fx_value *shape, fx_value *fill,
                              bool ordered) {

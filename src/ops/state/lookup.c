@@ -1,63 +1,24 @@
-#include "ops/lookup.h"
-
 #include <inttypes.h>
 
-#include "base/threads.h"
-#include "base/watch.h"
-#include "cpu/kernel/hash.h"
 #include "graph/infer.h"
-#include "ops/strings/string_run.h"
+#include "ops/state/primitives.h"
+#include "tensor/numeral.h"
 
-/* How the attributes of each op begin. */
-static fx_lookup *table_in(const fx_call *call) {
-    return *(fx_lookup *const *)call->attributes;
-}
-
-static fx_status scalar_shape(fx_call *call) {
-    return fx_set_output(call, 0, &(fx_shape){0});
-}
-
-static fx_status handle_run(fx_call *call) {
-    return fx_fail(FX_UNSUPPORTED, "a table's handle cannot be used as a value");
-}
-
-static const fx_op handle = {"table", 0, sizeof(fx_lookup *), 0, scalar_shape, handle_run};
+const fx_op fx_op_table = {.name = "table", .attribute_size = sizeof(fx_lookup *), .shape = fx_scalar_shape};
 
 fx_value *op_table(fx_builder *b, fx_lookup *table) {
-    return fx_emit(b, &handle, &table, FX_RESOURCE, 0, NULL);
+    return fx_emit(b, &fx_op_table, &table, FX_RESOURCE, 0, NULL);
 }
 
 fx_lookup *fx_table_of(fx_builder *b, const fx_value *value) {
-    if (value->node->op != &handle)
+    if (value->node->op != &fx_op_table)
         fx_build_fail(b, FX_UNSUPPORTED, "'%s' is not a table of the model", fx_value_label(b, value));
     return *(fx_lookup *const *)value->node->attributes;
 }
 
-static bool is_frozen(const fx_lookup *table) {
-    return table->kind == FX_LOOKUP_FIXED && atomic_load(&table->ready);
-}
-
-/* Runs `read` while the table cannot change. Strings that it takes from the table then last for the run. */
-static fx_status read_table(fx_call *call, fx_status (*read)(fx_call *call, const fx_lookup *table)) {
-    fx_lookup *table = table_in(call);
-    if (is_frozen(table))
-        return read(call, table);
-    if (table->kind == FX_LOOKUP_FIXED)
-        return fx_because(FX_NOT_SET_UP, fx_reject("the table '%s' is not initialised", table->name));
-    fx_lock_to_read(&table->lock);
-    fx_status status = read(call, table);
-    if (!status && *fx_watch_flag())
-        status = fx_watch_poll();
-    for (int i = 0; !status && i < call->output_count; i++)
-        if (call->outputs[i]->dtype == FX_STRING)
-            status = fx_keep_strings(call, fx_strings_of(call->outputs[i]), call->outputs[i]->count);
-    fx_unlock_access(&table->lock);
-    return status;
-}
-
 /* The shape of the values that go with the keys in input 0. */
 static fx_status values_shape(fx_call *call, fx_shape *shape) {
-    const fx_lookup *table = table_in(call);
+    const fx_lookup *table = fx_table_in(call);
     const fx_shape *key = &table->keys.shape;
     *shape = *fx_input_shape(call, 0);
     if (shape->rank < key->rank || !fx_merge_axes(call, shape, shape->rank - key->rank, key, 0, key->rank))
@@ -72,31 +33,10 @@ static bool input_has_shape(fx_call *call, int input, fx_shape shape) {
     return own->rank == shape.rank && fx_merge_axes(call, &shape, 0, own, 0, shape.rank);
 }
 
-static const void *key_at(const fx_call *call, int64_t index) {
-    return (const char *)call->inputs[0]->data + (size_t)index * table_in(call)->keys.bytes;
-}
-
-static int64_t key_count(const fx_call *call) {
-    return call->inputs[0]->count / table_in(call)->keys.width;
-}
-
-static bool is_reserved(const fx_lookup *table, const void *key) {
-    return table->kind == FX_LOOKUP_BUCKETED && (fx_lookup_same(&table->keys, key, table->reserved[0].data) ||
-                                                 fx_lookup_same(&table->keys, key, table->reserved[1].data));
-}
-
-static fx_status refuse_reserved(const fx_call *call) {
-    const fx_lookup *table = table_in(call);
-    for (int64_t i = 0; table->kind == FX_LOOKUP_BUCKETED && i < key_count(call); i++)
-        if (is_reserved(table, key_at(call, i)))
-            return fx_reject("key %" PRId64 " is the table's empty key or its deleted key", i);
-    return FX_OK;
-}
-
 /* ---- Finding ---- */
 
 static fx_status find_shape(fx_call *call) {
-    const fx_shape *value = &table_in(call)->values.shape, *otherwise = fx_input_shape(call, 1);
+    const fx_shape *value = &fx_table_in(call)->values.shape, *otherwise = fx_input_shape(call, 1);
     fx_shape shape;
     FX_TRY(values_shape(call, &shape));
     if (!input_has_shape(call, 1, otherwise->rank == value->rank ? *value : shape))
@@ -105,158 +45,60 @@ static fx_status find_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static void find_range(void *context, int64_t begin, int64_t end) {
-    enum { BATCH = 256 };
-    const fx_call *call = context;
-    const fx_lookup *table = table_in(call);
-    const size_t bytes = table->values.bytes;
-    /* TensorFlow's other kinds take the first default for every key. */
-    const size_t step = table->kind == FX_LOOKUP_MUTABLE && call->inputs[1]->count > table->values.width ? bytes : 0;
-    int64_t entries[BATCH];
-    for (int64_t first = begin; first < end && !fx_must_stop(FX_POLL_WORK); first += BATCH) {
-        int64_t count = fx_min(BATCH, end - first);
-        fx_lookup_find(table, key_at(call, first), count, entries);
-        for (int64_t i = 0; i < count; i++) {
-            char *to = (char *)call->outputs[0]->data + (size_t)(first + i) * bytes;
-            const void *from = entries[i] < 0 ? (const char *)call->inputs[1]->data + (size_t)(first + i) * step
-                                              : fx_lookup_row(&table->values, entries[i]);
-            if (bytes == sizeof(int64_t))
-                memcpy(to, from, sizeof(int64_t));
-            else
-                memcpy(to, from, bytes);
-        }
-    }
-}
-
-static fx_status find_all(fx_call *call, const fx_lookup *table) {
-    enum { PROBE_COST = 128 };
-    FX_TRY(refuse_reserved(call));
-    fx_parallel_ranges(call->runtime->threads, key_count(call), PROBE_COST + (int64_t)table->values.bytes, find_range,
-                       call);
-    return FX_OK;
-}
-
-static fx_status find_run(fx_call *call) {
-    return read_table(call, find_all);
-}
-
-static const fx_op find = {"table_find", FX_STATEFUL, sizeof(fx_lookup *), 0, find_shape, find_run};
+const fx_op fx_op_table_find = {
+    .name = "table_find", .flags = FX_STATEFUL, .attribute_size = sizeof(fx_lookup *), .shape = find_shape};
 
 fx_value *op_table_find(fx_builder *b, fx_lookup *table, fx_value *keys, fx_value *otherwise) {
     fx_expect_dtype(b, keys, table->keys.dtype);
     fx_expect_dtype(b, otherwise, table->values.dtype);
-    return fx_emit(b, &find, &table, table->values.dtype, FX_VALUES(keys, otherwise));
+    return fx_emit(b, &fx_op_table_find, &table, table->values.dtype, FX_VALUES(keys, otherwise));
 }
 
-static fx_status size_run(fx_call *call) {
-    fx_lookup *table = table_in(call);
-    fx_lock_to_read(&table->lock);
-    *(int64_t *)call->outputs[0]->data = table->count;
-    fx_unlock_access(&table->lock);
-    return FX_OK;
-}
-
-static const fx_op size = {"table_size", FX_STATEFUL, sizeof(fx_lookup *), 0, scalar_shape, size_run};
+const fx_op fx_op_table_size = {
+    .name = "table_size", .flags = FX_STATEFUL, .attribute_size = sizeof(fx_lookup *), .shape = fx_scalar_shape};
 
 fx_value *op_table_size(fx_builder *b, fx_lookup *table) {
-    return is_frozen(table) ? fx_integer(b, table->count) : fx_emit(b, &size, &table, FX_INT64, 0, NULL);
+    return fx_is_frozen(table) ? fx_integer(b, table->count) : fx_emit(b, &fx_op_table_size, &table, FX_INT64, 0, NULL);
 }
 
 /* ---- Exporting ---- */
 
-static fx_shape exported_shape(const fx_lookup *table, int output, fx_dim rows) {
-    const fx_lookup_column *column = output ? &table->values : &table->keys;
-    return (fx_shape){table->kind == FX_LOOKUP_BUCKETED ? 2 : 1 + column->shape.rank, {rows, column->width}};
-}
-
 static fx_status export_shape(fx_call *call) {
-    const fx_lookup *table = table_in(call);
-    fx_dim rows = is_frozen(table) ? table->count : FX_DIM_NONE;
+    const fx_lookup *table = fx_table_in(call);
+    fx_dim rows = fx_is_frozen(table) ? table->count : FX_DIM_NONE;
     if (call->node && rows == FX_DIM_NONE)
         rows = fx_new_leaf(call->builder, call->node->outputs[0], FX_ASPECT_AXIS, 0, FX_ATOM_MEASURE,
                            fx_arena_format(call->builder->arena, "entries(%s)", table->name), 0, FX_MAX_AXIS);
     for (int i = 0; i < 2; i++) {
-        fx_shape shape = exported_shape(table, i, rows);
+        fx_shape shape = fx_exported_shape(table, i, rows);
         FX_TRY(fx_set_output(call, i, &shape));
     }
     return FX_OK;
 }
 
-/* TensorFlow imports buckets as they are, so each key must lie where its own probing finds it. */
-static uint64_t bucket_hash(const fx_lookup_column *keys, const void *key) {
-    const fx_string *strings = key;
-    uint64_t hash = 0;
-    for (int64_t i = 0; i < keys->width; i++) {
-        uint64_t own = keys->dtype == FX_STRING ? fx_murmur_hash(strings[i].data, strings[i].size)
-                                                : (uint64_t)fx_integer_at(key, keys->dtype, i);
-        hash = keys->width == 1 ? own : hash ^ (own + UINT64_C(0x9e3779b97f4a7800) + (hash << 10) + (hash >> 4));
-    }
-    return hash;
-}
-
-static void lay_out_buckets(const fx_lookup *table, char *keys, char *values) {
-    const size_t key_bytes = table->keys.bytes, value_bytes = table->values.bytes, mask = (size_t)table->buckets - 1;
-    const void *empty = table->reserved[0].data;
-    for (size_t at = 0; at <= mask; at++)
-        memcpy(keys + at * key_bytes, empty, key_bytes);
-    memset(values, 0, (mask + 1) * value_bytes);
-    for (int64_t entry = 0; entry < table->count && !fx_must_stop_at(entry, 0); entry++) {
-        const void *key = fx_lookup_row(&table->keys, entry);
-        size_t at = bucket_hash(&table->keys, key) & mask;
-        for (size_t step = 1; !fx_lookup_same(&table->keys, keys + at * key_bytes, empty); step++)
-            at = (at + step) & mask;
-        memcpy(keys + at * key_bytes, key, key_bytes);
-        memcpy(values + at * value_bytes, fx_lookup_row(&table->values, entry), value_bytes);
-    }
-}
-
-static fx_status export_all(fx_call *call, const fx_lookup *table) {
-    const bool bucketed = table->kind == FX_LOOKUP_BUCKETED;
-    for (int i = 0; i < 2; i++) {
-        fx_shape shape = exported_shape(table, i, bucketed ? table->buckets : table->count);
-        FX_TRY(fx_create_output(call, i, &shape));
-        if (!bucketed && table->count)
-            memcpy(call->outputs[i]->data, i ? table->values.rows : table->keys.rows,
-                   fx_tensor_bytes(call->outputs[i]));
-    }
-    if (bucketed)
-        lay_out_buckets(table, call->outputs[0]->data, call->outputs[1]->data);
-    return FX_OK;
-}
-
-static fx_status export_run(fx_call *call) {
-    return read_table(call, export_all);
-}
-
-static const fx_op export = {"table_export", FX_STATEFUL | FX_DATA_SIZED, sizeof(fx_lookup *), 0, export_shape,
-                             export_run};
+const fx_op fx_op_table_export = {.name = "table_export",
+                                  .flags = FX_STATEFUL | FX_DATA_SIZED,
+                                  .attribute_size = sizeof(fx_lookup *),
+                                  .shape = export_shape};
 
 fx_value **op_table_export(fx_builder *b, fx_lookup *table) {
-    return fx_emit_many(b, &export, &table, 2, (fx_dtype[]){table->keys.dtype, table->values.dtype}, 0, NULL);
+    return fx_emit_many(b, &fx_op_table_export, &table, 2, (fx_dtype[]){table->keys.dtype, table->values.dtype}, 0,
+                        NULL);
 }
 
 /* ---- Changing ---- */
 
-typedef struct {
-    fx_lookup *table;
-    int64_t change;
-} change_attributes;
-
-static fx_table_change change_in(const fx_call *call) {
-    return (fx_table_change)((const change_attributes *)call->attributes)->change;
-}
-
 static fx_status change_shape(fx_call *call) {
-    const fx_lookup *table = table_in(call);
+    const fx_lookup *table = fx_table_in(call);
     const fx_shape *keys = fx_input_shape(call, 0);
     fx_shape shape;
     if (keys->rank >= FX_MAX_RANK)
         return fx_fail(FX_UNSUPPORTED, "keys of rank %d are past the limit of %d", keys->rank, FX_MAX_RANK - 1);
-    if (table->kind == FX_LOOKUP_BUCKETED && change_in(call) >= FX_TABLE_IMPORT) {
+    if (table->kind == FX_LOOKUP_BUCKETED && fx_replaces_all(fx_change_in(call))) {
         FX_TRY(fx_require_rank(call, 0, 2, "the keys of the buckets"));
         if (!fx_require_equal(call, keys->dims[1], table->keys.width))
             return fx_reject("buckets of %s cannot hold keys of %s", FX_SHAPE(keys), FX_SHAPE(&table->keys.shape));
-        shape = exported_shape(table, 1, keys->dims[0]);
+        shape = fx_exported_shape(table, 1, keys->dims[0]);
     } else {
         FX_TRY(values_shape(call, &shape));
     }
@@ -266,86 +108,50 @@ static fx_status change_shape(fx_call *call) {
     return FX_OK;
 }
 
-static fx_status put_all(const fx_call *call, fx_lookup *table) {
-    for (int64_t i = 0, entry = -1; i < key_count(call); i++) {
-        const void *key = key_at(call, i), *value = (char *)call->inputs[1]->data + (size_t)i * table->values.bytes;
-        FX_TRY(fx_poll_at(i, 0));
-        if (table->kind == FX_LOOKUP_FIXED)
-            fx_lookup_find(table, key, 1, &entry);
-        if (entry >= 0 && !fx_lookup_same(&table->values, value, fx_lookup_row(&table->values, entry)))
-            return fx_reject("key %" PRId64 " of the table '%s' came before, with another value", i, table->name);
-        if (!is_reserved(table, key))
-            FX_TRY(fx_lookup_put(table, key, value));
-    }
-    return FX_OK;
-}
-
-static fx_status fill_once(const fx_call *call, fx_lookup *table) {
-    if (!key_count(call))
-        return fx_reject("the table '%s' cannot be initialised with no keys", table->name);
-    if (is_frozen(table) && change_in(call) == FX_TABLE_IMPORT && key_count(call) != table->count)
-        return fx_reject("the table '%s' is already initialised, with %" PRId64 " keys and not %" PRId64, table->name,
-                         table->count, key_count(call));
-    if (is_frozen(table))
-        return FX_OK;
-    fx_status status = put_all(call, table);
-    if (status)
-        fx_lookup_clear(table);
-    atomic_store(&table->ready, !status);
-    return status;
-}
-
-/* Only an export has buckets. Their number grows as TensorFlow's does, and is never less than the entries'. */
-static void count_buckets(fx_lookup *table, int64_t entries, float load) {
-    while (table->buckets <= FX_MAX_AXIS && (entries > table->buckets || (float)entries > (float)table->buckets * load))
-        table->buckets *= 2;
-}
-
-static fx_status apply_change(const fx_call *call, fx_lookup *table) {
-    const bool bucketed = table->kind == FX_LOOKUP_BUCKETED;
-    if (table->kind == FX_LOOKUP_FIXED)
-        return fill_once(call, table);
-    atomic_store(&table->changed, true);
-    if (change_in(call) >= FX_TABLE_IMPORT) {
-        fx_lookup_clear(table);
-        table->buckets = 1;
-        count_buckets(table, key_count(call), 1);
-        return put_all(call, table);
-    }
-    FX_TRY(refuse_reserved(call));
-    if (change_in(call) == FX_TABLE_INSERT && bucketed)
-        count_buckets(table, table->count + key_count(call), table->greatest_load);
-    if (change_in(call) == FX_TABLE_INSERT)
-        return put_all(call, table);
-    for (int64_t i = 0; i < key_count(call); i++) {
-        FX_TRY(fx_poll_at(i, 0));
-        fx_lookup_remove(table, key_at(call, i));
-    }
-    return FX_OK;
-}
-
-static fx_status change_run(fx_call *call) {
-    fx_lookup *table = table_in(call);
-    fx_lock_to_write(&table->lock);
-    fx_status status = apply_change(call, table);
-    fx_unlock_access(&table->lock);
-    return status;
-}
-
-static const fx_op changing = {"table_change", FX_EFFECT, sizeof(change_attributes), 0, change_shape, change_run};
+const fx_op fx_op_table_change = {
+    .name = "table_change", .flags = FX_EFFECT, .attribute_size = sizeof(fx_change_attributes), .shape = change_shape};
 
 void op_table_change(fx_builder *b, fx_lookup *table, fx_table_change change, fx_value *keys, fx_value *values) {
-    if (table->kind == FX_LOOKUP_FIXED && change < FX_TABLE_IMPORT)
+    if (table->kind == FX_LOOKUP_FIXED && !fx_replaces_all(change))
         fx_build_fail(b, FX_INVALID_ARGUMENT, "the table '%s' cannot change once it is initialised", table->name);
     fx_expect_dtype(b, keys, table->keys.dtype);
     if (values)
         fx_expect_dtype(b, values, table->values.dtype);
-    fx_emit_many(b, &changing, &(change_attributes){table, change}, 0, NULL, values ? 2 : 1,
+    fx_emit_many(b, &fx_op_table_change, &(fx_change_attributes){table, change}, 0, NULL, values ? 2 : 1,
                  (fx_value *[]){keys, values});
 }
 
 fx_lookup *fx_table_at(const fx_node *node) {
-    if (node->op == &changing)
-        return ((const change_attributes *)node->attributes)->table;
-    return node->op == &handle ? *(fx_lookup *const *)node->attributes : NULL;
+    if (node->op == &fx_op_table_change)
+        return ((const fx_change_attributes *)node->attributes)->table;
+    return node->op == &fx_op_table ? *(fx_lookup *const *)node->attributes : NULL;
+}
+
+/* ---- Vocabulary files ---- */
+
+static fx_status vocabulary_shape(fx_call *call) {
+    const fx_vocabulary *vocabulary = call->attributes;
+    FX_TRY(fx_require_rank(call, 0, 0, "the file's name"));
+    fx_shape shape = {
+        1, {vocabulary->lines < 0 ? fx_data_size(call, 0, 0, "lines", 0, FX_DIM_NONE) : fx_dim_of(vocabulary->lines)}};
+    FX_TRY(fx_set_output(call, 0, &shape));
+    return fx_set_output(call, 1, &shape);
+}
+
+const fx_op fx_op_read_vocabulary = {.name = "read_vocabulary",
+                                     .flags = FX_STATEFUL | FX_DATA_SIZED,
+                                     .attribute_size = sizeof(fx_vocabulary),
+                                     .shape = vocabulary_shape};
+
+fx_value **op_read_vocabulary(fx_builder *b, fx_value *path, const fx_vocabulary *vocabulary,
+                              const fx_dtype dtypes[2]) {
+    fx_expect_dtype(b, path, FX_STRING);
+    for (int i = 0; i < 2; i++) {
+        int64_t column = vocabulary->columns[i];
+        bool readable = dtypes[i] == FX_STRING || fx_can_read_number(dtypes[i]);
+        if (column < FX_WHOLE_LINE || (column == FX_LINE_NUMBER ? dtypes[i] != FX_INT64 : !readable))
+            fx_build_fail(b, FX_INVALID_ARGUMENT, "the %s index %" PRId64 " cannot give a %s", i ? "value" : "key",
+                          column, fx_dtype_name(dtypes[i]));
+    }
+    return fx_emit_many(b, &fx_op_read_vocabulary, vocabulary, 2, dtypes, FX_VALUES(path));
 }

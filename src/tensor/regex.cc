@@ -8,7 +8,7 @@
 
 extern "C" {
 #include "base/stop.h"
-#include "cpu/kernel/regex.h"
+#include "tensor/regex.h"
 }
 
 /* C++ has no other way to a destructor's address. */

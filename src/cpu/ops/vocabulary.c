@@ -3,17 +3,8 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "ops/lookup.h"
-#include "ops/strings/string_run.h"
-
-static fx_status vocabulary_shape(fx_call *call) {
-    const fx_vocabulary *vocabulary = call->attributes;
-    FX_TRY(fx_require_rank(call, 0, 0, "the file's name"));
-    fx_shape shape = {
-        1, {vocabulary->lines < 0 ? fx_data_size(call, 0, 0, "lines", 0, FX_DIM_NONE) : fx_dim_of(vocabulary->lines)}};
-    FX_TRY(fx_set_output(call, 0, &shape));
-    return fx_set_output(call, 1, &shape);
-}
+#include "cpu/ops/strings.h"
+#include "ops/state/primitives.h"
 
 /* The input as a path that may be opened. It lasts for the run. */
 static fx_status read_path(fx_call *call, const char **path) {
@@ -97,18 +88,4 @@ static fx_status vocabulary_run(fx_call *call) {
     return status ? fx_in_context(status, "the vocabulary '%s'", path) : FX_OK;
 }
 
-static const fx_op reading = {
-    "read_vocabulary", FX_STATEFUL | FX_DATA_SIZED, sizeof(fx_vocabulary), 0, vocabulary_shape, vocabulary_run};
-
-fx_value **op_read_vocabulary(fx_builder *b, fx_value *path, const fx_vocabulary *vocabulary,
-                              const fx_dtype dtypes[2]) {
-    fx_expect_dtype(b, path, FX_STRING);
-    for (int i = 0; i < 2; i++) {
-        int64_t column = vocabulary->columns[i];
-        bool readable = dtypes[i] == FX_STRING || fx_can_read_number(dtypes[i]);
-        if (column < FX_WHOLE_LINE || (column == FX_LINE_NUMBER ? dtypes[i] != FX_INT64 : !readable))
-            fx_build_fail(b, FX_INVALID_ARGUMENT, "the %s index %" PRId64 " cannot give a %s", i ? "value" : "key",
-                          column, fx_dtype_name(dtypes[i]));
-    }
-    return fx_emit_many(b, &reading, vocabulary, 2, dtypes, FX_VALUES(path));
-}
+const fx_kernel fx_cpu_vocabulary_kernels[] = {{&fx_op_read_vocabulary, vocabulary_run}, {0}};

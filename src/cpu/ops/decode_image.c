@@ -8,13 +8,11 @@
 #include <png.h>
 
 #include "base/stop.h"
-#include "ops/image.h"
-#include "ops/index.h"
+#include "graph/backend.h"
+#include "ops/decode/primitives.h"
 
 #define PNG_SIGNATURE "\x89PNG"
 #define JPEG_SIGNATURE "\xff\xd8\xff"
-
-enum { CONTENTS, WINDOW };
 
 typedef struct {
     fx_call *call;
@@ -194,9 +192,9 @@ typedef struct {
 /* The part of the shrunk image that is wanted. */
 static window read_window(decoder *d) {
     const int64_t height = d->jpeg.output_height, width = d->jpeg.output_width;
-    if (d->call->input_count <= WINDOW)
+    if (d->call->input_count <= FX_IMAGE_WINDOW)
         return (window){0, 0, height, width};
-    const int64_t *given = d->call->inputs[WINDOW]->data;
+    const int64_t *given = d->call->inputs[FX_IMAGE_WINDOW]->data;
     const window crop = {given[0], given[1], given[2], given[3]};
     if (crop.top < 0 || crop.left < 0 || crop.height < 1 || crop.width < 1 || crop.height > height - crop.top ||
         crop.width > width - crop.left)
@@ -274,8 +272,8 @@ static fx_status require_jpeg(fx_string file) {
 
 /* Each of TensorFlow's decoding ops takes either format, unless it crops. */
 static fx_status decode_run(fx_call *call) {
-    decoder d = {call, call->attributes, *(const fx_string *)call->inputs[CONTENTS]->data, 1};
-    if (call->input_count > WINDOW)
+    decoder d = {call, call->attributes, *(const fx_string *)call->inputs[FX_IMAGE_FILE]->data, 1};
+    if (call->input_count > FX_IMAGE_WINDOW)
         FX_TRY(require_jpeg(d.unread));
     const bool is_png = starts_with(d.unread, PNG_SIGNATURE);
     if (!is_png && !starts_with(d.unread, JPEG_SIGNATURE))
@@ -288,47 +286,8 @@ static fx_status decode_run(fx_call *call) {
     return d.failure;
 }
 
-static fx_status decode_shape(fx_call *call) {
-    const int channels = ((const fx_image_decoding *)call->attributes)->channels;
-    fx_shape shape = {3};
-    if (call->input_count > WINDOW) {
-        fx_dim crop[4];
-        FX_TRY(fx_input_vector(call, WINDOW, 4, "the crop window", crop));
-        if (!fx_require_at_least(call, crop[2], 1) || !fx_require_at_least(call, crop[3], 1))
-            return fx_reject("a window of %s by %s holds no pixels", FX_DIM(crop[2]), FX_DIM(crop[3]));
-        shape = (fx_shape){3, {crop[2], crop[3]}};
-    } else {
-        shape.dims[0] = fx_data_size(call, 0, 0, "height", 1, FX_MAX_IMAGE_SAMPLES);
-        shape.dims[1] = fx_data_size(call, 0, 1, "width", 1, FX_MAX_IMAGE_SAMPLES);
-    }
-    shape.dims[2] = channels ? channels : fx_data_size(call, 0, 2, "channels", 1, 4);
-    return call->node ? fx_set_output(call, 0, &shape) : FX_OK;
-}
-
-static const fx_op decode = {"decode_image", FX_DATA_SIZED, sizeof(fx_image_decoding), 0, decode_shape, decode_run};
-
-static fx_value *one_file(fx_builder *b, fx_value *file) {
-    fx_expect_dtype(b, file, FX_STRING);
-    return op_ensure_rank(b, file, 0);
-}
-
-fx_value *op_decode_image(fx_builder *b, fx_value *file, fx_dtype dtype, fx_image_decoding decoding) {
-    if (dtype != FX_UINT8 && dtype != FX_UINT16 && dtype != FX_FLOAT32)
-        fx_refuse_dtype(b, dtype);
-    return fx_emit(b, &decode, &decoding, dtype, FX_VALUES(one_file(b, file)));
-}
-
-fx_value *op_decode_jpeg_window(fx_builder *b, fx_value *file, fx_value *crop, fx_image_decoding decoding) {
-    crop = op_ensure_rank(b, op_int64(b, crop), 1);
-    return fx_emit(b, &decode, &decoding, FX_UINT8, FX_VALUES(one_file(b, file), crop));
-}
-
-static fx_status header_shape(fx_call *call) {
-    return fx_set_output(call, 0, &(fx_shape){1, {3}});
-}
-
 static fx_status header_run(fx_call *call) {
-    decoder d = {call, &(fx_image_decoding){0}, *(const fx_string *)call->inputs[CONTENTS]->data};
+    decoder d = {call, &(fx_image_decoding){0}, *(const fx_string *)call->inputs[FX_IMAGE_FILE]->data};
     FX_TRY(require_jpeg(d.unread));
     try_to_decode(&d, read_jpeg_header);
     const int64_t sizes[] = {d.jpeg.image_height, d.jpeg.image_width, d.jpeg.num_components};
@@ -337,8 +296,5 @@ static fx_status header_run(fx_call *call) {
     return d.failure;
 }
 
-static const fx_op jpeg_shape = {"jpeg_shape", 0, 0, 0, header_shape, header_run};
-
-fx_value *op_jpeg_shape(fx_builder *b, fx_value *file) {
-    return fx_emit(b, &jpeg_shape, NULL, FX_INT64, FX_VALUES(one_file(b, file)));
-}
+const fx_kernel fx_cpu_decode_image_kernels[] = {
+    {&fx_op_decode_image, decode_run}, {&fx_op_jpeg_shape, header_run}, {0}};

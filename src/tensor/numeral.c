@@ -1,4 +1,4 @@
-#include "cpu/kernel/numeral.h"
+#include "tensor/numeral.h"
 
 #include <float.h>
 #include <locale.h>

@@ -1,9 +1,9 @@
-/* Between numbers and text. */
+/* Between strings and numbers or code points. */
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "ops/map.h"
-#include "ops/strings/string_run.h"
+#include "cpu/kernel/unicode.h"
+#include "cpu/ops/strings.h"
 
 static fx_status read_run(fx_call *call) {
     const fx_tensor *out = call->outputs[0];
@@ -15,14 +15,6 @@ static fx_status read_run(fx_call *call) {
     return FX_OK;
 }
 
-static const fx_op read_numbers = {"read_numbers", 0, 0, 0, fx_shape_as_input, read_run};
-
-fx_value *op_read_numbers(fx_builder *b, fx_value *x, fx_dtype dtype) {
-    if (!fx_can_read_number(dtype))
-        fx_refuse_dtype(b, dtype);
-    return fx_emit_on_strings(b, &read_numbers, NULL, dtype, FX_VALUES(x));
-}
-
 static bool is_single(fx_dtype dtype) {
     return dtype == FX_FLOAT32 || dtype == FX_COMPLEX64;
 }
@@ -30,11 +22,6 @@ static bool is_single(fx_dtype dtype) {
 /* A complex number is two of these. */
 static double real_at(const fx_tensor *x, int64_t index) {
     return is_single(x->dtype) ? ((const float *)x->data)[index] : ((const double *)x->data)[index];
-}
-
-static fx_value *without_short_floats(fx_builder *b, fx_value *x) {
-    fx_expect_dense(b, x);
-    return fx_is_float(x->dtype) ? op_widen(b, x) : x;
 }
 
 static void add_repeated(fx_spool *out, char byte, int64_t count) {
@@ -85,18 +72,7 @@ static fx_status write_run(fx_call *call) {
              fx_is_signed(dtype)    ? PRId64
              : fx_is_integer(dtype) ? PRIu64
                                     : notation);
-    return fx_write_strings(call, 0, write_number, format);
-}
-
-static const fx_op write_numbers = {"write_numbers", 0, sizeof(fx_number_style), 0, fx_shape_as_input, write_run};
-
-fx_value *op_write_numbers(fx_builder *b, fx_value *x, fx_number_style style) {
-    if (style.flag && !strchr(" +-0#", style.flag))
-        fx_build_fail(b, FX_INVALID_ARGUMENT, "'%c' is not one of the fills ' ', '+', '-', '0' and '#'", style.flag);
-    if (style.width > FX_MAX_NUMBER_WIDTH || style.precision > FX_MAX_NUMBER_WIDTH)
-        fx_build_fail(b, FX_UNSUPPORTED, "a width or precision of %" PRId64 " is past the limit of %d",
-                      fx_max(style.width, style.precision), FX_MAX_NUMBER_WIDTH);
-    return fx_emit(b, &write_numbers, &style, FX_STRING, FX_VALUES(without_short_floats(b, x)));
+    return fx_write_strings(call, write_number, format);
 }
 
 /* ---- Summaries ---- */
@@ -161,18 +137,84 @@ static fx_status write_summary(const fx_call *call, int64_t index, fx_spool *out
     return FX_OK;
 }
 
-static fx_status summary_shape(fx_call *call) {
-    return fx_set_output(call, 0, &(fx_shape){0});
-}
-
 static fx_status summary_run(fx_call *call) {
-    return fx_write_strings(call, 0, write_summary, NULL);
+    return fx_write_strings(call, write_summary, NULL);
 }
 
-const fx_op fx_op_summary = {"summary", FX_ANY_RANK, sizeof(int64_t), 0, summary_shape, summary_run};
+/* ---- Code points ---- */
 
-fx_value *op_summary(fx_builder *b, fx_value *x, int64_t shown) {
-    if (fx_is_complex(x->dtype))
-        fx_refuse_dtype(b, x->dtype);
-    return fx_emit(b, &fx_op_summary, &shown, FX_STRING, FX_VALUES(without_short_floats(b, x)));
+static fx_status decode_string(const fx_call *call, fx_string text, fx_spool *codes, fx_spool *starts) {
+    const fx_coding *how = call->attributes;
+    fx_encoding encoding = how->encoding;
+    int64_t start = 0; /* a byte-order mark counts as part of the first character */
+    for (size_t at = fx_settle_encoding(&encoding, text); at < text.size; start = (int64_t)at) {
+        int32_t code = fx_decode_character(encoding, text, &at);
+        if (code == FX_MALFORMED || (how->picky && code < ' ')) {
+            if (how->on_error == FX_REFUSE_CONTROLS_TOO || (code == FX_MALFORMED && how->on_error == FX_REFUSE_ERRORS))
+                return fx_reject("it %s at byte %" PRId64, code < 0 ? "is malformed" : "has a control character",
+                                 start);
+            if (how->on_error == FX_SKIP_ERRORS)
+                continue;
+            code = how->replacement;
+        }
+        fx_spool_add(codes, &code, sizeof code);
+        if (call->output_count > 2)
+            fx_spool_add(starts, &start, sizeof start);
+    }
+    return FX_OK;
 }
+
+static fx_status decode_all(fx_call *call, fx_spool *codes, fx_spool *starts) {
+    FX_TRY(fx_create_output(call, 1, &(fx_shape){1, {call->inputs[0]->count}}));
+    for (int64_t row = 0; row < call->inputs[0]->count; row++) {
+        FX_TRY(fx_poll_string(call, row));
+        size_t before = codes->size;
+        fx_status status = decode_string(call, fx_input_string(call, 0, row), codes, starts);
+        if (status)
+            return fx_in_context(status, "string %" PRId64, row);
+        ((int64_t *)call->outputs[1]->data)[row] = (int64_t)((codes->size - before) / sizeof(int32_t));
+    }
+    FX_TRY(fx_output_spool(call, 0, codes));
+    return call->output_count > 2 ? fx_output_spool(call, 2, starts) : FX_OK;
+}
+
+static fx_status decode_run(fx_call *call) {
+    fx_spool codes = {0}, starts = {0};
+    fx_status status = decode_all(call, &codes, &starts);
+    fx_spool_free(&codes);
+    fx_spool_free(&starts);
+    return status;
+}
+
+static bool is_character(int32_t code) {
+    return code >= 0 && code <= FX_LAST_CODE_POINT && !fx_is_surrogate(code);
+}
+
+static fx_status write_encoded(const fx_call *call, int64_t row, fx_spool *out, void *context) {
+    const fx_coding *how = call->attributes;
+    const int32_t **next = context;
+    for (int64_t left = fx_tensor_integer(call->inputs[1], row); left--;) {
+        int32_t code = *(*next)++;
+        if (how->picky && !is_character(code)) {
+            if (how->on_error == FX_REFUSE_ERRORS)
+                return fx_reject("%" PRId32 " is not the code point of a character", code);
+            if (how->on_error == FX_SKIP_ERRORS)
+                continue;
+            code = how->replacement;
+        }
+        if (code >= 0 && code <= FX_LAST_CODE_POINT)
+            fx_encode_character(how->encoding, code, out);
+    }
+    return FX_OK;
+}
+
+static fx_status encode_run(fx_call *call) {
+    const int32_t *next = call->inputs[0]->data;
+    FX_TRY(fx_check_lengths(call->inputs[1], call->inputs[0]->count));
+    return fx_write_strings(call, write_encoded, &next);
+}
+
+const fx_kernel fx_cpu_string_convert_kernels[] = {
+    {&fx_op_read_numbers, read_run},     {&fx_op_write_numbers, write_run},   {&fx_op_summary, summary_run},
+    {&fx_op_decode_unicode, decode_run}, {&fx_op_encode_unicode, encode_run}, {0},
+};
