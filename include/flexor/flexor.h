@@ -42,7 +42,7 @@ typedef enum fx_code {
     FX_NOT_FOUND = 4,        /* a file that is not there */
     FX_IO_ERROR = 5,
     FX_OUT_OF_MEMORY = 6, /* also a call past its memory limit */
-    FX_CANCELLED = 7      /* a call stopped by its time limit or its cancel function */
+    FX_CANCELLED = 7      /* a call stopped by its time limit, its deadline or a cancel function */
 } fx_code;
 
 FX_API fx_code fx_status_code(fx_status status);
@@ -169,6 +169,18 @@ FX_API const char *fx_model_signature_name(const fx_model *model, size_t index);
 FX_API fx_status fx_model_run(fx_model *model, const char *signature, size_t input_count,
                               const char *const *input_names, fx_tensor *const *inputs, size_t output_count,
                               const char *const *output_names, fx_tensor **outputs);
+
+/* ---- Deadlines: the limits of one request, beside those of its model ---- */
+
+typedef fx_status (*fx_work)(void *context);
+
+/* Returns work(context), which must return and not jump out. What it does on this thread with models and executables,
+ * loading and compiling included, fails with FX_CANCELLED once `seconds` have passed from now, or `cancel` is true.
+ * Their own limits hold too, and so does a deadline around this one.
+ *
+ * INFINITY means no deadline, and NaN is an error. 0 or less is a deadline that has passed, so work is not called.
+ * `cancel` may be NULL. It is given the same context, and is called once before work and then as a model's is. */
+FX_API fx_status fx_with_deadline(double seconds, fx_cancel cancel, fx_work work, void *context);
 
 /* ---- Signatures: one way through a model, from some inputs to some outputs. They belong to the model. ---- */
 

@@ -4,6 +4,7 @@ from flexor import _loader, _native, _ops, optimizers, random  # noqa: F401 - _l
 from flexor._batches import batches
 from flexor._checkpoint import Checkpoint
 from flexor._control import cond, print, scan, while_loop
+from flexor._deadline import deadline
 from flexor._errors import (
     CancelledError,
     Error,
@@ -47,6 +48,7 @@ __all__ = [
     "Variable",
     "batches",
     "cond",
+    "deadline",
     "function",
     "grad",
     "load",

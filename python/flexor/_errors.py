@@ -47,7 +47,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 class CancelledError(Error, TimeoutError):
-    """A call that its time limit or its cancel function stopped."""
+    """A call that its time limit, its deadline or a cancel function stopped."""
 
 
 _BY_CODE = {

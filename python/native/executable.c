@@ -24,6 +24,19 @@ static bool describe_inputs(executable_object *self, value_list inputs) {
     return sound;
 }
 
+typedef struct {
+    fx_scope *scope;
+    value_list inputs, outputs;
+    fx_options *options;
+    fx_executable **result;
+} compiling;
+
+static fx_status compile(void *context) {
+    const compiling *asked = context;
+    return fx_scope_compile(asked->scope, asked->inputs.count, asked->inputs.items, asked->outputs.count,
+                            asked->outputs.items, asked->options, asked->result);
+}
+
 /* Scope.compile(inputs, outputs, whether every side effect runs) */
 PyObject *compile_scope(PyObject *owner, PyObject *arguments) {
     value_list inputs = {0}, outputs = {0};
@@ -36,9 +49,7 @@ PyObject *compile_scope(PyObject *owner, PyObject *arguments) {
         fx_scope *scope = effects ? fx_scope_after_effects(scope_of(owner)) : scope_of(owner);
         self->output_count = outputs.count;
         fx_options *options = new_options(Py_None);
-        if (!options ||
-            !succeeded(fx_scope_compile(scope, inputs.count, inputs.items, outputs.count, outputs.items, options,
-                                        &self->executable)) ||
+        if (!options || !succeeds_in_time(compile, &(compiling){scope, inputs, outputs, options, &self->executable}) ||
             !describe_inputs(self, inputs))
             Py_CLEAR(self);
         fx_options_free(options);
@@ -61,6 +72,19 @@ PyObject *array_list(size_t count, fx_tensor **tensors) {
     return list;
 }
 
+typedef struct {
+    fx_executable *executable;
+    fx_tensor **inputs, **outputs;
+} running;
+
+static fx_status run_executable(void *context) {
+    const running *asked = context;
+    PyThreadState *thread = PyEval_SaveThread();
+    fx_status status = fx_executable_run(asked->executable, asked->inputs, asked->outputs);
+    PyEval_RestoreThread(thread);
+    return status;
+}
+
 /* run(a tuple with a value for each input) */
 static PyObject *run(PyObject *object, PyObject *given) {
     const executable_object *self = (executable_object *)object;
@@ -75,12 +99,8 @@ static PyObject *run(PyObject *object, PyObject *given) {
            borrow_tensor(value, self->dtypes[done], PyTuple_GetItem(self->names, done), &borrowed[done]);
          done++)
         tensors[done] = borrowed[done].tensor;
-    if (done == count) {
-        PyThreadState *thread = PyEval_SaveThread();
-        fx_status status = fx_executable_run(self->executable, tensors, tensors + count);
-        PyEval_RestoreThread(thread);
-        results = succeeded(status) ? array_list(self->output_count, tensors + count) : NULL;
-    }
+    if (done == count && succeeds_in_time(run_executable, &(running){self->executable, tensors, tensors + count}))
+        results = array_list(self->output_count, tensors + count);
     while (count--)
         return_tensor(&borrowed[count]);
     PyMem_Free(borrowed);

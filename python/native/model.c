@@ -31,49 +31,60 @@ static PyObject *list_specs(model_object *self, spec_at at, bool names_only) {
     return tuple;
 }
 
-static fx_status open_model(model_object *self, const char *path, fx_options *options, const char *signature,
-                            names tags, names inputs, names outputs, const what_ifs *shapes) {
-    fx_status status = tags.items ? fx_options_set_tags(options, tags.count, tags.items) : FX_OK;
+typedef struct {
+    model_object *self;
+    const char *path, *signature;
+    fx_options *options;
+    names tags, inputs, outputs;
+    what_ifs shapes;
+} opening;
+
+static fx_status open_model(void *context) {
+    const opening *asked = context;
+    model_object *self = asked->self;
+    PyThreadState *thread = PyEval_SaveThread();
+    fx_status status =
+        asked->tags.items ? fx_options_set_tags(asked->options, asked->tags.count, asked->tags.items) : FX_OK;
     if (!status)
-        status = fx_model_load(path, options, &self->model);
+        status = fx_model_load(asked->path, asked->options, &self->model);
     if (!status)
-        status = fx_model_select(self->model, signature, inputs.count, inputs.items, outputs.count, outputs.items,
-                                 &self->signature);
-    if (!status && shapes->count)
-        status = fx_signature_suppose(self->signature, shapes->count, shapes->items, &self->signature);
-    return status ? status : fx_signature_prepare(self->signature);
+        status = fx_model_select(self->model, asked->signature, asked->inputs.count, asked->inputs.items,
+                                 asked->outputs.count, asked->outputs.items, &self->signature);
+    if (!status && asked->shapes.count)
+        status = fx_signature_suppose(self->signature, asked->shapes.count, asked->shapes.items, &self->signature);
+    if (!status)
+        status = fx_signature_prepare(self->signature);
+    PyEval_RestoreThread(thread);
+    return status;
 }
 
 /* Model(path, signature, tags, inputs, outputs, shapes, memory_limit, time_limit, cancel). The caller keeps `cancel`
  * alive. */
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    const char *path, *signature;
-    PyObject *tuples[4], *cancel;
+    PyObject *tags, *inputs, *outputs, *shapes, *cancel;
     Py_ssize_t memory_limit;
     double time_limit;
-    names lists[3] = {0};
-    what_ifs shapes = {0};
-    bool sound = PyArg_ParseTuple(arguments, "yzOOOOndO", &path, &signature, &tuples[0], &tuples[1], &tuples[2],
-                                  &tuples[3], &memory_limit, &time_limit, &cancel);
-    for (int i = 0; sound && i < 3; i++)
-        sound = read_names(tuples[i], &lists[i]);
-    fx_options *options = sound && read_what_ifs(tuples[3], &shapes) ? new_options(cancel) : NULL;
-    model_object *self = options ? (model_object *)new_instance(type) : NULL;
+    opening asked = {0};
+    bool sound = PyArg_ParseTuple(arguments, "yzOOOOndO", &asked.path, &asked.signature, &tags, &inputs, &outputs,
+                                  &shapes, &memory_limit, &time_limit, &cancel) &&
+                 read_names(tags, &asked.tags) && read_names(inputs, &asked.inputs) &&
+                 read_names(outputs, &asked.outputs) && read_what_ifs(shapes, &asked.shapes) &&
+                 (asked.options = new_options(cancel));
+    model_object *self = asked.self = sound ? (model_object *)new_instance(type) : NULL;
     if (self) {
-        fx_options_set_memory_limit(options, (size_t)memory_limit);
-        fx_options_set_time_limit(options, time_limit);
-        PyThreadState *thread = PyEval_SaveThread();
-        fx_status status = open_model(self, path, options, signature, lists[0], lists[1], lists[2], &shapes);
-        PyEval_RestoreThread(thread);
-        if (!succeeded(status) || !(self->input_names = list_specs(self, fx_signature_input, true)) ||
+        fx_options_set_memory_limit(asked.options, (size_t)memory_limit);
+        fx_options_set_time_limit(asked.options, time_limit);
+        if (!succeeds_in_time(open_model, &asked) ||
+            !(self->input_names = list_specs(self, fx_signature_input, true)) ||
             !(self->output_names = list_specs(self, fx_signature_output, true)) ||
             !(self->input_indices = PyDict_New()))
             Py_CLEAR(self);
     }
-    for (int i = 0; i < 3; i++)
-        PyMem_Free((void *)lists[i].items);
-    free_what_ifs(&shapes);
-    fx_options_free(options);
+    PyMem_Free((void *)asked.tags.items);
+    PyMem_Free((void *)asked.inputs.items);
+    PyMem_Free((void *)asked.outputs.items);
+    free_what_ifs(&asked.shapes);
+    fx_options_free(asked.options);
     return (PyObject *)self;
 }
 
@@ -155,6 +166,19 @@ static PyObject *name_outputs(const model_object *self, fx_tensor **outputs) {
     return results;
 }
 
+typedef struct {
+    fx_signature *signature;
+    fx_tensor **inputs, **outputs;
+} running;
+
+static fx_status run_signature(void *context) {
+    const running *asked = context;
+    PyThreadState *thread = PyEval_SaveThread();
+    fx_status status = fx_signature_run(asked->signature, asked->inputs, asked->outputs);
+    PyEval_RestoreThread(thread);
+    return status;
+}
+
 /* run(a dict that nothing else changes) */
 static PyObject *model_run(PyObject *object, PyObject *given) {
     const model_object *self = (model_object *)object;
@@ -166,12 +190,9 @@ static PyObject *model_run(PyObject *object, PyObject *given) {
         return PyErr_NoMemory();
     fx_tensor **inputs = (fx_tensor **)(borrowed + input_count), **outputs = inputs + input_count;
     PyObject *results = NULL;
-    if (borrow_inputs(self, given, borrowed, inputs)) {
-        PyThreadState *thread = PyEval_SaveThread();
-        fx_status status = fx_signature_run(self->signature, inputs, outputs);
-        PyEval_RestoreThread(thread);
-        results = succeeded(status) ? name_outputs(self, outputs) : NULL;
-    }
+    if (borrow_inputs(self, given, borrowed, inputs) &&
+        succeeds_in_time(run_signature, &(running){self->signature, inputs, outputs}))
+        results = name_outputs(self, outputs);
     for (size_t i = 0; i < input_count; i++)
         return_tensor(&borrowed[i]);
     PyMem_Free(borrowed);

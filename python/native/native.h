@@ -46,6 +46,10 @@ bool read_names(PyObject *sequence, names *result);
 /* `cancel` is a function or None, and must outlive what is made with the options. */
 fx_options *new_options(PyObject *cancel);
 
+/* succeeded(work(context)), under the caller's flexor.deadline if it has one. `work` starts with Python's lock held. */
+bool succeeds_in_time(fx_work work, void *context);
+PyObject *follow_deadlines(PyObject *module, PyObject *getter);
+
 /* ---- tensor.c ---- */
 
 extern PyType_Spec memory_spec;

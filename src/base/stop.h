@@ -1,4 +1,4 @@
-/* How a step stops once its call is past its time limit or is cancelled.
+/* How a step stops once its call is past its time limit or deadline, or is cancelled.
  *
  * A step must poll if its time can grow faster than its memory. It may then leave its outputs unfinished and report
  * success: a stop lasts for the rest of the call, and whoever ran the step looks for one before using them. Tasks on

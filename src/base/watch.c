@@ -5,11 +5,23 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/lock.h"
+#include "base/memory.h"
 
 #define CENTURY 3e9
 
+/* One fx_with_deadline in progress. It has no effect on the thread until a watch begins, so code that never looks for a
+ * stop is never stopped. */
+typedef struct fx_request {
+    const struct fx_request *outer;
+    int64_t deadline; /* the earliest, of this and the outer ones */
+    bool cancellable; /* by this or an outer one */
+    fx_cancel cancel;
+    void *context;
+} fx_request;
+
 static _Thread_local struct {
     fx_watch *watch;
+    const fx_request *request;
     int64_t work_left; /* before the next look */
     bool follows;
 } own;
@@ -19,13 +31,63 @@ static void make_current(fx_watch *watch, fx_budget *budget) {
     fx_use_budget(budget);
 }
 
+static int64_t time_after(double seconds) {
+    return fx_now(CLOCK_MONOTONIC) + (int64_t)(fmin(seconds, CENTURY) * FX_SECOND);
+}
+
+static bool is_overdue(const fx_request *request) {
+    return fx_now(CLOCK_MONOTONIC) >= request->deadline;
+}
+
+static fx_status missed_deadline(void) {
+    return fx_fail(FX_CANCELLED, "stopped at the call's deadline");
+}
+
+/* Calls the model's function, if any, and then the requests'. What they do with Flexor is no part of those requests. */
+static bool any_cancels(const fx_bounds *bounds) {
+    const fx_request *innermost = own.request;
+    own.request = NULL;
+    bool cancelled = bounds && bounds->cancel && bounds->cancel(bounds->context);
+    for (const fx_request *request = innermost; request && !cancelled; request = request->outer)
+        cancelled = request->cancel && request->cancel(request->context);
+    own.request = innermost;
+    return cancelled;
+}
+
+fx_status fx_with_deadline(double seconds, fx_cancel cancel, fx_work work, void *context) {
+    if (isnan(seconds))
+        return fx_reject("the seconds until a deadline cannot be NaN");
+    const fx_request *outer = own.request;
+    const fx_request request = {.outer = outer,
+                                .deadline = fx_min(time_after(fmax(seconds, 0)), outer ? outer->deadline : INT64_MAX),
+                                .cancellable = cancel || (outer && outer->cancellable),
+                                .cancel = cancel,
+                                .context = context};
+    if (is_overdue(&request))
+        return missed_deadline();
+    /* A profile's callback runs inside a watch, which would keep the work's own from beginning. */
+    fx_watch *around = own.watch;
+    fx_budget *budget = fx_current_budget();
+    make_current(NULL, NULL);
+    own.request = &request;
+    fx_status status = any_cancels(NULL) ? fx_fail(FX_CANCELLED, "cancelled") : work(context);
+    own.request = outer;
+    make_current(around, budget);
+    return status;
+}
+
 void fx_watch_begin(fx_watch *watch, const fx_bounds *bounds) {
-    bool bounded = bounds->budget || bounds->seconds > 0 || bounds->cancel;
-    *watch = (fx_watch){bounded && !own.watch ? bounds : NULL, INT64_MAX};
+    const fx_request *request = own.request;
+    bool bounded = request || bounds->budget || bounds->seconds > 0 || bounds->cancel;
+    *watch = (fx_watch){.bounds = bounded && !own.watch ? bounds : NULL, .request = request};
     if (!watch->bounds)
         return;
+    watch->cancellable = bounds->cancel || (request && request->cancellable);
+    watch->deadline = request ? request->deadline : INT64_MAX;
     if (bounds->seconds > 0)
-        watch->deadline = fx_now(CLOCK_MONOTONIC) + (int64_t)(fmin(bounds->seconds, CENTURY) * FX_SECOND);
+        watch->deadline = fx_min(watch->deadline, time_after(bounds->seconds));
+    if (request && is_overdue(request)) /* A request may be made of calls that are each too short to poll. */
+        watch->stop = FX_OUT_OF_TIME;
     if (bounds->budget)
         watch->refusals = fx_budget_refusals(bounds->budget);
     watch->float_mode = fx_get_float_mode();
@@ -64,7 +126,7 @@ static bool is_cancelled(fx_watch *watch) {
     const fx_bounds *bounds = watch->bounds;
     make_current(NULL, NULL);
     fx_float_mode running = fx_switch_float_mode(watch->float_mode);
-    bool cancelled = bounds->cancel(bounds->context);
+    bool cancelled = any_cancels(bounds);
     fx_set_float_mode(running);
     make_current(watch, bounds->budget);
     watch->next_question = 0;
@@ -75,7 +137,7 @@ static fx_stop find_stop(fx_watch *watch, bool in_step) {
     const int64_t now = fx_now(CLOCK_MONOTONIC_COARSE);
     if (now >= watch->deadline)
         return FX_OUT_OF_TIME;
-    if (own.follows || !watch->bounds->cancel)
+    if (own.follows || !watch->cancellable)
         return FX_GOING;
     if (watch->patience && in_step && watch->last_look && (watch->patience -= now - watch->last_look) <= 0)
         return FX_PAUSED;
@@ -100,6 +162,8 @@ bool fx_must_stop(int64_t work) {
 fx_status fx_watch_poll(void) {
     fx_watch *watch = own.watch;
     const fx_stop stop = watch ? look(watch, false) : FX_GOING;
+    if (stop == FX_OUT_OF_TIME && watch->request && watch->deadline == watch->request->deadline)
+        return missed_deadline();
     if (stop == FX_OUT_OF_TIME)
         return fx_fail(FX_CANCELLED, "stopped at the time limit of %g seconds", watch->bounds->seconds);
     return stop ? fx_fail(FX_CANCELLED, "cancelled") : FX_OK;

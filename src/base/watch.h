@@ -19,15 +19,18 @@ typedef enum { FX_GOING, FX_OUT_OF_TIME, FX_CALLED_OFF, FX_PAUSED } fx_stop;
 
 typedef struct fx_watch {
     const fx_bounds *bounds;
+    const struct fx_request *request; /* the innermost fx_with_deadline around the call, or NULL */
     int64_t deadline, next_question;
     _Atomic fx_stop stop;
+    bool cancellable;
     int64_t patience;  /* what steps may yet take under a lock before a pause; 0 for no pause */
     int64_t last_look; /* from within the current step, or 0 */
     size_t refusals;
-    fx_float_mode float_mode; /* the caller's, for its cancel function */
+    fx_float_mode float_mode; /* the caller's, for its cancel functions */
 } fx_watch;
 
-/* Puts this thread under the bounds until fx_watch_end, unless it is under some already. */
+/* Puts this thread under the bounds, and those of any fx_with_deadline around it, until fx_watch_end. It does nothing
+ * inside another watch. */
 void fx_watch_begin(fx_watch *watch, const fx_bounds *bounds);
 
 /* Returns the call's status, which then names the memory limit if that was its cause. */

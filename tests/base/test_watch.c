@@ -48,6 +48,22 @@ static void the_pool_minds_the_time_limit(void **unused) {
     assert_fails(fx_watch_end(&watch, fx_watch_poll()), FX_CANCELLED, "time limit");
 }
 
+static fx_status keep_the_pool_busy(void *seen) {
+    static const fx_bounds none;
+    fx_watch watch;
+    fx_watch_begin(&watch, &none);
+    fx_parallel(THREADS, THREADS, work_until_stopped, seen);
+    return fx_watch_end(&watch, fx_watch_poll());
+}
+
+static void the_pool_minds_a_request(void **unused) {
+    record seen = {pthread_self()};
+    assert_fails(fx_with_deadline(0.05, NULL, keep_the_pool_busy, &(record){0}), FX_CANCELLED, "deadline");
+    assert_fails(fx_with_deadline(INFINITY, cancel_at_second_question, keep_the_pool_busy, &seen), FX_CANCELLED,
+                 "cancelled");
+    assert_int_equal(seen.strangers, 0);
+}
+
 /* Undoes one round of fx_hash. */
 static uint64_t unmix(uint64_t hash) {
     return (hash ^ hash >> 32) * UINT64_C(0xf1de83e19937733d);
@@ -75,6 +91,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_caller_cancels_for_the_threads_that_it_waits_on),
         cmocka_unit_test(the_pool_minds_the_time_limit),
+        cmocka_unit_test(the_pool_minds_a_request),
         cmocka_unit_test(names_that_collide_meet_the_time_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,9 @@
-"""The memory limit, the time limit, cancelling and Ctrl-C."""
+"""The memory limit, the time limit, deadlines, cancelling and Ctrl-C."""
 
+import asyncio
+import contextlib
+import itertools
+import math
 import os
 import signal
 import subprocess
@@ -133,11 +137,99 @@ def test_a_limit_must_be_positive(counter, name, value):
     assert load(counter, **{name: float("inf")})(2) == 2
 
 
-def test_ctrl_c_stops_a_model_or_a_traced_function(counter, interruptible):
-    traced = flexor.function(lambda x: flexor.while_loop(lambda i: i != x, lambda i: (i + 2,), (x - x,))[0])
-    for count in [load(counter), traced]:
+def traced_counter():
+    return flexor.function(lambda x: flexor.while_loop(lambda i: i != x, lambda i: (i + 2,), (x - x,))[0])
+
+
+def true_after(questions):
+    asked = itertools.count()
+    return lambda: next(asked) >= questions
+
+
+def test_a_deadline_stops_a_model_or_a_traced_function_and_ends_with_its_block(counter):
+    for count in [load(counter), traced_counter()]:
+        with pytest.raises(flexor.CancelledError, match="the call's deadline"), flexor.deadline(0.05):
+            count(np.int64(1))
+        with pytest.raises(flexor.CancelledError, match="cancelled"), flexor.deadline(cancel=true_after(2)):
+            count(np.int64(1))
+        with flexor.deadline(math.inf, cancel=lambda: False):
+            assert count(np.int64(10)) == 10
         assert count(np.int64(10)) == 10
-        with pytest.raises(KeyboardInterrupt):
+
+
+def test_the_limits_of_the_model_and_of_outer_blocks_hold_too(counter):
+    for options, outer, reason in [
+        ({"time_limit": 0.5}, {}, "time limit of 0.5 seconds"),
+        ({"cancel": true_after(2)}, {}, "cancelled"),
+        ({"time_limit": 1000}, {"seconds": 0.05}, "deadline"),
+        ({"cancel": lambda: False}, {"cancel": true_after(2)}, "cancelled"),
+    ]:
+        count = load(counter, **options)
+        inner = flexor.deadline(1000, cancel=lambda: False)
+        with flexor.deadline(**outer), inner, pytest.raises(flexor.CancelledError, match=reason):
+            count(1)
+
+
+@pytest.mark.parametrize("limits", [{"seconds": 0}, {"seconds": -1}, {"cancel": lambda: True}])
+def test_a_call_that_is_late_or_cancelled_does_not_start(counter, limits):
+    total = flexor.Variable(0)
+    add = flexor.function(lambda: total.assign_add(1))
+    for done in range(2):  # The first call is stopped before compiling, and the second before running.
+        for call in [add, lambda: load(counter)]:
+            with pytest.raises(flexor.CancelledError), flexor.deadline(**limits):
+                call()
+        assert add() == done + 1
+
+
+def test_a_deadline_covers_loading_and_is_not_kept_by_the_model(tmp_path, counter):
+    path, event = endless_initialiser(tmp_path / "model"), threading.Event()
+    with pytest.raises(flexor.CancelledError, match="deadline"), flexor.deadline(0.1):
+        flexor.load(path)
+    with flexor.deadline(cancel=event.is_set):
+        count = load(counter)
+    event.set()
+    assert count(1000) == 1000
+
+
+def test_tasks_have_deadlines_of_their_own_and_pass_them_to_threads(counter):
+    count, event = load(counter), threading.Event()
+
+    async def request(**limits):
+        with flexor.deadline(**limits), pytest.raises(flexor.CancelledError) as caught:
+            await asyncio.to_thread(count, 1)
+        event.set()
+        return str(caught.value)
+
+    async def both():
+        return await asyncio.gather(request(cancel=event.is_set), request(seconds=0.1))
+
+    patient, hasty = asyncio.run(both())
+    assert "cancelled" in patient and "deadline" in hasty
+
+
+@pytest.mark.parametrize("questions", [0, 1], ids=["before", "during"])
+def test_the_function_of_a_deadline_may_use_the_model_or_raise(counter, questions):
+    count, is_time = load(counter), true_after(questions)
+
+    def cancel():
+        if is_time():
+            raise KeyError(count(4))
+
+    with pytest.raises(KeyError, match="4"), flexor.deadline(cancel=cancel):
+        count(1)
+
+
+@pytest.mark.parametrize("limits", [{"seconds": math.nan}, {"cancel": threading.Event()}])
+def test_a_senseless_deadline_is_refused(limits):
+    with pytest.raises(flexor.InputError, match=next(iter(limits))), flexor.deadline(**limits):
+        pass
+
+
+@pytest.mark.parametrize("block", [contextlib.nullcontext, lambda: flexor.deadline(1000, cancel=lambda: False)])
+def test_ctrl_c_stops_a_model_or_a_traced_function(counter, interruptible, block):
+    for count in [load(counter), traced_counter()]:
+        assert count(np.int64(10)) == 10
+        with pytest.raises(KeyboardInterrupt), block():
             threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
             count(np.int64(1))
         assert count(np.int64(10)) == 10
