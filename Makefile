@@ -14,7 +14,7 @@ build = @test -f build/$(1)/build.ninja || cmake -S . -B build/$(1) -G Ninja --l
 CACHED := -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 FOR_TESTS := -DFLEXOR_TESTS=ON -DFLEXOR_WERROR=ON -DFLEXOR_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) $(CACHED)
 
-.PHONY: all install dist demo tools dev asan tsan clang cross fuzz test test-full bench lint format clean
+.PHONY: all install dist demo tools dev asan tsan clang cross fuzz test test-full bench reference lint format clean
 
 all:
 	@scripts/install-packages.sh build
@@ -83,6 +83,11 @@ test-full: test tsan clang cross
 bench: dev
 	@scripts/install-peers.sh
 	env -u OPENBLAS_NUM_THREADS -u OPENBLAS_CORETYPE build/peers/bin/python bench/run.py $(ARGS)
+
+# Only the extension is built, since tests of a new op need the new header.
+reference: tools
+	$(call build,dev,$(FOR_TESTS)) _native
+	$(PYTHON) scripts/refresh_reference.py
 
 lint: dev
 	@scripts/install-packages.sh lint

@@ -1,6 +1,6 @@
 /* A function for each op of docs/reference.md, as in fx_unsorted_segment_max(scope, data, ids, count). Every argument
- * is a value of the scope, and NULL leaves out one that has a default. Parameters that Python takes by name only are
- * reached through fx_call_op. */
+ * is a value of the scope, and NULL leaves out one that has a default. A list comes after its count, as in
+ * fx_concat(scope, count, values, axis). Parameters that Python takes by name only are reached through fx_call_op. */
 #ifndef FLEXOR_OPS_H
 #define FLEXOR_OPS_H
 
@@ -20,7 +20,12 @@
 #define FX_OP_4(op, a, b, c, d)                                                                                        \
     static inline fx_output *fx_##op(fx_scope *scope, fx_output *a, fx_output *b, fx_output *c, fx_output *d)          \
         FX_OP_BODY(#op, 4, a, b, c, d)
+#define FX_LIST_OP_2(op, list, b)                                                                                      \
+    static inline fx_output *fx_##op(fx_scope *scope, size_t count, fx_output *const *list, fx_output *b) {            \
+        return fx_call_op_on_list(scope, #op, count, list, 1, &(b));                                                   \
+    }
 
+/* From here, `make reference` writes a line for each op of src/api/ops_*.c. */
 FX_OP_2(add, x, y)
 FX_OP_2(subtract, x, y)
 FX_OP_2(multiply, x, y)
@@ -102,6 +107,8 @@ FX_OP_2(squeeze, input, axis)
 FX_OP_2(transpose, a, perm)
 FX_OP_2(broadcast_to, input, shape)
 FX_OP_2(tile, input, multiples)
+FX_LIST_OP_2(concat, values, axis)
+FX_LIST_OP_2(stack, values, axis)
 FX_OP_2(pad, tensor, paddings)
 FX_OP_4(strided_slice, input_, begin, end, strides)
 FX_OP_3(gather, params, indices, axis)
@@ -117,19 +124,13 @@ FX_OP_4(max_pool, input, ksize, strides, padding)
 FX_OP_4(avg_pool, input, ksize, strides, padding)
 FX_OP_2(stateless_uniform, shape, seed)
 FX_OP_2(stateless_normal, shape, seed)
+/* End of what `make reference` writes. */
 
+#undef FX_LIST_OP_2
 #undef FX_OP_1
 #undef FX_OP_2
 #undef FX_OP_3
 #undef FX_OP_4
 #undef FX_OP_BODY
-
-static inline fx_output *fx_concat(fx_scope *scope, size_t count, fx_output *const *values, fx_output *axis) {
-    return fx_call_op_on_list(scope, "concat", count, values, 1, &axis);
-}
-
-static inline fx_output *fx_stack(fx_scope *scope, size_t count, fx_output *const *values, fx_output *axis) {
-    return fx_call_op_on_list(scope, "stack", count, values, 1, &axis);
-}
 
 #endif

@@ -1,4 +1,4 @@
-"""The functions of the library's table of ops. `_ops.pyi` gives their types."""
+"""The functions of the library's table of ops. The build writes their types to `_ops.pyi`."""
 
 from flexor import _native
 

@@ -1,4 +1,5 @@
-/* The table of public ops, which feeds eager calls, scopes, Python and docs/reference.md. Each op is a composite. */
+/* The table of public ops, which feeds eager calls, scopes, and Python's functions and their stub. After a change,
+ * `make reference` refreshes include/flexor/ops.h and docs/reference.md. Each op is a composite. */
 #pragma once
 
 #include <flexor/eager.h>

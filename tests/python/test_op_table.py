@@ -2,42 +2,40 @@
 
 import inspect
 import pickle
-import re
-from pathlib import Path
+import sys
 
 import flexor
 from flexor import _native
+from support.command import BUILD, ROOT, execute
 
-ROOT = Path(__file__).parents[2]
+SCRIPT = "scripts/refresh_reference.py"
 SIGNATURES = {name: inspect.signature(getattr(flexor, name)) for name in _native.ops}
-SEVERAL = 1
 
 
 def test_the_stub_has_every_op():
     stub = {}
-    exec((ROOT / "python/flexor/_ops.pyi").read_text(), stub)
+    exec((BUILD / "python/flexor/_ops.pyi").read_text(), stub)
     assert sorted(stub["__all__"]) == sorted(SIGNATURES)
     for name, signature in SIGNATURES.items():
         own = inspect.signature(stub[name]).parameters.values()
         assert [(p.name, p.kind, p.default) for p in own] == [
             (p.name, p.kind, p.default) for p in signature.parameters.values()
         ], name
+        assert stub[name].__doc__ == getattr(flexor, name).__doc__
 
 
-def test_c_has_a_function_for_every_op():
-    expected = []
-    for name, signature in SIGNATURES.items():
-        positional = [p.name for p in signature.parameters.values() if p.kind != p.KEYWORD_ONLY]
-        if SEVERAL not in _native.ops[name][1].values():
-            expected.append(f"FX_OP_{len(positional)}({', '.join([name, *positional])})")
-    header = (ROOT / "include/flexor/ops.h").read_text()
-    assert re.findall(r"^FX_OP_\d.*", header, re.M) == expected
-    assert all(f"fx_{name}(" in header or f"({name}, " in header for name in SIGNATURES)
+def test_the_header_and_the_reference_are_fresh():
+    execute(sys.executable, SCRIPT, "--check")
 
 
-def test_the_reference_describes_every_op():
-    expected = [f"| `{name}{signature}` | {getattr(flexor, name).__doc__} |" for name, signature in SIGNATURES.items()]
-    assert re.findall(r"^\| `\w+\(.*", (ROOT / "docs/reference.md").read_text(), re.M) == expected
+def test_a_stale_header_and_reference_are_noticed_and_refreshed(tmp_path):
+    generated = ["include/flexor/ops.h", "docs/reference.md"]
+    for name in [SCRIPT, *generated]:
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text((ROOT / name).read_text().replace("softplus", "gone"))
+    assert " and ".join(generated) in execute(sys.executable, tmp_path / SCRIPT, "--check", status=1).stderr
+    execute(sys.executable, tmp_path / SCRIPT)
+    assert all((tmp_path / name).read_text() == (ROOT / name).read_text() for name in generated)
 
 
 def test_ops_pickle_by_name():
