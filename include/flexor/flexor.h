@@ -182,11 +182,11 @@ typedef fx_status (*fx_work)(void *context);
  * `cancel` may be NULL. It is given the same context, and is called once before work and then as a model's is. */
 FX_API fx_status fx_with_deadline(double seconds, fx_cancel cancel, fx_work work, void *context);
 
-/* ---- Signatures: one way through a model, from some inputs to some outputs. They belong to the model. ---- */
+/* ---- Signatures: one path through a model, from some inputs to some outputs. They belong to the model. ---- */
 
 typedef struct fx_signature fx_signature;
 
-/* name NULL means "serving_default", or the only one. For a GraphDef it means the way from the placeholders to the
+/* name NULL means "serving_default", or the only one. For a GraphDef it means the path from the placeholders to the
  * tensors that nothing consumes. */
 FX_API fx_status fx_model_signature(fx_model *model, const char *name, fx_signature **signature);
 
@@ -231,7 +231,7 @@ typedef struct fx_what_if {
     const fx_tensor *value;   /* in place of a shape. It is copied, and bears on the formulas only. */
 } fx_what_if;
 
-/* The same way through the model, with more known. Its runs check the shapes. */
+/* The same path through the model, with more known. Its runs check the shapes. */
 FX_API fx_status fx_signature_suppose(fx_signature *signature, size_t count, const fx_what_if *what_ifs,
                                       fx_signature **result);
 

@@ -143,7 +143,7 @@ FX_API fx_operation *fx_for_each(fx_scope *scope, size_t carried, size_t count, 
 /* Output i is the gradient, with respect to sources[i], of the sum of all the values' elements times their weights. It
  * is zeros if they do not depend on that source, and can be differentiated again. `weights`, or any one of them, may be
  * NULL for ones. A source from fx_read stands for every read of its variable, also in loops and loaded models. An op on
- * the way that has no gradient is an error of fx_scope_compile. */
+ * the path that has no gradient is an error of fx_scope_compile. */
 FX_API fx_operation *fx_gradients(fx_scope *scope, size_t count, fx_output *const *values, fx_output *const *weights,
                                   size_t source_count, fx_output *const *sources);
 

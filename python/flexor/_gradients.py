@@ -62,7 +62,7 @@ class GradientTape:
 
 
 def _apart(leaf: Any) -> Any:
-    """A value of its own, so that the function's other ways to the same one do not count."""
+    """A value of its own, so that the function's other paths to the same one do not count."""
     if isinstance(leaf, Variable):
         return leaf
     trace = _trace.current()

@@ -23,7 +23,7 @@ Names = str | Iterable[str] | None
 
 
 class Model:
-    """One way through a loaded model. Make it with `load`. Any number of threads may call it at once.
+    """One signature of a loaded model. Make it with `load`. Any number of threads may call it at once.
 
     A pickle holds the model's files, and the variables that have changed since, so it loads on another machine.
     """

@@ -74,8 +74,8 @@ def test_variables_are_saved_as_they_are_and_change_in_order(tmp_path):
     assert_saves(tmp_path, accumulate, {"x": X}, times=3)
 
 
-@pytest.mark.parametrize("turns", [0, 3])
-def test_nested_branches_and_loops(tmp_path, turns):
+@pytest.mark.parametrize("iterations", [0, 3])
+def test_nested_branches_and_loops(tmp_path, iterations):
     weights, table = flexor.Variable(X[:3]), np.linspace(0, 1, 300, dtype="float32").reshape(100, 3)
 
     def grow(x, n):
@@ -88,7 +88,7 @@ def test_nested_branches_and_loops(tmp_path, turns):
         _, rows, _ = flexor.while_loop(lambda i, *_: i < n, body, (0, flexor.zeros((1, 3)), 0.0))
         return rows, flexor.shape(rows), flexor.cond(flexor.reshape(n > 0, (1,)), lambda: 1, lambda: 2)
 
-    assert_saves(tmp_path, grow, {"x": X, "n": np.int64(turns)})
+    assert_saves(tmp_path, grow, {"x": X, "n": np.int64(iterations)})
 
 
 def test_a_condition_with_an_effect_runs_once_a_turn(tmp_path):
