@@ -88,10 +88,9 @@ fx_status fx_model_load(const char *path, const fx_options *options, fx_model **
 void fx_model_free(fx_model *model) {
     if (!model)
         return;
-    fx_arena_clear(&model->arena);
+    fx_clear_past_cache(&model->arena);
     fx_budget_release(model->bounds.budget);
     fx_free(model);
-    fx_cache_clear();
 }
 
 const char *fx_model_signature_name(const fx_model *model, size_t index) {

@@ -1,4 +1,4 @@
-/* Choosing a way through a model, and describing its ends. */
+/* Selecting a signature, and describing its inputs and outputs. */
 #include "api/lowering.h"
 #include "base/attempt.h"
 

@@ -27,6 +27,8 @@ static struct {
     _Atomic int64_t oldest; /* no entry is older; 0 if there is none */
 } cache = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
+static _Thread_local bool past_cache;
+
 static void lock_cache(void) {
     pthread_mutex_lock(&cache.mutex);
 }
@@ -47,23 +49,31 @@ __attribute__((constructor(FX_LOCKS_SET_UP - 1))) static void guard_cache_across
     pthread_atfork(lock_cache, unlock_cache, unlock_cache);
 }
 
-static void drop_cached_before(int64_t time) {
+static void drop_cached(int64_t before, bool also_orphans) {
     lock_cache();
-    while (cache.count && cache.entries[0]->cached_at < time)
-        fx_free(remove_entry(0));
+    for (int i = cache.count; i--;)
+        if (cache.entries[i]->cached_at < before || (also_orphans && !cache.entries[i]->maker))
+            fx_free(remove_entry(i));
     atomic_store_explicit(&cache.oldest, cache.count ? cache.entries[0]->cached_at : 0, memory_order_relaxed);
     unlock_cache();
 }
 
-__attribute__((destructor)) void fx_cache_clear(void) {
-    drop_cached_before(INT64_MAX);
+__attribute__((destructor)) static void clear_cache(void) {
+    drop_cached(INT64_MAX, true);
 }
 
 void fx_cache_expire(void) {
     int64_t oldest = atomic_load_explicit(&cache.oldest, memory_order_relaxed);
     int64_t stale = oldest ? fx_now(CLOCK_MONOTONIC_COARSE) - FX_CACHE_NANOSECONDS : 0;
     if (oldest < stale)
-        drop_cached_before(stale);
+        drop_cached(stale, false);
+}
+
+void fx_clear_past_cache(fx_arena *arena) {
+    past_cache = true;
+    fx_arena_clear(arena);
+    past_cache = false;
+    drop_cached(0, true);
 }
 
 /* The best fit. When there is none, the nearest smaller buffer goes, so that buffers grow and do not pile up. */
@@ -88,7 +98,7 @@ static fx_buffer *take_cached(size_t bytes) {
 }
 
 static void keep_cached(fx_buffer *buffer) {
-    if (buffer->capacity > FX_CACHE_BYTES / 2) {
+    if (past_cache || buffer->capacity > FX_CACHE_BYTES / 2) {
         fx_free(buffer);
         return;
     }
@@ -136,6 +146,7 @@ fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes) {
     }
     atomic_init(&buffer->references, 1);
     buffer->finalize = NULL;
+    buffer->maker = pool;
     expose(buffer, bytes);
     return buffer;
 }
@@ -174,4 +185,9 @@ void fx_pool_clear(fx_pool *pool) {
             fx_free(buffer);
         }
     *pool = (fx_pool){.bypass = pool->bypass};
+    lock_cache();
+    for (int i = 0; i < cache.count; i++)
+        if (cache.entries[i]->maker == pool)
+            cache.entries[i]->maker = NULL;
+    unlock_cache();
 }

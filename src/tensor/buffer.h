@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
+#include "base/arena.h"
 #include "base/memory.h"
-#include "base/status.h"
 
 enum { FX_SIZE_CLASSES = 13 }; /* 64 bytes to 256 KB */
 
@@ -33,6 +33,7 @@ struct fx_buffer {
     size_t capacity;
     fx_buffer *next;
     int64_t cached_at;
+    const fx_pool *maker; /* of a large one: the pool that last asked for it, or NULL. It is only compared. */
     void (*finalize)(fx_buffer *buffer, fx_pool *pool); /* releases what the contents own; usually NULL */
 };
 
@@ -44,9 +45,12 @@ fx_buffer *fx_buffer_wrap(void *data, size_t bytes, uint8_t device, void (*final
 void fx_buffer_recycle(fx_buffer *buffer, fx_pool *pool);
 void fx_pool_clear(fx_pool *pool);
 
-/* Free the cached buffers: all, and those that have long gone unused. */
-void fx_cache_clear(void);
+/* Frees the cached buffers that have long gone unused. */
 void fx_cache_expire(void);
+
+/* Clears an arena, such as a model's, and leaves none of its buffers or of its pools' in the cache. Those that other
+ * pools may ask for again stay. */
+void fx_clear_past_cache(fx_arena *arena);
 
 static inline bool fx_buffer_is_unique(const fx_buffer *buffer) {
     return buffer && atomic_load_explicit(&buffer->references, memory_order_acquire) == 1;

@@ -132,6 +132,21 @@ static void one_huge_run_does_not_keep_its_memory(void **unused) {
     assert_int_equal(live_bytes, before);
 }
 
+static void freeing_a_model_leaves_the_spare_buffers_of_others(void **unused) {
+    enum { SEGMENTS = 1 << 16 };
+    long before = live_bytes;
+    fx_model *kept = load();
+    run(kept, SEGMENTS);
+    long warm = live_bytes;
+    assert_true(warm > before + SEGMENTS * WIDTH * (long)sizeof(float));
+    fx_model *freed = load();
+    run(freed, 16 * SEGMENTS);
+    fx_model_free(freed);
+    assert_int_equal(live_bytes, warm);
+    fx_model_free(kept);
+    assert_int_equal(live_bytes, before);
+}
+
 static void a_warm_run_allocates_only_its_output(void **unused) {
     enum { SIZES = 5, MOST_ROWS = 10 * SIZES, FEATURES = 8 };
     static const float zeros[MOST_ROWS * FEATURES];
@@ -165,6 +180,7 @@ int main(void) {
         cmocka_unit_test(a_million_runs_of_which_some_fail),
         cmocka_unit_test(refused_requests_keep_nothing),
         cmocka_unit_test(one_huge_run_does_not_keep_its_memory),
+        cmocka_unit_test(freeing_a_model_leaves_the_spare_buffers_of_others),
         cmocka_unit_test(a_warm_run_allocates_only_its_output),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
