@@ -1,9 +1,11 @@
 /* The scalar functions that `map` applies, and the ways to combine many elements into one. */
 #pragma once
 
+#include "base/status.h"
 #include "tensor/dtype.h"
 
 typedef enum fx_function {
+    FX_NO_FUNCTION,
     /* One operand. */
     FX_CAST,
     FX_NEG,
@@ -90,28 +92,62 @@ typedef enum fx_function {
     FX_FUNCTION_COUNT
 } fx_function;
 
-static inline int fx_function_arity(fx_function function) {
-    return function < FX_ADD ? 1 : function < FX_SELECT ? 2 : 3;
-}
-static inline bool fx_function_compares(fx_function function) {
-    return function >= FX_EQUAL && function < FX_SELECT;
-}
+int fx_function_arity(fx_function function);
+
+/* Whether some integer operands give no result. */
+bool fx_can_fail_on_integers(fx_function function);
+
+/* Whether a map may have this function, if its last operand has this dtype. op_map casts others to one that it may. */
+bool fx_function_takes(fx_function function, fx_dtype dtype);
 
 /* The dtype of a function's result, from that of its last operand. */
-static inline fx_dtype fx_result_dtype(fx_function function, fx_dtype dtype) {
-    if (function == FX_COMPLEX)
-        return dtype == FX_FLOAT64 ? FX_COMPLEX128 : FX_COMPLEX64;
-    return function == FX_IMAGINARY ? fx_part_dtype(dtype) : fx_function_compares(function) ? FX_BOOL : dtype;
-}
+fx_dtype fx_result_dtype(fx_function function, fx_dtype dtype);
 
 /* Of a float, without its leading 1. */
 static inline int fx_fraction_bits(fx_dtype dtype) {
     return dtype == FX_FLOAT64 ? 52 : dtype == FX_FLOAT32 ? 23 : dtype == FX_FLOAT16 ? 10 : 7;
 }
 
-/* There are casts between hubs, between a dtype and its hub, and between the two complex dtypes. */
+/* One map casts between hubs, between a numeric dtype and its hub, or between the two complex dtypes. */
 static inline fx_dtype fx_cast_hub(fx_dtype dtype) {
     return fx_part_dtype(fx_compute_dtype(dtype));
 }
 
+/* The dtype that a cast goes to next on its way. It takes three steps at most. */
+fx_dtype fx_cast_step(fx_dtype from, fx_dtype to);
+
+/* ---- Expressions: several maps as one ---- */
+
+/* Their limits: on inputs, on terms, and on results of terms that are live at once. */
+enum { FX_MAP_INPUTS = 12, FX_MAP_LENGTH = 32, FX_MAP_TEMPORARIES = 8 };
+
+typedef struct fx_term {
+    fx_function function;
+    fx_dtype dtype;          /* of its result */
+    uint8_t operands[3];     /* each is the number of an input, or FX_MAP_INPUTS plus that of an earlier term */
+    const fx_origin *origin; /* of the map that it was */
+} fx_term;
+
+/* Its result is that of its last term. */
+typedef struct fx_expression {
+    const fx_term *terms;
+    int length, input_count;
+    fx_dtype input_dtypes[FX_MAP_INPUTS];
+} fx_expression;
+
+/* A bit for each term before this one whose result this or a later one reads. */
+uint32_t fx_live_terms(const fx_expression *expression, int term);
+
+/* ---- Reductions ---- */
+
 typedef enum fx_reduction { FX_SUM, FX_PRODUCT, FX_MIN, FX_MAX, FX_REDUCTION_COUNT } fx_reduction;
+
+static inline bool fx_is_min_or_max(fx_reduction reduction) {
+    return reduction == FX_MIN || reduction == FX_MAX;
+}
+
+/* Like the next, of compute dtypes only. */
+bool fx_reduction_takes(fx_reduction reduction, fx_dtype dtype);
+
+/* Stores the value that changes nothing when combined: 0, 1, or the dtype's extreme, an infinity if it has one. */
+void fx_reduction_identity(fx_reduction reduction, fx_dtype dtype, void *element);

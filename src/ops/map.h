@@ -1,8 +1,8 @@
 /* Elementwise functions, with broadcasting. Operands have one dtype, but for a select's condition. */
 #pragma once
 
-#include "cpu/kernel/map.h"
 #include "graph/builder.h"
+#include "graph/function.h"
 
 fx_value *op_map(fx_builder *b, fx_function function, int count, fx_value *const *operands);
 fx_value *op_cast(fx_builder *b, fx_value *x, fx_dtype dtype);
@@ -66,27 +66,19 @@ static inline fx_value *op_imaginary(fx_builder *b, fx_value *x) {
 }
 fx_value *op_conjugate(fx_builder *b, fx_value *x);
 
-/* ---- For passes, and for ops that end with elementwise work ---- */
+#include "cpu/kernel/map.h"     /* UNSPLIT */
+#include "ops/map/primitives.h" /* UNSPLIT */
 
-extern const fx_op fx_op_map, fx_op_fused_map;
-
-typedef struct fx_map_attributes {
-    fx_instruction instruction;
-    fx_function function;
-    int fallible; /* on some integers it has no result */
-} fx_map_attributes;
-
-/* Several maps as one program. It is the attributes of fx_op_fused_map. */
+/* UNSPLIT: an epilogue that src/pass/fuse.c has bound. */
 typedef struct fx_fused {
+    fx_expression expression;
     fx_map_program program;
-    const fx_origin *origins[FX_MAP_LENGTH];
 } fx_fused;
 
-/* Sets the call's output to the broadcast of the program's inputs, and plans the run. */
-fx_status fx_fused_shape(fx_call *call, const fx_fused *fused, const fx_shape *const *shapes, fx_map_layout *layout);
-
-fx_value *fx_map_gradient(fx_builder *b, fx_backward *back, int input);
-
-/* What fx_op_map tells inference. */
-fx_dim fx_map_element(fx_call *call, int output, int64_t index);
-fx_dim fx_map_measure(fx_builder *b, fx_value *output, fx_aspect measure);
+/* UNSPLIT */
+static inline fx_status fx_fused_shape(fx_call *call, const fx_fused *fused, const fx_shape *const *shapes,
+                                       fx_map_layout *layout) {
+    FX_TRY(fx_expression_shape(call, &fused->expression, shapes));
+    fx_map_plan(layout, &call->outputs[0]->shape, fused->expression.input_count, shapes);
+    return FX_OK;
+}

@@ -1,8 +1,8 @@
 /* Reductions along axes, and into segments. */
 #pragma once
 
-#include "cpu/kernel/kernels.h"
 #include "graph/builder.h"
+#include "graph/function.h"
 
 /* Axes that may count from the end, and may repeat. */
 typedef struct fx_axes {
@@ -58,31 +58,4 @@ fx_value *op_segment_softmax(fx_builder *b, fx_segments segments);
 /* Each id's row of a table of segments, and zeros for a negative id. */
 fx_value *op_segment_spread(fx_builder *b, fx_value *table, fx_value *ids);
 
-/* ---- For passes ---- */
-
-extern const fx_op fx_op_reduce, fx_op_segment_reduce, fx_op_segment_position, fx_op_softmax;
-
-typedef struct fx_reduce_attributes {
-    const struct fx_reducer *reducer;
-    fx_axes axes;
-    fx_reduction reduction;
-    int keep;
-} fx_reduce_attributes;
-
-/* The inputs are the data, the ids, and the scalar that empty segments get; then those that are present of the rest. */
-typedef struct fx_segment_attributes {
-    const struct fx_reducer *reducer;
-    double initial[2]; /* one element */
-    fx_reduction reduction;
-    fx_scaling scaling;
-    int sorted, all_rows;
-    int count_input, indices_input, weights_input; /* 0 if absent */
-    int unused;
-} fx_segment_attributes;
-
-typedef struct fx_softmax_attributes {
-    fx_softmax_rows rows;
-    int64_t logarithm;
-} fx_softmax_attributes;
-
-fx_value *fx_segment_gradient(fx_builder *b, fx_backward *back, int input);
+#include "ops/reduce/primitives.h" /* UNSPLIT */

@@ -39,9 +39,6 @@ fx_value *op_sparse_to_dense(fx_builder *b, fx_value *indices, fx_value *values,
 /* A dense tensor in which entries with equal indices add up. Checks that each lies within the shape. */
 fx_value *op_sparse_accumulate(fx_builder *b, fx_sparse x);
 
-/* The same reduction, reading straight from a table where the data is rows that were gathered from it and scaled. */
-fx_segments op_fuse_lookup(fx_builder *b, fx_segments segments);
-
 /* ---- Order. `strings`, unless it is NULL, is one more coordinate after the indices. ---- */
 
 /* The positions of the entries, in row-major order. Equal ones stay in their order. */

@@ -1,27 +1,31 @@
 /* Rules for gathered rows, as in graph networks and embeddings. */
 #include "ops/index.h"
 #include "ops/layout.h"
+#include "ops/map.h"
 #include "ops/product.h"
-#include "ops/reduce/stream.h"
+#include "ops/reduce/primitives.h"
 #include "ops/shape.h"
 #include "ops/shape/sequence.h"
 #include "pass/rewrite.h"
 
 enum { MOST_PARTS = 16 };
 
-/* A gather of whole rows by a vector, for one user. */
-static fx_node *gather_of_rows(const fx_value *value) {
-    fx_node *node = fx_sole_maker(value, &fx_op_gather);
-    const fx_gather_attributes *attributes = node ? node->attributes : NULL;
-    return node && !attributes->axis && !attributes->batch_axes && node->inputs[0]->shape.rank == 2 &&
-                   node->inputs[1]->shape.rank == 1
-               ? node
-               : NULL;
+/* Of a gather: whether it takes whole rows, by a vector. */
+static bool picks_rows(const fx_value *value) {
+    const fx_gather_attributes *attributes = value->node->attributes;
+    return !attributes->axis && !attributes->batch_axes && value->node->inputs[1]->shape.rank == 1 &&
+           value->shape.rank >= 1;
 }
 
-/* A constant table is left alone, since few of its rows are wanted. */
+fx_node *fx_gather_of_rows(const fx_value *value) {
+    return value->shape.rank == 2 ? FX_MATCH(value, .op = &fx_op_gather, .sole_use = true, .where = picks_rows) : NULL;
+}
+
+/* ---- Products ---- */
+
+/* A known table is left alone, since few of its rows are wanted. */
 static bool can_move_ahead(const fx_value *part) {
-    return gather_of_rows(part) && !part->node->inputs[0]->constant;
+    return fx_gather_of_rows(part) && !fx_is_known(part->node->inputs[0]);
 }
 
 typedef struct {
@@ -53,9 +57,14 @@ static fx_value *with_rows_of(fx_builder *b, fx_value *x, fx_value *first) {
         return x;
     fx_value *checked = x->shape.rank == 1 && first->shape.rank == 1 ? op_ensure_same_shape(b, x, first)
                                                                      : op_ensure_size(b, x, 0, op_size(b, first, 0));
-    if (checked != x && !checked->constant && !checked->unreachable)
+    if (checked != x && !fx_is_known(checked) && !checked->unreachable)
         checked->shape.dims[0] = first->shape.dims[0];
     return checked;
+}
+
+static fx_value **fewest_rows(fx_builder *b, fx_value *rows, fx_value *indices) {
+    return fx_emit_many(b, &fx_op_fewest_rows, NULL, 2, (fx_dtype[]){rows->dtype, indices->dtype},
+                        FX_VALUES(rows, indices));
 }
 
 static fx_value *split_product(fx_builder *b, fx_node *product, const columns *found) {
@@ -68,7 +77,7 @@ static fx_value *split_product(fx_builder *b, fx_node *product, const columns *f
         b->origin = found->join_count ? found->joins[0]->origin : product->origin;
         picked = first ? with_rows_of(b, picked, first) : (first = picked);
         b->origin = gather ? gather->origin : product->origin;
-        fx_value **fewest = gather ? op_fewest_rows(b, gather->inputs[0], picked) : &picked;
+        fx_value **fewest = gather ? fewest_rows(b, gather->inputs[0], picked) : &picked;
         b->origin = product->origin;
         fx_value *weights =
             op_slice_axis(b, product->inputs[1], 0, fx_integer(b, row), fx_integer(b, row + part->shape.dims[1]));
@@ -96,16 +105,78 @@ static fx_value *product_before_gathers(fx_builder *b, fx_node *product) {
     return NULL;
 }
 
+/* ---- Embedding lookups. Graphs gather rows, scale them and reduce them in separate steps, which one can do. ---- */
+
+/* What a segment reduction reads. The last two may be NULL. */
+typedef struct {
+    fx_value *data, *indices, *weights;
+} lookup;
+
+/* Whether the rows are gathered; if so, they are read from their table instead. */
+static bool take_gather(lookup *reads, const fx_value *rows) {
+    const fx_node *gather = FX_MATCH(rows, .op = &fx_op_gather, .where = picks_rows);
+    if (gather) {
+        reads->data = gather->inputs[0];
+        reads->indices = gather->inputs[1];
+    }
+    return gather;
+}
+
+/* Reading each distinct row once and then spreading them costs more than reading them all. */
+static void skip_unique(lookup *reads) {
+    const fx_node *unique = reads->indices->node;
+    lookup distinct;
+    if (unique->op == &fx_op_unique && reads->indices == unique->outputs[1] && take_gather(&distinct, reads->data) &&
+        distinct.indices == unique->outputs[0]) {
+        reads->data = distinct.data;
+        reads->indices = unique->inputs[0];
+    }
+}
+
+/* Takes in a product of gathered rows and one number for each. */
+static void take_weights(fx_builder *b, lookup *reads) {
+    fx_value *rows, *weights;
+    fx_node *product =
+        FX_MATCH(reads->data, .function = FX_MUL, .commutes = true,
+                 .inputs = {FX_PATTERN(.op = &fx_op_gather, .where = picks_rows, .capture = &rows), FX_ANY(&weights)});
+    if (!product || weights->shape.rank != rows->shape.rank ||
+        fx_shape_product(&weights->shape, 1, rows->shape.rank) != 1)
+        return;
+    take_gather(reads, rows);
+    skip_unique(reads);
+    /* Either factor may be one row for all. The broadcasts check what the product did. */
+    fx_value *count = op_shape(b, reads->indices, FX_INT64);
+    weights = op_flatten(b, weights);
+    count = op_select(b, op_equal(b, count, fx_integer(b, 1)), op_shape(b, weights, FX_INT64), count);
+    reads->indices = op_broadcast(b, reads->indices, count);
+    reads->weights = op_broadcast(b, weights, count);
+    if (product->outputs[0]->uses <= 1)
+        fx_retire(product);
+}
+
 static fx_value *gather_within_segments(fx_builder *b, fx_node *node) {
     fx_segment_attributes attributes = *(const fx_segment_attributes *)node->attributes;
-    const fx_node *gather = gather_of_rows(node->inputs[0]);
-    if (!gather || attributes.indices_input || node->inputs[1]->shape.rank != 1)
+    const fx_dtype dtype = node->outputs[0]->dtype;
+    if (node->inputs[FX_SEGMENT_IDS]->shape.rank != 1)
         return NULL;
-    fx_value **inputs = FX_NEW(b->arena, fx_value *, node->input_count + 1);
-    memcpy(inputs, node->inputs, (size_t)node->input_count * sizeof(fx_value *));
-    inputs[0] = gather->inputs[0];
-    inputs[attributes.indices_input = node->input_count] = gather->inputs[1];
-    return fx_emit(b, node->op, &attributes, node->outputs[0]->dtype, node->input_count + 1, inputs);
+    lookup reads = {.data = node->inputs[FX_SEGMENT_DATA],
+                    .indices = attributes.indices_input ? node->inputs[attributes.indices_input] : NULL};
+    if (!reads.indices && !attributes.weights_input && attributes.reduction == FX_SUM && fx_is_float(dtype))
+        take_weights(b, &reads);
+    if (reads.indices || take_gather(&reads, reads.data))
+        skip_unique(&reads);
+    if (reads.data == node->inputs[FX_SEGMENT_DATA])
+        return NULL;
+    fx_value *inputs[FX_SEGMENT_MOST_INPUTS];
+    int count = node->input_count;
+    memcpy(inputs, node->inputs, (size_t)count * sizeof(fx_value *));
+    if (!attributes.indices_input)
+        attributes.indices_input = count++;
+    inputs[FX_SEGMENT_DATA] = reads.data;
+    inputs[attributes.indices_input] = reads.indices;
+    if (reads.weights)
+        inputs[attributes.weights_input = count++] = reads.weights;
+    return fx_emit(b, node->op, &attributes, dtype, count, inputs);
 }
 
 fx_value *fx_rule_gathers(fx_builder *b, fx_node *node) {

@@ -1,6 +1,6 @@
 /* Goes through the nodes from the last to the first, and has each op's rule hand the gradients of its outputs to its
- * inputs. A branch becomes a branch on the same condition, and a loop one that undoes its turns. Both carry the sums
- * for the values that they use from around them, so a rule can add to one in place. */
+ * inputs. A branch becomes a branch on the same condition, and a loop one that undoes its iterations. Both carry the
+ * sums for the values that they use from around them, so a rule can add to one in place. */
 #include "pass/gradient.h"
 
 #include "ops/control.h"
@@ -140,13 +140,14 @@ static void undo_branch(differentiation *work, fx_node *node, fx_value **given) 
     finish_captured(&state, op_if(b, fx_tape_recall(&work->tape, node->inputs[0]), undo_side, &state).items);
 }
 
-/* The loop back carries the count of turns, the gradients of the active parameters, and then the captured sums. */
-static fx_value *has_turns_left(fx_builder *b, fx_value **carried, void *context) {
+/* The backward loop carries the count of iterations, the gradients of the active parameters, and then the captured
+ * sums. */
+static fx_value *has_iterations_left(fx_builder *b, fx_value **carried, void *context) {
     const control *state = context;
     return op_less(b, fx_tape_recall(&state->work->tape, state->visits->before), carried[0]);
 }
 
-static fx_value **undo_turn(fx_builder *b, fx_value **carried, void *context) {
+static fx_value **undo_iteration(fx_builder *b, fx_value **carried, void *context) {
     const control *state = context;
     differentiation *work = state->work;
     const fx_region *head = state->node->inner[0], *body = state->node->inner[1];
@@ -175,7 +176,8 @@ static void undo_loop(differentiation *work, fx_node *node, fx_value **given) {
             FX_PUSH(b->arena, initial, or_zeros(work, given[i], node->outputs[i]));
         }
     push_captured(&state, &initial);
-    fx_value **last = op_while(b, initial.count, initial.items, &(fx_loop_parts){has_turns_left, undo_turn, &state});
+    fx_value **last =
+        op_while(b, initial.count, initial.items, &(fx_loop_parts){has_iterations_left, undo_iteration, &state});
     finish_captured(&state, last + 1 + state.carried.count);
     for (int i = 0; i < state.carried.count; i++)
         add_to(work, node->inputs[state.carried.items[i]->index], last[1 + i]);

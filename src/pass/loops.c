@@ -2,7 +2,9 @@
 #include "ops/control.h"
 #include "ops/layout.h"
 #include "ops/list.h"
+#include "ops/map/primitives.h"
 #include "ops/product.h"
+#include "ops/reduce/primitives.h"
 #include "ops/shape.h"
 #include "ops/shape/formulas.h"
 #include "ops/shape/sequence.h"
@@ -17,14 +19,14 @@ static fx_region *around_loop(const fx_region *region) {
 }
 
 static bool is_visible_in(const fx_region *region, const fx_value *value) {
-    return value->constant || value->node->region->depth <= region->depth;
+    return fx_is_known(value) || value->node->region->depth <= region->depth;
 }
 
-/* A loop may take no turn, so what leaves it must be unable to fail. */
+/* A loop may have no iteration, so what leaves it must be unable to fail. */
 static bool can_leave(const fx_node *node) {
     const fx_op *op = node->op;
     if (op == &fx_op_map)
-        return !node->checks && !((const fx_map_attributes *)node->attributes)->fallible;
+        return !node->checks && !fx_map_can_fail(node);
     return !node->checks && (op == &fx_op_matmul || op == &fx_op_transpose || op == &fx_op_reshape ||
                              op == &fx_op_expand_dims || op == &fx_op_squeeze || op == &fx_op_formulas ||
                              op == &fx_op_concat || op == &fx_op_reduce || op == &fx_op_strided_slice);
@@ -34,8 +36,7 @@ static fx_value *hoist(fx_builder *b, fx_node *node, fx_region *outer) {
     for (int i = 0; i < node->input_count; i++)
         if (!is_visible_in(outer, node->inputs[i]))
             return NULL;
-    node->region = outer;
-    FX_PUSH(b->arena, outer->nodes, node);
+    fx_move_node(b->arena, node, outer);
     return node->outputs[0];
 }
 
@@ -60,10 +61,10 @@ static fx_values project(fx_builder *b, bool ahead, void *context) {
 
 /* The input projection of a recurrent layer. It is taken ahead only on runs with few rows, which bounds its memory. */
 static fx_value *project_all_items(fx_builder *b, fx_node *product, fx_region *outer) {
-    fx_node *get = fx_sole_maker(product->inputs[0], &fx_op_list_get);
+    fx_node *get = FX_MATCH(product->inputs[0], .op = &fx_op_list_get, .sole_use = true, .region = product->region);
     fx_value *weights = product->inputs[1];
-    if (!get || get->region != product->region || product->checks || weights->shape.rank != 2 ||
-        !is_visible_in(outer, weights) || ((const fx_matmul_attributes *)product->attributes)->transpose_x)
+    if (!get || product->checks || weights->shape.rank != 2 || !is_visible_in(outer, weights) ||
+        ((const fx_matmul_attributes *)product->attributes)->transpose_x)
         return NULL;
     const fx_value *list = get->inputs[0];
     fx_value *all = list->node->op == &fx_op_list_unstack && is_visible_in(outer, list) ? list->node->inputs[0] : NULL;

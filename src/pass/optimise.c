@@ -1,39 +1,43 @@
-/* The passes by name, in their order. */
 #include <stdlib.h>
 
 #include "pass/pass.h"
-#include "pass/rewrite.h"
 
-static const struct {
-    const char *name;
-    fx_rule rule;
-} rules[] = {
-    {"formulas", fx_rule_formulas},         {"views", fx_rule_views},     {"dilations", fx_rule_dilations},
-    {"convolutions", fx_rule_convolutions}, {"gathers", fx_rule_gathers}, {"loops", fx_rule_loops},
-};
-
-static const struct {
-    const char *name;
-    void (*run)(fx_graph *graph);
-} passes[] = {
-    {"prologues", fx_fuse_prologues}, {"joins", fx_fuse_joins},       {"winograd", fx_choose_winograd},
-    {"filters", fx_pack_filters},     {"fusion", fx_fuse_maps},       {"streaming", fx_fuse_streams},
-    {"widening", fx_fuse_widening},   {"packing", fx_pack_constants},
-};
-
-static bool is_wanted(const char *skipped, const char *name) {
-    return !skipped || !(strstr(skipped, name) || !strcmp(skipped, "all"));
+void fx_run_passes(fx_graph *graph, const fx_backend *host, const fx_pass *passes) {
+    const char *skipped = getenv("FLEXOR_SKIP_PASSES");
+    if (skipped && !strcmp(skipped, "all"))
+        return;
+    FX_VECTOR(fx_rule) rules = {0};
+    fx_count_uses(graph);
+    for (const fx_pass *pass = passes; pass->name; pass++) {
+        const bool wanted = !skipped || !strstr(skipped, pass->name);
+        if (wanted && pass->run)
+            pass->run(graph);
+        if (wanted && pass->rule)
+            FX_PUSH(&graph->arena, rules, pass->rule);
+        if (rules.count && !pass[1].rule) {
+            fx_rewrite(graph, host, rules.count, rules.items);
+            rules.count = 0;
+        }
+    }
 }
 
 void fx_optimise(fx_graph *graph, const fx_backend *host) {
-    const char *skipped = getenv("FLEXOR_SKIP_PASSES");
-    fx_rule wanted[FX_COUNT(rules) + 1] = {0};
-    for (size_t i = 0, count = 0; i < FX_COUNT(rules); i++)
-        if (is_wanted(skipped, rules[i].name))
-            wanted[count++] = rules[i].rule;
-    if (wanted[0])
-        fx_rewrite(graph, host, wanted);
-    for (size_t i = 0; i < FX_COUNT(passes); i++)
-        if (is_wanted(skipped, passes[i].name))
-            passes[i].run(graph);
+    static const fx_pass passes[] = {
+        {"formulas", .rule = fx_rule_formulas},
+        {"views", .rule = fx_rule_views},
+        {"dilations", .rule = fx_rule_dilations},       /* UNSPLIT */
+        {"convolutions", .rule = fx_rule_convolutions}, /* UNSPLIT */
+        {"gathers", .rule = fx_rule_gathers},
+        {"loops", .rule = fx_rule_loops},
+        {"prologues", .run = fx_fuse_prologues}, /* UNSPLIT */
+        {"joins", .run = fx_fuse_joins},         /* UNSPLIT */
+        {"winograd", .run = fx_choose_winograd}, /* UNSPLIT */
+        {"filters", .run = fx_pack_filters},     /* UNSPLIT */
+        {"fusion", .run = fx_fuse_maps},
+        {"streaming", .run = fx_fuse_streams},
+        {"widening", .run = fx_fuse_widening},
+        {"packing", .run = fx_pack_constants}, /* UNSPLIT */
+        {0},
+    };
+    fx_run_passes(graph, host, passes);
 }

@@ -2,15 +2,27 @@
 #pragma once
 
 #include "graph/backend.h"
+#include "pass/rewrite.h"
 
-/* All of them, in order. FLEXOR_SKIP_PASSES lists those to leave out, or is "all". */
+/* It has a rule or a run. A run changes the graph through pass/edit.h. */
+typedef struct fx_pass {
+    const char *name;
+    fx_rule rule;
+    void (*run)(fx_graph *graph);
+} fx_pass;
+
+/* Runs a list that ends with {0} in order, and neighbouring rules together. FLEXOR_SKIP_PASSES names those to leave
+ * out, or is "all". */
+void fx_run_passes(fx_graph *graph, const fx_backend *host, const fx_pass *passes);
+
+/* Runs those that serve every back end. */
 void fx_optimise(fx_graph *graph, const fx_backend *host);
 
-/* Sets `uses` on every value: how many needed nodes and results read it. */
-void fx_count_uses(fx_graph *graph);
-
-/* Joins neighbouring maps into one program, and makes that the epilogue of a product where it can. */
+/* Joins neighbouring maps into fused maps. Those that cannot fail then have no input twice. */
 void fx_fuse_maps(fx_graph *graph);
+
+/* What a fused map computes from its inputs, or a map that cannot fail. NULL for any other node, or a known output. */
+const fx_expression *fx_expression_of(fx_arena *arena, const fx_node *node);
 
 /* For convolutions with constant weights: take in the maps that make a pointwise one's input; prepare Winograd's
  * method where it pays; pack the weights for the direct one. */

@@ -1,6 +1,7 @@
 /* Taking the reads of variables out of loops. */
 #include "base/lock.h"
 #include "ops/variable.h"
+#include "pass/edit.h"
 #include "pass/gradient.h"
 
 typedef struct {
@@ -15,7 +16,7 @@ static void note_write(fx_node *node, void *context) {
         fx_table_put(work->arena, &work->written, node->attributes, sizeof(fx_variable *), node);
 }
 
-/* A loop may take no turn, so a read that leaves it must be unable to fail. */
+/* A loop may have no iteration, so a read that leaves it must be unable to fail. */
 static bool can_leave(const lifting *work, const fx_node *node) {
     if (node->op != &fx_op_read_variable || !fx_shape_is_fixed(&node->outputs[0]->shape) ||
         fx_table_get(&work->written, node->attributes, sizeof(fx_variable *)))
@@ -34,12 +35,10 @@ static void lift_from(fx_node *owner, void *context) {
         int kept = 0;
         for (int n = 0; n < region->nodes.count; n++) {
             fx_node *node = region->nodes.items[n];
-            if (can_leave(work, node)) {
-                node->region = work->outer;
-                FX_PUSH(work->arena, work->outer->nodes, node);
-            } else {
+            if (can_leave(work, node))
+                fx_move_node(work->arena, node, work->outer);
+            else
                 region->nodes.items[kept++] = node;
-            }
         }
         region->nodes.count = kept;
     }

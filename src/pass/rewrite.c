@@ -1,34 +1,14 @@
 #include "pass/rewrite.h"
 
-#include "pass/pass.h"
-
 /* A rule's result is seen by the rules in the next round. */
 enum { MOST_ROUNDS = 5 };
 
 typedef struct {
     fx_builder *b;
     const fx_rule *rules;
+    int rule_count;
     bool changed;
 } rewriter;
-
-static void count_results(const fx_region *region) {
-    for (int i = 0; i < region->results.count; i++)
-        region->results.items[i]->uses++;
-}
-
-static void count_inputs(fx_node *node, void *unused) {
-    for (int i = 0; node->need == FX_NEEDED && i < node->input_count; i++)
-        node->inputs[i]->uses++;
-    for (int k = 0; node->need == FX_NEEDED && k < 2 && node->inner[k]; k++)
-        count_results(node->inner[k]);
-}
-
-void fx_count_uses(fx_graph *graph) {
-    for (int i = 0; i < graph->values.count; i++)
-        graph->values.items[i]->uses = 0;
-    fx_region_walk(&graph->root, count_inputs, NULL);
-    count_results(&graph->root);
-}
 
 fx_value *fx_emit_like(fx_builder *b, const fx_node *node, fx_value *const *inputs) {
     return fx_emit(b, node->op, node->attributes, node->outputs[0]->dtype, node->input_count, inputs);
@@ -42,14 +22,14 @@ static void substitute(int count, fx_value **values) {
 
 /* Returns whether the node is gone from this place. */
 static bool apply_rules(rewriter *work, fx_node *node) {
-    if (node->need != FX_NEEDED || node->output_count != 1 || node->outputs[0]->constant ||
+    if (node->need != FX_NEEDED || node->output_count != 1 || fx_is_known(node->outputs[0]) ||
         node->outputs[0]->unreachable || !node->op->shape)
         return false;
     fx_value *output = node->outputs[0], *found = NULL;
     const fx_region *region = node->region;
     work->b->origin = node->origin;
-    for (const fx_rule *rule = work->rules; !found && *rule; rule++)
-        found = (*rule)(work->b, node);
+    for (int i = 0; !found && i < work->rule_count; i++)
+        found = work->rules[i](work->b, node);
     work->changed |= found != NULL;
     if (!found || found == output)
         return node->region != region;
@@ -57,7 +37,7 @@ static bool apply_rules(rewriter *work, fx_node *node) {
     found->uses += output->uses;
     /* Its checks have passed to what replaces it, which may know its sizes by newer names. */
     found->node->effect |= node->effect && found->node->checks;
-    if (!found->constant && found->node->need == FX_UNUSED && found->shape.rank == output->shape.rank)
+    if (!fx_is_known(found) && found->node->need == FX_UNUSED && found->shape.rank == output->shape.rank)
         found->shape = output->shape;
     fx_retire(node);
     return true;
@@ -91,25 +71,13 @@ static void keep_checks(fx_node *node, void *unused) {
     node->effect |= node->checks && node->need == FX_NEEDED;
 }
 
-static void unmark(fx_node *node, void *unused) {
-    node->need = FX_UNUSED;
-}
-
-static void mark_anew(fx_graph *graph) {
-    fx_region_walk(&graph->root, unmark, NULL);
-    for (int i = 0; i < graph->values.count; i++)
-        graph->values.items[i]->node->need = graph->values.items[i]->need = FX_UNUSED;
-    fx_graph_mark(graph);
-}
-
-void fx_rewrite(fx_graph *graph, const fx_backend *host, const fx_rule *rules) {
-    rewriter work = {.rules = rules, .changed = true};
+void fx_rewrite(fx_graph *graph, const struct fx_backend *host, int rule_count, const fx_rule *rules) {
+    rewriter work = {.rules = rules, .rule_count = rule_count, .changed = true};
     for (int round = 0; work.changed && round < MOST_ROUNDS; round++) {
         work.changed = false;
         work.b = fx_builder_new(graph, host, FX_STRICT);
         fx_region_walk(&graph->root, keep_checks, NULL);
-        fx_count_uses(graph);
         rewrite_region(&work, &graph->root);
-        mark_anew(graph);
+        fx_mark_anew(graph);
     }
 }

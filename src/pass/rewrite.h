@@ -1,27 +1,17 @@
 /* Rewriting by rules. A rule sees each needed node in running order, with its inputs already rewritten. It builds what
  * is to stand for the node with the builder, which adds it at the node's place.
- *
- * A rule must keep every failure of shapes. A node that `checks` runs even once nothing uses it, unless a rule that has
- * seen to those checks retires it. */
+ * The node that it replaces is retired for it, and the marks are found anew after each round. */
 #pragma once
 
 #include "graph/builder.h"
+#include "pass/edit.h"
+#include "pass/match.h"
 
 /* Returns the value that stands for the node's one output from now on, or NULL to leave it. */
 typedef fx_value *(*fx_rule)(fx_builder *b, fx_node *node);
 
-/* Applies the rules, of which the last is NULL, until they change nothing or have had a few rounds. */
-void fx_rewrite(fx_graph *graph, const struct fx_backend *host, const fx_rule *rules);
-
-/* Says that a node's checks are made elsewhere. The node that a rule replaces is retired for it. */
-static inline void fx_retire(fx_node *node) {
-    node->checks = node->effect = false;
-}
-
-/* The node that makes a value, if that is of this op and one node alone uses the value; else NULL. */
-static inline fx_node *fx_sole_maker(const fx_value *value, const fx_op *op) {
-    return value->node->op == op && !value->constant && value->uses <= 1 ? value->node : NULL;
-}
+/* Applies the rules until they change nothing or have had a few rounds. */
+void fx_rewrite(fx_graph *graph, const struct fx_backend *host, int rule_count, const fx_rule *rules);
 
 /* The node's op and attributes on other inputs. */
 fx_value *fx_emit_like(fx_builder *b, const fx_node *node, fx_value *const *inputs);
@@ -43,8 +33,11 @@ fx_value *fx_rule_dilations(fx_builder *b, fx_node *node);
 /* Padding, scales, biases and simple activations become part of a convolution, and a mean pool goes ahead of one. */
 fx_value *fx_rule_convolutions(fx_builder *b, fx_node *node);
 
-/* A product of gathered rows is taken before the gather, and a segment reduction does its own gathering. */
+/* The gather that makes a value, if it takes whole rows of a matrix by a vector, for one user; else NULL. */
+fx_node *fx_gather_of_rows(const fx_value *value);
+
+/* A product of gathered rows is taken before the gather, and a segment reduction does its own gathering and scaling. */
 fx_value *fx_rule_gathers(fx_builder *b, fx_node *node);
 
-/* What no turn changes leaves a loop, and a product of one item a turn is taken of all the items at once. */
+/* What no iteration changes leaves a loop, and a product of one item an iteration is taken of all items at once. */
 fx_value *fx_rule_loops(fx_builder *b, fx_node *node);

@@ -1,4 +1,5 @@
 /* Rules for the arithmetic on shapes, and for the ops that only change them. */
+#include "ops/map/primitives.h"
 #include "ops/product.h"
 #include "ops/shape.h"
 #include "ops/shape/formulas.h"
@@ -19,7 +20,7 @@ fx_value *fx_rule_formulas(fx_builder *b, fx_node *node) {
 static bool is_view(const fx_value *value) {
     const fx_op *op = value->node->op;
     return (op == &fx_op_reshape || op == &fx_op_expand_dims || op == &fx_op_squeeze) && !value->node->checks &&
-           !value->constant;
+           !fx_is_known(value);
 }
 
 /* NULL if data decides the shape. */
@@ -66,7 +67,7 @@ static fx_value *merge_view(fx_builder *b, fx_node *node) {
 
 /* A constant that spans just the last axes, which hold `width` elements in all. */
 static bool spans_row(const fx_value *constant, const fx_shape *result, fx_dim width) {
-    bool spans = constant->constant->count == width && constant->shape.rank <= result->rank;
+    bool spans = fx_shape_count(&constant->shape) == width && constant->shape.rank <= result->rank;
     for (int back = 1, rest = (int)fx_min(width, INT32_MAX); spans && rest > 1; back++) {
         spans = constant->shape.dims[constant->shape.rank - back] == result->dims[result->rank - back];
         rest /= (int)constant->shape.dims[constant->shape.rank - back];
@@ -78,7 +79,7 @@ static bool spans_row(const fx_value *constant, const fx_shape *result, fx_dim w
 static fx_value *map_before_view(fx_builder *b, fx_node *node) {
     fx_value *operands[3], *viewed = NULL, *output = node->outputs[0];
     for (int i = 0; i < node->input_count; i++)
-        if (!node->inputs[i]->constant)
+        if (!fx_is_known(node->inputs[i]))
             viewed = !viewed && is_view(node->inputs[i]) && node->inputs[i]->uses == 1 ? node->inputs[i] : output;
     if (!viewed || viewed == output || !fx_shape_same(&viewed->shape, &output->shape))
         return NULL;
@@ -86,7 +87,7 @@ static fx_value *map_before_view(fx_builder *b, fx_node *node) {
     if (!fx_sole_maker(product, &fx_op_matmul) || !fx_dim_is_number(last_size(product)))
         return NULL;
     for (int i = 0; i < node->input_count; i++)
-        if (node->inputs[i]->constant && node->inputs[i]->constant->count != 1 &&
+        if (fx_is_known(node->inputs[i]) && fx_shape_count(&node->inputs[i]->shape) != 1 &&
             !spans_row(node->inputs[i], &output->shape, last_size(product)))
             return NULL;
     if (!(sizes = fx_emit_sizes(b, &output->shape)))

@@ -45,7 +45,7 @@ typedef struct fx_panel_job {
     int64_t a_stride, b_stride, c_stride;
     int64_t m, n, k;
     bool accumulate;
-    const char *ahead; /* the panel that comes next, to be fetched into the second cache meanwhile; or NULL */
+    const char *ahead; /* the panel that comes next, to be fetched into the L2 cache meanwhile; or NULL */
     int64_t ahead_bytes;
 } fx_panel_job;
 

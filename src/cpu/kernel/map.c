@@ -5,8 +5,43 @@
 #include "base/memory.h"
 #include "base/threads.h"
 #include "cpu/kernel/copy.h"
+#include "cpu/kernel/special.h"
 
 enum { TILE_BYTES = 2048, REGISTERS = FX_MAP_INPUTS + FX_MAP_TEMPORARIES, WIDEST_VECTOR = 16 };
+
+fx_loop fx_map_loop(fx_function function, fx_dtype dtype) {
+    fx_loop loop = fx_chosen_kernels()->loop(function, dtype);
+    return loop ? loop : fx_special_loop(function, dtype);
+}
+
+void fx_map_bind(fx_map_program *program, fx_instruction *code, const fx_expression *expression) {
+    if (program->code)
+        return;
+    fx_dtype dtypes[REGISTERS] = {0};
+    uint16_t homes[FX_MAP_INPUTS + FX_MAP_LENGTH] = {0}; /* the register of each operand */
+    *program = (fx_map_program){.code = code, .length = expression->length, .input_count = expression->input_count};
+    for (int i = 0; i < expression->input_count; i++) {
+        homes[i] = (uint16_t)i;
+        dtypes[i] = expression->input_dtypes[i];
+        program->input_sizes[i] = fx_dtype_sizes[dtypes[i]];
+        program->widest = (uint8_t)fx_max(program->widest, program->input_sizes[i]);
+    }
+    for (int n = 0; n < expression->length; n++) {
+        const fx_term *term = &expression->terms[n];
+        uint32_t busy = (1U << FX_MAP_INPUTS) - 1;
+        for (uint32_t live = fx_live_terms(expression, n); live; live &= live - 1)
+            busy |= 1U << homes[FX_MAP_INPUTS + __builtin_ctz(live)];
+        for (int k = 0; k < 3; k++)
+            code[n].operands[k] = homes[term->operands[fx_min(k, fx_function_arity(term->function) - 1)]];
+        const fx_dtype from = dtypes[code[n].operands[2]];
+        code[n].loop = term->function == FX_CAST ? fx_chosen_kernels()->cast(from, term->dtype)
+                                                 : fx_map_loop(term->function, from);
+        code[n].target = homes[FX_MAP_INPUTS + n] = (uint16_t)__builtin_ctz(~busy);
+        dtypes[code[n].target] = term->dtype;
+        program->result_size = fx_dtype_sizes[term->dtype];
+        program->widest = (uint8_t)fx_max(program->widest, program->result_size);
+    }
+}
 
 void fx_map_plan(fx_map_layout *layout, const fx_shape *result, int count, const fx_shape *const *inputs) {
     layout->rank = 0;
@@ -143,12 +178,6 @@ bool fx_map_run(const fx_map_job *job, int64_t count, int threads) {
     shared_job shared = {job, false};
     fx_parallel_ranges(threads, count, cost, map_part, &shared);
     return !shared.failed;
-}
-
-fx_dtype fx_cast_step(fx_dtype from, fx_dtype to) {
-    if (fx_is_complex(from) && fx_is_complex(to))
-        return to;
-    return from != fx_cast_hub(from) ? fx_cast_hub(from) : from != fx_cast_hub(to) ? fx_cast_hub(to) : to;
 }
 
 bool fx_convert(void *out, fx_dtype to, const void *in, fx_dtype from, int64_t count) {

@@ -1,10 +1,8 @@
-/* Elementwise programs. A program runs over tiles that fit the first cache, one prebuilt loop for each instruction. */
+/* Elementwise programs. A program runs over tiles that fit the L1 cache, one prebuilt loop for each instruction. */
 #pragma once
 
 #include "cpu/kernel/kernels.h"
 #include "dim/shape.h"
-
-enum { FX_MAP_INPUTS = 12, FX_MAP_TEMPORARIES = 8, FX_MAP_LENGTH = 32 };
 
 /* Registers are the inputs, then from FX_MAP_INPUTS on the temporaries. The last instruction writes the result. */
 typedef struct fx_instruction {
@@ -18,6 +16,13 @@ typedef struct fx_map_program {
     uint8_t input_sizes[FX_MAP_INPUTS];
     uint8_t result_size, widest; /* of any register's elements */
 } fx_map_program;
+
+/* The loop of a function other than FX_CAST; NULL unless fx_function_takes the dtype. */
+fx_loop fx_map_loop(fx_function function, fx_dtype dtype);
+
+/* Makes a zeroed program compute an expression, and leaves one that does so as it is, so each `prepare` may call it.
+ * `code` has room for an instruction for each term, and must outlive the program. */
+void fx_map_bind(fx_map_program *program, fx_instruction *code, const fx_expression *expression);
 
 /* How the inputs spread over the result, with neighbouring axes merged where all inputs treat them alike. */
 typedef struct fx_map_layout {
@@ -39,9 +44,6 @@ typedef struct fx_map_job {
 /* Computes the elements from begin up to end. False if a loop failed. */
 bool fx_map_range(const fx_map_job *job, int64_t begin, int64_t end);
 bool fx_map_run(const fx_map_job *job, int64_t count, int threads);
-
-/* The dtype that a cast goes to next on its way. It takes three steps at most. */
-fx_dtype fx_cast_step(fx_dtype from, fx_dtype to);
 
 /* Converts between any two numeric dtypes, in memory that does not overlap. False if there is no such cast. */
 bool fx_convert(void *out, fx_dtype to, const void *in, fx_dtype from, int64_t count);

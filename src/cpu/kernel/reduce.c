@@ -1,23 +1,11 @@
 #include "cpu/kernel/reduce.h"
 
-#include <math.h>
-
 #include "base/threads.h"
 #include "cpu/kernel/carry.h"
-#include "cpu/kernel/copy.h"
-#include "cpu/kernel/map.h"
 
 /* A long axis is reduced in pieces, and then the pieces are. That bounds the rounding error of a sum, and gives
  * threads something to share. */
 enum { ROW_PIECE = 8192, COLUMN_PIECE = FX_CHAIN, COLUMN_BLOCK_BYTES = 16384 };
-
-void fx_reduction_identity(fx_reduction reduction, fx_dtype dtype, void *element) {
-    static const double values[] = {[FX_SUM] = 0, [FX_PRODUCT] = 1, [FX_MIN] = INFINITY, [FX_MAX] = -INFINITY};
-    if (reduction >= FX_MIN && !fx_is_float(dtype))
-        fx_dtype_extreme(dtype, reduction == FX_MIN, element);
-    else
-        fx_convert(element, dtype, &values[reduction], FX_FLOAT64, 1);
-}
 
 typedef struct {
     fx_reduce job;

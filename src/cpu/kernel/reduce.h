@@ -4,9 +4,6 @@
 #include "cpu/kernel/kernels.h"
 #include "tensor/buffer.h"
 
-/* Stores the value that changes nothing when combined: 0, 1, or the dtype's extreme, an infinity if it has one. */
-void fx_reduction_identity(fx_reduction reduction, fx_dtype dtype, void *element);
-
 typedef struct fx_reduce {
     const fx_reducer *reducer;
     size_t size; /* of an element */

@@ -3,9 +3,7 @@
 #pragma once
 
 #include "cpu/kernel/map.h"
-#include "tensor/buffer.h"
-
-enum { FX_STREAM_OUTPUTS = 4 };
+#include "ops/reduce/primitives.h"
 
 typedef struct fx_stream_rows {
     const void *data, *indices; /* without indices, row i goes with id i */

@@ -1,6 +1,6 @@
 /* Elementwise functions applied to formulas. */
 #include "graph/infer.h"
-#include "ops/map.h"
+#include "ops/map/primitives.h"
 #include "ops/shape/fractions.h"
 #include "ops/shape/sequence.h"
 
@@ -48,10 +48,10 @@ int64_t fx_operand_index(const fx_shape *result, const fx_shape *operand, int64_
 }
 
 fx_dim fx_map_element(fx_call *call, int output, int64_t index) {
-    const fx_map_attributes *attributes = call->attributes;
+    const fx_function function = fx_function_of(call->node);
     const fx_value *result = call->node->outputs[output];
     fx_dim operands[3] = {0};
-    if (attributes->function == FX_CAST && fx_is_float(call->inputs[0]->dtype) && fx_is_integer(result->dtype))
+    if (function == FX_CAST && fx_is_float(call->inputs[0]->dtype) && fx_is_integer(result->dtype))
         return fx_truncated_element(call->builder, call->node->inputs[0], index);
     for (int i = 0; i < call->input_count; i++) {
         const fx_value *input = call->node->inputs[i];
@@ -62,8 +62,8 @@ fx_dim fx_map_element(fx_call *call, int output, int64_t index) {
         if (operands[i] == FX_DIM_LIMIT || operands[i] == -FX_DIM_LIMIT)
             return FX_DIM_NONE;
     }
-    call->node->checks |= attributes->fallible && fx_dim_is_at_least(operands[1], 1) != FX_YES;
-    return apply(call->builder, attributes->function, result->dtype, operands);
+    call->node->checks |= fx_map_can_fail(call->node) && fx_dim_is_at_least(operands[1], 1) != FX_YES;
+    return apply(call->builder, function, result->dtype, operands);
 }
 
 static bool is_single(const fx_value *value) {
@@ -104,7 +104,7 @@ static fx_dim measure_monotone(fx_builder *b, fx_value *output, fx_function func
 
 fx_dim fx_map_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     const fx_node *node = output->node;
-    fx_function function = ((const fx_map_attributes *)node->attributes)->function;
+    fx_function function = fx_function_of(node);
     fx_value *x = node->inputs[0];
     /* All of this takes it that nothing wraps, and programs have no use for it. */
     if (b->mode == FX_STRICT || node->input_count > 2 || !(fx_is_index(x->dtype) || x->dtype == FX_BOOL))

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/gradient/backward.h"
+#include "ops/map/primitives.h"
 
 static fx_value *times(fx_builder *b, double factor, fx_value *x) {
     return op_mul(b, x, op_like(b, x, factor));
@@ -138,10 +139,10 @@ static fx_value *where(fx_builder *b, fx_value *condition, bool holds, fx_value 
     return op_select(b, condition, holds ? given : op_like(b, given, 0), holds ? op_like(b, given, 0) : given);
 }
 
-/* The sign of a complex number can only turn. */
+/* The sign of a complex number can only rotate. */
 static fx_value *of_direction(fx_builder *b, fx_value *given, fx_value *x, fx_value *y) {
-    fx_value *turn = op_imaginary(b, op_mul(b, op_conjugate(b, y), given));
-    return op_div(b, op_complex(b, op_like(b, turn, 0), turn), op_conjugate(b, unless_at(b, x, x, 0, 1)));
+    fx_value *angle = op_imaginary(b, op_mul(b, op_conjugate(b, y), given));
+    return op_div(b, op_complex(b, op_like(b, angle, 0), angle), op_conjugate(b, unless_at(b, x, x, 0, 1)));
 }
 
 /* In the result's shape. What it recalls and does not use is never saved. */
@@ -171,7 +172,7 @@ static fx_value *chain(fx_builder *b, fx_backward *back, fx_function function, i
     if (function == FX_MINIMUM || function == FX_MAXIMUM) /* a tie goes to the first */
         return where(b, op_binary(b, FX_LESS_EQUAL, in[function == FX_MAXIMUM], in[function == FX_MINIMUM]), !input,
                      given);
-    if (!input && function >= FX_DIV && function <= FX_FLOOR_MOD)
+    if (!input && (function == FX_DIV || function == FX_MOD || function == FX_FLOOR_MOD))
         return function == FX_DIV ? op_div(b, given, op_conjugate(b, in[1])) : given;
     fx_value *gradient = op_mul(b, given, op_conjugate(b, slope_of(b, function, input, in, fx_recall_output(back, 0))));
     /* As in TensorFlow, a gradient of 0 stays 0 where the slope of a root is infinite. */
@@ -180,6 +181,6 @@ static fx_value *chain(fx_builder *b, fx_backward *back, fx_function function, i
 }
 
 fx_value *fx_map_gradient(fx_builder *b, fx_backward *back, int input) {
-    fx_value *gradient = chain(b, back, ((const fx_map_attributes *)back->node->attributes)->function, input);
+    fx_value *gradient = chain(b, back, fx_function_of(back->node), input);
     return gradient && back->node->input_count > 1 ? fx_unbroadcast(b, back, gradient, input, 0) : gradient;
 }

@@ -1,11 +1,10 @@
 #include "ops/reduce.h"
 
-#include "cpu/kernel/copy.h"
-#include "cpu/kernel/reduce.h"
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/map.h"
 #include "ops/order.h"
+#include "ops/reduce/primitives.h"
 #include "ops/scatter.h"
 #include "ops/shape.h"
 
@@ -30,42 +29,6 @@ static fx_status reduce_shape(fx_call *call) {
         if (!(*mask >> axis & 1) || attributes->keep)
             fx_shape_append(&shape, *mask >> axis & 1 ? 1 : input->dims[axis]);
     return fx_set_output(call, 0, &shape);
-}
-
-/* Each run of neighbouring reduced axes takes one pass, the last run first. */
-static fx_status reduce_run(fx_call *call) {
-    const fx_reduce_attributes *attributes = call->attributes;
-    const fx_tensor *input = call->inputs[0];
-    fx_tensor *output = call->outputs[0];
-    fx_pool *pool = &call->runtime->pool;
-    const uint32_t mask = *(const uint32_t *)call->plan;
-    fx_reduce job = {attributes->reducer, fx_element_size(input), NULL, input->data, input->count, 1, 1};
-    if (!input->count) {
-        double identity[2];
-        fx_reduction_identity(attributes->reduction, input->dtype, identity);
-        fx_fill(output->data, identity, job.size, output->count);
-    } else if (input->count == output->count) {
-        fx_copy_bytes(output->data, input->data, fx_tensor_bytes(input));
-    }
-    fx_buffer *held = NULL;
-    fx_status status = FX_OK;
-    for (int axis = input->shape.rank - 1; !status && job.outer * job.inner > output->count; job.in = job.out) {
-        for (; !(mask >> axis & 1) || input->shape.dims[axis] == 1; axis--)
-            job.inner *= input->shape.dims[axis];
-        for (job.length = 1; axis >= 0 && ((mask >> axis & 1) || input->shape.dims[axis] == 1); axis--)
-            job.length *= input->shape.dims[axis];
-        job.outer = fx_shape_product(&input->shape, 0, axis + 1);
-        bool last = job.outer * job.inner == output->count;
-        fx_buffer *partial = last ? NULL : fx_buffer_new(pool, (size_t)(job.outer * job.inner) * job.size);
-        job.out = partial ? partial->data : output->data;
-        status = last || partial ? fx_reduce_run(job, call->runtime->threads, pool) : fx_out_of_memory();
-        fx_buffer_release(held, pool);
-        held = partial;
-    }
-    fx_buffer_release(held, pool);
-    if (!status)
-        fx_settle_booleans(output); /* each is the least or greatest of some bytes */
-    return status;
 }
 
 static fx_dim combine(fx_reduction reduction, fx_dtype dtype, fx_dim x, fx_dim y) {
@@ -168,17 +131,21 @@ static fx_value *reduce_gradient(fx_builder *b, fx_backward *back, int input) {
     return given;
 }
 
-const fx_op fx_op_reduce = {
-    "reduce",   FX_ANY_RANK | FX_ANY_TRUE_BYTE, sizeof(fx_reduce_attributes), sizeof(uint32_t),           reduce_shape,
-    reduce_run, .element = reduce_element,      .measure = reduce_measure,    .gradient = reduce_gradient};
+const fx_op fx_op_reduce = {.name = "reduce",
+                            .flags = FX_ANY_RANK,
+                            .attribute_size = sizeof(fx_reduce_attributes),
+                            .plan_size = sizeof(uint32_t),
+                            .shape = reduce_shape,
+                            .element = reduce_element,
+                            .measure = reduce_measure,
+                            .gradient = reduce_gradient};
 
 fx_value *op_reduce(fx_builder *b, fx_reduction reduction, fx_value *x, fx_axes axes, bool keep) {
-    fx_reduce_attributes attributes = {fx_chosen_kernels()->reducer(reduction, fx_compute_dtype(x->dtype)), axes,
-                                       reduction, keep};
-    if (!attributes.reducer)
+    fx_reduce_attributes attributes = {.axes = axes, .reduction = reduction, .keep = keep};
+    if (!fx_reduction_takes(reduction, fx_compute_dtype(x->dtype)))
         fx_refuse_dtype(b, x->dtype);
     fx_value *wide = op_widen(b, x), *result = fx_emit(b, &fx_op_reduce, &attributes, wide->dtype, FX_VALUES(wide));
-    if (wide != x && fx_is_integer(x->dtype) && reduction >= FX_MIN) {
+    if (wide != x && fx_is_integer(x->dtype) && fx_is_min_or_max(reduction)) {
         /* With nothing to reduce, the result is the narrow dtype's extreme. */
         int64_t extreme;
         fx_dtype_extreme(x->dtype, reduction == FX_MIN, &extreme);

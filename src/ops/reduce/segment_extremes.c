@@ -1,53 +1,17 @@
 /* What is built on each segment's min or max: where that lies, and exponentials that do not overflow. */
 #include <math.h>
 
-#include "cpu/kernel/copy.h"
 #include "ops/index.h"
 #include "ops/layout.h"
 #include "ops/map.h"
+#include "ops/reduce/primitives.h"
 #include "ops/shape.h"
 
-/* Its inputs are the data, the ids, and what segment_reduce made of them, which has checked how they fit together. */
 static fx_status position_shape(fx_call *call) {
-    return fx_set_output(call, 0, fx_input_shape(call, 2));
+    return fx_set_output(call, 0, fx_input_shape(call, FX_POSITION_EXTREMES));
 }
 
-static inline bool same_element(const void *a, const void *b, fx_dtype dtype, int64_t at) {
-    if (dtype == FX_FLOAT32)
-        return ((const float *)a)[at] == ((const float *)b)[at] || isnan(((const float *)a)[at]);
-    if (dtype == FX_FLOAT64)
-        return ((const double *)a)[at] == ((const double *)b)[at] || isnan(((const double *)a)[at]);
-    return fx_integer_at(a, dtype, at) == fx_integer_at(b, dtype, at);
-}
-
-static inline void mark_row(int64_t *out, const void *data, const void *extremes, fx_dtype dtype, int64_t width,
-                            int64_t row) {
-    for (int64_t i = 0; i < width; i++)
-        out[i] ^= (out[i] ^ row) & -(int64_t)same_element(data, extremes, dtype, i);
-}
-
-static fx_status position_run(fx_call *call) {
-    const fx_tensor *data = call->inputs[0], *ids = call->inputs[1], *extremes = call->inputs[2],
-                    *out = call->outputs[0];
-    int64_t width = fx_shape_product(&out->shape, 1, out->shape.rank), bytes = width * (int64_t)fx_element_size(data);
-    fx_fill(out->data, &(int64_t){-1}, sizeof(int64_t), out->count);
-    /* Backwards, so that the first of equals stays. */
-    for (int64_t row = out->count ? ids->count : 0; row--;) {
-        int64_t id = fx_tensor_integer(ids, row);
-        if (id < 0)
-            continue;
-        int64_t *target = (int64_t *)out->data + id * width;
-        const char *source = (const char *)data->data + row * bytes,
-                   *extreme = (const char *)extremes->data + id * bytes;
-        if (data->dtype == FX_FLOAT32)
-            mark_row(target, source, extreme, FX_FLOAT32, width, row);
-        else
-            mark_row(target, source, extreme, data->dtype == FX_UINT64 ? FX_INT64 : data->dtype, width, row);
-    }
-    return FX_OK;
-}
-
-const fx_op fx_op_segment_position = {"segment_position", 0, 0, 0, position_shape, position_run};
+const fx_op fx_op_segment_position = {.name = "segment_position", .shape = position_shape};
 
 /* One value for each id, with the axes that let it broadcast over the id's row. */
 static fx_value *for_rows(fx_builder *b, fx_value *x, const fx_value *rows) {

@@ -1,8 +1,7 @@
 /* The gradient of a segment reduction. Equal extremes share theirs evenly. */
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-
-enum { DATA, IDS, FILL };
+#include "ops/reduce/primitives.h"
 
 typedef struct {
     const fx_segment_attributes *attributes;
@@ -58,13 +57,15 @@ static fx_value *of_extreme(fx_builder *b, const segmenting *by, fx_value *given
 fx_value *fx_segment_gradient(fx_builder *b, fx_backward *back, int input) {
     const fx_segment_attributes *attributes = back->node->attributes;
     fx_value *given = back->given[0];
-    const segmenting by = {attributes, fx_recall_input(back, IDS), fx_tape_size(back->tape, back->node->outputs[0], 0)};
-    if (input == FILL) {
+    const segmenting by = {attributes, fx_recall_input(back, FX_SEGMENT_IDS),
+                           fx_tape_size(back->tape, back->node->outputs[0], 0)};
+    if (input == FX_SEGMENT_FILL) {
         fx_value *empty = op_equal(b, row_counts(b, &by, given), op_like(b, by.ids, 0));
         return op_reduce(b, FX_SUM, op_select(b, empty, given, op_like(b, given, 0)), (fx_axes){FX_EVERY_AXIS}, false);
     }
     fx_value *indices = attributes->indices_input ? fx_recall_input(back, attributes->indices_input) : NULL;
-    fx_value *picked = indices ? op_gather(b, fx_recall_input(back, DATA), indices, 0, 0) : fx_recall_input(back, DATA);
+    fx_value *picked = indices ? op_gather(b, fx_recall_input(back, FX_SEGMENT_DATA), indices, 0, 0)
+                               : fx_recall_input(back, FX_SEGMENT_DATA);
     fx_value *weights =
         attributes->weights_input ? with_rank(b, fx_recall_input(back, attributes->weights_input), picked) : NULL;
     fx_value *rows = weights ? op_mul(b, picked, weights) : picked;
@@ -72,7 +73,7 @@ fx_value *fx_segment_gradient(fx_builder *b, fx_backward *back, int input) {
                          : attributes->reduction == FX_PRODUCT
                              ? of_product(b, &by, given, rows)
                              : of_extreme(b, &by, given, rows, fx_recall_output(back, 0));
-    if (input != DATA) {
+    if (input != FX_SEGMENT_DATA) {
         fx_axes within_row = {0};
         for (int axis = fx_rank(b, by.ids); axis < fx_rank(b, picked); axis++)
             within_row.at[within_row.count++] = axis;

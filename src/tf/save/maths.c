@@ -1,6 +1,7 @@
 /* Elementwise functions, linear algebra and Fourier transforms. */
 #include "ops/fourier.h"
 #include "ops/linear.h"
+#include "ops/map/primitives.h"
 #include "ops/product.h"
 #include "tf/save/rules.h"
 
@@ -125,7 +126,7 @@ static void broadcast_together(fx_saver *s, int count, fx_wire **in) {
 }
 
 static fx_wire *map(fx_saver *s, const fx_node *n, fx_wire **in) {
-    const fx_function function = ((const fx_map_attributes *)n->attributes)->function;
+    const fx_function function = fx_function_of(n);
     const fx_dtype dtype = in[0]->dtype;
     fx_wire *special = dtype == FX_BOOL       ? on_booleans(s, function, in)
                        : fx_is_integer(dtype) ? on_integers(s, function, in)

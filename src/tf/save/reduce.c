@@ -1,7 +1,5 @@
 /* Reductions along axes, and into segments. */
-#include "ops/reduce.h"
-
-#include "cpu/kernel/reduce.h"
+#include "ops/reduce/primitives.h"
 #include "ops/shape.h"
 #include "ops/shape/sequence.h"
 #include "tf/save/rules.h"
@@ -87,7 +85,8 @@ static fx_wire *checked_ids(fx_saver *s, const fx_segment_attributes *attributes
 static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
     const fx_segment_attributes *attributes = n->attributes;
     const fx_dtype dtype = in[0]->dtype;
-    fx_wire *ids = checked_ids(s, attributes, in[1]), *data = in[0], *segments = in[attributes->count_input];
+    fx_wire *ids = checked_ids(s, attributes, in[FX_SEGMENT_IDS]), *data = in[FX_SEGMENT_DATA],
+            *segments = in[attributes->count_input];
     if (!attributes->count_input)
         segments =
             put_binary(s, "AddV2", put_binary(s, "Maximum", put_reduce_all(s, FX_MAX, ids), put_like(s, ids, -1)),
@@ -99,20 +98,20 @@ static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
     if (dtype == FX_BOOL) {
         fx_wire *found = put_segments(s, attributes->reduction, put_cast(s, data, FX_INT32), ids, segments);
         fx_wire *filled = put_compare(s, "Less", put_int(s, 0), for_rows(s, put_tally(s, ids, segments), found, n));
-        return put_select(s, filled, put_cast(s, found, FX_BOOL), in[2]);
+        return put_select(s, filled, put_cast(s, found, FX_BOOL), in[FX_SEGMENT_FILL]);
     }
     fx_wire *result = put_segments(s, attributes->reduction, data, ids, segments);
 
     double usual[2] = {0}; /* what TensorFlow starts from, and so gives an empty segment */
     const size_t size = fx_dtype_sizes[dtype];
-    if (attributes->reduction >= FX_MIN)
+    if (fx_is_min_or_max(attributes->reduction))
         fx_dtype_extreme(dtype, attributes->reduction == FX_MIN, usual);
     else
         fx_reduction_identity(attributes->reduction, dtype, usual);
-    const bool same_start = attributes->reduction < FX_MIN || !memcmp(usual, attributes->initial, size);
+    const bool same_start = !fx_is_min_or_max(attributes->reduction) || !memcmp(usual, attributes->initial, size);
     if (!same_start)
         result = from_own_start(s, attributes, result, (fx_wire *[]){data, ids, segments});
-    const fx_tensor *fill = n->inputs[2]->constant;
+    const fx_tensor *fill = n->inputs[FX_SEGMENT_FILL]->constant;
     if (same_start && fill && !memcmp(fill->data, usual, size) && !attributes->scaling)
         return result;
 
@@ -123,7 +122,7 @@ static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
             divisor = put(s, "Sqrt(T) y", FX_WIRES(divisor));
         result = put_binary(s, fx_is_integer(dtype) ? "Div" : "RealDiv", result, divisor);
     }
-    return put_select(s, put_compare(s, "Less", put_int(s, 0), counts), result, in[2]);
+    return put_select(s, put_compare(s, "Less", put_int(s, 0), counts), result, in[FX_SEGMENT_FILL]);
 }
 
 /* The least position among each segment's rows that hold its extreme, or NaN. */

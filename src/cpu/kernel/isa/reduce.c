@@ -5,10 +5,10 @@
 
 enum { SEGMENT_BATCH = 1024, PREFETCH_BYTES = 1024, LINES_AHEAD = 32, CACHED_BYTES = 256 * 1024 };
 
-/* Gathering wide rows again and again takes time that no memory stands for. Polls on one turn in 16. */
-INLINE bool stops_gathering(const fx_segment_job *job, size_t bytes, int64_t turn) {
-    enum { WIDE_BYTES = 512, TURNS = 16 };
-    return bytes > WIDE_BYTES && job->indices && turn % TURNS == 0 && fx_must_stop(TURNS * (int64_t)bytes);
+/* Gathering wide rows again and again takes time that no memory stands for. Polls on one row in 16. */
+INLINE bool stops_gathering(const fx_segment_job *job, size_t bytes, int64_t row) {
+    enum { WIDE_BYTES = 512, POLLED_ROWS = 16 };
+    return bytes > WIDE_BYTES && job->indices && row % POLLED_ROWS == 0 && fx_must_stop(POLLED_ROWS * (int64_t)bytes);
 }
 
 enum { HELD_PACKS = 8, STREAMED_BYTES = 16384 };

@@ -30,10 +30,10 @@ INLINE void PUT(T *to, PACK pack) {
 
 INLINE PACK TYPED(combine)(fx_reduction reduction, PACK x, PACK y) {
 #ifdef EXTREME
-    if (reduction >= FX_MIN)
+    if (fx_is_min_or_max(reduction))
         return EXTREME(reduction, x, y);
 #elif !defined(UNORDERED)
-    if (reduction >= FX_MIN)
+    if (fx_is_min_or_max(reduction))
         return CHOOSE((reduction == FX_MIN ? x < y : x > y) | (x != x), x, y); /* NOLINT: true of NaN alone */
 #endif
     return reduction == FX_SUM ? x + y : x * y;
@@ -43,7 +43,7 @@ INLINE PACK TYPED(combine)(fx_reduction reduction, PACK x, PACK y) {
 INLINE void TYPED(combine_one)(fx_reduction reduction, T *target, T y) {
     T x = *target;
 #ifndef UNORDERED
-    if (reduction >= FX_MIN) {
+    if (fx_is_min_or_max(reduction)) {
         *target = reduction == FX_MIN ? (y < x ? y : x) : (y > x ? y : x);
         if (__builtin_expect(y != y, 0))
             *(volatile T *)target = y;
@@ -70,7 +70,7 @@ INLINE PACK TYPED(combine_four)(fx_reduction reduction, const T *in, int64_t str
     /* Steps that wait on masks keep fewer loads in flight than additions do. */
 #pragma GCC unroll 4
     for (int i = 0; i < 4; i++)
-        if (reduction >= FX_MIN)
+        if (fx_is_min_or_max(reduction))
             PREFETCH_AT(in + i * stride, PREFETCH_BYTES, 3);
 #endif
     return TYPED(combine)(reduction, TYPED(combine)(reduction, TYPED(get)(in), TYPED(get)(in + stride)),
@@ -106,7 +106,7 @@ INLINE T TYPED(reduce_block)(fx_reduction reduction, const T *in, int64_t length
             partial = TYPED(combine)(reduction, partial, TYPED(combine_four)(reduction, in + i, PACKED));
         for (; i + PACKED <= length; i += PACKED)
             partial = TYPED(combine)(reduction, partial, TYPED(get)(in + i));
-        if (reduction >= FX_MIN && i < length) { /* Meeting an element twice changes no min or max. */
+        if (fx_is_min_or_max(reduction) && i < length) { /* Meeting an element twice changes no min or max. */
             partial = TYPED(combine)(reduction, partial, TYPED(get)(in + length - PACKED));
             i = length;
         }
