@@ -1,119 +1,136 @@
-/* Liveness of slots, by the usual backward flow over blocks of steps that have no jump inside. */
+/* Liveness of slots, in one backward walk with one set. Memory is linear in the steps, and time in the steps times the
+ * depth of nesting. It relies on how compile.c lays out an `if` and a `while`:
+ *
+ *     JUMP_UNLESS a, LANDING, then..., JUMP b, a: LANDING, else..., b: LANDING
+ *     b: head..., JUMP_UNLESS a, LANDING, body..., JUMP b, a: LANDING
+ *
+ * So each JUMP_UNLESS forks into two paths that join again, and a loop's second path is empty. */
 #include "exec/program.h"
 
 typedef struct {
-    int begin, end;
-    uint64_t *live; /* on entry */
-} block;
-
-typedef struct {
-    fx_program *program;
     fx_arena *arena;
-    size_t words;
-    FX_VECTOR(block) blocks;
-    int *block_at; /* for a step that starts one */
-} flow;
+    fx_step *steps;
+    const fx_slot *slots;
+    int *jump_to;         /* by step: the forward jump that lands on it, or -1 */
+    int *set_from;        /* by slot: the step after the first that writes it, or 0 */
+    bool *live, *odd;     /* by slot; `odd` is all false between uses */
+    FX_VECTOR(int) flips; /* each change to `live`, so that a path can be undone */
+} liveness;
 
-static bool has(const uint64_t *set, int slot) {
-    return set[slot / 64] >> slot % 64 & 1;
+static void set_live(liveness *state, int slot, bool live) {
+    if (state->live[slot] == live || state->slots[slot].constant)
+        return;
+    state->live[slot] = live;
+    FX_PUSH(state->arena, state->flips, slot);
 }
 
-static void put(uint64_t *set, int slot, bool member) {
-    set[slot / 64] = (set[slot / 64] & ~(UINT64_C(1) << slot % 64)) | (uint64_t)member << slot % 64;
-}
-
-static bool jumps(const fx_step *step) {
-    return step->kind == FX_STEP_JUMP || step->kind == FX_STEP_JUMP_UNLESS;
-}
-
-static void find_blocks(flow *f) {
-    int count = f->program->steps.count;
-    bool *starts = FX_NEW(f->arena, bool, count + 1);
-    for (int i = 0; i < count; i++)
-        if (jumps(&f->program->steps.items[i]))
-            starts[i + 1] = starts[f->program->steps.items[i].target] = true;
-    /* The last block has no steps, and stands for the end of the run. */
-    for (int begin = 0, end = 1; begin <= count; end++)
-        if (end >= count || starts[end]) {
-            f->block_at[begin] = f->blocks.count;
-            FX_PUSH(f->arena, f->blocks, (block){begin, (int)fx_min(end, count), FX_NEW(f->arena, uint64_t, f->words)});
-            begin = end;
-        }
-}
-
-static const uint64_t *live_at(const flow *f, int step) {
-    return f->blocks.items[f->block_at[step]].live;
-}
-
-static void live_after(const flow *f, const block *b, uint64_t *live) {
-    const fx_step *last = &f->program->steps.items[b->end - 1];
-    const uint64_t *next = live_at(f, last->kind == FX_STEP_JUMP ? last->target : b->end);
-    const uint64_t *other = jumps(last) ? live_at(f, last->target) : next;
-    for (size_t i = 0; i < f->words; i++)
-        live[i] = next[i] | other[i];
-}
-
-/* Takes `live` from after a step to before it. With `record`, notes what dies there. */
-static void step_back(const flow *f, fx_step *step, uint64_t *live, bool record) {
+/* Takes the set from after a step to before it, and notes what dies there. */
+static void step_back(liveness *state, fx_step *step) {
     for (int i = 0; i < step->output_count; i++) {
-        if (record && !has(live, step->outputs[i]))
-            FX_PUSH(f->arena, step->releases, step->outputs[i]);
-        put(live, step->outputs[i], false);
+        if (!state->live[step->outputs[i]])
+            FX_PUSH(state->arena, step->releases, step->outputs[i]);
+        set_live(state, step->outputs[i], false);
     }
     for (int i = 0; i < step->input_count; i++) {
         int slot = step->inputs[i];
-        if (f->program->slots.items[slot].constant)
-            continue;
-        if (record && !has(live, slot)) {
-            FX_PUSH(f->arena, step->releases, slot);
-            step->dying |= i < 32 ? 1U << i : 0;
-        } else if (record) {
+        if (state->live[slot]) {
             /* A step that reads one slot twice must not write over it. */
             for (int k = 0; k < i && k < 32; k++)
                 step->dying &= ~((uint32_t)(step->inputs[k] == slot) << k);
+        } else if (!state->slots[slot].constant) {
+            FX_PUSH(state->arena, step->releases, slot);
+            step->dying |= i < 32 ? 1U << i : 0;
+            set_live(state, slot, true);
         }
-        put(live, slot, true);
     }
 }
 
-static void release_on_landing(const flow *f, int landing, const uint64_t *before) {
-    const uint64_t *after = live_at(f, landing);
-    for (size_t i = 0; i < f->words; i++)
-        for (uint64_t dead = before[i] & ~after[i]; dead; dead &= dead - 1)
-            FX_PUSH(f->arena, f->program->steps.items[landing].releases, (int)i * 64 + __builtin_ctzll(dead));
+/* The next iteration needs all that the loop reads and that was there before it, which includes the carried values. */
+static void keep_for_next_iteration(liveness *state, int begin, int end) {
+    for (const fx_step *step = state->steps + begin; step < state->steps + end; step++)
+        for (int i = 0; i < step->input_count; i++)
+            if (state->set_from[step->inputs[i]] <= begin)
+                set_live(state, step->inputs[i], true);
 }
 
-/* Returns whether any block's entry changed. */
-static bool sweep(const flow *f, uint64_t *live, bool record) {
-    bool changed = false;
-    for (int n = f->blocks.count - 1; n--;) {
-        const block *b = &f->blocks.items[n];
-        fx_step *steps = f->program->steps.items;
-        live_after(f, b, live);
-        if (record && steps[b->end - 1].kind == FX_STEP_JUMP_UNLESS) {
-            release_on_landing(f, b->end, live);
-            release_on_landing(f, steps[b->end - 1].target, live);
-        }
-        for (int i = b->end; i-- > b->begin;)
-            step_back(f, &steps[i], live, record);
-        changed |= memcmp(b->live, live, f->words * sizeof *live) != 0;
-        memcpy(b->live, live, f->words * sizeof *live);
+/* Marks the slots that the flips from `first` on name an odd number of times. */
+static void mark_odd(const liveness *state, int first) {
+    for (int i = first; i < state->flips.count; i++)
+        state->odd[state->flips.items[i]] ^= true;
+}
+
+static void walk(liveness *state, int begin, int end);
+
+/* Walks a path and then restores the set. One flip stays for each slot that the path had changed. */
+static void try_path(liveness *state, int begin, int end) {
+    int kept = state->flips.count;
+    walk(state, begin, end);
+    mark_odd(state, kept);
+    for (int i = kept; i < state->flips.count; i++) {
+        int slot = state->flips.items[i];
+        if (!state->odd[slot])
+            continue;
+        state->odd[slot] = false;
+        state->live[slot] ^= true;
+        state->flips.items[kept++] = slot;
     }
-    return changed;
+    state->flips.count = kept;
+}
+
+/* The set becomes the union of what two paths need. The landing of each releases what only the other needs. */
+static void walk_fork(liveness *state, int fork, int join) {
+    const int landings[] = {fork + 1, state->steps[fork].target}, first = state->flips.count;
+    try_path(state, landings[0] + 1, landings[1]);
+    const int second = state->flips.count;
+    try_path(state, landings[1] + 1, join);
+    const int end = state->flips.count;
+    mark_odd(state, first);
+    state->flips.count = first; /* new flips overwrite only those that have been read */
+    for (int i = first; i < end; i++) {
+        const int slot = state->flips.items[i], path = i < second ? 0 : 1;
+        if (state->odd[slot]) {
+            FX_PUSH(state->arena, state->steps[landings[state->live[slot] ? path : 1 - path]].releases, slot);
+            state->odd[slot] = false;
+            set_live(state, slot, true);
+        } else if (path == 0) { /* both changed it */
+            set_live(state, slot, !state->live[slot]);
+        }
+    }
+}
+
+static void walk(liveness *state, int begin, int end) {
+    for (int at = end - 1; at >= begin; at--) {
+        const int jump = state->jump_to[at];
+        if (jump >= 0) {
+            const int fork = state->steps[jump].kind == FX_STEP_JUMP ? state->jump_to[jump + 1] : jump;
+            walk_fork(state, fork, at);
+            at = fork;
+        } else if (state->steps[at].kind == FX_STEP_JUMP && state->steps[at].target < at) {
+            keep_for_next_iteration(state, state->steps[at].target, at);
+        }
+        step_back(state, &state->steps[at]);
+    }
 }
 
 void fx_plan_lifetimes(fx_program *program) {
     fx_arena *arena = &program->graph->arena;
-    flow f = {program, arena, (size_t)program->slots.count / 64 + 1,
-              .block_at = FX_NEW(arena, int, program->steps.count + 1)};
-    find_blocks(&f);
-    if (!f.blocks.items)
-        __builtin_unreachable(); /* There is always the last one. */
+    const int steps = program->steps.count, slots = program->slots.count;
+    liveness state = {.arena = arena,
+                      .steps = program->steps.items,
+                      .slots = program->slots.items,
+                      .jump_to = FX_NEW(arena, int, steps),
+                      .set_from = FX_NEW(arena, int, slots),
+                      .live = FX_NEW(arena, bool, slots),
+                      .odd = FX_NEW(arena, bool, slots)};
+    for (int at = steps; at--;) {
+        const fx_step *step = &state.steps[at];
+        state.jump_to[at] = -1;
+        if (step->target > at)
+            state.jump_to[step->target] = at;
+        for (int i = 0; i < step->output_count; i++)
+            state.set_from[step->outputs[i]] = at + 1;
+    }
     for (int i = 0; i < program->graph->root.results.count; i++)
-        if (!program->slots.items[program->outputs[i]].constant)
-            put(f.blocks.items[f.blocks.count - 1].live, program->outputs[i], true);
-    uint64_t *live = FX_NEW(arena, uint64_t, f.words);
-    while (sweep(&f, live, false))
-        continue;
-    sweep(&f, live, true);
+        set_live(&state, program->outputs[i], true);
+    walk(&state, 0, steps);
 }

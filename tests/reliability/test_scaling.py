@@ -1,5 +1,6 @@
 """Ten times the work takes about ten times the time and memory, where a cost of its square would take a hundred."""
 
+import bisect
 import math
 import time
 
@@ -40,14 +41,14 @@ def rows(path, size):
     return hostile.saved(path, build, x=(tf.int32, [None])), np.arange(size, dtype=np.int32)[::-1] // 2
 
 
-def turns(path, size):
+def iterations(path, size):
     def build(x):
         return tf.scan(lambda total, item: total + item, x)
 
     return hostile.saved(path, build, x=(tf.int32, [None])), np.ones(size, np.int32)
 
 
-def string_turns(path, size):
+def string_iterations(path, size):
     def build(x):
         return tf.map_fn(tf.as_string, x, fn_output_signature=tf.string)
 
@@ -73,7 +74,14 @@ def one_thread():
 
 @pytest.mark.parametrize(
     ("make", "size"),
-    [*map(chain, hostile.CHAINS), (breadth, 500), (weights, 8), (rows, 20000), (turns, 5000), (string_turns, 5000)],
+    [
+        *map(chain, hostile.CHAINS),
+        (breadth, 500),
+        (weights, 8),
+        (rows, 20000),
+        (iterations, 5000),
+        (string_iterations, 5000),
+    ],
 )
 def test_tenfold(tmp_path, one_thread, make, size):
     small, large = make(tmp_path / "small", size), make(tmp_path / "large", 10 * size)
@@ -82,6 +90,31 @@ def test_tenfold(tmp_path, one_thread, make, size):
     allowed = 35 * min(seconds(*small, None) for _ in range(3))
     assert seconds(*large, 16 * enough) < math.inf
     assert any(seconds(*large, None) < allowed for _ in range(5))
+
+
+def ifs(length):
+    graph = hostile.Graph()
+    then, otherwise = (graph.function(lambda x, op=op: graph.add(op, x)) for op in ("Neg", "Abs"))
+    for _ in range(length):
+        graph.y = graph.add("If", graph.is_negative(graph.x), graph.y, then_branch=then, else_branch=otherwise)
+    return graph
+
+
+def whiles(length):
+    graph = hostile.Graph()
+    condition, body = graph.function(graph.is_negative), graph.function(lambda x: graph.add("Abs", x))
+    for _ in range(length):
+        graph.y = graph.add("While", graph.y, cond=condition, body=body)
+    return graph
+
+
+@pytest.mark.parametrize("make", [ifs, whiles, hostile.merges])
+def test_memory_is_linear_in_branches_and_loops(tmp_path, one_thread, make):
+    """It takes thousands before a bit for each pair of a block and a slot would show. Tables grow by doubling."""
+    small, large = make(500).write(tmp_path / "small"), make(16 * 500).write(tmp_path / "large")
+    limits = range(2**20, 2**26, 2**18)
+    enough = limits[bisect.bisect(limits, False, key=lambda limit: seconds(small, ONES, limit) < math.inf)]
+    assert seconds(large, ONES, 17 * enough) < math.inf
 
 
 HUGE = 2**31 + 7
