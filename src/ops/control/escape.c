@@ -63,7 +63,7 @@ static fx_value *pass_out(fx_builder *b, fx_value *value) {
 }
 
 fx_value *op_escape(fx_builder *b, fx_value *value) {
-    while (!value->constant && value->dtype != FX_RESOURCE && !value->node->region->open) {
+    while (!fx_is_known(value) && value->dtype != FX_RESOURCE && !value->node->region->open) {
         const fx_node *owner = value->node->region->owner;
         if (!owner || owner->op != &fx_op_if)
             return NULL;

@@ -1,27 +1,27 @@
-/* A loop is built on the hope that no carried value changes. Each pass gives up what the body disproves: first that a
- * value stays the same, then that each of its sizes does. In a graph for people, a size or counter that changes is
- * first guessed to be a formula of the turn. The pass that gives up nothing is the one that is kept. */
+/* Inference first assumes that no carried value changes. If the body changes a value, or one of its sizes, that is
+ * marked as varying and the loop is built again, until a pass changes nothing. In a graph for people, a size or counter
+ * that changes is first guessed to be a formula of the iteration. */
 #include "graph/infer.h"
 #include "ops/control.h"
 #include "ops/control/iterations.h"
 
 /* After this many passes every value is carried and nothing new is guessed, so that a long chain of values is not
  * followed one link a pass. */
-enum { HOPEFUL_PASSES = 4 };
+enum { OPTIMISTIC_PASSES = 4 };
 
 typedef struct {
     fx_value *initial, *parameter;
     bool varies;
     fx_type type; /* its sizes are those at the start */
-    fx_course sizes[FX_MAX_RANK];
-    fx_course *elements; /* of small integers, or NULL */
+    fx_recurrence sizes[FX_MAX_RANK];
+    fx_recurrence *elements; /* of small integers, or NULL */
 } carried_value;
 
 typedef struct {
     int count, pass;
     carried_value *carried;
     fx_region *head, *body;
-    fx_atom *turn; /* NULL in a strict graph */
+    fx_atom *iteration; /* NULL in a strict graph */
     fx_dim condition;
     fx_values starts; /* of those that vary */
 } loop_state;
@@ -29,24 +29,25 @@ typedef struct {
 static void start_from(carried_value *carried, fx_type type) {
     carried->type = type;
     for (int axis = 0; axis < type.shape.rank; axis++)
-        carried->sizes[axis] = fx_steady_course(type.shape.dims[axis]);
+        carried->sizes[axis] = fx_steady_recurrence(type.shape.dims[axis]);
 }
 
 static void follow_elements(fx_builder *b, carried_value *carried) {
     if (b->mode == FX_STRICT || !fx_is_index(carried->initial->dtype) || !fx_can_have_elements(carried->initial))
         return;
     int64_t count = fx_shape_count(&carried->initial->shape);
-    carried->elements = FX_NEW(b->arena, fx_course, count);
+    carried->elements = FX_NEW(b->arena, fx_recurrence, count);
     for (int i = 0; i < count; i++)
-        carried->elements[i] = fx_steady_course(fx_element(b, carried->initial, i));
+        carried->elements[i] = fx_steady_recurrence(fx_element(b, carried->initial, i));
 }
 
 static bool same_items(const fx_items *a, const fx_items *b) {
     return !a == !b && (!a || (a->none == b->none && fx_shape_same(&a->shape, &b->shape)));
 }
 
-static bool revise(const loop_state *loop, fx_course *course, fx_dim next) {
-    return fx_revise_course(course, course->guessed || loop->pass < HOPEFUL_PASSES ? loop->turn : NULL, next);
+static bool revise(const loop_state *loop, fx_recurrence *recurrence, fx_dim next) {
+    return fx_revise_recurrence(recurrence,
+                                recurrence->guessed || loop->pass < OPTIMISTIC_PASSES ? loop->iteration : NULL, next);
 }
 
 static bool revise_elements(fx_builder *b, const loop_state *loop, carried_value *carried, fx_value *next) {
@@ -84,35 +85,35 @@ static bool widen(fx_builder *b, const loop_state *loop, carried_value *carried,
     return (carried->elements && revise_elements(b, loop, carried, next)) || changed;
 }
 
-/* Gives a value what is known of a carried one once `turns` are done. */
+/* Gives a value what is known of a carried one once `iterations` are done. */
 static void give_state(fx_builder *b, const loop_state *loop, const carried_value *carried, fx_value *value,
-                       fx_dim turns) {
+                       fx_dim iterations) {
     fx_type type = carried->type;
     for (int axis = 0; axis < type.shape.rank; axis++)
-        type.shape.dims[axis] = loop->turn
-                                    ? fx_dim_shorten(fx_dim_with(carried->sizes[axis].formula, loop->turn, turns))
-                                    : carried->sizes[axis].formula;
+        type.shape.dims[axis] =
+            loop->iteration ? fx_dim_shorten(fx_dim_with(carried->sizes[axis].formula, loop->iteration, iterations))
+                            : carried->sizes[axis].formula;
     fx_give_type(b, value, &type);
     if (!carried->elements || !fx_can_have_elements(value))
         return;
     fx_dim elements[FX_MAX_ELEMENTS];
     for (int i = 0; i < fx_shape_count(&value->shape); i++)
-        elements[i] = fx_dim_with(carried->elements[i].formula, loop->turn, turns);
+        elements[i] = fx_dim_with(carried->elements[i].formula, loop->iteration, iterations);
     fx_give_elements(b, value, elements);
 }
 
 static void confirm_starts(const loop_state *loop, carried_value *carried) {
     for (int axis = 0; axis < carried->type.shape.rank; axis++)
-        fx_confirm_start(&carried->sizes[axis], loop->turn);
+        fx_confirm_start(&carried->sizes[axis], loop->iteration);
     for (int i = 0; carried->elements && i < fx_shape_count(&carried->initial->shape); i++)
-        fx_confirm_start(&carried->elements[i], loop->turn);
+        fx_confirm_start(&carried->elements[i], loop->iteration);
 }
 
 static fx_value **open_head(fx_builder *b, loop_state *loop) {
     fx_value **values = FX_NEW(b->arena, fx_value *, loop->count);
     loop->head = fx_open_region(b);
     loop->head->condition = 1;
-    loop->head->turn = loop->turn;
+    loop->head->turn = loop->iteration;
     loop->starts = (fx_values){0};
     for (int i = 0; i < loop->count; i++) {
         carried_value *carried = &loop->carried[i];
@@ -122,7 +123,7 @@ static fx_value **open_head(fx_builder *b, loop_state *loop) {
         const char *name = fx_arena_format(b->arena, "%s/carried_%d", b->origin->name, i);
         values[i] = carried->parameter = fx_parameter(b, name, carried->type.dtype, &(fx_shape){FX_UNKNOWN_RANK});
         confirm_starts(loop, carried);
-        give_state(b, loop, carried, values[i], loop->turn ? loop->turn->dim : FX_DIM_NONE);
+        give_state(b, loop, carried, values[i], loop->iteration ? loop->iteration->dim : FX_DIM_NONE);
         FX_PUSH(b->arena, loop->starts, carried->initial);
     }
     return values;
@@ -147,7 +148,7 @@ static bool build_pass(fx_builder *b, loop_state *loop, const fx_loop_parts *par
         if (varied)
             FX_PUSH(b->arena, loop->body->results, next[i]);
         carried->varies |=
-            !fx_same_value(next[i], values[i]) || (loop->pass == HOPEFUL_PASSES && values[i]->dtype != FX_RESOURCE);
+            !fx_same_value(next[i], values[i]) || (loop->pass == OPTIMISTIC_PASSES && values[i]->dtype != FX_RESOURCE);
         if (carried->varies && !varied)
             follow_elements(b, carried);
         changed |= carried->varies && ((loop->condition != 0 && widen(b, loop, carried, next[i])) || !varied);
@@ -157,28 +158,31 @@ static bool build_pass(fx_builder *b, loop_state *loop, const fx_loop_parts *par
     return changed;
 }
 
-static fx_dim count_turns(fx_builder *b, const loop_state *loop, fx_node *node) {
-    fx_dim turns = fx_count_turns(b, node, loop->condition);
-    if (fx_varies_only_with(loop->condition, loop->turn))
-        loop->body->condition = fx_dim_with(loop->condition, loop->turn, 0);
-    fx_check_first_and_last(b, node, turns);
-    return turns;
+static fx_dim count_iterations(fx_builder *b, const loop_state *loop, fx_node *node) {
+    fx_dim iterations = fx_count_iterations(b, node, loop->condition);
+    if (fx_varies_only_with(loop->condition, loop->iteration))
+        loop->body->condition = fx_dim_with(loop->condition, loop->iteration, 0);
+    fx_check_first_and_last(b, node, iterations);
+    return iterations;
 }
 
-static void resume_course(fx_course *course, const fx_course *last, const loop_state *loop, const fx_atom *last_turn) {
+static void resume_recurrence(fx_recurrence *recurrence, const fx_recurrence *last, const loop_state *loop,
+                              const fx_atom *last_iteration) {
     if (!last->guessed)
         return;
-    if (!loop->turn || !last_turn) {
-        *course = (fx_course){course->start, FX_DIM_NONE, .guessed = true};
+    if (!loop->iteration || !last_iteration) {
+        *recurrence = (fx_recurrence){recurrence->start, FX_DIM_NONE, .guessed = true};
         return;
     }
-    fx_dim step = last->formula == FX_DIM_NONE
-                      ? FX_DIM_NONE
-                      : fx_dim_sub(fx_dim_with(last->formula, last_turn, fx_dim_add(last_turn->dim, 1)), last->formula);
+    fx_dim step =
+        last->formula == FX_DIM_NONE
+            ? FX_DIM_NONE
+            : fx_dim_sub(fx_dim_with(last->formula, last_iteration, fx_dim_add(last_iteration->dim, 1)), last->formula);
     if (last->formula == FX_DIM_NONE || fx_dim_is_number(step))
-        *course = (fx_course){course->start,
-                              step == FX_DIM_NONE ? step : fx_dim_add(course->start, fx_dim_mul(step, loop->turn->dim)),
-                              .guessed = true};
+        *recurrence = (fx_recurrence){
+            recurrence->start,
+            step == FX_DIM_NONE ? step : fx_dim_add(recurrence->start, fx_dim_mul(step, loop->iteration->dim)),
+            .guessed = true};
 }
 
 /* A loop inside another is built again in each of that one's passes. Starting from what it last gave up keeps the
@@ -195,11 +199,11 @@ static void resume(fx_builder *b, loop_state *loop) {
         follow_elements(b, carried);
         for (int axis = 0; before->type.shape.rank == carried->type.shape.rank && axis < carried->type.shape.rank;
              axis++)
-            resume_course(&carried->sizes[axis], &before->sizes[axis], loop, last->turn);
+            resume_recurrence(&carried->sizes[axis], &before->sizes[axis], loop, last->iteration);
         bool alike =
             carried->elements && before->elements && fx_shape_same(&carried->initial->shape, &before->initial->shape);
         for (int k = 0; alike && k < fx_shape_count(&carried->initial->shape); k++)
-            resume_course(&carried->elements[k], &before->elements[k], loop, last->turn);
+            resume_recurrence(&carried->elements[k], &before->elements[k], loop, last->iteration);
         loop->pass = 1;
     }
 }
@@ -207,8 +211,8 @@ static void resume(fx_builder *b, loop_state *loop) {
 fx_value **op_while(fx_builder *b, int count, fx_value *const *initial, const fx_loop_parts *parts) {
     loop_state loop = {count, .carried = FX_NEW(b->arena, carried_value, count)};
     if (b->mode == FX_ASSUMING)
-        loop.turn = fx_new_atom(b, FX_ATOM_MEASURE, fx_arena_format(b->arena, "turn(%s)", b->origin->name), 0,
-                                FX_MAX_AXIS, b->region->depth + 1);
+        loop.iteration = fx_new_atom(b, FX_ATOM_MEASURE, fx_arena_format(b->arena, "turn(%s)", b->origin->name), 0,
+                                     FX_MAX_AXIS, b->region->depth + 1);
     for (int i = 0; i < count; i++) {
         loop.carried[i].initial = initial[i];
         start_from(&loop.carried[i], fx_type_of(b, initial[i]));
@@ -222,12 +226,12 @@ fx_value **op_while(fx_builder *b, int count, fx_value *const *initial, const fx
     node->inner[0] = loop.head;
     node->inner[1] = loop.body;
     loop.head->owner = loop.body->owner = node;
-    fx_dim turns = loop.turn ? count_turns(b, &loop, node) : FX_DIM_NONE;
+    fx_dim iterations = loop.iteration ? count_iterations(b, &loop, node) : FX_DIM_NONE;
     for (int i = 0, index = 0; i < count; i++) {
         const carried_value *carried = &loop.carried[i];
         if (!carried->varies)
             continue;
-        give_state(b, &loop, carried, outputs[i] = node->outputs[index++], turns);
+        give_state(b, &loop, carried, outputs[i] = node->outputs[index++], iterations);
         for (int axis = 0; axis < carried->type.shape.rank; axis++) {
             fx_blame_data(b, outputs[i], axis, carried->sizes[axis].next);
             fx_blame_data(b, carried->parameter, axis, carried->sizes[axis].next);

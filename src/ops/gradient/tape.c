@@ -126,7 +126,7 @@ static fx_value *list_of(fx_tape *tape, fx_value *value) {
 
 fx_value *fx_tape_recall(fx_tape *tape, fx_value *value) {
     fx_region *region = value->node->region;
-    if (value->constant || region->open)
+    if (fx_is_known(value) || region->open)
         return value;
     const fx_visits *visits = fx_tape_visits(tape, region);
     fx_value *position = region->owner->op == &fx_op_if ? fx_tape_recall(tape, visits->before) : visits->position;
@@ -189,7 +189,7 @@ fx_value *fx_tape_zeros(fx_tape *tape, fx_value *value) {
 }
 
 void fx_match_formulas(fx_builder *b, fx_value *gradient, const fx_value *value) {
-    if (gradient->constant || gradient->node->region != b->region || gradient->node->op == &fx_op_parameter)
+    if (fx_is_known(gradient) || gradient->node->region != b->region || gradient->node->op == &fx_op_parameter)
         return;
     if (value->dtype == FX_LIST) {
         gradient->items = items_outside(b, value, value->items->dtype, &value->items->shape);

@@ -1,4 +1,4 @@
-/* Using, on the way back, the values of branches and loops that have closed.
+/* Using, in the backward pass, the values of branches and loops that have closed.
  *
  * Each value that is asked for gets a list, which is carried through every branch and loop around it and grows by an
  * item each time that the value is made. Those are ordinary ops, so a gradient can itself be differentiated or saved,
@@ -16,12 +16,12 @@ typedef struct fx_tape {
 /* How often a branch or a loop's body has run to its end: before its node, inside it, and after its node. */
 typedef struct fx_visits {
     fx_value *before, *during, *after;
-    fx_value *position; /* of a loop: the turn that is being undone, which the caller sets */
+    fx_value *position; /* of a loop: the iteration that is being undone, which the caller sets */
 } fx_visits;
 
 fx_visits *fx_tape_visits(fx_tape *tape, fx_region *region);
 
-/* A dense value, as it was in the turn that is being undone. */
+/* A dense value, as it was in the iteration that is being undone. */
 fx_value *fx_tape_recall(fx_tape *tape, fx_value *value);
 
 /* The size of an axis, and the shape, as int64. Neither keeps the value itself. */
