@@ -7,6 +7,4 @@
  * numbers of `shown`: the one at the first false position if the two are shaped alike, else the first few. */
 fx_value *op_checked(fx_builder *b, fx_value *x, fx_value *holds, const char *message, fx_value *shown);
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_checked;
+#include "ops/shape/primitives.h" /* UNSPLIT */

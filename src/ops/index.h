@@ -32,20 +32,10 @@ void fx_assume_mask_fits(fx_builder *b, const fx_value *indices, fx_dim size);
  * and how often each appears. */
 fx_value **op_unique(fx_builder *b, fx_value *x, fx_dtype index_dtype);
 
-extern const fx_op fx_op_gather, fx_op_gather_nd, fx_op_unique, fx_op_nonzero;
-
-/* For ops whose second input holds positions in the first: the shape of what they pick, and for runs the number of the
- * row at each. With `lenient` that is -1 for a position outside. The caller releases `rows`, which starts from {0}. */
-fx_status fx_picked_shape(fx_call *call, fx_shape *shape);
-fx_status fx_rows_at(fx_call *call, bool lenient, fx_tensor *rows);
-
-/* For runs: fails, naming the first that is outside [low, end). */
-fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t low, int64_t end);
-
-typedef struct fx_gather_attributes {
-    int64_t axis, batch_axes;
-} fx_gather_attributes;
-
 /* For gradient rules: the gradient of the first input, from that of what op_gather picked from it. */
 fx_value *fx_ungather(fx_builder *b, fx_backward *back, fx_value *given, fx_value *indices, int64_t along,
                       int batch_axes);
+
+fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t low, int64_t end); /* UNSPLIT */
+
+#include "ops/index/primitives.h" /* UNSPLIT */

@@ -62,12 +62,4 @@ fx_value *op_depth_to_space(fx_builder *b, fx_value *x, int64_t block);
 fx_value *op_channels_last(fx_builder *b, fx_value *x);
 fx_value *op_channels_first(fx_builder *b, fx_value *x);
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_bitcast, fx_op_split, fx_op_broadcast, fx_op_tile, fx_op_strided_update, fx_op_box,
-    fx_op_transpose;
-
-typedef struct fx_join_attributes {
-    int64_t axis;
-    int64_t stacked; /* the parts lack the axis, and count 1 along it */
-} fx_join_attributes;
+#include "ops/layout/primitives.h" /* UNSPLIT */

@@ -37,9 +37,6 @@ fx_value *op_list_declare(fx_builder *b, fx_value *list, fx_value *hint);
  * is. */
 fx_value *op_list_hint(fx_builder *b, fx_value *list, bool from_items);
 
-/* For a rule on a graph: its output is its first input with such items set. */
-fx_status fx_infer_added_items(fx_call *call, fx_items items);
-
 /* A shape as a hint. */
 fx_value *op_hint_of(fx_builder *b, fx_shape shape);
 
@@ -55,8 +52,4 @@ fx_value *op_list_add_at(fx_builder *b, fx_value *list, fx_value *indices, fx_va
 /* The list, with the items at an index or a vector of them no longer set. */
 fx_value *op_list_clear(fx_builder *b, fx_value *list, fx_value *indices);
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_list_new, fx_op_list_unstack, fx_op_list_get, fx_op_list_set, fx_op_list_resize,
-    fx_op_list_stack, fx_op_list_concat, fx_op_list_split, fx_op_list_pick, fx_op_list_put, fx_op_list_hint,
-    fx_op_list_zeros, fx_op_list_places, fx_op_list_clear, fx_op_list_declare;
+#include "ops/list/primitives.h" /* UNSPLIT */

@@ -50,10 +50,4 @@ fx_value *op_encode_pieces(fx_builder *b, int count, fx_value *const *tensors, f
 fx_value **op_decode_pieces(fx_builder *b, fx_value *strings, int index, int count, fx_dtype dtype,
                             const fx_shape *shape);
 
-/* For runs: fails unless the splits rise from 0 to `count`. */
-fx_status fx_check_splits(const fx_tensor *splits, int64_t count);
-
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_checked_lengths, fx_op_splits_of_lengths, fx_op_lengths_of_ids, fx_op_longest,
-    fx_op_ragged_to_dense, fx_op_range_lengths, fx_op_ranges;
+#include "ops/ragged/primitives.h" /* UNSPLIT */

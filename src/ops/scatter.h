@@ -35,17 +35,4 @@ fx_value *op_all_elements(fx_builder *b, int count, fx_value *const *parts);
  * out. Weights have x's shape, or else are empty and count as 1; they give the result its dtype. */
 fx_value *op_bincount(fx_builder *b, fx_value *x, fx_value *size, fx_value *weights);
 
-/* For runs: gives the one output its first input's elements, in memory that may be written. */
-fx_status fx_take_input(fx_call *call);
-
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_scatter, fx_op_scatter_combine, fx_op_group, fx_op_bincount;
-
-/* How indices name rows. */
-typedef enum fx_addressing { FX_BY_ROW, FX_BY_POSITION, FX_BY_POSITION_IF_INSIDE } fx_addressing;
-
-typedef struct fx_scatter_attributes {
-    fx_update how;
-    fx_addressing addressing;
-} fx_scatter_attributes;
+#include "ops/index/primitives.h" /* UNSPLIT */

@@ -27,15 +27,8 @@ fx_value *op_ensure_rank(fx_builder *b, fx_value *x, int rank);
 fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *size);
 fx_value *op_ensure_same_shape(fx_builder *b, fx_value *x, fx_value *other);
 
-/* The measure of an op that only rearranges its first input. */
+/* The element hook of an op that passes its first input on, and the measure hook of one that may rearrange it. */
+fx_dim fx_element_of_input(fx_call *call, int output, int64_t index);
 fx_dim fx_measure_of_input(fx_builder *b, fx_value *output, fx_aspect measure);
 
-/* ---- For those who read graphs ---- */
-
-extern const fx_op fx_op_reshape, fx_op_expand_dims, fx_op_squeeze, fx_op_shape, fx_op_count, fx_op_ensure_shape,
-    fx_op_ensure_size;
-
-typedef struct fx_wanted_shape {
-    int64_t rank;
-    fx_dim dims[FX_MAX_RANK];
-} fx_wanted_shape;
+#include "ops/shape/primitives.h" /* UNSPLIT */

@@ -1,5 +1,7 @@
 #include "cpu/kernel/copy.h"
 
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "base/threads.h"
 #include "cpu/kernel/kernels.h"
@@ -27,7 +29,7 @@ void fx_fill(void *out, const void *block, size_t size, int64_t count) {
             ((uint32_t *)out)[i] = word;
         return;
     }
-    /* Double what is there, until it is a chunk that stays in the first cache. */
+    /* Double what is there, until it is a chunk that stays in the L1 cache. */
     fx_copy_bytes(out, block, size);
     for (size_t chunk = size; done < total; chunk = chunk < FILL_CHUNK ? done : chunk) {
         size_t bytes = chunk < total - done ? chunk : total - done;
@@ -220,17 +222,36 @@ void fx_index_extremes(const void *indices, fx_dtype dtype, int64_t count, int64
     *greatest = fx_integer_at(&high, dtype, 0);
 }
 
-int64_t fx_find_out_of_range(const void *indices, fx_dtype dtype, int64_t count, int64_t low, int64_t end) {
-    if (count > 16) {
+fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t low, int64_t end) {
+    if (indices->count > 16) {
         int64_t least, greatest;
-        fx_index_extremes(indices, dtype, count, &least, &greatest);
+        fx_index_extremes(indices->data, indices->dtype, indices->count, &least, &greatest);
         if (least >= low && greatest < end)
-            return -1;
+            return FX_OK;
     }
-    for (int64_t i = 0; i < count; i++) {
-        int64_t index = fx_integer_at(indices, dtype, i);
+    for (int64_t i = 0; i < indices->count; i++) {
+        int64_t index = fx_tensor_integer(indices, i);
         if (index < low || index >= end)
-            return i;
+            return fx_reject("%s%s = %" PRId64 " is not in [0, %" PRId64 ")", name,
+                             indices->shape.rank ? FX_POSITION(&indices->shape, i) : "", index, end);
     }
-    return -1;
+    return FX_OK;
+}
+
+fx_status fx_check_splits(const fx_tensor *splits, int64_t count) {
+    if (!splits->count)
+        return fx_reject("the row splits are empty");
+    int64_t first = fx_tensor_integer(splits, 0), last = first;
+    for (int64_t i = 1; i < splits->count; i++) {
+        int64_t split = fx_tensor_integer(splits, i);
+        if (split < last)
+            return fx_reject("the row splits must be sorted, but splits[%" PRId64 "] = %" PRId64
+                             " comes after %" PRId64,
+                             i, split, last);
+        last = split;
+    }
+    if (first != 0 || last != count)
+        return fx_reject("the row splits must go from 0 to %" PRId64 ", not from %" PRId64 " to %" PRId64, count, first,
+                         last);
+    return FX_OK;
 }

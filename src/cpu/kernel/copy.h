@@ -1,10 +1,10 @@
-/* Moving elements, by their size in bytes. */
+/* Moving elements, by their size in bytes, and checking the indices that say where. */
 #pragma once
 
 #include <string.h>
 
 #include "base/limits.h"
-#include "tensor/dtype.h"
+#include "tensor/tensor.h"
 
 /* memcpy, without the call for the short runs that narrow rows give. bytes is not 0. */
 static inline void fx_copy_bytes(void *restrict to, const void *restrict from, size_t bytes) {
@@ -56,8 +56,11 @@ typedef struct fx_gather {
 
 void fx_gather_run(const fx_gather *gather, int threads);
 
-/* The first position whose integer is outside [low, end), or -1. The dtype is int32 or int64. */
-int64_t fx_find_out_of_range(const void *indices, fx_dtype dtype, int64_t count, int64_t low, int64_t end);
+/* Fails, naming the first of the int32 or int64 indices that is outside [low, end). */
+fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t low, int64_t end);
+
+/* Fails unless the row splits rise from 0 to `count`. */
+fx_status fx_check_splits(const fx_tensor *splits, int64_t count);
 
 /* The least and greatest of `count` > 0 int32 or int64 values. */
 void fx_index_extremes(const void *indices, fx_dtype dtype, int64_t count, int64_t *least, int64_t *greatest);

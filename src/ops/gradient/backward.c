@@ -118,11 +118,12 @@ fx_value *fx_moved_gradient(fx_builder *b, fx_backward *back, int input) {
     return sum_at(b, back->given[moved], from, shape);
 }
 
-const fx_op fx_op_watch = {"watch", FX_ANY_RANK | FX_ALLOCATES | FX_STATEFUL, .shape = fx_shape_as_input, fx_run_view,
+const fx_op fx_op_watch = {.name = "watch",
+                           .flags = FX_ANY_RANK | FX_STATEFUL | FX_VIEW,
+                           .shape = fx_shape_as_input,
                            .gradient = fx_same_gradient};
 
-const fx_op fx_op_stop_gradient = {"stop_gradient", FX_ANY_RANK | FX_ALLOCATES, .shape = fx_shape_as_input,
-                                   fx_run_view};
+const fx_op fx_op_stop_gradient = {.name = "stop_gradient", .flags = FX_ANY_RANK | FX_VIEW, .shape = fx_shape_as_input};
 
 fx_value *op_watch(fx_builder *b, fx_value *x) {
     return fx_emit(b, &fx_op_watch, NULL, x->dtype, FX_VALUES(x));

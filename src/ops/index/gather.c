@@ -1,11 +1,9 @@
 #include <inttypes.h>
 
-#include "cpu/kernel/copy.h"
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
-#include "ops/index.h"
+#include "ops/index/primitives.h"
 #include "ops/map.h"
-#include "ops/scatter.h"
 #include "ops/shape/sequence.h"
 
 fx_value *op_index(fx_builder *b, fx_value *x) {
@@ -16,15 +14,6 @@ fx_value *op_int64(fx_builder *b, fx_value *x) {
     if (!fx_is_integer(x->dtype))
         fx_expect_index(b, x);
     return op_cast(b, x, FX_INT64);
-}
-
-fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t low, int64_t end) {
-    int64_t bad = fx_find_out_of_range(indices->data, indices->dtype, indices->count, low, end);
-    if (bad < 0)
-        return FX_OK;
-    return fx_reject("%s%s = %" PRId64 " is not in [0, %" PRId64 ")", name,
-                     indices->shape.rank ? FX_POSITION(&indices->shape, bad) : "", fx_tensor_integer(indices, bad),
-                     end);
 }
 
 static fx_status gather_shape(fx_call *call) {
@@ -42,27 +31,8 @@ static fx_status gather_shape(fx_call *call) {
     shape.rank = axis;
     fx_shape_extend(&shape, indices, (int)batch, indices->rank);
     fx_shape_extend(&shape, data, axis + 1, data->rank);
-    if (!call->node)
-        *(fx_gather *)call->plan = (fx_gather){.index_dtype = call->inputs[1]->dtype,
-                                               .batches = fx_shape_product(data, 0, (int)batch),
-                                               .outer = fx_shape_product(data, (int)batch, axis),
-                                               .rows = data->dims[axis],
-                                               .picks = fx_shape_product(indices, (int)batch, indices->rank),
-                                               .row_bytes = (size_t)fx_shape_product(data, axis + 1, data->rank) *
-                                                            fx_element_size(call->inputs[0])};
+    *(fx_gather_attributes *)call->plan = (fx_gather_attributes){axis, batch};
     return fx_set_output(call, 0, &shape);
-}
-
-static fx_status gather_run(fx_call *call) {
-    fx_gather *gather = call->plan;
-    if (!call->outputs[0]->count)
-        return FX_OK;
-    FX_TRY(fx_check_indices(call->inputs[1], "indices", 0, gather->rows));
-    gather->out = call->outputs[0]->data;
-    gather->data = call->inputs[0]->data;
-    gather->indices = call->inputs[1]->data;
-    fx_gather_run(gather, call->runtime->threads);
-    return FX_OK;
 }
 
 /* Of a vector too long to have its elements moved, or by indices that are formulas. */
@@ -110,9 +80,14 @@ static fx_value *gather_gradient(fx_builder *b, fx_backward *back, int input) {
     return fx_ungather(b, back, back->given[0], indices, attributes->axis, (int)batch_axes);
 }
 
-const fx_op fx_op_gather = {
-    "gather",   0,          sizeof(fx_gather_attributes), sizeof(fx_gather),         gather_shape,
-    gather_run, .moves = 1, .element = gather_element,    .measure = gather_measure, .gradient = gather_gradient};
+const fx_op fx_op_gather = {.name = "gather",
+                            .attribute_size = sizeof(fx_gather_attributes),
+                            .plan_size = sizeof(fx_gather_attributes),
+                            .shape = gather_shape,
+                            .moves = FX_INPUT(0),
+                            .element = gather_element,
+                            .measure = gather_measure,
+                            .gradient = gather_gradient};
 
 fx_value *op_gather(fx_builder *b, fx_value *x, fx_value *indices, int64_t axis, int64_t batch_axes) {
     fx_expect_dense(b, x);
@@ -135,74 +110,10 @@ fx_status fx_picked_shape(fx_call *call, fx_shape *shape) {
     return FX_OK;
 }
 
-/* Returns whether all positions are inside. It goes axis by axis, with no branch on the data. */
-static inline bool number_rows(int64_t *rows, int64_t count, const void *indices, fx_dtype dtype, int64_t depth,
-                               const fx_dim *sizes) {
-    int64_t any = 0;
-    memset(rows, 0, (size_t)count * sizeof *rows);
-    for (int axis = 0; axis < depth; axis++) {
-        const uint64_t size = (uint64_t)sizes[axis];
-        for (int64_t pick = 0; pick < count; pick++) {
-            uint64_t index = (uint64_t)fx_integer_at(indices, dtype, pick * depth + axis);
-            int64_t outside = -(int64_t)(index >= size) | -(int64_t)(rows[pick] < 0);
-            rows[pick] = (int64_t)((uint64_t)rows[pick] * size + index) | outside;
-            any |= outside;
-        }
-    }
-    return !any;
-}
-
-fx_status fx_rows_at(fx_call *call, bool lenient, fx_tensor *rows) {
-    const fx_tensor *indices = call->inputs[1];
-    const fx_shape *data = fx_input_shape(call, 0);
-    fx_shape shape = indices->shape;
-    const int64_t depth = shape.dims[--shape.rank];
-    FX_TRY(fx_tensor_create(rows, FX_INT64, &shape, &call->runtime->pool));
-    bool inside = indices->dtype == FX_INT32
-                      ? number_rows(rows->data, rows->count, indices->data, FX_INT32, depth, data->dims)
-                      : number_rows(rows->data, rows->count, indices->data, FX_INT64, depth, data->dims);
-    for (int64_t i = 0; !inside && !lenient && i < indices->count; i++) {
-        const int64_t index = fx_tensor_integer(indices, i);
-        if (index < 0 || index >= data->dims[i % depth])
-            return fx_reject("indices%s = %" PRId64 " is out of range for axis %d of %s",
-                             FX_POSITION(&indices->shape, i), index, (int)(i % depth), FX_SHAPE(data));
-    }
-    return FX_OK;
-}
-
 static fx_status gather_nd_shape(fx_call *call) {
     fx_shape shape;
     FX_TRY(fx_picked_shape(call, &shape));
     return fx_set_output(call, 0, &shape);
-}
-
-static void copy_rows(fx_call *call, const fx_tensor *rows) {
-    const fx_tensor *out = call->outputs[0];
-    const char *data = call->inputs[0]->data;
-    const size_t bytes = fx_tensor_bytes(out) / (size_t)rows->count;
-    if (!*(const bool *)call->attributes) {
-        fx_gather_run(&(fx_gather){out->data, data, rows->data, FX_INT64, 1, 1, 0, rows->count, bytes},
-                      call->runtime->threads);
-        return;
-    }
-    for (size_t pick = 0; pick < (size_t)rows->count; pick++) {
-        int64_t row = ((const int64_t *)rows->data)[pick];
-        if (row < 0)
-            memset((char *)out->data + pick * bytes, 0, bytes);
-        else
-            fx_copy_bytes((char *)out->data + pick * bytes, data + (size_t)row * bytes, bytes);
-    }
-}
-
-static fx_status gather_nd_run(fx_call *call) {
-    if (!call->outputs[0]->count)
-        return FX_OK;
-    fx_tensor rows = {0};
-    fx_status status = fx_rows_at(call, *(const bool *)call->attributes, &rows);
-    if (!status)
-        copy_rows(call, &rows);
-    fx_tensor_release(&rows, &call->runtime->pool);
-    return status;
 }
 
 static fx_value *gather_nd_gradient(fx_builder *b, fx_backward *back, int input) {
@@ -210,8 +121,11 @@ static fx_value *gather_nd_gradient(fx_builder *b, fx_backward *back, int input)
                          *(const bool *)back->node->attributes);
 }
 
-const fx_op fx_op_gather_nd = {
-    "gather_nd", 0, sizeof(bool), 0, gather_nd_shape, gather_nd_run, .moves = 1, .gradient = gather_nd_gradient};
+const fx_op fx_op_gather_nd = {.name = "gather_nd",
+                               .attribute_size = sizeof(bool),
+                               .shape = gather_nd_shape,
+                               .moves = FX_INPUT(0),
+                               .gradient = gather_nd_gradient};
 
 static fx_value *gather_positions(fx_builder *b, fx_value *x, fx_value *indices, bool lenient) {
     fx_expect_dense(b, x);

@@ -1,15 +1,10 @@
 /* Sorting elements into bins by an integer. */
-#include <float.h>
-#include <inttypes.h>
-#include <string.h>
 
-#include "cpu/kernel/carry.h"
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
-#include "ops/index.h"
+#include "ops/index/primitives.h"
 #include "ops/layout.h"
 #include "ops/map.h"
-#include "ops/scatter.h"
 #include "ops/shape.h"
 
 static fx_dim group_size(fx_call *call, int id, fx_dim most) {
@@ -32,28 +27,7 @@ static fx_status group_shape(fx_call *call) {
     return FX_OK;
 }
 
-static fx_status group_run(fx_call *call) {
-    const fx_tensor *ids = call->inputs[0];
-    const size_t bytes = (size_t)call->output_count * sizeof(int64_t);
-    FX_TRY(fx_check_indices(ids, "partitions", 0, call->output_count));
-    fx_buffer *scratch = fx_buffer_new(&call->runtime->pool, bytes);
-    if (!scratch)
-        return fx_out_of_memory();
-    int64_t *sizes = memset(scratch->data, 0, bytes);
-    for (int64_t i = 0; i < ids->count; i++)
-        sizes[fx_tensor_integer(ids, i)]++;
-    fx_status status = FX_OK;
-    for (int id = 0; !status && id < call->output_count; id++)
-        status = fx_create_output(call, id, &(fx_shape){1, {sizes[id]}});
-    for (int64_t i = ids->count; !status && i--;) {
-        int64_t id = fx_tensor_integer(ids, i);
-        ((int64_t *)call->outputs[id]->data)[--sizes[id]] = i;
-    }
-    fx_buffer_release(scratch, &call->runtime->pool);
-    return status;
-}
-
-const fx_op fx_op_group = {"group", FX_DATA_SIZED, 0, 0, group_shape, group_run};
+const fx_op fx_op_group = {.name = "group", .flags = FX_DATA_SIZED, .shape = group_shape};
 
 fx_value **op_partition(fx_builder *b, fx_value *x, fx_value *ids, int count) {
     if (count < 1 || count > FX_MAX_OUTPUTS)
@@ -123,51 +97,6 @@ static fx_status bincount_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static inline void add_to_bin(void *bins, fx_dtype dtype, int64_t bin, const void *weights, int64_t i) {
-    switch (dtype) {
-    case FX_FLOAT32: ((float *)bins)[bin] += weights ? ((const float *)weights)[i] : 1; break;
-    case FX_FLOAT64: ((double *)bins)[bin] += weights ? ((const double *)weights)[i] : 1; break;
-    case FX_INT32: ((uint32_t *)bins)[bin] += weights ? ((const uint32_t *)weights)[i] : 1; break;
-    default: ((uint64_t *)bins)[bin] += weights ? ((const uint64_t *)weights)[i] : 1;
-    }
-}
-
-/* For the row of x that starts at element `first`. Returns the position of a negative element, or -1. */
-static int64_t fill_bins(const fx_sums sums, fx_carry *carry, const void *weights, int64_t first) {
-    for (int64_t i = 0; i < sums.rows; i++) {
-        int64_t bin = fx_integer_at(sums.ids, sums.id_dtype, i);
-        if (bin < 0)
-            return first + i;
-        if (bin >= sums.count)
-            continue;
-        add_to_bin(sums.data, sums.dtype, bin, weights, first + i);
-        if (carry)
-            fx_carry_count(carry, carry->counts, bin);
-    }
-    return -1;
-}
-
-static fx_status bincount_run(fx_call *call) {
-    const fx_tensor *x = call->inputs[0], *out = call->outputs[0];
-    const void *weights = call->inputs[2]->count ? call->inputs[2]->data : NULL;
-    const int64_t length = x->shape.dims[x->shape.rank - 1], size = out->shape.dims[x->shape.rank - 1];
-    const bool exact = !weights && length <= 1 << FLT_MANT_DIG;
-    fx_sums sums = {memset(out->data, 0, fx_tensor_bytes(out)), out->dtype, size, 1, x->data, x->dtype, length};
-    for (int64_t first = 0; first < x->count; first += length) {
-        fx_carry *carry = NULL;
-        if (!exact)
-            FX_TRY(fx_carry_begin(&carry, &sums, &call->runtime->pool));
-        const int64_t negative = fill_bins(sums, carry, weights, first);
-        fx_carry_end(carry, &call->runtime->pool);
-        if (negative >= 0)
-            return fx_reject("input%s = %" PRId64 " is negative", FX_POSITION(&x->shape, negative),
-                             fx_tensor_integer(x, negative));
-        sums.data = (char *)sums.data + (size_t)size * fx_element_size(out);
-        sums.ids = (const char *)sums.ids + (size_t)length * fx_element_size(x);
-    }
-    return FX_OK;
-}
-
 /* The bins hold everything if the greatest integer has one. */
 static fx_dim bincount_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value *const *inputs = output->node->inputs;
@@ -188,7 +117,7 @@ static fx_value *bincount_gradient(fx_builder *b, fx_backward *back, int input) 
 }
 
 const fx_op fx_op_bincount = {
-    "bincount", 0, 0, 0, bincount_shape, bincount_run, .measure = bincount_measure, .gradient = bincount_gradient};
+    .name = "bincount", .shape = bincount_shape, .measure = bincount_measure, .gradient = bincount_gradient};
 
 fx_value *op_bincount(fx_builder *b, fx_value *x, fx_value *size, fx_value *weights) {
     if (!fx_is_integer(weights->dtype) && !fx_is_float(weights->dtype))

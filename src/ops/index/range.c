@@ -1,12 +1,9 @@
 #include <math.h>
 
 #include "graph/infer.h"
-#include "ops/index.h"
+#include "ops/index/primitives.h"
 #include "ops/map.h"
 #include "ops/shape.h"
-#include "ops/shape/sequence.h"
-
-enum { RANGE_BLOCK = 16 };
 
 static fx_status wrong_direction(void) {
     return fx_reject("delta is 0, or leads away from the limit");
@@ -64,32 +61,6 @@ static fx_status range_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-/* Blocks of a fixed size become vector code. Integers are unsigned here, since a step may wrap on the way to an element
- * that fits. */
-#define FILL_RANGE(Element)                                                                                            \
-    do {                                                                                                               \
-        const Element start = *(const Element *)call->inputs[0]->data,                                                 \
-                      delta = *(const Element *)call->inputs[2]->data;                                                 \
-        int64_t i = 0;                                                                                                 \
-        for (; i + RANGE_BLOCK <= count; i += RANGE_BLOCK)                                                             \
-            for (int lane = 0; lane < RANGE_BLOCK; lane++)                                                             \
-                ((Element *)out)[i + lane] = start + ((Element)i + (Element)lane) * delta;                             \
-        for (; i < count; i++)                                                                                         \
-            ((Element *)out)[i] = start + (Element)i * delta;                                                          \
-    } while (0)
-
-static fx_status range_run(fx_call *call) {
-    void *out = call->outputs[0]->data;
-    const int64_t count = call->outputs[0]->count;
-    switch (call->outputs[0]->dtype) {
-    case FX_INT32: FILL_RANGE(uint32_t); break;
-    case FX_INT64: FILL_RANGE(uint64_t); break;
-    case FX_FLOAT32: FILL_RANGE(float); break;
-    default: FILL_RANGE(double);
-    }
-    return FX_OK;
-}
-
 static fx_dim range_element(fx_call *call, int output, int64_t index) {
     return fx_dim_add(fx_input_element(call, 0, 0), fx_dim_mul(fx_input_element(call, 2, 0), index));
 }
@@ -102,8 +73,7 @@ static fx_dim range_measure(fx_builder *b, fx_value *output, fx_aspect measure) 
     return (measure == FX_ASPECT_MAX) == (delta > 0) ? last : first;
 }
 
-const fx_op fx_op_range = {
-    "range", 0, 0, 0, range_shape, range_run, .element = range_element, .measure = range_measure};
+const fx_op fx_op_range = {.name = "range", .shape = range_shape, .element = range_element, .measure = range_measure};
 
 fx_value *op_range(fx_builder *b, fx_value *start, fx_value *limit, fx_value *delta) {
     fx_value *inputs[] = {start, limit, delta};

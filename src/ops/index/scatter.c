@@ -1,16 +1,11 @@
-#include "ops/scatter.h"
-
-#include "base/threads.h"
-#include "cpu/kernel/carry.h"
-#include "cpu/kernel/copy.h"
 #include "ops/gradient/backward.h"
-#include "ops/index.h"
+#include "ops/index/primitives.h"
 #include "ops/layout.h"
 #include "ops/map.h"
 #include "ops/shape.h"
 #include "ops/strings.h"
 
-static const fx_function functions[] = {
+const fx_function fx_update_functions[] = {
     [FX_UPDATE_ADD] = FX_ADD, [FX_UPDATE_SUB] = FX_SUB,     [FX_UPDATE_MUL] = FX_MUL,
     [FX_UPDATE_DIV] = FX_DIV, [FX_UPDATE_MIN] = FX_MINIMUM, [FX_UPDATE_MAX] = FX_MAXIMUM};
 
@@ -29,116 +24,6 @@ static fx_status scatter_shape(fx_call *call) {
         return fx_reject("indices of %s into %s need updates of another shape than %s", FX_SHAPE(indices), FX_SHAPE(x),
                          FX_SHAPE(updates));
     return fx_shape_as_input(call);
-}
-
-fx_status fx_take_input(fx_call *call) {
-    bool alone = fx_owns_input(call, 0);
-    for (int i = 1; i < call->input_count; i++)
-        alone &= call->inputs[i] != call->inputs[0];
-    if (alone)
-        return fx_run_view(call);
-    const fx_tensor *x = call->inputs[0];
-    FX_TRY(fx_allocate_output(call, 0));
-    fx_copy copy = {.size = fx_element_size(x)};
-    fx_copy_add_axis(&copy, x->count, (int64_t)copy.size, (int64_t)copy.size);
-    fx_copy_run(&copy, call->outputs[0]->data, x->data, call->runtime->threads);
-    return FX_OK;
-}
-
-/* Rows that are negative are skipped. */
-typedef struct {
-    fx_segment_job rows;
-    int64_t row_count, parts;
-    size_t bytes;
-    const fx_reducer *reducer;
-    fx_loop loop;
-    atomic_bool failed;
-} scatter_job;
-
-/* Each part looks at every index and keeps to its own rows, so that updates apply in their order. */
-static void scatter_part(void *context, int64_t part, int worker) {
-    scatter_job *job = context;
-    fx_segment_job own = job->rows;
-    const int64_t share = fx_ceil_div(job->row_count, job->parts);
-    const size_t bytes = job->bytes;
-    const fx_loop loop = job->loop;
-    own.segment_begin = fx_min(part * share, job->row_count);
-    own.segment_end = fx_min(own.segment_begin + share, job->row_count);
-    if (job->reducer) {
-        own.segments = job->row_count;
-        job->reducer->scatter(&own);
-        return;
-    }
-    for (int64_t i = 0; i < own.row_end; i++) {
-        int64_t row = fx_integer_at(own.ids, own.id_dtype, i);
-        if (row < own.segment_begin || row >= own.segment_end)
-            continue;
-        char *to = (char *)own.out + (size_t)row * bytes;
-        const char *update = (const char *)own.data + (size_t)i * bytes;
-        if (!loop)
-            fx_copy_bytes(to, update, bytes);
-        else if (!loop(to, to, update, NULL, own.width))
-            job->failed = true;
-        if (own.carry)
-            fx_carry_count(own.carry, own.carry->counts, row);
-    }
-}
-
-static const fx_reducer *reducer_for(fx_update how, fx_dtype dtype) {
-    const fx_kernels *kernels = fx_chosen_kernels();
-    switch (how) {
-    case FX_UPDATE_ADD: return kernels->reducer(FX_SUM, dtype);
-    case FX_UPDATE_MUL: return kernels->reducer(FX_PRODUCT, dtype);
-    case FX_UPDATE_MIN: return kernels->reducer(FX_MIN, dtype);
-    case FX_UPDATE_MAX: return kernels->reducer(FX_MAX, dtype);
-    default: return NULL;
-    }
-}
-
-static fx_status update_rows(fx_call *call, const fx_tensor *rows, int depth) {
-    const fx_update how = ((const fx_scatter_attributes *)call->attributes)->how;
-    const fx_tensor *updates = call->inputs[2], *out = call->outputs[0];
-    FX_TRY(fx_take_input(call));
-    if (!updates->count || !out->count)
-        return FX_OK;
-    const int64_t width = updates->count / rows->count;
-    scatter_job job = {.rows = {.out = out->data,
-                                .data = updates->data,
-                                .ids = rows->data,
-                                .id_dtype = rows->dtype,
-                                .width = width,
-                                .row_end = rows->count},
-                       .row_count = fx_shape_product(&out->shape, 0, depth),
-                       .bytes = (size_t)width * fx_element_size(out),
-                       .reducer = reducer_for(how, out->dtype),
-                       .loop = how ? fx_chosen_kernels()->loop(functions[how], out->dtype) : NULL};
-    /* With narrow rows, reading the indices is most of the work, and every part would repeat it. */
-    job.parts = job.bytes < FX_ALIGNMENT
-                    ? 1
-                    : fx_min(call->runtime->threads, 1 + (int64_t)fx_tensor_bytes(updates) / FX_TASK_COST);
-    if (how == FX_UPDATE_ADD || how == FX_UPDATE_SUB)
-        FX_TRY(fx_carry_begin(
-            &job.rows.carry,
-            &(fx_sums){out->data, out->dtype, job.row_count, width, rows->data, rows->dtype, rows->count},
-            &call->runtime->pool));
-    fx_parallel(call->runtime->threads, job.parts, scatter_part, &job);
-    fx_carry_end(job.rows.carry, &call->runtime->pool);
-    return job.failed ? fx_reject("an integer is divided by zero") : FX_OK;
-}
-
-static fx_status scatter_run(fx_call *call) {
-    const fx_addressing by = ((const fx_scatter_attributes *)call->attributes)->addressing;
-    const fx_tensor *x = call->inputs[0], *indices = call->inputs[1];
-    if (by == FX_BY_ROW) {
-        FX_TRY(fx_check_indices(indices, "indices", 0, x->shape.dims[0]));
-        return update_rows(call, indices, 1);
-    }
-    fx_tensor rows = {0};
-    fx_status status = call->inputs[2]->count ? fx_rows_at(call, by == FX_BY_POSITION_IF_INSIDE, &rows) : FX_OK;
-    if (!status)
-        status = update_rows(call, &rows, (int)indices->shape.dims[indices->shape.rank - 1]);
-    fx_tensor_release(&rows, &call->runtime->pool);
-    return status;
 }
 
 static fx_value *scatter(fx_builder *b, fx_scatter_attributes attributes, fx_value *x, fx_value *indices,
@@ -162,9 +47,9 @@ static fx_value *extreme_gradient(fx_builder *b, fx_backward *back, int input, f
 static fx_value *scatter_gradient(fx_builder *b, fx_backward *back, int input) {
     const fx_scatter_attributes *attributes = back->node->attributes;
     fx_value *given = back->given[0], *indices = fx_recall_input(back, 1);
-    if (attributes->how >= FX_UPDATE_MIN)
+    if (attributes->how == FX_UPDATE_MIN || attributes->how == FX_UPDATE_MAX)
         return extreme_gradient(b, back, input, attributes->addressing, indices);
-    if (attributes->how >= FX_UPDATE_MUL)
+    if (attributes->how == FX_UPDATE_MUL || attributes->how == FX_UPDATE_DIV)
         fx_refuse_gradient(b, "a scatter that multiplies or divides");
     if (!input && attributes->how != FX_UPDATE_SET)
         return given;
@@ -174,10 +59,15 @@ static fx_value *scatter_gradient(fx_builder *b, fx_backward *back, int input) {
     return attributes->how == FX_UPDATE_SUB ? op_unary(b, FX_NEG, given) : given;
 }
 
-const fx_op fx_op_scatter = {"scatter",   FX_ALLOCATES,   sizeof(fx_scatter_attributes), 0, scatter_shape,
-                             scatter_run, .moves = 1 | 4, .gradient = scatter_gradient};
-const fx_op fx_op_scatter_combine = {"scatter_combine", FX_ALLOCATES, sizeof(fx_scatter_attributes), 0,
-                                     scatter_shape,     scatter_run,  .gradient = scatter_gradient};
+const fx_op fx_op_scatter = {.name = "scatter",
+                             .attribute_size = sizeof(fx_scatter_attributes),
+                             .shape = scatter_shape,
+                             .moves = FX_INPUT(FX_SCATTER_DATA) | FX_INPUT(FX_SCATTER_UPDATES),
+                             .gradient = scatter_gradient};
+const fx_op fx_op_scatter_combine = {.name = "scatter_combine",
+                                     .attribute_size = sizeof(fx_scatter_attributes),
+                                     .shape = scatter_shape,
+                                     .gradient = scatter_gradient};
 
 /* The elements are numbered from 1, so that the updates of positions outside x collect in segment 0. */
 static fx_value *append_strings(fx_builder *b, fx_addressing by, fx_value *x, fx_value *indices, fx_value *updates) {
@@ -200,7 +90,7 @@ static fx_value *scatter(fx_builder *b, fx_scatter_attributes attributes, fx_val
     if (x->dtype == FX_BOOL && attributes.how == FX_UPDATE_ADD)
         attributes.how = FX_UPDATE_MAX;
     fx_dtype compute = fx_compute_dtype(x->dtype);
-    if (!fx_chosen_kernels()->loop(functions[attributes.how], compute))
+    if (!fx_chosen_kernels()->loop(fx_update_functions[attributes.how], compute))
         fx_refuse_dtype(b, x->dtype);
     fx_value *inputs[] = {op_widen(b, x), op_index(b, indices), op_widen(b, updates)};
     return op_cast(b, fx_emit(b, &fx_op_scatter_combine, &attributes, compute, 3, inputs), x->dtype);

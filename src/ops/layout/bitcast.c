@@ -1,6 +1,4 @@
-#include <string.h>
-
-#include "ops/layout.h"
+#include "ops/layout/primitives.h"
 
 /* A wider element takes up the last axis, and narrower ones make a new one. */
 static fx_status bitcast_shape(fx_call *call) {
@@ -13,16 +11,7 @@ static fx_status bitcast_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static fx_status bitcast_run(fx_call *call) {
-    const fx_tensor *x = call->inputs[0], *out = call->outputs[0];
-    if ((uintptr_t)x->data % fx_element_size(out) == 0)
-        return fx_run_view(call);
-    FX_TRY(fx_allocate_output(call, 0));
-    memcpy(out->data, x->data, fx_tensor_bytes(x));
-    return FX_OK;
-}
-
-const fx_op fx_op_bitcast = {"bitcast", FX_ALLOCATES, sizeof(fx_dtype), 0, bitcast_shape, bitcast_run};
+const fx_op fx_op_bitcast = {.name = "bitcast", .attribute_size = sizeof(fx_dtype), .shape = bitcast_shape};
 
 fx_value *op_bitcast(fx_builder *b, fx_value *x, fx_dtype dtype) {
     if (!fx_is_numeric(x->dtype))

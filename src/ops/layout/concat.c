@@ -1,46 +1,8 @@
 /* Joining tensors along an axis, and the reverse. */
-#include "base/threads.h"
-#include "cpu/kernel/copy.h"
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/layout.h"
-#include "ops/shape/sequence.h"
-
-typedef struct {
-    int64_t rows; /* the product of the sizes before the axis */
-} join_plan;
-
-typedef struct {
-    fx_tensor *whole, **parts;
-    int count;
-    int64_t rows;
-    bool joining;
-} join_job;
-
-static void copy_rows(void *context, int64_t begin, int64_t end) {
-    const join_job *job = context;
-    size_t whole_bytes = fx_tensor_bytes(job->whole) / (size_t)job->rows;
-    /* In blocks, so that the whole's rows stay cached while each part takes its turn. */
-    for (int64_t block = fx_max(1, 16384 / (int64_t)whole_bytes); begin < end; begin += block) {
-        char *place = (char *)job->whole->data + (size_t)begin * whole_bytes;
-        int64_t rows = fx_min(block, end - begin);
-        for (int i = 0; i < job->count; i++) {
-            size_t bytes = fx_tensor_bytes(job->parts[i]) / (size_t)job->rows;
-            char *part = (char *)job->parts[i]->data + (size_t)begin * bytes;
-            if (bytes && job->joining)
-                fx_copy_line(bytes, place, part, (struct fx_copy_axis){rows, (int64_t)whole_bytes, (int64_t)bytes});
-            else if (bytes)
-                fx_copy_line(bytes, part, place, (struct fx_copy_axis){rows, (int64_t)bytes, (int64_t)whole_bytes});
-            place += bytes;
-        }
-    }
-}
-
-static void run_join(join_job job, int threads) {
-    if (job.whole->count)
-        fx_parallel_ranges(threads, job.rows, 2 * (int64_t)fx_tensor_bytes(job.whole) / job.rows, copy_rows, &job);
-}
+#include "ops/layout/primitives.h"
 
 static fx_status concat_shape(fx_call *call) {
     const fx_join_attributes *attributes = call->attributes;
@@ -60,14 +22,8 @@ static fx_status concat_shape(fx_call *call) {
     fx_shape_extend(&shape, &common, 0, axis);
     fx_shape_append(&shape, total);
     fx_shape_extend(&shape, &common, after, common.rank);
-    ((join_plan *)call->plan)->rows = fx_shape_product(&common, 0, axis);
+    ((fx_join_plan *)call->plan)->rows = fx_shape_product(&common, 0, axis);
     return fx_set_output(call, 0, &shape);
-}
-
-static fx_status concat_run(fx_call *call) {
-    run_join((join_job){call->outputs[0], call->inputs, call->input_count, ((const join_plan *)call->plan)->rows, true},
-             call->runtime->threads);
-    return FX_OK;
 }
 
 static fx_dim concat_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
@@ -96,12 +52,10 @@ static fx_value *concat_gradient(fx_builder *b, fx_backward *back, int input) {
     return back->kept[input];
 }
 
-const fx_op fx_op_concat = {"concat",
-                            0,
-                            sizeof(fx_join_attributes),
-                            sizeof(join_plan),
-                            concat_shape,
-                            concat_run,
+const fx_op fx_op_concat = {.name = "concat",
+                            .attribute_size = sizeof(fx_join_attributes),
+                            .plan_size = sizeof(fx_join_plan),
+                            .shape = concat_shape,
                             .moves = FX_ALL_INPUTS,
                             .measure = concat_measure,
                             .gradient = concat_gradient};
@@ -167,19 +121,7 @@ static fx_status split_shape(fx_call *call) {
         fx_shape_extend(&shape, input, axis + 1, input->rank);
         FX_TRY(fx_set_output(call, i, &shape));
     }
-    ((join_plan *)call->plan)->rows = fx_shape_product(input, 0, axis);
-    return FX_OK;
-}
-
-static fx_status split_run(fx_call *call) {
-    int64_t rows = ((const join_plan *)call->plan)->rows, offset = 0;
-    for (int i = 0; i < call->output_count; offset += call->outputs[i++]->count)
-        if (rows == 1)
-            fx_tensor_view(call->outputs[i], call->inputs[0], offset);
-        else
-            FX_TRY(fx_allocate_output(call, i));
-    if (rows > 1)
-        run_join((join_job){call->inputs[0], call->outputs, call->output_count, rows, false}, call->runtime->threads);
+    ((fx_join_plan *)call->plan)->rows = fx_shape_product(input, 0, axis);
     return FX_OK;
 }
 
@@ -190,8 +132,12 @@ static fx_value *split_gradient(fx_builder *b, fx_backward *back, int input) {
     return join(b, *(const fx_join_attributes *)back->node->attributes, back->node->output_count, parts);
 }
 
-const fx_op fx_op_split = {"split",   FX_ALLOCATES, sizeof(fx_join_attributes), sizeof(join_plan), split_shape,
-                           split_run, .moves = 1,   .gradient = split_gradient};
+const fx_op fx_op_split = {.name = "split",
+                           .attribute_size = sizeof(fx_join_attributes),
+                           .plan_size = sizeof(fx_join_plan),
+                           .shape = split_shape,
+                           .moves = FX_INPUT(0),
+                           .gradient = split_gradient};
 
 static fx_value **divide(fx_builder *b, fx_value *x, fx_join_attributes attributes, int count, fx_value *sizes) {
     if (count < !attributes.stacked || count > FX_MAX_OUTPUTS)

@@ -1,32 +1,10 @@
 /* Ops that repeat a whole tensor. */
-#include "cpu/kernel/copy.h"
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/layout.h"
+#include "ops/layout/primitives.h"
 #include "ops/map.h"
 #include "ops/shape.h"
-
-/* Each axis of the output is a number of copies of the input's. */
-static fx_status repeat_run(fx_call *call) {
-    const fx_tensor *input = call->inputs[0];
-    fx_tensor *out = call->outputs[0];
-    if (out->count == input->count)
-        return fx_run_view(call);
-    FX_TRY(fx_allocate_output(call, 0));
-    fx_copy copy = {.size = fx_element_size(input), .empty = !out->count};
-    int64_t from[FX_MAX_RANK], to[FX_MAX_RANK];
-    fx_shape_strides(&input->shape, (int64_t)copy.size, from);
-    fx_shape_strides(&out->shape, (int64_t)copy.size, to);
-    for (int axis = 0; out->count && axis < out->shape.rank; axis++) {
-        int own = axis - (out->shape.rank - input->shape.rank);
-        int64_t size = own < 0 ? 1 : input->shape.dims[own];
-        fx_copy_add_axis(&copy, out->shape.dims[axis] / size, size * to[axis], 0);
-        fx_copy_add_axis(&copy, size, to[axis], own < 0 ? 0 : from[own]);
-    }
-    fx_copy_run(&copy, out->data, input->data, call->runtime->threads);
-    return FX_OK;
-}
 
 static fx_dim repeat_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value *input = output->node->inputs[0];
@@ -74,13 +52,10 @@ static fx_value *broadcast_gradient(fx_builder *b, fx_backward *back, int input)
     return fx_unbroadcast(b, back, back->given[0], 0, 0);
 }
 
-const fx_op fx_op_broadcast = {"broadcast",
-                               FX_ANY_RANK | FX_ALLOCATES,
-                               0,
-                               0,
-                               broadcast_shape,
-                               repeat_run,
-                               .moves = 1,
+const fx_op fx_op_broadcast = {.name = "broadcast",
+                               .flags = FX_ANY_RANK,
+                               .shape = broadcast_shape,
+                               .moves = FX_INPUT(0),
                                .measure = broadcast_measure,
                                .gradient = broadcast_gradient};
 
@@ -130,15 +105,8 @@ static fx_value *tile_gradient(fx_builder *b, fx_backward *back, int input) {
     return op_reshape(b, given, FX_VALUES(fx_recall_shape(back, 0)));
 }
 
-const fx_op fx_op_tile = {"tile",
-                          FX_ALLOCATES,
-                          0,
-                          0,
-                          tile_shape,
-                          repeat_run,
-                          .moves = 1,
-                          .measure = repeat_measure,
-                          .gradient = tile_gradient};
+const fx_op fx_op_tile = {
+    .name = "tile", .shape = tile_shape, .moves = FX_INPUT(0), .measure = repeat_measure, .gradient = tile_gradient};
 
 fx_value *op_tile(fx_builder *b, fx_value *x, fx_value *multiples) {
     fx_expect_dense(b, x);

@@ -1,52 +1,11 @@
-/* Parts of a tensor. A part that is contiguous shares its memory. */
-#include <inttypes.h>
+/* Parts of a tensor. */
 
-#include "cpu/kernel/copy.h"
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/layout.h"
-#include "ops/scatter.h"
+#include "ops/layout/primitives.h"
 #include "ops/shape.h"
 #include "ops/shape/sequence.h"
-
-/* For each axis of the input. */
-typedef struct {
-    fx_dim begin[FX_MAX_RANK], count[FX_MAX_RANK], step[FX_MAX_RANK];
-} slice_plan;
-
-/* Sets up the copy out of the first input of a slice of `count` > 0 elements. Returns the offset of its first. */
-static int64_t plan_copy(const fx_call *call, int64_t count, fx_copy *copy) {
-    const slice_plan *plan = call->plan;
-    const fx_tensor *input = call->inputs[0];
-    int64_t size = (int64_t)fx_element_size(input), from[FX_MAX_RANK], to = count * size, offset = 0;
-    fx_shape_strides(&input->shape, 1, from);
-    copy->size = (size_t)size;
-    copy->rank = 0;
-    copy->empty = false;
-    for (int axis = 0; axis < input->shape.rank; axis++) {
-        offset += plan->begin[axis] * from[axis];
-        if (plan->count[axis] > 1)
-            fx_copy_add_axis(copy, plan->count[axis], to /= plan->count[axis], plan->step[axis] * from[axis] * size);
-    }
-    return offset;
-}
-
-static fx_status slice_run(fx_call *call) {
-    const fx_tensor *input = call->inputs[0];
-    fx_tensor *out = call->outputs[0];
-    if (!out->count)
-        return fx_allocate_output(call, 0);
-    fx_copy copy;
-    const int64_t size = (int64_t)fx_element_size(input), offset = plan_copy(call, out->count, &copy);
-    if (copy.rank == 0 || (copy.rank == 1 && copy.axes[0].from == size)) {
-        fx_tensor_view(out, input, offset);
-        return FX_OK;
-    }
-    FX_TRY(fx_allocate_output(call, 0));
-    fx_copy_run(&copy, out->data, (const char *)input->data + offset * size, call->runtime->threads);
-    return FX_OK;
-}
 
 /* Counts a negative index from the end, and keeps it in [low, high]. */
 static fx_dim clamp_index(fx_call *call, fx_dim index, fx_dim size, fx_dim low, fx_dim high) {
@@ -59,8 +18,9 @@ static fx_dim clamp_index(fx_call *call, fx_dim index, fx_dim size, fx_dim low, 
 
 static fx_status slice_range(fx_call *call, int entry, int axis) {
     const fx_slice_masks *masks = call->attributes;
-    slice_plan *plan = call->plan;
-    fx_dim size = fx_input_shape(call, 0)->dims[axis], step = plan->step[axis] = fx_input_element(call, 3, entry);
+    fx_slice_plan *plan = call->plan;
+    fx_dim size = fx_input_shape(call, 0)->dims[axis],
+           step = plan->step[axis] = fx_input_element(call, FX_SLICE_STRIDES, entry);
     if (step == 0)
         return fx_reject("strides[%d] is 0", entry);
     bool backward = fx_dim_is_number(step) && step < 0;
@@ -81,10 +41,10 @@ static fx_status slice_range(fx_call *call, int entry, int axis) {
 }
 
 static fx_status slice_index(fx_call *call, int entry, int axis) {
-    slice_plan *plan = call->plan;
+    fx_slice_plan *plan = call->plan;
     const fx_shape *input = fx_input_shape(call, 0);
     fx_dim index = fx_input_element(call, 1, entry), size = input->dims[axis];
-    if (!fx_require_at_least(call, fx_input_element(call, 3, entry), 1))
+    if (!fx_require_at_least(call, fx_input_element(call, FX_SLICE_STRIDES, entry), 1))
         return fx_reject("a single index needs a positive stride");
     if (!fx_require_at_least(call, fx_dim_sub(size, 1), index) ||
         !fx_require_at_least(call, fx_dim_add(index, size), 0))
@@ -95,7 +55,7 @@ static fx_status slice_index(fx_call *call, int entry, int axis) {
 }
 
 static void keep_axis(fx_call *call, int axis, fx_shape *shape) {
-    slice_plan *plan = call->plan;
+    fx_slice_plan *plan = call->plan;
     plan->begin[axis] = 0;
     plan->step[axis] = 1;
     fx_shape_append(shape, plan->count[axis] = fx_input_shape(call, 0)->dims[axis]);
@@ -104,8 +64,8 @@ static void keep_axis(fx_call *call, int axis, fx_shape *shape) {
 static fx_status plan_slice(fx_call *call, fx_shape *sliced) {
     const fx_slice_masks *masks = call->attributes;
     const fx_shape *input = fx_input_shape(call, 0);
-    fx_shape entries = *fx_input_shape(call, 3), shape = {0};
-    for (int i = 1; i <= 3; i++)
+    fx_shape entries = *fx_input_shape(call, FX_SLICE_STRIDES), shape = {0};
+    for (int i = FX_SLICE_BEGIN; i <= FX_SLICE_STRIDES; i++)
         if (fx_input_shape(call, i)->rank != 1 || !fx_merge_axes(call, &entries, 0, fx_input_shape(call, i), 0, 1))
             return fx_reject("begin, end and strides must be vectors of one length");
     *sliced = (fx_shape){FX_UNKNOWN_RANK};
@@ -129,7 +89,7 @@ static fx_status plan_slice(fx_call *call, fx_shape *sliced) {
             FX_TRY(slice_index(call, entry, axis++));
         } else {
             FX_TRY(slice_range(call, entry, axis));
-            fx_shape_append(&shape, ((const slice_plan *)call->plan)->count[axis++]);
+            fx_shape_append(&shape, ((const fx_slice_plan *)call->plan)->count[axis++]);
         }
     }
     while (axis < input->rank)
@@ -146,7 +106,7 @@ static fx_status strided_slice_shape(fx_call *call) {
 
 /* Of a vector too long to have its elements moved. */
 static fx_dim slice_element(fx_call *call, int output, int64_t index) {
-    const slice_plan *plan = call->plan;
+    const fx_slice_plan *plan = call->plan;
     fx_value *input = call->node->inputs[0];
     if (input->shape.rank != 1 || fx_can_have_elements(input))
         return FX_DIM_NONE;
@@ -169,7 +129,7 @@ static fx_value *replace_slice(fx_builder *b, fx_value *x, fx_value *const *boun
 }
 
 /* Of a slice or an update on a graph. NULL unless it is known for each axis. */
-static const slice_plan *plan_of(fx_builder *b, fx_node *node) {
+static const fx_slice_plan *plan_of(fx_builder *b, fx_node *node) {
     if (node->inputs[0]->shape.rank < 0 || node->outputs[0]->unreachable || !node->inputs[1]->constant ||
         !node->inputs[2]->constant || !node->inputs[3]->constant)
         return NULL;
@@ -179,7 +139,7 @@ static const slice_plan *plan_of(fx_builder *b, fx_node *node) {
     return call.plan;
 }
 
-static bool ends_before(const slice_plan *first, const slice_plan *second, int axis) {
+static bool ends_before(const fx_slice_plan *first, const fx_slice_plan *second, int axis) {
     return first->step[axis] == 1 && second->step[axis] == 1 &&
            fx_dim_is_at_least(second->begin[axis], fx_dim_add(first->begin[axis], first->count[axis])) == FX_YES;
 }
@@ -188,10 +148,10 @@ static bool ends_before(const slice_plan *first, const slice_plan *second, int a
  */
 static bool is_untouched(fx_builder *b, const fx_value *slice) {
     enum { MOST_UPDATES = 8 };
-    const slice_plan *own = plan_of(b, slice->node);
+    const fx_slice_plan *own = plan_of(b, slice->node);
     const fx_value *x = slice->node->inputs[0];
     for (int i = 0; own && i < MOST_UPDATES && x->node->op == &fx_op_strided_update; i++, x = x->node->inputs[0]) {
-        const slice_plan *other = plan_of(b, x->node);
+        const fx_slice_plan *other = plan_of(b, x->node);
         bool apart = false;
         for (int axis = 0; other && axis < x->shape.rank; axis++)
             apart |= ends_before(own, other, axis) || ends_before(other, own, axis);
@@ -214,13 +174,11 @@ static fx_value *strided_slice_gradient(fx_builder *b, fx_backward *back, int in
     return add_to_slice(b, back, bounds, back->node->attributes);
 }
 
-const fx_op fx_op_strided_slice = {"strided_slice",
-                                   FX_ALLOCATES,
-                                   sizeof(fx_slice_masks),
-                                   sizeof(slice_plan),
-                                   strided_slice_shape,
-                                   slice_run,
-                                   .moves = 1,
+const fx_op fx_op_strided_slice = {.name = "strided_slice",
+                                   .attribute_size = sizeof(fx_slice_masks),
+                                   .plan_size = sizeof(fx_slice_plan),
+                                   .shape = strided_slice_shape,
+                                   .moves = FX_INPUT(0),
                                    .element = slice_element,
                                    .measure = slice_measure,
                                    .gradient = strided_slice_gradient};
@@ -237,37 +195,28 @@ static fx_status strided_update_shape(fx_call *call) {
     FX_TRY(plan_slice(call, &shape));
     if (shape.rank > FX_MAX_RANK)
         return fx_set_output(call, 0, &shape);
-    if (!fx_require_equal(call, fx_shape_count(&shape), fx_shape_count(fx_input_shape(call, 4))))
-        return fx_reject("cannot fill a slice of %s from %s", FX_SHAPE(&shape), FX_SHAPE(fx_input_shape(call, 4)));
+    if (!fx_require_equal(call, fx_shape_count(&shape), fx_shape_count(fx_input_shape(call, FX_SLICE_VALUE))))
+        return fx_reject("cannot fill a slice of %s from %s", FX_SHAPE(&shape),
+                         FX_SHAPE(fx_input_shape(call, FX_SLICE_VALUE)));
     return fx_shape_as_input(call);
-}
-
-static fx_status strided_update_run(fx_call *call) {
-    const fx_tensor *value = call->inputs[4];
-    if (!value->count)
-        return fx_run_view(call);
-    FX_TRY(fx_take_input(call));
-    fx_copy copy;
-    const int64_t offset = plan_copy(call, value->count, &copy);
-    for (struct fx_copy_axis *axis = copy.axes; axis < copy.axes + copy.rank; axis++)
-        *axis = (struct fx_copy_axis){axis->count, axis->from, axis->to};
-    fx_copy_run(&copy, (char *)call->outputs[0]->data + (size_t)offset * copy.size, value->data,
-                call->runtime->threads);
-    return FX_OK;
 }
 
 static fx_value *strided_update_gradient(fx_builder *b, fx_backward *back, int input) {
     const fx_slice_masks *masks = back->node->attributes;
     fx_value *bounds[] = {fx_recall_input(back, 1), fx_recall_input(back, 2), fx_recall_input(back, 3)};
     if (!input)
-        return replace_slice(b, back->given[0], bounds, masks, fx_tape_zeros(back->tape, back->node->inputs[4]));
+        return replace_slice(b, back->given[0], bounds, masks,
+                             fx_tape_zeros(back->tape, back->node->inputs[FX_SLICE_VALUE]));
     fx_value *part = op_strided_slice(b, back->given[0], bounds[0], bounds[1], bounds[2], *masks);
     return op_reshape(b, part, FX_VALUES(fx_recall_shape(back, input)));
 }
 
-const fx_op fx_op_strided_update = {
-    "strided_update",     FX_ALLOCATES,       sizeof(fx_slice_masks), sizeof(slice_plan),
-    strided_update_shape, strided_update_run, .moves = 1 | 16,        .gradient = strided_update_gradient};
+const fx_op fx_op_strided_update = {.name = "strided_update",
+                                    .attribute_size = sizeof(fx_slice_masks),
+                                    .plan_size = sizeof(fx_slice_plan),
+                                    .shape = strided_update_shape,
+                                    .moves = FX_INPUT(FX_SLICE_DATA) | FX_INPUT(FX_SLICE_VALUE),
+                                    .gradient = strided_update_gradient};
 
 fx_value *op_strided_update(fx_builder *b, fx_value *x, fx_value *begin, fx_value *end, fx_value *strides,
                             fx_slice_masks masks, fx_value *value) {
@@ -304,7 +253,7 @@ fx_value *op_take(fx_builder *b, fx_value *x, int64_t axis, fx_value *index) {
 
 static fx_status box_shape(fx_call *call) {
     const fx_shape *input = fx_input_shape(call, 0);
-    slice_plan *plan = call->plan;
+    fx_slice_plan *plan = call->plan;
     fx_shape shape = {input->rank};
     FX_TRY(fx_input_vector(call, 1, input->rank, "begin", plan->begin));
     FX_TRY(fx_input_vector(call, 2, input->rank, "size", shape.dims));
@@ -329,13 +278,10 @@ static fx_value *box_gradient(fx_builder *b, fx_backward *back, int input) {
     return add_to_slice(b, back, (fx_value *[]){begin, end, op_filled_like(b, begin, 1)}, &(fx_slice_masks){0});
 }
 
-const fx_op fx_op_box = {"box",
-                         FX_ALLOCATES,
-                         0,
-                         sizeof(slice_plan),
-                         box_shape,
-                         slice_run,
-                         .moves = 1,
+const fx_op fx_op_box = {.name = "box",
+                         .plan_size = sizeof(fx_slice_plan),
+                         .shape = box_shape,
+                         .moves = FX_INPUT(0),
                          .element = slice_element,
                          .measure = slice_measure,
                          .gradient = box_gradient};

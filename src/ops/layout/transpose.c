@@ -1,7 +1,6 @@
-#include "cpu/kernel/copy.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/layout.h"
+#include "ops/layout/primitives.h"
 #include "ops/scatter.h"
 #include "ops/shape.h"
 
@@ -29,36 +28,17 @@ static fx_status transpose_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-static fx_status transpose_run(fx_call *call) {
-    const fx_shape *order = call->plan;
-    const fx_tensor *input = call->inputs[0];
-    fx_tensor *out = call->outputs[0];
-    fx_copy copy = {.size = fx_element_size(input)};
-    int64_t from[FX_MAX_RANK], to[FX_MAX_RANK];
-    fx_shape_strides(&input->shape, (int64_t)copy.size, from);
-    fx_shape_strides(&out->shape, (int64_t)copy.size, to);
-    for (int axis = 0; axis < out->shape.rank; axis++)
-        fx_copy_add_axis(&copy, out->shape.dims[axis], to[axis], from[order->dims[axis]]);
-    if (copy.rank <= 1) /* only axes of size 1 moved */
-        return fx_run_view(call);
-    FX_TRY(fx_allocate_output(call, 0));
-    fx_copy_run(&copy, out->data, input->data, call->runtime->threads);
-    return FX_OK;
-}
-
 static fx_value *transpose_gradient(fx_builder *b, fx_backward *back, int input) {
     fx_value *order = fx_recall_input(back, 1), *rank = op_size(b, order, 0), *axes = op_positions(b, rank);
     return op_permute(b, back->given[0],
                       op_scatter(b, FX_UPDATE_SET, axes, op_binary(b, FX_FLOOR_MOD, order, rank), axes));
 }
 
-const fx_op fx_op_transpose = {"transpose",
-                               FX_ANY_RANK | FX_ALLOCATES,
-                               0,
-                               sizeof(fx_shape),
-                               transpose_shape,
-                               transpose_run,
-                               .moves = 1,
+const fx_op fx_op_transpose = {.name = "transpose",
+                               .flags = FX_ANY_RANK,
+                               .plan_size = sizeof(fx_shape),
+                               .shape = transpose_shape,
+                               .moves = FX_INPUT(0),
                                .measure = fx_measure_of_input,
                                .gradient = transpose_gradient};
 

@@ -1,12 +1,10 @@
 /* Ops that move many items of a list at once, without copying their elements. */
-#include <inttypes.h>
 
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/list.h"
+#include "ops/list/primitives.h"
 #include "ops/shape.h"
-#include "tensor/list.h"
 
 static fx_value *index_vector(fx_builder *b, fx_value *indices) {
     return op_ensure_rank(b, op_index(b, indices), 1);
@@ -20,29 +18,9 @@ static fx_status split_shape(fx_call *call) {
         if (item.rank > 0 && !fx_require_equal(call, total, item.dims[0]))
             return fx_reject("lengths that sum to %s do not split %s", FX_DIM(total), FX_SHAPE(&item));
         item.dims[0] = longest == fx_infer_measure(call, 1, FX_ASPECT_MIN) ? longest : FX_DIM_NONE;
-        fx_items items = {call->inputs[0]->dtype, false, item};
-        call->node->outputs[0]->items = fx_arena_copy(call->builder->arena, &items, sizeof items);
+        fx_give_items(call, (fx_items){call->inputs[0]->dtype, false, item});
     }
     return fx_set_output(call, 0, &(fx_shape){1, {fx_shape_count(fx_input_shape(call, 1))}});
-}
-
-static fx_status split_run(fx_call *call) {
-    const fx_tensor *x = call->inputs[0], *lengths = call->inputs[1];
-    fx_tensor item = {.dtype = x->dtype, .shape = x->shape};
-    FX_TRY(fx_list_create(call->outputs[0], &(fx_shape){FX_UNKNOWN_RANK}, lengths->count, &call->runtime->pool));
-    fx_list *list = fx_list_of(call->outputs[0]);
-    int64_t rows = x->shape.dims[0], width = rows ? x->count / rows : 0, at = 0;
-    for (int64_t i = 0; i < list->length; i++) {
-        int64_t length = item.shape.dims[0] = fx_tensor_integer(lengths, i);
-        if (length < 0 || length > rows - at)
-            return fx_reject("lengths[%" PRId64 "] = %" PRId64 " does not fit the %" PRId64 " rows that are left", i,
-                             length, rows - at);
-        item.count = length * width;
-        list->items[i] = item;
-        fx_tensor_view(&list->items[i], x, at * width);
-        at += length;
-    }
-    return at == rows ? FX_OK : fx_reject("lengths that sum to %" PRId64 " do not split %s", at, FX_SHAPE(&x->shape));
 }
 
 static fx_value *split_gradient(fx_builder *b, fx_backward *back, int input) {
@@ -54,8 +32,8 @@ static fx_value *split_gradient(fx_builder *b, fx_backward *back, int input) {
     return op_list_concat(b, items, back->node->inputs[0]->dtype, hint, NULL)[0];
 }
 
-const fx_op fx_op_list_split = {"list_split", FX_ANY_RANK | FX_ALLOCATES, 0, 0, split_shape,
-                                split_run,    .gradient = split_gradient};
+const fx_op fx_op_list_split = {
+    .name = "list_split", .flags = FX_ANY_RANK, .shape = split_shape, .gradient = split_gradient};
 
 fx_value *op_list_split(fx_builder *b, fx_value *x, fx_value *lengths) {
     fx_expect_dense(b, x);
@@ -68,24 +46,11 @@ static fx_status pick_shape(fx_call *call) {
     return fx_set_output(call, 0, fx_input_shape(call, 1));
 }
 
-static fx_status pick_run(fx_call *call) {
-    const fx_list *list = fx_list_of(call->inputs[0]);
-    const fx_tensor *indices = call->inputs[1];
-    FX_TRY(fx_list_create(call->outputs[0], &list->declared, indices->count, &call->runtime->pool));
-    for (int64_t i = 0; i < indices->count; i++) {
-        int64_t index = fx_tensor_integer(indices, i);
-        FX_TRY(fx_list_check_index(list, index));
-        if (list->items[index].data)
-            fx_list_set(fx_list_of(call->outputs[0]), i, &list->items[index], &call->runtime->pool);
-    }
-    return FX_OK;
-}
-
 static fx_value *pick_gradient(fx_builder *b, fx_backward *back, int input) {
     return op_list_add_at(b, fx_take_sum(back, 0), fx_recall_input(back, 1), back->given[0]);
 }
 
-const fx_op fx_op_list_pick = {"list_pick", FX_ALLOCATES, 0, 0, pick_shape, pick_run, .gradient = pick_gradient};
+const fx_op fx_op_list_pick = {.name = "list_pick", .shape = pick_shape, .gradient = pick_gradient};
 
 fx_value *op_list_pick(fx_builder *b, fx_value *list, fx_value *indices) {
     fx_expect_dtype(b, list, FX_LIST);
@@ -115,27 +80,12 @@ static fx_status put_shape(fx_call *call) {
     return fx_set_output(call, 0, &(fx_shape){1, {length}});
 }
 
-static fx_status put_run(fx_call *call) {
-    fx_tensor *out = call->outputs[0];
-    FX_TRY(fx_list_revise(out, call->inputs[0], fx_owns_input(call, 0), out->count, &call->runtime->pool));
-    fx_list *list = fx_list_of(out);
-    const fx_list *added = fx_list_of(call->inputs[2]);
-    for (int64_t i = 0; i < added->length; i++) {
-        int64_t index = fx_tensor_integer(call->inputs[1], i);
-        FX_TRY(fx_list_check_index(list, index));
-        if (!added->items[i].data)
-            continue;
-        FX_TRY(fx_list_check_item(&added->items[i].shape, &list->declared));
-        fx_list_set(list, index, &added->items[i], &call->runtime->pool);
-    }
-    return FX_OK;
-}
-
 static fx_value *put_gradient(fx_builder *b, fx_backward *back, int input) {
     return (input ? op_list_pick : op_list_clear)(b, back->given[0], fx_recall_input(back, 1));
 }
 
-const fx_op fx_op_list_put = {"list_put", FX_ALLOCATES, sizeof(bool), 0, put_shape, put_run, .gradient = put_gradient};
+const fx_op fx_op_list_put = {
+    .name = "list_put", .attribute_size = sizeof(bool), .shape = put_shape, .gradient = put_gradient};
 
 fx_value *op_list_put(fx_builder *b, fx_value *list, fx_value *indices, fx_value *items, bool grow) {
     fx_expect_dtype(b, list, FX_LIST);
@@ -146,17 +96,9 @@ fx_value *op_list_put(fx_builder *b, fx_value *list, fx_value *indices, fx_value
     return fx_emit(b, &fx_op_list_put, &grow, FX_LIST, FX_VALUES(list, index_vector(b, indices), items));
 }
 
-/* Returns the hint's own shape. */
-static fx_shape write_hint(const fx_shape *shape, int64_t *hint) {
-    hint[0] = -1;
-    for (int axis = 0; axis < shape->rank; axis++)
-        hint[axis] = shape->dims[axis] < 0 ? -1 : shape->dims[axis];
-    return (fx_shape){shape->rank >= 0, {shape->rank}};
-}
-
 fx_value *op_hint_of(fx_builder *b, fx_shape shape) {
     int64_t hint[FX_MAX_RANK];
-    fx_shape own = write_hint(&shape, hint);
+    fx_shape own = fx_write_hint(&shape, hint);
     return fx_constant_data(b, FX_INT64, &own, hint);
 }
 
@@ -164,19 +106,8 @@ static fx_status hint_shape(fx_call *call) {
     return call->node ? fx_set_output(call, 0, &(fx_shape){FX_UNKNOWN_RANK}) : FX_OK;
 }
 
-static fx_status hint_run(fx_call *call) {
-    int64_t hint[FX_MAX_RANK];
-    const fx_list *list = fx_list_of(call->inputs[0]);
-    int64_t first = *(const bool *)call->attributes ? 0 : list->length;
-    while (first < list->length && !list->items[first].data)
-        first++;
-    fx_shape own = write_hint(first < list->length ? &list->items[first].shape : &list->declared, hint);
-    FX_TRY(fx_create_output(call, 0, &own));
-    memcpy(call->outputs[0]->data, hint, fx_tensor_bytes(call->outputs[0]));
-    return FX_OK;
-}
-
-const fx_op fx_op_list_hint = {"list_hint", FX_DATA_SIZED, sizeof(bool), 0, hint_shape, hint_run};
+const fx_op fx_op_list_hint = {
+    .name = "list_hint", .flags = FX_DATA_SIZED, .attribute_size = sizeof(bool), .shape = hint_shape};
 
 fx_value *op_list_hint(fx_builder *b, fx_value *list, bool from_items) {
     fx_expect_dtype(b, list, FX_LIST);

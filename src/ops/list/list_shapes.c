@@ -1,9 +1,6 @@
-#include "ops/list/list_shapes.h"
-
-#include <inttypes.h>
-
+/* The shape of a list's items, from the list, a hint and the items themselves. */
 #include "graph/infer.h"
-#include "tensor/list.h"
+#include "ops/list/primitives.h"
 
 fx_status fx_read_hint(fx_call *call, int input, fx_shape *hint) {
     *hint = (fx_shape){fx_input_shape(call, input)->rank < 1 ? FX_UNKNOWN_RANK : 0};
@@ -43,28 +40,33 @@ fx_status fx_set_items_output(fx_call *call, fx_shape *shape) {
     return fx_set_output(call, 0, shape);
 }
 
-fx_status fx_stated_items(fx_call *call, int hint_input, fx_shape *shape) {
-    const fx_list *list = fx_list_of(call->inputs[0]);
-    FX_TRY(fx_read_hint(call, hint_input, shape));
-    if (!fx_complete_shape(shape, &list->declared))
-        return fx_reject("the list holds items of %s, not %s", FX_SHAPE(&list->declared), FX_SHAPE(shape));
-    return FX_OK;
+fx_shape fx_unstacked_shape(const fx_shape *shape) {
+    fx_shape rest = {shape->rank < 0 ? FX_UNKNOWN_RANK : 0};
+    fx_shape_extend(&rest, shape, 1, shape->rank);
+    return rest;
 }
 
-fx_status fx_complete_from_items(fx_call *call, bool ragged, fx_shape *shape) {
-    const fx_list *list = fx_list_of(call->inputs[0]);
-    for (int64_t i = 0; i < list->length; i++) {
-        const fx_tensor *item = &list->items[i];
-        if (ragged && shape->rank > 0)
-            shape->dims[0] = FX_DIM_NONE;
-        if (item->data && (item->dtype != call->outputs[0]->dtype || !fx_complete_shape(shape, &item->shape)))
-            return fx_reject("item %" PRId64 " is %s %s, but the others are %s %s", i, fx_dtype_name(item->dtype),
-                             FX_SHAPE(&item->shape), fx_dtype_name(call->outputs[0]->dtype), FX_SHAPE(shape));
-    }
-    if (ragged)
-        shape->dims[0] = 0;
-    return fx_shape_is_fixed(shape) ? FX_OK
-                                    : fx_reject("no item is set, and their shape is known only as %s", FX_SHAPE(shape));
+fx_shape fx_stacked_shape(fx_dim length, const fx_shape *item) {
+    fx_shape shape = {item->rank < 0 ? FX_UNKNOWN_RANK : 1, {length}};
+    fx_shape_extend(&shape, item, 0, item->rank);
+    return shape;
+}
+
+fx_shape fx_write_hint(const fx_shape *shape, int64_t *hint) {
+    hint[0] = -1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        hint[axis] = shape->dims[axis] < 0 ? -1 : shape->dims[axis];
+    return (fx_shape){shape->rank >= 0, {shape->rank}};
+}
+
+void fx_give_items(fx_call *call, fx_items items) {
+    call->node->outputs[0]->items = fx_arena_copy(call->builder->arena, &items, sizeof items);
+}
+
+fx_status fx_list_as_input(fx_call *call) {
+    if (call->node)
+        call->node->outputs[0]->items = call->node->inputs[0]->items;
+    return fx_shape_as_input(call);
 }
 
 void fx_expect_list_of(fx_builder *b, const fx_value *list, fx_dtype dtype) {

@@ -1,10 +1,9 @@
 /* A range for each row. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "graph/infer.h"
 #include "ops/index.h"
-#include "ops/ragged.h"
+#include "ops/ragged/primitives.h"
 #include "ops/shape.h"
 
 /* Each input is a scalar, or has an element for each row. */
@@ -26,50 +25,10 @@ static fx_status count_rows(fx_call *call, fx_dim *rows) {
     return FX_OK;
 }
 
-static int64_t integer_of_row(const fx_tensor *x, int64_t row) {
-    return fx_tensor_integer(x, x->shape.rank ? row : 0);
-}
-
-static double real_of_row(const fx_tensor *x, int64_t row) {
-    int64_t index = x->shape.rank ? row : 0;
-    return x->dtype == FX_FLOAT32 ? ((const float *)x->data)[index] : ((const double *)x->data)[index];
-}
-
-/* Each gives -1 for a range with no end, or one too long for an axis. */
-static int64_t integer_length(int64_t start, int64_t limit, int64_t delta) {
-    if (delta == 0 || (delta > 0 ? limit <= start : limit >= start))
-        return delta ? 0 : -1;
-    uint64_t span = delta > 0 ? (uint64_t)limit - (uint64_t)start : (uint64_t)start - (uint64_t)limit;
-    uint64_t length = delta == 1 ? span : (span - 1) / (delta > 0 ? (uint64_t)delta : -(uint64_t)delta) + 1;
-    return length <= FX_MAX_AXIS ? (int64_t)length : -1;
-}
-
-static int64_t real_length(double start, double limit, double delta, bool single) {
-    if (delta == 0 || (delta > 0 ? limit < start : limit > start))
-        return delta == 0 ? -1 : 0;
-    double length = ceil(fabs(single ? (float)(limit - start) / (float)delta : (limit - start) / delta));
-    return length <= (double)FX_MAX_AXIS ? (int64_t)length : -1;
-}
-
 static fx_status lengths_shape(fx_call *call) {
     fx_shape shape = {1};
     FX_TRY(count_rows(call, shape.dims));
     return fx_set_output(call, 0, &shape);
-}
-
-static fx_status lengths_run(fx_call *call) {
-    const fx_tensor *starts = call->inputs[0], *limits = call->inputs[1], *deltas = call->inputs[2];
-    int64_t *lengths = call->outputs[0]->data;
-    for (int64_t row = 0; row < call->outputs[0]->count; row++) {
-        lengths[row] =
-            fx_is_index(starts->dtype)
-                ? integer_length(integer_of_row(starts, row), integer_of_row(limits, row), integer_of_row(deltas, row))
-                : real_length(real_of_row(starts, row), real_of_row(limits, row), real_of_row(deltas, row),
-                              starts->dtype == FX_FLOAT32);
-        if (lengths[row] < 0)
-            return fx_reject("range %" PRId64 " has a delta of 0, or is too long", row);
-    }
-    return FX_OK;
 }
 
 /* The value of an integer scalar, or FX_DIM_NONE. */
@@ -96,7 +55,7 @@ static fx_dim lengths_measure(fx_builder *b, fx_value *output, fx_aspect measure
 }
 
 const fx_op fx_op_range_lengths = {
-    "range_lengths", 0, 0, 0, lengths_shape, lengths_run, .element = lengths_element, .measure = lengths_measure};
+    .name = "range_lengths", .shape = lengths_shape, .element = lengths_element, .measure = lengths_measure};
 
 fx_value *op_range_lengths(fx_builder *b, fx_value *starts, fx_value *limits, fx_value *deltas) {
     if (!fx_is_index(starts->dtype) && starts->dtype != FX_FLOAT32 && starts->dtype != FX_FLOAT64)
@@ -116,26 +75,6 @@ static fx_status ranges_shape(fx_call *call) {
     return fx_set_output(call, 0, &(fx_shape){1, {total}});
 }
 
-/* Floats add the delta over and over, as TensorFlow's do, so that they round alike. Integers wrap past the last. */
-#define WRITE_RANGES(type, of_row)                                                                                     \
-    for (int64_t row = 0, at = 0; row < call->inputs[2]->count; row++) {                                               \
-        type value = (type)of_row(call->inputs[0], row), delta = (type)of_row(call->inputs[1], row);                   \
-        for (int64_t end = at + lengths[row]; at < end; value += delta)                                                \
-            ((type *)out)[at++] = value;                                                                               \
-    }
-
-static fx_status ranges_run(fx_call *call) {
-    const int64_t *lengths = call->inputs[2]->data;
-    void *out = call->outputs[0]->data;
-    switch (call->outputs[0]->dtype) {
-    case FX_INT32: WRITE_RANGES(uint32_t, integer_of_row) break;
-    case FX_INT64: WRITE_RANGES(uint64_t, integer_of_row) break;
-    case FX_FLOAT32: WRITE_RANGES(float, real_of_row) break;
-    default: WRITE_RANGES(double, real_of_row)
-    }
-    return FX_OK;
-}
-
 static fx_dim ranges_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value **inputs = output->node->inputs;
     fx_dim start = shared_by_rows(b, inputs[0]);
@@ -145,7 +84,7 @@ static fx_dim ranges_measure(fx_builder *b, fx_value *output, fx_aspect measure)
     return measure == FX_ASPECT_MIN ? start : fx_dim_add(start, fx_dim_sub(fx_measure(b, inputs[2], measure), 1));
 }
 
-const fx_op fx_op_ranges = {"ranges", 0, 0, 0, ranges_shape, ranges_run, .measure = ranges_measure};
+const fx_op fx_op_ranges = {.name = "ranges", .shape = ranges_shape, .measure = ranges_measure};
 
 fx_value *op_ranges(fx_builder *b, fx_value *starts, fx_value *deltas, fx_value *lengths) {
     return op_ensure_rank(b, fx_emit(b, &fx_op_ranges, NULL, starts->dtype, FX_VALUES(starts, deltas, lengths)), 1);

@@ -1,8 +1,7 @@
 #include "ops/shape/formulas.h"
 
-#include <inttypes.h>
-
 #include "graph/infer.h"
+#include "ops/shape/primitives.h"
 
 enum { MOST_SOURCES = 8, MOST_LEAVES = 16 };
 
@@ -39,18 +38,16 @@ static fx_status formulas_shape(fx_call *call) {
     return fx_set_output(call, 0, &(fx_shape){(int)attributes->rank, {attributes->count}});
 }
 
-static fx_status formulas_run(fx_call *call) {
-    memcpy(call->outputs[0]->data, call->plan, fx_tensor_bytes(call->outputs[0]));
-    return FX_OK;
-}
-
 static fx_dim formulas_element(fx_call *call, int output, int64_t index) {
     return ((const formulas *)call->attributes)->elements[index];
 }
 
-const fx_op fx_op_formulas = {
-    "formulas",   FX_ANY_RANK | FX_NEVER_WRAPS, sizeof(formulas), FX_MAX_ELEMENTS * sizeof(int64_t), formulas_shape,
-    formulas_run, .element = formulas_element};
+const fx_op fx_op_formulas = {.name = "formulas",
+                              .flags = FX_ANY_RANK | FX_NEVER_WRAPS,
+                              .attribute_size = sizeof(formulas),
+                              .plan_size = FX_MAX_ELEMENTS * sizeof(int64_t),
+                              .shape = formulas_shape,
+                              .element = formulas_element};
 
 typedef struct {
     formulas attributes;

@@ -3,7 +3,7 @@
 
 #include "graph/builder.h"
 
-extern const fx_op fx_op_formulas;
-
 /* NULL unless each atom is an axis of a needed value that the builder's region can see. */
 fx_value *op_formulas(fx_builder *b, fx_dtype dtype, const fx_shape *shape, const fx_dim *elements);
+
+#include "ops/shape/primitives.h" /* UNSPLIT */

@@ -27,9 +27,8 @@ static fx_dim ceiling_of(fraction x) {
 }
 
 static fraction of_constant(const fx_tensor *tensor, int64_t index) {
-    double real = NAN;
-    fx_convert(&real, FX_FLOAT64, (const char *)tensor->data + (size_t)index * fx_element_size(tensor), tensor->dtype,
-               1);
+    double real =
+        tensor->dtype == FX_FLOAT32 ? ((const float *)tensor->data)[index] : ((const double *)tensor->data)[index];
     for (int bottom = 1; bottom <= FINEST_CONSTANT && fabs(real) <= LARGEST_CONSTANT; bottom *= 2)
         if (real * bottom == floor(real * bottom))
             return (fraction){(fx_dim)(real * bottom), bottom};

@@ -1,7 +1,7 @@
 /* Ops that give the same elements another shape. */
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/shape.h"
+#include "ops/shape/primitives.h"
 
 static fx_status cannot_reshape(const fx_shape *input, const fx_shape *wanted) {
     return fx_reject("cannot make %s from %s", FX_SHAPE(wanted), FX_SHAPE(input));
@@ -54,13 +54,10 @@ static fx_status reshape_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_reshape = {"reshape",
-                             FX_ANY_RANK | FX_ALLOCATES,
-                             0,
-                             0,
-                             reshape_shape,
-                             fx_run_view,
-                             .moves = 1,
+const fx_op fx_op_reshape = {.name = "reshape",
+                             .flags = FX_ANY_RANK | FX_VIEW,
+                             .shape = reshape_shape,
+                             .moves = FX_INPUT(0),
                              .measure = fx_measure_of_input,
                              .gradient = fx_reshaped_gradient};
 
@@ -91,13 +88,11 @@ static fx_value *expand_dims_gradient(fx_builder *b, fx_backward *back, int inpu
     return op_squeeze(b, back->given[0], fx_one_axis(*(const int64_t *)back->node->attributes));
 }
 
-const fx_op fx_op_expand_dims = {"expand_dims",
-                                 FX_ALLOCATES,
-                                 sizeof(int64_t),
-                                 0,
-                                 expand_dims_shape,
-                                 fx_run_view,
-                                 .moves = 1,
+const fx_op fx_op_expand_dims = {.name = "expand_dims",
+                                 .flags = FX_VIEW,
+                                 .attribute_size = sizeof(int64_t),
+                                 .shape = expand_dims_shape,
+                                 .moves = FX_INPUT(0),
                                  .measure = fx_measure_of_input,
                                  .gradient = expand_dims_gradient};
 
@@ -124,13 +119,11 @@ static fx_status squeeze_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_squeeze = {"squeeze",
-                             FX_ALLOCATES,
-                             sizeof(fx_axes),
-                             0,
-                             squeeze_shape,
-                             fx_run_view,
-                             .moves = 1,
+const fx_op fx_op_squeeze = {.name = "squeeze",
+                             .flags = FX_VIEW,
+                             .attribute_size = sizeof(fx_axes),
+                             .shape = squeeze_shape,
+                             .moves = FX_INPUT(0),
                              .measure = fx_measure_of_input,
                              .gradient = fx_reshaped_gradient};
 

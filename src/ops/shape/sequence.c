@@ -1,9 +1,9 @@
 #include "ops/shape/sequence.h"
 
 #include "graph/infer.h"
-#include "ops/layout.h"
+#include "ops/index/primitives.h"
+#include "ops/layout/primitives.h"
 #include "ops/map.h"
-#include "ops/shape.h"
 
 /* How many nodes one question may visit. */
 enum { VISITS = 256 };
@@ -59,7 +59,7 @@ static derivation derive(fx_builder *b, const fx_value *vector) {
         fx_dim shift = slice_shift(b, vector);
         return (derivation){shift == FX_DIM_NONE ? NULL : node->inputs[0], shift, 1, 0};
     }
-    if (function == FX_CAST || function == FX_NEG || (node->op->run == fx_run_view && node->op->moves == 1))
+    if (function == FX_CAST || function == FX_NEG || (node->op->flags & FX_VIEW))
         return (derivation){node->inputs[0], 0, function == FX_NEG ? -1 : 1, 0};
     if (function != FX_ADD && function != FX_SUB && function != FX_MUL)
         return (derivation){0};

@@ -2,8 +2,7 @@
  * FX_DIM_NONE if there is none, and always on a strict graph, since it takes it that nothing wraps. */
 #pragma once
 
-#include "cpu/kernel/scan.h"
-#include "graph/builder.h"
+#include "ops/order/primitives.h"
 
 /* The element at a position that the vector has. */
 fx_dim fx_sequence_at(fx_builder *b, fx_value *vector, fx_dim position);
@@ -20,10 +19,7 @@ fx_dim fx_sequence_extreme(fx_builder *b, fx_value *vector, fx_aspect measure);
 /* A measure of an elementwise op on two longer values: the differences of neighbours, or a mask of lengths. */
 fx_dim fx_sequence_map_measure(fx_builder *b, fx_value *output, fx_aspect measure);
 
-/* ---- The ops that it looks through ---- */
-
-extern const fx_op fx_op_range, fx_op_scan, fx_op_concat, fx_op_strided_slice;
-
+/* UNSPLIT: this belongs in ops/order/primitives.h. */
 typedef struct fx_scan_attributes {
     int64_t axis;
     fx_scan_kind kind;

@@ -1,29 +1,13 @@
 /* Shapes as values, and checks on shapes. */
-#include "ops/shape.h"
-
-#include <inttypes.h>
 
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-
-static fx_status store_size(fx_tensor *out, int index, int64_t size) {
-    if (out->dtype == FX_INT32 && size > INT32_MAX)
-        return fx_reject("the size %" PRId64 " does not fit in int32", size);
-    fx_set_integer(out->data, out->dtype, index, size);
-    return FX_OK;
-}
+#include "ops/shape/primitives.h"
 
 static fx_status shape_shape(fx_call *call) {
     int rank = fx_input_shape(call, 0)->rank;
     return fx_set_output(call, 0, &(fx_shape){1, {rank < 0 ? FX_DIM_NONE : rank}});
-}
-
-static fx_status shape_run(fx_call *call) {
-    const fx_shape *shape = fx_input_shape(call, 0);
-    for (int axis = 0; axis < shape->rank; axis++)
-        FX_TRY(store_size(call->outputs[0], axis, shape->dims[axis]));
-    return FX_OK;
 }
 
 static fx_dim shape_element(fx_call *call, int output, int64_t axis) {
@@ -31,7 +15,7 @@ static fx_dim shape_element(fx_call *call, int output, int64_t axis) {
 }
 
 const fx_op fx_op_shape = {
-    "shape", FX_ANY_RANK | FX_NEVER_WRAPS | FX_ANY_TRUE_BYTE, 0, 0, shape_shape, shape_run, .element = shape_element};
+    .name = "shape", .flags = FX_ANY_RANK | FX_NEVER_WRAPS, .shape = shape_shape, .element = shape_element};
 
 fx_value *op_shape(fx_builder *b, fx_value *x, fx_dtype dtype) {
     if (!fx_is_index(dtype))
@@ -55,26 +39,25 @@ static fx_status count_shape(fx_call *call) {
     return fx_set_output(call, 0, &(fx_shape){0});
 }
 
-static fx_status count_run(fx_call *call) {
-    return store_size(call->outputs[0], 0, *(const fx_dim *)call->plan);
-}
-
 static fx_dim count_element(fx_call *call, int output, int64_t index) {
     return *(const fx_dim *)call->plan;
 }
 
-const fx_op fx_op_count = {"count",
-                           FX_ANY_RANK | FX_NEVER_WRAPS | FX_ANY_TRUE_BYTE,
-                           sizeof(fx_axes),
-                           sizeof(fx_dim),
-                           count_shape,
-                           count_run,
+const fx_op fx_op_count = {.name = "count",
+                           .flags = FX_ANY_RANK | FX_NEVER_WRAPS,
+                           .attribute_size = sizeof(fx_axes),
+                           .plan_size = sizeof(fx_dim),
+                           .shape = count_shape,
                            .element = count_element};
 
 fx_value *op_count(fx_builder *b, fx_value *x, fx_axes axes, fx_dtype dtype) {
     if (!fx_is_index(dtype))
         fx_refuse_dtype(b, dtype);
     return fx_emit(b, &fx_op_count, &axes, dtype, FX_VALUES(x));
+}
+
+fx_dim fx_element_of_input(fx_call *call, int output, int64_t index) {
+    return fx_input_element(call, 0, index);
 }
 
 fx_dim fx_measure_of_input(fx_builder *b, fx_value *output, fx_aspect measure) {
@@ -99,9 +82,13 @@ static fx_status ensure_shape_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_ensure_shape = {
-    "ensure_shape", FX_ANY_RANK | FX_ALLOCATES,     sizeof(fx_wanted_shape),     0, ensure_shape_shape, fx_run_view,
-    .moves = 1,     .measure = fx_measure_of_input, .gradient = fx_same_gradient};
+const fx_op fx_op_ensure_shape = {.name = "ensure_shape",
+                                  .flags = FX_ANY_RANK | FX_VIEW,
+                                  .attribute_size = sizeof(fx_wanted_shape),
+                                  .shape = ensure_shape_shape,
+                                  .moves = FX_INPUT(0),
+                                  .measure = fx_measure_of_input,
+                                  .gradient = fx_same_gradient};
 
 fx_value *op_ensure_shape(fx_builder *b, fx_value *x, const fx_shape *shape) {
     fx_wanted_shape wanted = {shape->rank};
@@ -140,13 +127,11 @@ static fx_status ensure_size_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_ensure_size = {"ensure_size",
-                                 FX_ALLOCATES,
-                                 sizeof(int64_t),
-                                 0,
-                                 ensure_size_shape,
-                                 fx_run_view,
-                                 .moves = 1,
+const fx_op fx_op_ensure_size = {.name = "ensure_size",
+                                 .flags = FX_VIEW,
+                                 .attribute_size = sizeof(int64_t),
+                                 .shape = ensure_size_shape,
+                                 .moves = FX_INPUT(0),
                                  .measure = fx_measure_of_input,
                                  .gradient = fx_same_gradient};
 
