@@ -85,7 +85,7 @@ static void load(void *context) {
     if (!fx_is_folder(work->path))
         fx_raise(fx_fail(FX_NOT_FOUND, "'%s' is not a folder, as a SavedModel is", work->path));
     const fx_tf_model *read =
-        fx_tf_read_model(arena, fx_arena_format(arena, "%s", work->path), work->tag_count, work->tags);
+        fx_tf_read_model(arena, fx_arena_format(arena, "%s", work->path), work->tag_count, work->tags, true);
     if (!read->meta)
         fx_raise(fx_fail(FX_NOT_FOUND, "'%s' is a GraphDef, not a SavedModel", read->path));
     fx_compat_append(graph, read->meta->graph_def);

@@ -17,7 +17,7 @@ static fx_variable *variable_at(const fx_model_state *state, size_t index, bool 
         if (only_changed && !variable->changes)
             continue;
         fx_lock(&variable->mutex);
-        bool has_value = variable->value.data;
+        bool has_value = variable->weight || variable->value.data;
         fx_unlock(&variable->mutex);
         if (has_value && !index--)
             return variable;
@@ -25,17 +25,22 @@ static fx_variable *variable_at(const fx_model_state *state, size_t index, bool 
     return NULL;
 }
 
+static void allow_writes(const search *work) {
+    fx_allow_writes(work->model->source.state, work->found);
+    fx_forget_given_back(&work->model->source.state->weights);
+}
+
 static void find_by_index(void *context) {
     search *work = context;
     if ((work->found = variable_at(work->model->source.state, work->index, false)))
-        fx_allow_writes(work->model->source.state, work->found);
+        allow_writes(work);
 }
 
 static void find_by_name(void *context) {
     search *work = context;
     if (!(work->found = fx_table_named(&work->model->source.state->variables, work->name)))
         fx_raise(fx_reject("the model has no variable '%s'", work->name));
-    fx_allow_writes(work->model->source.state, work->found);
+    allow_writes(work);
 }
 
 static void find_changed(void *context) {

@@ -14,6 +14,7 @@ static void describe(fx_signature *signature) {
     const fx_signature_ports *ports = &signature->ports;
     signature->report = FX_NEW(&graph->arena, fx_report, 1);
     *signature->report = (fx_report){graph, signature->model};
+    graph->weights = &signature->model->source.state->weights;
     fx_lower_signature(signature, graph, FX_ASSUMING, NULL, signature->report);
     signature->inputs = FX_NEW(&graph->arena, fx_spec, ports->inputs.count);
     signature->outputs = FX_NEW(&graph->arena, fx_spec, ports->outputs.count);

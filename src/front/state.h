@@ -1,7 +1,7 @@
 /* What a model keeps between runs. A front end adds to it while it lowers, so it is guarded by the model's lock. */
 #pragma once
 
-#include "base/table.h"
+#include "graph/weights.h"
 #include "tensor/lookup.h"
 #include "tensor/variable.h"
 
@@ -10,11 +10,17 @@ typedef struct fx_model_state {
     FX_VECTOR(fx_variable *) all_variables; /* in the order in which they were met */
     FX_VECTOR(fx_lookup *) all_tables;
     _Atomic int version; /* rises when a variable turns out to change, which outdates the programs that folded it */
+    fx_weight_store weights;
 } fx_model_state;
 
-static inline void fx_allow_writes(fx_model_state *state, fx_variable *variable) {
-    if (!variable->changes) {
-        variable->changes = true;
-        state->version++;
-    }
+/* ---- Each may raise. ---- */
+
+/* Whether a variable has a value, and no program that writes it has been built. Such a one needs no lock. */
+static inline bool fx_is_fixed(const fx_variable *variable) {
+    return !variable->changes && (variable->weight || variable->value.data);
 }
+
+/* The value of a fixed variable, as a constant or a weight. */
+fx_value *fx_fixed_value(fx_builder *b, fx_model_state *state, fx_variable *variable);
+
+void fx_allow_writes(fx_model_state *state, fx_variable *variable);

@@ -11,7 +11,8 @@ typedef struct fx_variable {
     bool changes;      /* some program writes it, so none may fold it; guarded by the model's lock */
     bool temporary;    /* it lasts for one run, and so is never stored here */
     pthread_mutex_t mutex;
-    fx_tensor value; /* guarded by mutex; its data is NULL until the first write */
+    fx_tensor value;          /* guarded by mutex; its data is NULL until the first write, and while it has a weight */
+    struct fx_weight *weight; /* which holds its elements while it does not change; guarded by the model's lock */
 } fx_variable;
 
 fx_variable *fx_variable_new(fx_arena *arena, const char *name, fx_dtype dtype, const fx_shape *declared);

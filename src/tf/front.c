@@ -94,7 +94,7 @@ static const fx_front_end tensorflow = {.choose_ports = fx_tf_choose_ports,
                                         .give_rank = squeeze_to_rank};
 
 fx_source fx_tf_open(fx_arena *arena, const char *path, int tag_count, const char *const *tags) {
-    fx_tf_model *model = fx_tf_read_model(arena, fx_arena_format(arena, "%s", path), tag_count, tags);
+    fx_tf_model *model = fx_tf_read_model(arena, fx_arena_format(arena, "%s", path), tag_count, tags, false);
     fx_check(fx_tf_set_up(model));
     return (fx_source){
         .front_end = &tensorflow, .model = model, .signatures = model->signatures, .state = &model->session.state};

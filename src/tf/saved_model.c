@@ -63,11 +63,16 @@ static void index_graph(void *context) {
     fx_tf_graph_append(work->model->session.arena, &work->model->graph, work->definition);
 }
 
-fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, const char *const *tags) {
-    fx_model_file file = fx_read_model_file(arena, path);
+fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, const char *const *tags,
+                              bool whole_graph) {
+    fx_large_tensors apart = {0};
+    fx_model_file file = fx_read_model_file(arena, path, whole_graph ? NULL : &apart);
     fx_tf_model *model = FX_NEW(arena, fx_tf_model, 1);
-    model->session =
-        (fx_tf_session){.arena = arena, .graph = &model->graph, .folder = fx_absolute_path(arena, file.folder)};
+    model->session = (fx_tf_session){.arena = arena,
+                                     .graph = &model->graph,
+                                     .folder = fx_absolute_path(arena, file.folder),
+                                     .state.weights.arena = arena,
+                                     .large_tensors = apart};
     model->path = file.path;
     model->checkpoint = file.checkpoint;
     if (!file.graph) {

@@ -14,8 +14,10 @@ typedef struct fx_tf_model {
     fx_declared_signatures signatures;
 } fx_tf_model;
 
-/* tag_count is -1 for the default graph. The model lives in the arena, and `path` must last as long. May raise. */
-fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, const char *const *tags);
+/* tag_count is -1 for the default graph. The model lives in the arena, and `path` must last as long. With
+ * `whole_graph` its messages keep their large constants, for those who hand them out. May raise. */
+fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, const char *const *tags,
+                              bool whole_graph);
 
 /* Restores the model's variables and runs its initialisers. */
 fx_status fx_tf_set_up(fx_tf_model *model);

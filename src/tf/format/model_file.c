@@ -78,12 +78,16 @@ static const char *checkpoint_beside(fx_arena *arena, const char *path) {
     return fx_arena_string(arena, path, (size_t)(end - path));
 }
 
-fx_model_file fx_read_model_file(fx_arena *arena, const char *path) {
+fx_model_file fx_read_model_file(fx_arena *arena, const char *path, fx_large_tensors *apart) {
     parsing work = {arena, locate(arena, path)};
-    fx_check(fx_read_file(work.path, &work.data, &work.size));
-    fx_status status = fx_guard(parse, &work);
-    fx_free(work.data);
-    fx_check(status);
+    for (size_t i = 0; apart && !work.message && i < FX_COUNT(kinds); i++)
+        work.message = fx_parse_with_tensors_apart(arena, work.path, kinds[i].type, kinds[i].is_sound, apart);
+    if (!work.message) {
+        fx_check(fx_read_file(work.path, &work.data, &work.size));
+        fx_status status = fx_guard(parse, &work);
+        fx_free(work.data);
+        fx_check(status);
+    }
 
     fx_model_file file = {work.path, fx_folder_of(arena, work.path)};
     if (work.message->descriptor == &fx_pb__graph__descriptor) {

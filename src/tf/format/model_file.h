@@ -1,7 +1,7 @@
 /* Finding and parsing the file that holds a model's graphs, in the binary or the text format. */
 #pragma once
 
-#include "tf/format/proto.h"
+#include "tf/format/large_tensors.h"
 
 typedef struct fx_model_file {
     const char *path, *folder;
@@ -12,5 +12,6 @@ typedef struct fx_model_file {
 } fx_model_file;
 
 /* `path` is a SavedModel's folder or main file, a GraphDef, a .meta file, or the checkpoint that goes with one. It must
- * outlive the result, which lives in the arena. May raise. */
-fx_model_file fx_read_model_file(fx_arena *arena, const char *path);
+ * outlive the result, which lives in the arena. Large constants go to `apart`, or stay in their messages if that is
+ * NULL. May raise. */
+fx_model_file fx_read_model_file(fx_arena *arena, const char *path, fx_large_tensors *apart);

@@ -159,16 +159,25 @@ static bool fill_strings(fx_tensor *tensor, fx_bytes content) {
     return fx_place_strings(strings, tensor->count, content);
 }
 
-const fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message) {
+fx_tensor *fx_pb_tensor_type(fx_arena *arena, const FxPb__Tensor *message) {
     fx_tensor *tensor = FX_NEW(arena, fx_tensor, 1);
     fx_shape shape = fx_pb_shape(arena, message->tensor_shape);
-    fx_bytes content = {message->tensor_content.data, message->tensor_content.len};
     tensor->dtype = fx_pb_known_dtype(arena, message->dtype);
     if (!fx_is_dense(tensor->dtype))
         fx_raise(fx_fail(FX_UNSUPPORTED, "a constant of %s is not supported", fx_pb_dtype_name(message->dtype)));
     if (!fx_shape_is_fixed(&shape))
         fx_raise(fx_fail(FX_INVALID_MODEL, "a constant has the shape %s", FX_SHAPE(&shape)));
     fx_check(fx_tensor_set_shape(tensor, &shape));
+    return tensor;
+}
+
+void fx_pb_refuse_content(const fx_tensor *tensor, size_t bytes) {
+    fx_raise(fx_fail(FX_INVALID_MODEL, "a constant of %s %s has %zu bytes", fx_dtype_name(tensor->dtype), FX_SHAPE(&tensor->shape), bytes));
+}
+
+fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message) {
+    fx_tensor *tensor = fx_pb_tensor_type(arena, message);
+    fx_bytes content = {message->tensor_content.data, message->tensor_content.len};
     bool strings = tensor->dtype == FX_STRING;
     bool fits =
         !content.size || (strings ? (size_t)tensor->count <= content.size : content.size == fx_tensor_bytes(tensor));
@@ -184,7 +193,6 @@ const fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message) {
             fill_from_list(tensor, listed_elements(message, tensor->dtype));
     }
     if (!fits)
-        fx_raise(fx_fail(FX_INVALID_MODEL, "a constant of %s %s has %zu bytes", fx_dtype_name(tensor->dtype),
-                         FX_SHAPE(&shape), content.size));
+        fx_pb_refuse_content(tensor, content.size);
     return tensor;
 }

@@ -35,4 +35,8 @@ fx_shape fx_pb_shape(fx_arena *arena, const FxPb__Shape *shape);
 FxPb__Shape *fx_pb_new_shape(fx_arena *arena, int rank, const int64_t *sizes);
 
 /* The tensor belongs to the arena, and may borrow from the message. */
-const fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message);
+fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message);
+
+/* The same with no data. */
+fx_tensor *fx_pb_tensor_type(fx_arena *arena, const FxPb__Tensor *message);
+_Noreturn void fx_pb_refuse_content(const fx_tensor *tensor, size_t bytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "front/state.h"
+#include "tf/format/large_tensors.h"
 #include "tf/lower/graph.h"
 
 typedef struct fx_tf_session {
@@ -17,6 +18,8 @@ typedef struct fx_tf_session {
             _Atomic int version;
         };
     };
+    fx_large_tensors large_tensors;
+    fx_table constants;  /* the weight of each large one, by its message or its entry in large_tensors */
     fx_table streams;    /* of random ops, by their nodes */
     fx_table left_unset; /* why a variable or table, by its address, could not be set up */
 } fx_tf_session;

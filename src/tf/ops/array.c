@@ -6,11 +6,26 @@
 #include "tf/ops/families.h"
 
 static fx_value *constant(fx_builder *b, fx_tf_node *n) {
-    const fx_tensor *tensor = fx_pb_tensor(b->arena, fx_tf_value(n, "value", FX_TF_TENSOR)->tensor);
-    if (fx_tf_has(n, "dtype") && fx_tf_dtype(n, "dtype") != tensor->dtype)
+    fx_tf_session *session = n->lowering->session;
+    const FxPb__Tensor *message = fx_tf_value(n, "value", FX_TF_TENSOR)->tensor;
+    const fx_tensor *type = fx_pb_tensor_type(b->arena, message);
+    if (fx_tf_has(n, "dtype") && fx_tf_dtype(n, "dtype") != type->dtype)
         fx_build_fail(b, FX_INVALID_MODEL, "its dtype is %s, but its value is of %s",
-                      fx_dtype_name(fx_tf_dtype(n, "dtype")), fx_dtype_name(tensor->dtype));
-    return fx_constant(b, tensor);
+                      fx_dtype_name(fx_tf_dtype(n, "dtype")), fx_dtype_name(type->dtype));
+    const bool is_apart = message->has_held_apart && message->held_apart < (unsigned)session->large_tensors.count;
+    fx_tensor *apart = is_apart ? session->large_tensors.items[message->held_apart] : NULL;
+    if (apart && (fx_tensor_bytes(apart) != fx_tensor_bytes(type) || !fx_is_weight_dtype(type->dtype)))
+        fx_pb_refuse_content(type, fx_tensor_bytes(apart));
+    if (!apart && !(b->graph->weights && fx_is_weight_like(type->dtype, &type->shape)))
+        return fx_constant(b, fx_pb_tensor(b->arena, message));
+    const void *identity = apart ? (const void *)apart : message;
+    fx_weight **weight = fx_table_get(&session->constants, &identity, sizeof identity);
+    if (!weight)
+        fx_table_put(session->arena, &session->constants, fx_arena_copy(session->arena, &identity, sizeof identity),
+                     sizeof identity, weight = FX_NEW(session->arena, fx_weight *, 1));
+    if (!*weight)
+        *weight = fx_weight_adopt(&session->state.weights, apart ? apart : fx_pb_tensor(b->arena, message));
+    return fx_weight_value(b, *weight, type->dtype, &type->shape);
 }
 
 static fx_value *placeholder(fx_builder *b, fx_tf_node *n) {

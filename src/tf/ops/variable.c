@@ -37,9 +37,8 @@ static fx_value *temporary(fx_builder *b, fx_tf_node *n) {
     return op_variable(b, fx_temporary_variable(b, fx_tf_dtype(n, "dtype"), &shape));
 }
 
-/* Only a program writes a variable, and none that writes this one has been built, so it needs no lock here. */
 static bool is_fixed(const fx_lowering *lowering, const fx_variable *variable) {
-    return !lowering->setting_up && !variable->changes && variable->value.data;
+    return !lowering->setting_up && fx_is_fixed(variable);
 }
 
 fx_value *fx_tf_read_variable(fx_lowering *lowering, const fx_value *handle) {
@@ -49,15 +48,14 @@ fx_value *fx_tf_read_variable(fx_lowering *lowering, const fx_value *handle) {
     const char *reason = fx_tf_why_unset(lowering, variable, variable->name);
     if (reason)
         return op_fault(b, &(fx_fault){reason, FX_UNSUPPORTED}, variable->dtype, &variable->declared, 0, NULL);
-    return is_fixed(lowering, variable) ? fx_constant(b, &variable->value) : op_read_variable(b, variable);
+    return is_fixed(lowering, variable) ? fx_fixed_value(b, &lowering->session->state, variable)
+                                        : op_read_variable(b, variable);
 }
 
 static fx_variable *written_variable(fx_lowering *lowering, const fx_value *handle) {
     fx_variable *variable = fx_variable_of(lowering->builder, handle);
-    if (!lowering->setting_up && !variable->changes) {
-        variable->changes = true;
-        lowering->session->version++;
-    }
+    if (!lowering->setting_up)
+        fx_allow_writes(&lowering->session->state, variable);
     return variable;
 }
 
