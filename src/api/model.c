@@ -8,9 +8,11 @@
 fx_status fx_model_locked(fx_model *model, void (*body)(void *), void *context) {
     fx_watch watch;
     fx_watch_begin(&watch, &model->bounds);
-    fx_lock(&model->mutex);
-    fx_status status = fx_guard(body, context);
-    fx_unlock(&model->mutex);
+    fx_status status = fx_lock_unless_stopped(&model->mutex);
+    if (!status) {
+        status = fx_guard(body, context);
+        fx_unlock(&model->mutex);
+    }
     return fx_watch_end(&watch, status);
 }
 

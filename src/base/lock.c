@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 enum { GATES = 16 };
@@ -53,6 +54,15 @@ static void leave(void) {
 void fx_lock(pthread_mutex_t *mutex) {
     enter();
     pthread_mutex_lock(mutex);
+}
+
+bool fx_lock_within(pthread_mutex_t *mutex, int64_t nanoseconds) {
+    const int64_t end = fx_now(CLOCK_REALTIME) + nanoseconds;
+    enter();
+    if (!pthread_mutex_timedlock(mutex, &(struct timespec){.tv_sec = end / FX_SECOND, .tv_nsec = end % FX_SECOND}))
+        return true;
+    leave();
+    return false;
 }
 
 void fx_unlock(pthread_mutex_t *mutex) {

@@ -4,9 +4,13 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 void fx_lock(pthread_mutex_t *mutex);
 void fx_unlock(pthread_mutex_t *mutex);
+
+/* False if the mutex stayed taken for this long. */
+bool fx_lock_within(pthread_mutex_t *mutex, int64_t nanoseconds);
 
 void fx_lock_to_read(pthread_rwlock_t *lock);
 void fx_lock_to_write(pthread_rwlock_t *lock);

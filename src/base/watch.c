@@ -8,6 +8,7 @@
 #include "base/memory.h"
 
 #define CENTURY 3e9
+#define WAIT_BETWEEN_POLLS (FX_SECOND / 200)
 
 /* One fx_with_deadline in progress. It has no effect on the thread until a watch begins, so code that never looks for a
  * stop is never stopped. */
@@ -167,6 +168,12 @@ fx_status fx_watch_poll(void) {
     if (stop == FX_OUT_OF_TIME)
         return fx_fail(FX_CANCELLED, "stopped at the time limit of %g seconds", watch->bounds->seconds);
     return stop ? fx_fail(FX_CANCELLED, "cancelled") : FX_OK;
+}
+
+fx_status fx_lock_unless_stopped(pthread_mutex_t *mutex) {
+    while (!fx_lock_within(mutex, WAIT_BETWEEN_POLLS))
+        FX_TRY(fx_watch_poll());
+    return FX_OK;
 }
 
 void fx_watch_pause_after(int64_t nanoseconds) {

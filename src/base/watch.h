@@ -1,6 +1,7 @@
 /* Holds one call of the public API to the bounds that its caller has set. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/budget.h"
@@ -42,6 +43,10 @@ const _Atomic fx_stop *fx_watch_flag(void);
 /* A thread of the pool follows the watch of the thread that it helps, or NULL, but never calls the cancel function. */
 fx_watch *fx_current_watch(void);
 void fx_watch_follow(fx_watch *watch);
+
+/* fx_lock, for a mutex that others may hold for long. It fails, without the lock, if the call is stopped as it waits.
+ */
+fx_status fx_lock_unless_stopped(pthread_mutex_t *mutex);
 
 /* The cancel function cannot be called under a lock. So work that holds one, and can be begun again, fails once its
  * steps have taken this long. When it has let go, fx_watch_resume is true if it should then begin again. */
