@@ -38,7 +38,7 @@ static fx_dim unique_measure(fx_builder *b, fx_value *output, fx_aspect measure)
 const fx_op fx_op_unique = {.name = "unique", .flags = FX_DATA_SIZED, .shape = unique_shape, .measure = unique_measure};
 
 fx_value **op_unique(fx_builder *b, fx_value *x, fx_dtype index_dtype) {
-    if (fx_is_complex(x->dtype) || !fx_chosen_kernels()->loop(FX_EQUAL, fx_compute_dtype(x->dtype)) ||
+    if (fx_is_complex(x->dtype) || !fx_function_takes(FX_EQUAL, fx_compute_dtype(x->dtype)) ||
         !fx_is_index(index_dtype))
         fx_refuse_dtype(b, fx_is_index(index_dtype) ? x->dtype : index_dtype);
     fx_value *wide = op_widen(b, x);
