@@ -116,20 +116,24 @@ static void lower_in_new_session(void *context) {
     fx_compat_lower(&work->arena, session, FX_ASSUMING, lower_subject, work);
 }
 
-static bool gives_nothing(const FxPb__Node *node) {
-    static const char *const starts[] = {"NoOp", "Save", "MergeV2", "ResourceApply", "ResourceSparseApply", "Write"};
-    for (size_t i = 0; i < FX_COUNT(starts); i++)
-        if (!strncmp(node->op, starts[i], strlen(starts[i])))
-            return true;
-    return strstr(node->op, "Assign") == node->op && strstr(node->op, "VariableOp");
+/* 1 where a list leaves it open. */
+static int fixed_output_count(const struct fx_tf_port *ports) {
+    int count = 0;
+    for (; ports[count].name; count++)
+        if (ports[count].length)
+            return 1;
+    return count;
+}
+
+static fx_tf_route route_of(const TF_Operation *operation) {
+    return fx_tf_row_route(fx_tf_find_op(operation->def->op));
 }
 
 /* For an operation that could not be lowered. */
 static int guess_output_count(const TF_Operation *operation) {
     const fx_tf_op *row = fx_tf_find_op(operation->def->op);
-    int64_t count = !gives_nothing(operation->def);
-    for (const char *at = row && row->outputs && !strchr(row->outputs, '*') ? row->outputs : ""; *at; at++)
-        count += *at == ' ';
+    int64_t count = fx_tf_flags(operation->def->op) & FX_TF_NO_OUTPUTS ? 0 : 1;
+    count = row && row->ports ? fixed_output_count(row->ports) : count;
     const FxPb__Function *called = fx_tf_function(&operation->graph->arena, &operation->graph->tf, operation->def->op);
     count = called ? (int64_t)called->signature->n_output_arg : count;
     static const char *const lists[] = {"_output_shapes", "Tout", "dtypes", "num", "num_split", "num_partitions"};
@@ -154,7 +158,7 @@ static void fill_gaps(TF_Operation *operation) {
     TF_Graph *graph = operation->graph;
     for (int i = 0; !operation->described && i < operation->outputs.count; i++) {
         fx_output_facts *facts = &operation->outputs.items[i];
-        if (!facts->type && i == 1 && strstr(operation->def->op, "Merge")) /* a loop's, which lowering passes over */
+        if (!facts->type && i == 1 && route_of(operation) == FX_TF_MERGE) /* a loop's, which lowering passes over */
             *facts = (fx_output_facts){(TF_DataType)FX_PB__DATA_TYPE__DT_INT32};
         if (!facts->type)
             facts->type = fx_compat_type(operation->def, fx_tf_recorded_dtype(operation->def, i));
@@ -210,7 +214,7 @@ static void describe(TF_Operation *operation) {
     /* What is inside an old-style loop is lowered only with the whole loop. */
     for (int i = graph->operations.count; i-- && !operation->described;) {
         TF_Operation *exit = graph->operations.items[i];
-        if (!exit->described && !strcmp(exit->def->op, "Exit") && !inquire(&(inquiry){.subject = exit})) {
+        if (!exit->described && route_of(exit) == FX_TF_EXIT && !inquire(&(inquiry){.subject = exit})) {
             grow_outputs(exit, 1);
             fill_gaps(exit);
         }
@@ -339,21 +343,17 @@ static int64_t output_length(TF_Operation *operation, const char *wanted) {
         return work.length;
     }
     int64_t left = TF_OperationNumOutputs(operation);
-    for (const char *at = fx_tf_output_names(row); *at; at += *at == ' ') {
-        size_t length = strcspn(at, " *"), whole = strcspn(at, " ");
-        char name[64] = "";
-        if (length < whole && whole - length <= sizeof name)
-            memcpy(name, at + length + 1, whole - length - 1);
-        const FxPb__Value *count = fx_tf_find_attribute(operation->def, name);
-        int64_t own = !at[whole]        ? left
-                      : length == whole ? 1
-                      : !count          ? 0
-                      : count->list     ? (int64_t)count->list->n_type
-                                        : count->i;
-        if (strlen(wanted) == length && !strncmp(at, wanted, length))
+    for (int i = 0; fx_tf_port_at(row, i).name; i++) {
+        const struct fx_tf_port port = fx_tf_port_at(row, i);
+        const FxPb__Value *count = port.length ? fx_tf_find_attribute(operation->def, port.length) : NULL;
+        int64_t own = !fx_tf_port_at(row, i + 1).name ? left
+                      : !port.length                  ? 1
+                      : !count                        ? 0
+                      : count->list                   ? (int64_t)count->list->n_type
+                                                      : count->i;
+        if (!strcmp(port.name, wanted))
             return own;
         left -= own;
-        at += whole;
     }
     return -1;
 }

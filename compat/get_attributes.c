@@ -1,7 +1,7 @@
 /* Reading an operation's attributes. */
 #include "graph.h"
 #include "tensor.h"
-#include "tf/lower/node.h"
+#include "tf/lower/row.h"
 
 /* An attribute as an array, which has one item unless it is a list. */
 typedef struct {

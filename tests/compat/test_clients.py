@@ -239,12 +239,3 @@ def test_definitions_agree_with_tensorflows_declarations(tmp_path):
     models.write(sources / "abi.h", "".join(f"#include <tensorflow/c/{header}>\n" for header in headers))
     folders = [f"-I{folder}" for folder in (ROOT / "include", ROOT / "src", BUILD / "generated")]
     run(*COMPILE, *folders, "-fsyntax-only", *sources.glob("*.c"))
-
-
-def test_inferred_attributes_are_tensorflows():
-    table = re.findall(r'{"(\w+)",\s+"([^"]+)"}', (ROOT / "compat/infer_attributes.c").read_text())
-    assert table
-    for op, names in table:
-        for name, argument in zip(names.split(), tf.Graph().op_def_for_type(op).input_arg, strict=False):
-            given = argument.number_attr if name[0] == "N" else argument.type_list_attr or argument.type_attr
-            assert name in ("-", given), op

@@ -1,6 +1,3 @@
-#include <ctype.h>
-#include <stdlib.h>
-
 #include "ops/state.h"
 #include "tf/lower/node.h"
 
@@ -8,56 +5,10 @@ static fx_builder *builder_of(const fx_tf_node *n) {
     return n->lowering->builder;
 }
 
-/* strtod would follow the host program's locale. */
-static float parse_real(const char *text) {
-    bool negative = *text == '-';
-    double value = 0, scale = 1;
-    for (bool fraction = false; text += *text == '-', isdigit((unsigned char)*text) || *text == '.'; text++) {
-        value = *text == '.' ? value : 10 * value + (*text - '0');
-        scale *= fraction ? 10 : 1;
-        fraction |= *text == '.';
-    }
-    return (float)((negative ? -value : value) / scale);
-}
-
-static int32_t dtype_number(const char *name, size_t length) {
-    for (fx_dtype dtype = FX_BOOL; dtype <= FX_RESOURCE; dtype++)
-        if (strlen(fx_dtype_name(dtype)) == length && !strncmp(fx_dtype_name(dtype), name, length))
-            return fx_pb_dtype_number(dtype);
-    return 0;
-}
-
-static const FxPb__Value *parse_default(fx_arena *arena, const char *text) {
-    FxPb__Value *value = fx_pb_new(arena, &fx_pb__value__descriptor);
-    if (*text == '\'') {
-        value->has_s = true;
-        value->s = (ProtobufCBinaryData){strcspn(text + 1, "'"), (uint8_t *)text + 1};
-    } else if (*text == '[') {
-        value->list = fx_pb_new(arena, &fx_pb__list__descriptor);
-        value->list->i = FX_NEW(arena, int64_t, strcspn(text, "]"));
-        for (char *at = (char *)text; at[0] != ']' && at[1] != ']';)
-            value->list->i[value->list->n_i++] = strtoll(at + 1, &at, 10);
-    } else if (*text == '?' || *text == '(') {
-        value->shape = fx_pb_new_shape(arena, *text == '?' ? FX_UNKNOWN_RANK : 0, NULL);
-    } else if (*text > '9') {
-        value->type = dtype_number(text, strcspn(text, " "));
-        value->has_type = value->type != 0;
-        value->has_b = !value->has_type;
-        value->b = value->has_b && *text == 't';
-    } else if ((value->has_f = memchr(text, '.', strcspn(text, " ")) != NULL)) {
-        value->f = parse_real(text);
-    } else {
-        value->has_i = true;
-        value->i = strtoll(text, NULL, 10);
-    }
-    return value;
-}
-
-static const char *find_default(const fx_tf_op *row, const char *name) {
-    size_t length = strlen(name);
-    for (const char *at = row->defaults; at && (at = strstr(at, name)); at += length)
-        if ((at == row->defaults || at[-1] == ' ') && at[length] == '=')
-            return at + length + 1;
+static const struct fx_tf_default *find_default(const fx_tf_op *row, const char *name) {
+    for (const struct fx_tf_default *usual = row->defaults; usual && usual->kind; usual++)
+        if (!strcmp(usual->name, name))
+            return usual;
     return NULL;
 }
 
@@ -70,8 +21,30 @@ bool fx_tf_has_default(const fx_tf_node *n, const char *name) {
 }
 
 const FxPb__Value *fx_tf_default(fx_arena *arena, const fx_tf_op *row, const char *name) {
-    const char *text = find_default(row, name);
-    return text ? parse_default(arena, text) : NULL;
+    const struct fx_tf_default *usual = find_default(row, name);
+    if (!usual)
+        return NULL;
+    FxPb__Value *value = fx_pb_new(arena, &fx_pb__value__descriptor);
+    if ((value->has_s = usual->kind == FX_TF_STRING)) {
+        value->s = (ProtobufCBinaryData){strnlen(usual->text, sizeof usual->text), (uint8_t *)usual->text};
+    } else if ((value->has_i = usual->kind == FX_TF_INT)) {
+        value->i = usual->integer;
+    } else if ((value->has_f = usual->kind == FX_TF_FLOAT)) {
+        value->f = usual->real;
+    } else if ((value->has_b = usual->kind == FX_TF_BOOL)) {
+        value->b = usual->integer;
+    } else if ((value->has_type = usual->kind == FX_TF_TYPE)) {
+        value->type = fx_pb_dtype_number((fx_dtype)usual->integer);
+    } else if (usual->kind == FX_TF_SHAPE) {
+        value->shape = fx_pb_new_shape(arena, usual->integer, NULL);
+    } else {
+        value->list = fx_pb_new(arena, &fx_pb__list__descriptor);
+        value->list->i = FX_NEW(arena, int64_t, usual->count);
+        value->list->n_i = usual->count;
+        for (int i = 0; i < usual->count; i++)
+            value->list->i[i] = usual->integers[i];
+    }
+    return value;
 }
 
 const FxPb__Value *fx_tf_attribute(const fx_tf_node *n, const char *name) {

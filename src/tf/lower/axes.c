@@ -48,9 +48,9 @@ fx_value *fx_tf_lower_for_each_axis(fx_builder *b, fx_tf_node *n, int input, fx_
     /* With one candidate there is no branch to depend on the check, so the data does. */
     fx_tf_node checked = *n;
     checked.in = fx_arena_copy(b->arena, n->in, (size_t)n->input_count * sizeof(fx_value *));
+    fx_value **data = &checked.in[n->op->data_input];
     if (candidates == 1)
-        checked.in[!input] =
-            op_checked(b, n->in[!input], op_equal(b, axis, fx_integer(b, 0)), "the axis must be 0", axis);
+        *data = op_checked(b, *data, op_equal(b, axis, fx_integer(b, 0)), "the axis must be 0", axis);
     fx_values outputs = lower_candidates(b, (axis_search){&checked, axis, input, candidates - 1});
     return fx_tf_give(n, outputs.count, outputs.items);
 }

@@ -6,7 +6,7 @@
 /* A call adds its name to those of its nodes, unless it is one that TensorFlow made up. Branches and loop bodies carry
  * their names already. */
 static const char *prefix_for(const fx_tf_node *n) {
-    if (n->op && !strstr(n->def->op, "PartitionedCall"))
+    if (n->op && !(n->op->flags & FX_TF_IS_CALL))
         return n->prefix;
     const char *name = n->def->name, *last = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
     bool made_up = strstr(last, "PartitionedCall");
@@ -48,7 +48,7 @@ static fx_tf_links links_of_outputs(fx_tf_scope *s) {
 static bool runs_unlisted_effects(const fx_tf_node *n, const FxPb__Function *function) {
     if (!n->op)
         return true;
-    if (strstr(n->op->name, "PartitionedCall"))
+    if (n->op->flags & FX_TF_IS_CALL)
         return (n->op->flags & FX_TF_HAS_EFFECT) && !function->n_control_ret;
     return !fx_tf_has(n, "_lower_using_switch_merge") || !fx_tf_bool(n, "_lower_using_switch_merge");
 }

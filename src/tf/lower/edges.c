@@ -45,17 +45,15 @@ static _Noreturn void refuse_port(const fx_tf_node *n, const char *text, const c
 }
 
 static span port_of_op(const fx_tf_node *n, const char *text, const char *port) {
-    fx_builder *b = n->lowering->builder;
+    const fx_tf_op *row = n->op->port && strchr(n->op->port, '*') ? fx_tf_find_op(n->op->name) : n->op; /* UNSPLIT */
     span found = {0, 0};
-    for (const char *at = fx_tf_output_names(n->op); *at; at += *at == ' ') {
-        size_t length = strcspn(at, " *"), whole = strcspn(at, " ");
-        const char *counter = length < whole ? fx_arena_string(b->arena, at + length + 1, whole - length - 1) : NULL;
-        found = (span){found.first + found.count, counter ? list_length(n, counter) : 1};
-        bool matches = length == strlen(port) && !strncmp(at, port, length);
-        at += whole;
-        if (found.count == UNCOUNTED && *at)
-            fx_build_fail(b, FX_INVALID_MODEL, "%s '%s' lacks the attribute '%s'", n->def->op, n->def->name, counter);
-        if (matches)
+    for (int i = 0; fx_tf_port_at(row, i).name; i++) {
+        const struct fx_tf_port own = fx_tf_port_at(row, i);
+        found = (span){found.first + found.count, own.length ? list_length(n, own.length) : 1};
+        if (found.count == UNCOUNTED && fx_tf_port_at(row, i + 1).name)
+            fx_build_fail(n->lowering->builder, FX_INVALID_MODEL, "%s '%s' lacks the attribute '%s'", n->def->op,
+                          n->def->name, own.length);
+        if (!strcmp(own.name, port))
             return found;
     }
     refuse_port(n, text, port);
@@ -72,7 +70,7 @@ static span port_of_function(const fx_tf_node *n, const char *text, const char *
 
 static bool has_several_ports(const fx_tf_node *n) {
     if (n->op)
-        return strchr(fx_tf_output_names(n->op), ' ');
+        return fx_tf_port_at(n->op, 1).name;
     const FxPb__Function *called = fx_tf_function(n->lowering->builder->arena, n->lowering->session->graph, n->def->op);
     return called && called->signature->n_output_arg > 1;
 }

@@ -1,30 +1,5 @@
+/* Reading the attributes and inputs that several families of ops share. */
 #include "tf/ops/families.h"
-
-/* The build lists the files of ops/ in families.inc. */
-#define FAMILY(table) extern const fx_tf_op table[];
-#include "families.inc"
-#undef FAMILY
-
-static const fx_tf_op *const families[] = {
-#define FAMILY(table) table,
-#include "families.inc"
-};
-
-const fx_tf_op *fx_tf_op_at(size_t index) {
-    for (size_t i = 0; i < FX_COUNT(families); i++)
-        for (const fx_tf_op *row = families[i]; row->name; row++)
-            if (!(row->flags & FX_TF_SETUP_ONLY) && !index--)
-                return row;
-    return NULL;
-}
-
-const fx_tf_op *fx_tf_find_op(const char *name) {
-    for (size_t i = 0; i < FX_COUNT(families); i++)
-        for (const fx_tf_op *row = families[i]; row->name; row++)
-            if (!strcmp(row->name, name))
-                return row;
-    return NULL;
-}
 
 fx_axes fx_tf_input_axes(fx_builder *b, const fx_value *input) {
     fx_axes axes = {0};

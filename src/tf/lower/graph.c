@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tf/lower/library.h"
+#include "tf/lower/row.h"
 
 /* Up to this version of the format, a scalar's shape on a placeholder or variable meant an unknown one. */
 enum { LAST_VERSION_WITHOUT_SCALAR_SHAPES = 21 };
@@ -79,7 +80,7 @@ void fx_tf_check_declaration(fx_arena *arena, const FxPb__Node *node) {
 }
 
 bool fx_tf_is_placeholder(const FxPb__Node *node) {
-    return !strcmp(node->op, "Placeholder") || !strcmp(node->op, "PlaceholderV2");
+    return fx_tf_flags(node->op) & FX_TF_IS_PLACEHOLDER;
 }
 
 fx_shape fx_tf_recorded_shape(fx_arena *arena, const fx_tf_graph *graph, const FxPb__Node *node, int output) {
@@ -87,7 +88,7 @@ fx_shape fx_tf_recorded_shape(fx_arena *arena, const fx_tf_graph *graph, const F
     const FxPb__Value *own = fx_tf_find_attribute(node, "shape");
     if (own && own->shape) {
         bool ambiguous = !own->shape->n_dim && graph->producer <= LAST_VERSION_WITHOUT_SCALAR_SHAPES &&
-                         (!strcmp(node->op, "Placeholder") || !strcmp(node->op, "Variable"));
+                         (fx_tf_flags(node->op) & FX_TF_OLD_SHAPE);
         return ambiguous ? (fx_shape){FX_UNKNOWN_RANK} : fx_pb_shape(arena, own->shape);
     }
     for (size_t i = 0; i < FX_COUNT(lists); i++) {

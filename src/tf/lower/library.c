@@ -1,7 +1,7 @@
 #include "tf/lower/library.h"
 
 #include "tf/lower/instance.h"
-#include "tf/lower/node.h"
+#include "tf/lower/row.h"
 #include "tf/lower/same_function.h"
 
 typedef struct {

@@ -57,7 +57,7 @@ static fx_value *add_fault(const fx_tf_node *n, const fx_fault *fault, int index
     fx_builder *b = n->lowering->builder;
     fx_shape shape = fx_tf_recorded_shape(b->arena, n->lowering->session->graph, n->def, index);
     /* A TensorArray's flow is a list here, whatever the dtype of its items. */
-    if (n->op && !strcmp(fx_tf_output_names(n->op), "flow_out"))
+    if (n->op && (n->op->flags & FX_TF_GIVES_FLOW))
         return op_fault(b, fault, FX_LIST, &(fx_shape){FX_UNKNOWN_RANK}, count, inputs);
     return op_fault(b, fault, fx_tf_recorded_dtype(n->def, index), &shape, count, inputs);
 }

@@ -47,8 +47,7 @@ typedef struct fx_tf_scope {
 } fx_tf_scope;
 
 static inline fx_tf_route fx_tf_route_of(const fx_tf_state *state) {
-    const fx_tf_op *row = state->node.op;
-    return row && (row->flags & FX_TF_ROUTES) ? (fx_tf_route)row->variant : FX_TF_ORDINARY;
+    return fx_tf_row_route(state->node.op);
 }
 
 /* ---- edges.c ---- */

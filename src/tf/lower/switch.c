@@ -121,7 +121,7 @@ static fx_tf_link original(fx_tf_link link) {
     for (int step = 0; step < 2 * FX_MAX_NESTING && !link.fed; step++) {
         const fx_tf_state *copy = link.source;
         bool copies =
-            fx_tf_route_of(copy) == FX_TF_SWITCH || (copy->node.op && !strcmp(copy->node.op->name, "Identity"));
+            fx_tf_route_of(copy) == FX_TF_SWITCH || (copy->node.op && (copy->node.op->flags & FX_TF_IS_IDENTITY));
         if (!copies || !copy->inputs.count || copy->inputs.items[0].control)
             break;
         const fx_tf_op *before = copy->inputs.items[0].source->node.op;

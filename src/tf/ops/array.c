@@ -117,12 +117,13 @@ static fx_value *check_numerics(fx_builder *b, fx_tf_node *n) {
     return op_checked(b, x, op_equal(b, op_sub(b, x, x), op_like(b, x, 0)), message, x);
 }
 
-/* The variant says whether the axis is the first input, or the last. */
+/* The axis comes before the data, or after it. */
 static fx_value *concat(fx_builder *b, fx_tf_node *n) {
-    int count = n->input_count - 1, axis = n->op->variant ? 0 : count;
+    fx_value **data = n->in + n->op->data_input;
+    const int count = n->input_count - 1, axis = n->op->data_input ? 0 : count;
     if (!n->in[axis]->constant)
-        return fx_tf_lower_for_each_axis(b, n, axis, op_rank(b, n->in[!axis]));
-    return op_concat(b, fx_known_integer(b, n->in[axis], "axis"), count, n->in + n->op->variant);
+        return fx_tf_lower_for_each_axis(b, n, axis, op_rank(b, data[0]));
+    return op_concat(b, fx_known_integer(b, n->in[axis], "axis"), count, data);
 }
 
 static fx_value *parallel_concat(fx_builder *b, fx_tf_node *n) {
@@ -156,6 +157,9 @@ static fx_value *split_sizes(fx_builder *b, fx_tf_node *n) {
 static fx_value *slice(fx_builder *b, fx_tf_node *n) {
     return op_box(b, n->in[0], n->in[1], n->in[2]);
 }
+
+fx_tf_defaults fx_tf_slice_defaults = {INT("begin_mask", 0),    INT("end_mask", 0),         INT("ellipsis_mask", 0),
+                                       INT("new_axis_mask", 0), INT("shrink_axis_mask", 0), {0}};
 
 fx_slice_masks fx_tf_slice_masks(const fx_tf_node *n) {
     return (fx_slice_masks){fx_tf_int(n, "begin_mask"), fx_tf_int(n, "end_mask"), fx_tf_int(n, "ellipsis_mask"),
@@ -218,56 +222,61 @@ static fx_value *depth_blocks(fx_builder *b, fx_tf_node *n) {
     return first ? op_channels_first(b, x) : x;
 }
 
+static fx_tf_defaults nhwc = {STRING("data_format", "NHWC"), {0}};
+static fx_tf_defaults first_axis = {INT("axis", 0), {0}};
+static fx_tf_defaults int32_sizes = {DTYPE("out_type", FX_INT32), {0}};
+static fx_tf_ports splits = {{"output", "num_split"}, {0}};
+
 const fx_tf_op fx_tf_array_ops[] = {
-    {"BatchToSpace", square_batch_blocks, 2, true},
-    {"BatchToSpaceND", batch_blocks, 3, true},
+    {"BatchToSpace", square_batch_blocks, 2, true, .ranks = FX_TF_DATA_ALIKE},
+    {"BatchToSpaceND", batch_blocks, 3, true, .ranks = FX_TF_DATA_ALIKE},
     {"Bitcast", bitcast, 1},
     {"BroadcastTo", broadcast_to, 2},
     {"CheckNumerics", check_numerics, 1, .flags = FX_TF_HAS_EFFECT},
     {"CheckNumericsV2", check_numerics, 1, .flags = FX_TF_HAS_EFFECT},
-    {"Concat", concat, FX_TF_AT_LEAST(2), true},
-    {"ConcatV2", concat, FX_TF_AT_LEAST(2), false},
-    {"ConjugateTranspose", conjugate_transpose, 2, .outputs = "y"},
-    {"Const", constant, 0},
+    {"Concat", concat, FX_TF_AT_LEAST(2), .data_input = 1},
+    {"ConcatV2", concat, FX_TF_AT_LEAST(2), .ranks = FX_TF_ALL_ALIKE},
+    {"ConjugateTranspose", conjugate_transpose, 2, .port = "y"},
+    {"Const", constant, 0, .flags = FX_TF_NO_RESULT},
     {"DebugGradientIdentity", identity, 1},
-    {"DeepCopy", identity, 1, .outputs = "y"},
-    {"DepthToSpace", depth_blocks, 1, true, "data_format='NHWC'"},
+    {"DeepCopy", identity, 1, .port = "y"},
+    {"DepthToSpace", depth_blocks, 1, true, .defaults = nhwc, .ranks = FX_TF_DATA_ALIKE},
     {"EnsureShape", ensure_shape, 1},
-    {"ExpandDims", expand_dims, 2},
+    {"ExpandDims", expand_dims, 2, .ranks = FX_TF_EXPANDS_DATA},
     {"Fill", fill, 2},
     {"GuaranteeConst", identity, 1},
-    {"Identity", identity, 1},
-    {"IdentityN", identity, FX_TF_AT_LEAST(1), .outputs = "output*T"},
-    {"MirrorPad", mirror_pad, 2},
+    {"Identity", identity, 1, .flags = FX_TF_IS_IDENTITY, .ranks = FX_TF_DATA_ALIKE},
+    {"IdentityN", identity, FX_TF_AT_LEAST(1), .ports = PORTS({"output", "T"})},
+    {"MirrorPad", mirror_pad, 2, .ranks = FX_TF_DATA_ALIKE},
     {"MirrorPadGrad", mirror_pad_gradient, 2},
-    {"OnesLike", ones_like, 1, .outputs = "y"},
-    {"Pack", pack, FX_TF_AT_LEAST(1), 0, "axis=0"},
-    {"Pad", pad, 2},
-    {"PadV2", pad, 3},
+    {"OnesLike", ones_like, 1, .port = "y"},
+    {"Pack", pack, FX_TF_AT_LEAST(1), .defaults = first_axis, .ranks = FX_TF_EXPANDS_ALL},
+    {"Pad", pad, 2, .ranks = FX_TF_DATA_ALIKE},
+    {"PadV2", pad, 3, .ranks = FX_TF_DATA_ALIKE},
     {"ParallelConcat", parallel_concat, FX_TF_AT_LEAST(1)},
-    {"Placeholder", placeholder, 0},
-    {"PlaceholderWithDefault", identity, 1},
+    {"Placeholder", placeholder, 0, .flags = FX_TF_IS_PLACEHOLDER | FX_TF_OLD_SHAPE | FX_TF_NO_RESULT},
+    {"PlaceholderWithDefault", identity, 1, .flags = FX_TF_NO_RESULT},
     {"PreventGradient", identity, 1},
     {"Rank", rank, 1},
     {"Reshape", reshape, 2},
-    {"Shape", shape, 1, 0, "out_type=int32"},
-    {"ShapeN", shape, FX_TF_AT_LEAST(1), 0, "out_type=int32", .outputs = "output*N"},
-    {"Size", size, 1, 0, "out_type=int32"},
-    {"Slice", slice, 3},
+    {"Shape", shape, 1, .defaults = int32_sizes},
+    {"ShapeN", shape, FX_TF_AT_LEAST(1), .defaults = int32_sizes, .ports = PORTS({"output", "N"})},
+    {"Size", size, 1, .defaults = int32_sizes},
+    {"Slice", slice, 3, .ranks = FX_TF_DATA_ALIKE},
     {"Snapshot", identity, 1},
-    {"SpaceToBatch", square_batch_blocks, 2, false},
-    {"SpaceToBatchND", batch_blocks, 3, false},
-    {"SpaceToDepth", depth_blocks, 1, false, "data_format='NHWC'"},
-    {"Split", split, 2, .outputs = "output*num_split"},
-    {"SplitV", split_sizes, 3, .outputs = "output*num_split"},
-    {"Squeeze", squeeze, 1, 0, "squeeze_dims=[]"},
-    {"StopGradient", stop_gradient, 1},
-    {"StridedSlice", strided_slice, 4, 0, FX_TF_SLICE_MASKS},
-    {"StridedSliceGrad", strided_slice_gradient, 5, 0, FX_TF_SLICE_MASKS},
-    {"TensorStridedSliceUpdate", strided_update, 5, 0, FX_TF_SLICE_MASKS},
-    {"Tile", tile, 2},
-    {"Transpose", transpose, 2, .outputs = "y"},
-    {"Unpack", unpack, 1, 0, "axis=0", .outputs = "output*num"},
-    {"ZerosLike", zeros_like, 1, .outputs = "y"},
+    {"SpaceToBatch", square_batch_blocks, 2, false, .ranks = FX_TF_DATA_ALIKE},
+    {"SpaceToBatchND", batch_blocks, 3, false, .ranks = FX_TF_DATA_ALIKE},
+    {"SpaceToDepth", depth_blocks, 1, false, .defaults = nhwc, .ranks = FX_TF_DATA_ALIKE},
+    {"Split", split, 2, .ports = splits, .ranks = FX_TF_DATA_ALIKE, .data_input = 1},
+    {"SplitV", split_sizes, 3, .ports = splits},
+    {"Squeeze", squeeze, 1, .defaults = DEFAULTS(EMPTY_LIST("squeeze_dims"))},
+    {"StopGradient", stop_gradient, 1, .ranks = FX_TF_DATA_ALIKE},
+    {"StridedSlice", strided_slice, 4, .defaults = fx_tf_slice_defaults},
+    {"StridedSliceGrad", strided_slice_gradient, 5, .defaults = fx_tf_slice_defaults},
+    {"TensorStridedSliceUpdate", strided_update, 5, .defaults = fx_tf_slice_defaults},
+    {"Tile", tile, 2, .ranks = FX_TF_DATA_ALIKE},
+    {"Transpose", transpose, 2, .port = "y", .ranks = FX_TF_DATA_ALIKE},
+    {"Unpack", unpack, 1, .defaults = first_axis, .ports = PORTS({"output", "num"})},
+    {"ZerosLike", zeros_like, 1, .port = "y"},
     {0},
 };

@@ -87,9 +87,11 @@ static fx_value *cepstrum(fx_builder *b, fx_tf_node *n) {
 }
 
 const fx_tf_op fx_tf_audio_ops[] = {
-    {"AudioSpectrogram", spectrogram, 1, 0, "magnitude_squared=false", .outputs = "spectrogram"},
-    {"DecodeWav", decode_wav, 1, 0, "desired_channels=-1 desired_samples=-1", "audio sample_rate"},
-    {"Mfcc", cepstrum, 2, 0,
-     "upper_frequency_limit=4000.0 lower_frequency_limit=20.0 filterbank_channel_count=40 dct_coefficient_count=13"},
+    {"AudioSpectrogram", spectrogram, 1, .defaults = DEFAULTS(BOOL("magnitude_squared", false)), .port = "spectrogram"},
+    {"DecodeWav", decode_wav, 1, .defaults = DEFAULTS(INT("desired_channels", -1), INT("desired_samples", -1)),
+     .ports = PORTS({"audio"}, {"sample_rate"})},
+    {"Mfcc", cepstrum, 2,
+     .defaults = DEFAULTS(FLOAT("upper_frequency_limit", 4000.0), FLOAT("lower_frequency_limit", 20.0),
+                          INT("filterbank_channel_count", 40), INT("dct_coefficient_count", 13))},
     {0},
 };

@@ -113,18 +113,24 @@ static fx_value *loop(fx_builder *b, fx_tf_node *n) {
                       op_while(b, n->input_count, n->in, &(fx_loop_parts){loop_condition, loop_body, n}));
 }
 
+static fx_tf_ports results = {{"output", "Tout"}, {0}};
+static fx_tf_ports carried_values = {{"output", "T"}, {0}};
+
 const fx_tf_op fx_tf_control_ops[] = {
-    {"Assert", assertion, FX_TF_AT_LEAST(1), 0, "summarize=3", .flags = FX_TF_HAS_EFFECT},
-    {"Case", switch_case, FX_TF_AT_LEAST(1), .outputs = "output*Tout", .flags = FX_TF_HAS_EFFECT},
-    {"If", branch, FX_TF_AT_LEAST(1), .outputs = "output*Tout", .flags = FX_TF_HAS_EFFECT},
-    {"NoOp", nothing, 0},
-    {"PartitionedCall", call, FX_TF_AT_LEAST(0), .outputs = "output*Tout"},
-    {"Print", print, FX_TF_AT_LEAST(1), 0, "message='' first_n=-1 summarize=3", .flags = FX_TF_HAS_EFFECT},
-    {"PrintV2", print_text, 1, 0, "output_stream='stderr' end='\n'", .flags = FX_TF_HAS_EFFECT},
-    {"StatefulPartitionedCall", call, FX_TF_AT_LEAST(0), .outputs = "output*Tout", .flags = FX_TF_HAS_EFFECT},
-    {"StatelessCase", switch_case, FX_TF_AT_LEAST(1), .outputs = "output*Tout"},
-    {"StatelessIf", branch, FX_TF_AT_LEAST(1), .outputs = "output*Tout"},
-    {"StatelessWhile", loop, FX_TF_AT_LEAST(0), .outputs = "output*T"},
-    {"While", loop, FX_TF_AT_LEAST(0), .outputs = "output*T", .flags = FX_TF_HAS_EFFECT},
+    {"Assert", assertion, FX_TF_AT_LEAST(1), .defaults = DEFAULTS(INT("summarize", 3)), .flags = FX_TF_ONLY_EFFECT},
+    {"Case", switch_case, FX_TF_AT_LEAST(1), .ports = results, .flags = FX_TF_HAS_EFFECT},
+    {"If", branch, FX_TF_AT_LEAST(1), .ports = results, .flags = FX_TF_HAS_EFFECT},
+    {"NoOp", nothing, 0, .flags = FX_TF_NO_OUTPUTS},
+    {"PartitionedCall", call, FX_TF_AT_LEAST(0), .ports = results, .flags = FX_TF_IS_CALL},
+    {"Print", print, FX_TF_AT_LEAST(1),
+     .defaults = DEFAULTS(STRING("message", ""), INT("first_n", -1), INT("summarize", 3)),
+     .flags = FX_TF_HAS_EFFECT | FX_TF_NO_RESULT},
+    {"PrintV2", print_text, 1, .defaults = DEFAULTS(STRING("output_stream", "stderr"), STRING("end", "\n")),
+     .flags = FX_TF_ONLY_EFFECT},
+    {"StatefulPartitionedCall", call, FX_TF_AT_LEAST(0), .ports = results, .flags = FX_TF_HAS_EFFECT | FX_TF_IS_CALL},
+    {"StatelessCase", switch_case, FX_TF_AT_LEAST(1), .ports = results},
+    {"StatelessIf", branch, FX_TF_AT_LEAST(1), .ports = results},
+    {"StatelessWhile", loop, FX_TF_AT_LEAST(0), .ports = carried_values},
+    {"While", loop, FX_TF_AT_LEAST(0), .ports = carried_values, .flags = FX_TF_HAS_EFFECT},
     {0},
 };

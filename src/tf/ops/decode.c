@@ -76,13 +76,17 @@ static fx_value *tensor(fx_builder *b, fx_tf_node *n) {
     return fx_emit_on_strings(b, &parse_tensor, NULL, dtype, 1, n->in);
 }
 
+static fx_tf_defaults byte_order = {BOOL("little_endian", true), {0}};
+
 const fx_tf_op fx_tf_decode_ops[] = {
     {"DecodeBase64", decode_base64, 1},
-    {"DecodeCSV", csv, FX_TF_AT_LEAST(2), 0, "field_delim=',' use_quote_delim=true na_value='' select_cols=[]",
-     .outputs = "output*OUT_TYPE"},
-    {"DecodePaddedRaw", raw, 2, 0, "little_endian=true"},
-    {"DecodeRaw", raw, 1, 0, "little_endian=true"},
-    {"EncodeBase64", encode_base64, 1, 0, "pad=false"},
+    {"DecodeCSV", csv, FX_TF_AT_LEAST(2),
+     .defaults = DEFAULTS(STRING("field_delim", ","), BOOL("use_quote_delim", true), STRING("na_value", ""),
+                          EMPTY_LIST("select_cols")),
+     .ports = PORTS({"output", "OUT_TYPE"})},
+    {"DecodePaddedRaw", raw, 2, .defaults = byte_order},
+    {"DecodeRaw", raw, 1, .defaults = byte_order},
+    {"EncodeBase64", encode_base64, 1, .defaults = DEFAULTS(BOOL("pad", false))},
     {"ParseTensor", tensor, 1},
     {0},
 };

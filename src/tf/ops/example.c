@@ -247,33 +247,51 @@ static fx_value *parse(fx_builder *b, fx_tf_node *n) {
     return NULL;
 }
 
-#define EXAMPLE(count) "sparse_indices*" count " sparse_values*sparse_types sparse_shapes*" count " dense_values*Tdense"
-#define CONTEXT                                                                                                        \
-    "context_sparse_indices*Ncontext_sparse context_sparse_values*context_sparse_types "                               \
-    "context_sparse_shapes*Ncontext_sparse context_dense_values*Tcontext_dense "
-#define LISTS                                                                                                          \
-    "feature_list_sparse_indices*Nfeature_list_sparse feature_list_sparse_values*feature_list_sparse_types "           \
-    "feature_list_sparse_shapes*Nfeature_list_sparse feature_list_dense_values*feature_list_dense_types"
-#define LENGTHS " feature_list_dense_lengths*Nfeature_list_dense"
+/* clang-format off */
+#define EXAMPLE(count) \
+    {"sparse_indices", count}, {"sparse_values", "sparse_types"}, {"sparse_shapes", count}, {"dense_values", "Tdense"}
+#define CONTEXT \
+    {"context_sparse_indices", "Ncontext_sparse"}, {"context_sparse_values", "context_sparse_types"}, \
+    {"context_sparse_shapes", "Ncontext_sparse"}, {"context_dense_values", "Tcontext_dense"}
+#define LISTS \
+    {"feature_list_sparse_indices", "Nfeature_list_sparse"}, \
+    {"feature_list_sparse_values", "feature_list_sparse_types"}, \
+    {"feature_list_sparse_shapes", "Nfeature_list_sparse"}, {"feature_list_dense_values", "feature_list_dense_types"}
+#define LENGTHS {"feature_list_dense_lengths", "Nfeature_list_dense"}
+/* clang-format on */
 #define NO_FEATURES                                                                                                    \
-    "context_sparse_types=[] Tcontext_dense=[] context_dense_shapes=[] feature_list_sparse_types=[] "                  \
-    "feature_list_dense_types=[] feature_list_dense_shapes=[] Ncontext_sparse=0 Nfeature_list_sparse=0 "               \
-    "Nfeature_list_dense=0"
+    EMPTY_LIST("context_sparse_types"), EMPTY_LIST("Tcontext_dense"), EMPTY_LIST("context_dense_shapes"),              \
+        EMPTY_LIST("feature_list_sparse_types"), EMPTY_LIST("feature_list_dense_types"),                               \
+        EMPTY_LIST("feature_list_dense_shapes"), INT("Ncontext_sparse", 0), INT("Nfeature_list_sparse", 0),            \
+        INT("Nfeature_list_dense", 0)
+
+static fx_tf_defaults no_features = {NO_FEATURES, {0}};
 
 const fx_tf_op fx_tf_example_ops[] = {
-    {"ParseExample", parse, FX_TF_AT_LEAST(2), 0, .outputs = EXAMPLE("Nsparse")},
+    {"ParseExample", parse, FX_TF_AT_LEAST(2), .ports = PORTS(EXAMPLE("Nsparse")),
+     .inferred = INFERRED(LENGTH_OF(2, "Nsparse"), LENGTH_OF(3, "Ndense"), DTYPES_OF(4, "Tdense")),
+     .ranks = FX_TF_DATA_IS_VECTOR},
     {"ParseExampleV2", parse, FX_TF_AT_LEAST(5), 1,
-     .outputs = EXAMPLE("num_sparse") " ragged_values*ragged_value_types ragged_row_splits*ragged_split_types"},
-    {"ParseSingleExample", parse, FX_TF_AT_LEAST(1), 2, .outputs = EXAMPLE("num_sparse")},
-    {"ParseSequenceExample", parse, FX_TF_AT_LEAST(2), 3, NO_FEATURES, CONTEXT LISTS LENGTHS},
+     .ports = PORTS(EXAMPLE("num_sparse"), {"ragged_values", "ragged_value_types"},
+                    {"ragged_row_splits", "ragged_split_types"}),
+     .inferred = INFERRED(DTYPES_OF(5, "Tdense"))},
+    {"ParseSingleExample", parse, FX_TF_AT_LEAST(1), 2, .ports = PORTS(EXAMPLE("num_sparse")),
+     .inferred = INFERRED(DTYPES_OF(1, "Tdense"))},
+    {"ParseSequenceExample", parse, FX_TF_AT_LEAST(2), 3, .defaults = no_features,
+     .ports = PORTS(CONTEXT, LISTS, LENGTHS), .inferred = INFERRED(DTYPES_OF(2, "Tcontext_dense"))},
     {"ParseSequenceExampleV2", parse, FX_TF_AT_LEAST(9), 4,
-     NO_FEATURES " context_ragged_value_types=[] context_ragged_split_types=[] feature_list_ragged_value_types=[] "
-                 "feature_list_ragged_split_types=[]",
-     CONTEXT
-     "context_ragged_values*context_ragged_value_types context_ragged_row_splits*context_ragged_split_types " LISTS
-         LENGTHS " feature_list_ragged_values*feature_list_ragged_value_types "
-     "feature_list_ragged_outer_splits*feature_list_ragged_split_types "
-     "feature_list_ragged_inner_splits*feature_list_ragged_split_types"},
-    {"ParseSingleSequenceExample", parse, FX_TF_AT_LEAST(3), 5, NO_FEATURES, CONTEXT LISTS},
+     .defaults =
+         DEFAULTS(NO_FEATURES, EMPTY_LIST("context_ragged_value_types"), EMPTY_LIST("context_ragged_split_types"),
+                  EMPTY_LIST("feature_list_ragged_value_types"), EMPTY_LIST("feature_list_ragged_split_types")),
+     .ports = PORTS(CONTEXT, {"context_ragged_values", "context_ragged_value_types"},
+                    {"context_ragged_row_splits", "context_ragged_split_types"}, LISTS, LENGTHS,
+                    {"feature_list_ragged_values", "feature_list_ragged_value_types"},
+                    {"feature_list_ragged_outer_splits", "feature_list_ragged_split_types"},
+                    {"feature_list_ragged_inner_splits", "feature_list_ragged_split_types"}),
+     .inferred = INFERRED(DTYPES_OF(9, "Tcontext_dense"))},
+    {"ParseSingleSequenceExample", parse, FX_TF_AT_LEAST(3), 5, .defaults = no_features, .ports = PORTS(CONTEXT, LISTS),
+     .inferred =
+         INFERRED(LENGTH_OF(2, "Ncontext_sparse"), LENGTH_OF(3, "Ncontext_dense"), LENGTH_OF(4, "Nfeature_list_sparse"),
+                  LENGTH_OF(5, "Nfeature_list_dense"), DTYPES_OF(6, "Tcontext_dense"))},
     {0},
 };

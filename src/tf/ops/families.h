@@ -8,6 +8,28 @@
 #include "ops/shape.h"
 #include "tf/lower/node.h"
 
+/* ---- For rows. A list that several rows share has a name instead, and its own {0}. ---- */
+
+#define DEFAULTS(...) ((fx_tf_defaults){__VA_ARGS__, {0}})
+#define PORTS(...) ((fx_tf_ports){__VA_ARGS__, {0}})
+#define INFERRED(...) ((fx_tf_inferred_list){__VA_ARGS__, {0}})
+
+/* clang-format off */
+#define STRING(key, value) {FX_TF_STRING, .name = {key}, .text = {value}}
+#define INT(key, value) {FX_TF_INT, .name = {key}, .integer = (value)}
+#define FLOAT(key, value) {FX_TF_FLOAT, .name = {key}, .real = (float)(value)}
+#define BOOL(key, value) {FX_TF_BOOL, .name = {key}, .integer = (value)}
+#define DTYPE(key, value) {FX_TF_TYPE, .name = {key}, .integer = (value)}
+#define SHAPE(key, rank) {FX_TF_SHAPE, .name = {key}, .integer = (rank)}
+#define EMPTY_LIST(key) {FX_TF_LIST_OF, .name = {key}}
+#define INTS(key, ...) {FX_TF_LIST_OF | FX_TF_INT, FX_COUNT(((int[]){__VA_ARGS__})), key, .integers = {__VA_ARGS__}}
+
+#define LENGTH_OF(argument, key) {key, argument, .is_length = true}
+#define DTYPES_OF(argument, key) {key, argument}
+/* clang-format on */
+
+/* ---- For their functions ---- */
+
 /* Axes from a constant input, and from a list attribute. */
 fx_axes fx_tf_input_axes(fx_builder *b, const fx_value *input);
 fx_axes fx_tf_attribute_axes(fx_builder *b, const fx_tf_node *n, const char *name);
@@ -46,4 +68,4 @@ fx_value *fx_tf_depthwise(fx_builder *b, fx_tf_node *n);
 
 /* The masks of a strided slice, and their defaults. */
 fx_slice_masks fx_tf_slice_masks(const fx_tf_node *n);
-#define FX_TF_SLICE_MASKS "begin_mask=0 end_mask=0 ellipsis_mask=0 new_axis_mask=0 shrink_axis_mask=0"
+extern fx_tf_defaults fx_tf_slice_defaults;

@@ -65,17 +65,21 @@ static fx_value *one_hot(fx_builder *b, fx_tf_node *n) {
                      op_ensure_rank(b, n->in[3], 0));
 }
 
+static fx_tf_defaults int32_indices = {DTYPE("out_idx", FX_INT32), {0}};
+static fx_tf_ports unique_ports = {{"y"}, {"idx"}, {0}};
+static fx_tf_ports counted_ports = {{"y"}, {"idx"}, {"count"}, {0}};
+
 const fx_tf_op fx_tf_index_ops[] = {
     {"Gather", gather, 2},
-    {"GatherNd", gather_nd, 2, 0, "bad_indices_policy=''"},
-    {"GatherV2", gather, 3, 0, "batch_dims=0"},
+    {"GatherNd", gather_nd, 2, .defaults = DEFAULTS(STRING("bad_indices_policy", ""))},
+    {"GatherV2", gather, 3, .defaults = DEFAULTS(INT("batch_dims", 0))},
     {"LinSpace", linear_space, 3},
-    {"OneHot", one_hot, 4, 0, "axis=-1"},
+    {"OneHot", one_hot, 4, .defaults = DEFAULTS(INT("axis", -1))},
     {"Range", range, 3},
-    {"Unique", unique, 1, 2, "out_idx=int32", "y idx"},
-    {"UniqueV2", unique, 2, 2, "out_idx=int32", "y idx"},
-    {"UniqueWithCounts", unique, 1, 3, "out_idx=int32", "y idx count"},
-    {"UniqueWithCountsV2", unique, 2, 3, "out_idx=int32", "y idx count"},
-    {"Where", where, 1, .outputs = "index"},
+    {"Unique", unique, 1, 2, .defaults = int32_indices, .ports = unique_ports},
+    {"UniqueV2", unique, 2, 2, .defaults = int32_indices, .ports = unique_ports},
+    {"UniqueWithCounts", unique, 1, 3, .defaults = int32_indices, .ports = counted_ports},
+    {"UniqueWithCountsV2", unique, 2, 3, .defaults = int32_indices, .ports = counted_ports},
+    {"Where", where, 1, .port = "index"},
     {0},
 };

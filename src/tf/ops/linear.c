@@ -70,13 +70,15 @@ static fx_value *determinant(fx_builder *b, fx_tf_node *n) {
     return as_input(b, n, op_mul(b, sign, op_cast(b, op_unary(b, FX_EXP, logarithm), sign->dtype)));
 }
 
+static fx_tf_defaults no_adjoint = {BOOL("adjoint", false), {0}};
+
 const fx_tf_op fx_tf_linear_ops[] = {
     {"Cholesky", cholesky, 1},
-    {"LogMatrixDeterminant", determinant, 1, true, .outputs = "sign log_abs_determinant"},
-    {"Lu", lu, 1, 0, "output_idx_type=int32", "lu p"},
+    {"LogMatrixDeterminant", determinant, 1, true, .ports = PORTS({"sign"}, {"log_abs_determinant"})},
+    {"Lu", lu, 1, .defaults = DEFAULTS(DTYPE("output_idx_type", FX_INT32)), .ports = PORTS({"lu"}, {"p"})},
     {"MatrixDeterminant", determinant, 1, false},
-    {"MatrixInverse", inverse, 1, 0, "adjoint=false"},
-    {"MatrixSolve", solve, 2, 0, "adjoint=false"},
-    {"MatrixTriangularSolve", triangular_solve, 2, 0, "lower=true adjoint=false"},
+    {"MatrixInverse", inverse, 1, .defaults = no_adjoint},
+    {"MatrixSolve", solve, 2, .defaults = no_adjoint},
+    {"MatrixTriangularSolve", triangular_solve, 2, .defaults = DEFAULTS(BOOL("lower", true), BOOL("adjoint", false))},
     {0},
 };

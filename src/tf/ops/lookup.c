@@ -129,33 +129,43 @@ static fx_value *initialise_from_file(fx_builder *b, fx_tf_node *n) {
     return NULL;
 }
 
-#define NAMES "container='' shared_name='' use_node_name_sharing=false"
-#define TENSORS NAMES " value_shape=()"
-#define BUCKETS TENSORS " initial_num_buckets=131072 max_load_factor=0.8"
-#define TEXT_FILE "vocab_size=-1 delimiter='\t' offset=0"
+static fx_tf_defaults names = {
+    STRING("container", ""), STRING("shared_name", ""), BOOL("use_node_name_sharing", false), {0}};
+static fx_tf_defaults file_defaults = {INT("vocab_size", -1), STRING("delimiter", "\t"), INT("offset", 0), {0}};
+static fx_tf_defaults tensor_defaults = {STRING("container", ""),
+                                         STRING("shared_name", ""),
+                                         BOOL("use_node_name_sharing", false),
+                                         SHAPE("value_shape", 0),
+                                         {0}};
+static fx_tf_ports entry_ports = {{"keys"}, {"values"}, {0}};
 
 const fx_tf_op fx_tf_lookup_ops[] = {
-    {"HashTable", table, 0, FX_LOOKUP_FIXED, NAMES, .outputs = "table_handle"},
-    {"HashTableV2", table, 0, FX_LOOKUP_FIXED, NAMES, .outputs = "table_handle"},
-    {"InitializeTable", initialise, 3},
-    {"InitializeTableFromTextFile", initialise_from_file, 2, 0, TEXT_FILE},
-    {"InitializeTableFromTextFileV2", initialise_from_file, 2, 0, TEXT_FILE, .flags = FX_TF_HAS_EFFECT},
-    {"InitializeTableV2", initialise, 3, .flags = FX_TF_HAS_EFFECT},
-    {"LookupTableExport", export, 1, .outputs = "keys values"},
-    {"LookupTableExportV2", export, 1, .outputs = "keys values"},
-    {"LookupTableFind", find, 3, .outputs = "values"},
-    {"LookupTableFindV2", find, 3, .outputs = "values"},
-    {"LookupTableImport", change, 3, FX_TABLE_IMPORT},
-    {"LookupTableImportV2", change, 3, FX_TABLE_IMPORT, .flags = FX_TF_HAS_EFFECT},
-    {"LookupTableInsert", change, 3, FX_TABLE_INSERT},
-    {"LookupTableInsertV2", change, 3, FX_TABLE_INSERT, .flags = FX_TF_HAS_EFFECT},
-    {"LookupTableRemoveV2", change, 2, FX_TABLE_REMOVE, .flags = FX_TF_HAS_EFFECT},
-    {"LookupTableSize", size, 1, .outputs = "size"},
-    {"LookupTableSizeV2", size, 1, .outputs = "size"},
-    {"MutableDenseHashTableV2", table, 2, FX_LOOKUP_BUCKETED | OF_TENSORS, BUCKETS, .outputs = "table_handle"},
-    {"MutableHashTable", table, 0, FX_LOOKUP_MUTABLE, NAMES, .outputs = "table_handle"},
-    {"MutableHashTableOfTensors", table, 0, FX_LOOKUP_MUTABLE | OF_TENSORS, TENSORS, .outputs = "table_handle"},
-    {"MutableHashTableOfTensorsV2", table, 0, FX_LOOKUP_MUTABLE | OF_TENSORS, TENSORS, .outputs = "table_handle"},
-    {"MutableHashTableV2", table, 0, FX_LOOKUP_MUTABLE, NAMES, .outputs = "table_handle"},
+    {"HashTable", table, 0, FX_LOOKUP_FIXED, .defaults = names, .port = "table_handle"},
+    {"HashTableV2", table, 0, FX_LOOKUP_FIXED, .defaults = names, .port = "table_handle"},
+    {"InitializeTable", initialise, 3, .flags = FX_TF_NO_OUTPUTS},
+    {"InitializeTableFromTextFile", initialise_from_file, 2, .defaults = file_defaults, .flags = FX_TF_NO_OUTPUTS},
+    {"InitializeTableFromTextFileV2", initialise_from_file, 2, .defaults = file_defaults, .flags = FX_TF_ONLY_EFFECT},
+    {"InitializeTableV2", initialise, 3, .flags = FX_TF_ONLY_EFFECT},
+    {"LookupTableExport", export, 1, .ports = entry_ports},
+    {"LookupTableExportV2", export, 1, .ports = entry_ports},
+    {"LookupTableFind", find, 3, .port = "values"},
+    {"LookupTableFindV2", find, 3, .port = "values"},
+    {"LookupTableImport", change, 3, FX_TABLE_IMPORT, .flags = FX_TF_NO_OUTPUTS},
+    {"LookupTableImportV2", change, 3, FX_TABLE_IMPORT, .flags = FX_TF_ONLY_EFFECT},
+    {"LookupTableInsert", change, 3, FX_TABLE_INSERT, .flags = FX_TF_NO_OUTPUTS},
+    {"LookupTableInsertV2", change, 3, FX_TABLE_INSERT, .flags = FX_TF_ONLY_EFFECT},
+    {"LookupTableRemoveV2", change, 2, FX_TABLE_REMOVE, .flags = FX_TF_ONLY_EFFECT},
+    {"LookupTableSize", size, 1, .port = "size"},
+    {"LookupTableSizeV2", size, 1, .port = "size"},
+    {"MutableDenseHashTableV2", table, 2, FX_LOOKUP_BUCKETED | OF_TENSORS,
+     .defaults = DEFAULTS(STRING("container", ""), STRING("shared_name", ""), BOOL("use_node_name_sharing", false),
+                          SHAPE("value_shape", 0), INT("initial_num_buckets", 131072), FLOAT("max_load_factor", 0.8)),
+     .port = "table_handle", .inferred = INFERRED(DTYPES_OF(0, "key_dtype"))},
+    {"MutableHashTable", table, 0, FX_LOOKUP_MUTABLE, .defaults = names, .port = "table_handle"},
+    {"MutableHashTableOfTensors", table, 0, FX_LOOKUP_MUTABLE | OF_TENSORS, .defaults = tensor_defaults,
+     .port = "table_handle"},
+    {"MutableHashTableOfTensorsV2", table, 0, FX_LOOKUP_MUTABLE | OF_TENSORS, .defaults = tensor_defaults,
+     .port = "table_handle"},
+    {"MutableHashTableV2", table, 0, FX_LOOKUP_MUTABLE, .defaults = names, .port = "table_handle"},
     {0},
 };

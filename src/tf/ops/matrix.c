@@ -223,24 +223,24 @@ static fx_value *diag_part(fx_builder *b, fx_tf_node *n) {
     return op_reshape(b, pack_band(b, band_of(b, n, 1), matrix, NULL), FX_VALUES(half));
 }
 
-#define ALIGN "align='RIGHT_LEFT'"
+static fx_tf_defaults alignment = {STRING("align", "RIGHT_LEFT"), {0}};
 
 const fx_tf_op fx_tf_matrix_ops[] = {
-    {"BatchMatrixBandPart", band_part, 3, .outputs = "band"},
+    {"BatchMatrixBandPart", band_part, 3, .port = "band"},
     {"BatchMatrixDiag", matrix_diag, 1},
-    {"BatchMatrixDiagPart", matrix_diag_part, 1, .outputs = "diagonal"},
+    {"BatchMatrixDiagPart", matrix_diag_part, 1, .port = "diagonal"},
     {"BatchMatrixSetDiag", matrix_set_diag, 2},
     {"Diag", diag, 1},
-    {"DiagPart", diag_part, 1, .outputs = "diagonal"},
-    {"MatrixBandPart", band_part, 3, .outputs = "band"},
+    {"DiagPart", diag_part, 1, .port = "diagonal"},
+    {"MatrixBandPart", band_part, 3, .port = "band"},
     {"MatrixDiag", matrix_diag, 1},
-    {"MatrixDiagPart", matrix_diag_part, 1, .outputs = "diagonal"},
-    {"MatrixDiagPartV2", matrix_diag_part, 3, .outputs = "diagonal"},
-    {"MatrixDiagPartV3", matrix_diag_part, 3, true, ALIGN, .outputs = "diagonal"},
+    {"MatrixDiagPart", matrix_diag_part, 1, .port = "diagonal"},
+    {"MatrixDiagPartV2", matrix_diag_part, 3, .port = "diagonal"},
+    {"MatrixDiagPartV3", matrix_diag_part, 3, true, .defaults = alignment, .port = "diagonal"},
     {"MatrixDiagV2", matrix_diag, 5},
-    {"MatrixDiagV3", matrix_diag, 5, true, ALIGN},
+    {"MatrixDiagV3", matrix_diag, 5, true, .defaults = alignment},
     {"MatrixSetDiag", matrix_set_diag, 2},
     {"MatrixSetDiagV2", matrix_set_diag, 3},
-    {"MatrixSetDiagV3", matrix_set_diag, 3, true, ALIGN},
+    {"MatrixSetDiagV3", matrix_set_diag, 3, true, .defaults = alignment},
     {0},
 };

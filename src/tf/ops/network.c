@@ -82,30 +82,45 @@ static fx_value *local_response_norm(fx_builder *b, fx_tf_node *n) {
                                : op_local_response_norm_gradient(b, n->in[0], n->in[1], n->in[2], &norm);
 }
 
-#define BATCH_NORM_DEFAULTS "epsilon=0.0001 exponential_avg_factor=1.0 data_format='NHWC' is_training=true"
-#define BATCH_NORM_OUTPUTS "y batch_mean batch_variance reserve_space_1 reserve_space_2"
-#define BACKWARD_DEFAULTS "epsilon=0.0001 data_format='NHWC' is_training=true"
-#define BACKWARD_OUTPUTS "x_backprop scale_backprop offset_backprop "
+static fx_tf_defaults no_adjoints = {BOOL("adj_x", false), BOOL("adj_y", false), {0}};
+static fx_tf_defaults norm_defaults = {FLOAT("epsilon", 0.0001),
+                                       FLOAT("exponential_avg_factor", 1.0),
+                                       STRING("data_format", "NHWC"),
+                                       BOOL("is_training", true),
+                                       {0}};
+static fx_tf_defaults gradient_defaults = {
+    FLOAT("epsilon", 0.0001), STRING("data_format", "NHWC"), BOOL("is_training", true), {0}};
+static fx_tf_defaults response_defaults = {
+    INT("depth_radius", 5), FLOAT("bias", 1.0), FLOAT("alpha", 1.0), FLOAT("beta", 0.5), {0}};
+static fx_tf_ports norm_ports = {{"y"}, {"batch_mean"}, {"batch_variance"}, {"reserve_space_1"}, {"reserve_space_2"},
+                                 {0}};
+static fx_tf_ports gradient_ports = {{"x_backprop"},      {"scale_backprop"},  {"offset_backprop"},
+                                     {"reserve_space_3"}, {"reserve_space_4"}, {0}};
 
 const fx_tf_op fx_tf_network_ops[] = {
-    {"BatchMatMul", batch_matmul, 2, 0, "adj_x=false adj_y=false"},
-    {"BatchMatMulV2", batch_matmul, 2, 0, "adj_x=false adj_y=false"},
-    {"BatchMatMulV3", batch_matmul, 2, true, "adj_x=false adj_y=false"},
-    {"BatchNormWithGlobalNormalization", global_batch_norm, 5, .outputs = "result"},
-    {"BiasAdd", bias_add, 2, 0, "data_format='NHWC'"},
-    {"BiasAddV1", bias_add, 2},
+    {"BatchMatMul", batch_matmul, 2, .defaults = no_adjoints},
+    {"BatchMatMulV2", batch_matmul, 2, .defaults = no_adjoints},
+    {"BatchMatMulV3", batch_matmul, 2, true, .defaults = no_adjoints},
+    {"BatchNormWithGlobalNormalization", global_batch_norm, 5, .port = "result"},
+    {"BiasAdd", bias_add, 2, .defaults = DEFAULTS(STRING("data_format", "NHWC")), .ranks = FX_TF_DATA_ALIKE},
+    {"BiasAddV1", bias_add, 2, .ranks = FX_TF_DATA_ALIKE},
     {"Einsum", einsum, FX_TF_AT_LEAST(1)},
-    {"FusedBatchNorm", batch_norm, 5, 0, BATCH_NORM_DEFAULTS, BATCH_NORM_OUTPUTS},
-    {"FusedBatchNormGrad", batch_norm_gradients, 5, 0, BACKWARD_DEFAULTS,
-     BACKWARD_OUTPUTS "reserve_space_3 reserve_space_4"},
-    {"FusedBatchNormGradV2", batch_norm_gradients, 5, 0, BACKWARD_DEFAULTS,
-     BACKWARD_OUTPUTS "reserve_space_3 reserve_space_4"},
-    {"FusedBatchNormGradV3", batch_norm_gradients, 6, 0, BACKWARD_DEFAULTS,
-     BACKWARD_OUTPUTS "reserve_space_4 reserve_space_5"},
-    {"FusedBatchNormV2", batch_norm, 5, 0, BATCH_NORM_DEFAULTS, BATCH_NORM_OUTPUTS},
-    {"FusedBatchNormV3", batch_norm, 5, 0, BATCH_NORM_DEFAULTS, BATCH_NORM_OUTPUTS " reserve_space_3"},
-    {"LRN", local_response_norm, 1, 0, "depth_radius=5 bias=1.0 alpha=1.0 beta=0.5"},
-    {"LRNGrad", local_response_norm, 3, 0, "depth_radius=5 bias=1.0 alpha=1.0 beta=0.5"},
-    {"MatMul", fx_tf_matmul, 2, 0, "transpose_a=false transpose_b=false", .outputs = "product"},
+    {"FusedBatchNorm", batch_norm, 5, .defaults = norm_defaults, .ports = norm_ports, .ranks = FX_TF_DATA_ALIKE},
+    {"FusedBatchNormGrad", batch_norm_gradients, 5, .defaults = gradient_defaults, .ports = gradient_ports,
+     .ranks = FX_TF_DATA_ALIKE},
+    {"FusedBatchNormGradV2", batch_norm_gradients, 5, .defaults = gradient_defaults, .ports = gradient_ports,
+     .ranks = FX_TF_DATA_ALIKE},
+    {"FusedBatchNormGradV3", batch_norm_gradients, 6, .defaults = gradient_defaults,
+     .ports = PORTS({"x_backprop"}, {"scale_backprop"}, {"offset_backprop"}, {"reserve_space_4"}, {"reserve_space_5"}),
+     .ranks = FX_TF_DATA_ALIKE},
+    {"FusedBatchNormV2", batch_norm, 5, .defaults = norm_defaults, .ports = norm_ports, .ranks = FX_TF_DATA_ALIKE},
+    {"FusedBatchNormV3", batch_norm, 5, .defaults = norm_defaults,
+     .ports = PORTS({"y"}, {"batch_mean"}, {"batch_variance"}, {"reserve_space_1"}, {"reserve_space_2"},
+                    {"reserve_space_3"}),
+     .ranks = FX_TF_DATA_ALIKE},
+    {"LRN", local_response_norm, 1, .defaults = response_defaults, .ranks = FX_TF_DATA_ALIKE},
+    {"LRNGrad", local_response_norm, 3, .defaults = response_defaults},
+    {"MatMul", fx_tf_matmul, 2, .defaults = DEFAULTS(BOOL("transpose_a", false), BOOL("transpose_b", false)),
+     .port = "product", .ranks = FX_TF_ALL_ALIKE},
     {0},
 };

@@ -60,14 +60,18 @@ static fx_value *matmul(fx_builder *b, fx_tf_node *n) {
     return fused(b, n, fx_tf_matmul);
 }
 
-#define DEFAULTS "fused_ops=[] epsilon=0.0001 leakyrelu_alpha=0.2 "
-#define WINDOW_DEFAULTS DEFAULTS "data_format='NHWC' dilations=[1,1,1,1]"
-
 /* As in window.c, a variant is the number of spatial axes. */
 const fx_tf_op fx_tf_network_fused_ops[] = {
-    {"_FusedConv2D", convolution, FX_TF_AT_LEAST(2), 2, WINDOW_DEFAULTS " explicit_paddings=[] filter_format='HWIO'"},
-    {"_FusedDepthwiseConv2dNative", depthwise, FX_TF_AT_LEAST(2), 2, WINDOW_DEFAULTS},
-    {"_FusedMatMul", matmul, FX_TF_AT_LEAST(2), 0, DEFAULTS "transpose_a=false transpose_b=false",
-     .outputs = "product"},
+    {"_FusedConv2D", convolution, FX_TF_AT_LEAST(2), 2,
+     .defaults = DEFAULTS(EMPTY_LIST("fused_ops"), FLOAT("epsilon", 0.0001), FLOAT("leakyrelu_alpha", 0.2),
+                          STRING("data_format", "NHWC"), INTS("dilations", 1, 1, 1, 1), EMPTY_LIST("explicit_paddings"),
+                          STRING("filter_format", "HWIO"))},
+    {"_FusedDepthwiseConv2dNative", depthwise, FX_TF_AT_LEAST(2), 2,
+     .defaults = DEFAULTS(EMPTY_LIST("fused_ops"), FLOAT("epsilon", 0.0001), FLOAT("leakyrelu_alpha", 0.2),
+                          STRING("data_format", "NHWC"), INTS("dilations", 1, 1, 1, 1))},
+    {"_FusedMatMul", matmul, FX_TF_AT_LEAST(2),
+     .defaults = DEFAULTS(EMPTY_LIST("fused_ops"), FLOAT("epsilon", 0.0001), FLOAT("leakyrelu_alpha", 0.2),
+                          BOOL("transpose_a", false), BOOL("transpose_b", false)),
+     .port = "product"},
     {0},
 };

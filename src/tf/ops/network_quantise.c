@@ -123,24 +123,38 @@ static fx_value *quantise_and_back(fx_builder *b, fx_tf_node *n) {
     return op_cast(b, op_mul(b, up ? round_half_up(b, x) : op_unary(b, FX_ROUND, x), step), n->in[0]->dtype);
 }
 
-#define LEVEL_DEFAULTS "num_bits=8 narrow_range=false"
-#define GRADIENTS "backprops_wrt_input backprop_wrt_min backprop_wrt_max"
-#define RANGE_DEFAULTS LEVEL_DEFAULTS " signed_input=true range_given=false round_mode='HALF_TO_EVEN' axis=-1"
+static fx_tf_defaults fixed_range = {
+    INT("num_bits", 8), BOOL("narrow_range", false), FLOAT("min", -6.0), FLOAT("max", 6.0), {0}};
+static fx_tf_defaults level_defaults = {INT("num_bits", 8), BOOL("narrow_range", false), {0}};
+static fx_tf_defaults range_defaults = {INT("num_bits", 8),
+                                        BOOL("narrow_range", false),
+                                        BOOL("signed_input", true),
+                                        BOOL("range_given", false),
+                                        STRING("round_mode", "HALF_TO_EVEN"),
+                                        INT("axis", -1),
+                                        {0}};
+static fx_tf_ports gradient_ports = {{"backprops_wrt_input"}, {"backprop_wrt_min"}, {"backprop_wrt_max"}, {0}};
 
 const fx_tf_op fx_tf_network_quantise_ops[] = {
-    {"FakeQuantWithMinMaxArgs", fake_quantise, 1, FROM_ATTRIBUTES, LEVEL_DEFAULTS " min=-6.0 max=6.0",
-     .outputs = "outputs"},
-    {"FakeQuantWithMinMaxArgsGradient", fake_quantise_gradient, 2, FROM_ATTRIBUTES, LEVEL_DEFAULTS " min=-6.0 max=6.0",
-     .outputs = "backprops"},
-    {"FakeQuantWithMinMaxVars", fake_quantise, 3, FROM_INPUTS, LEVEL_DEFAULTS, .outputs = "outputs"},
-    {"FakeQuantWithMinMaxVarsGradient", fake_quantise_gradient, 4, FROM_INPUTS, LEVEL_DEFAULTS, GRADIENTS},
-    {"FakeQuantWithMinMaxVarsPerChannel", fake_quantise, 3, PER_CHANNEL, LEVEL_DEFAULTS, .outputs = "outputs"},
-    {"FakeQuantWithMinMaxVarsPerChannelGradient", fake_quantise_gradient, 4, PER_CHANNEL, LEVEL_DEFAULTS, GRADIENTS},
-    {"QuantizeAndDequantize", quantise_and_back, 1, 0,
-     "signed_input=true num_bits=8 range_given=false input_min=0.0 input_max=0.0"},
-    {"QuantizeAndDequantizeV2", quantise_and_back, 3, 0, RANGE_DEFAULTS},
-    {"QuantizeAndDequantizeV3", quantise_and_back, 4, 0,
-     "signed_input=true range_given=true narrow_range=false axis=-1"},
-    {"QuantizeAndDequantizeV4", quantise_and_back, 3, 0, RANGE_DEFAULTS},
+    {"FakeQuantWithMinMaxArgs", fake_quantise, 1, FROM_ATTRIBUTES, .defaults = fixed_range, .port = "outputs",
+     .ranks = FX_TF_DATA_ALIKE},
+    {"FakeQuantWithMinMaxArgsGradient", fake_quantise_gradient, 2, FROM_ATTRIBUTES, .defaults = fixed_range,
+     .port = "backprops", .ranks = FX_TF_DATA_ALIKE},
+    {"FakeQuantWithMinMaxVars", fake_quantise, 3, FROM_INPUTS, .defaults = level_defaults, .port = "outputs",
+     .ranks = FX_TF_DATA_ALIKE},
+    {"FakeQuantWithMinMaxVarsGradient", fake_quantise_gradient, 4, FROM_INPUTS, .defaults = level_defaults,
+     .ports = gradient_ports, .ranks = FX_TF_DATA_ALIKE},
+    {"FakeQuantWithMinMaxVarsPerChannel", fake_quantise, 3, PER_CHANNEL, .defaults = level_defaults, .port = "outputs",
+     .ranks = FX_TF_DATA_ALIKE},
+    {"FakeQuantWithMinMaxVarsPerChannelGradient", fake_quantise_gradient, 4, PER_CHANNEL, .defaults = level_defaults,
+     .ports = gradient_ports, .ranks = FX_TF_DATA_ALIKE},
+    {"QuantizeAndDequantize", quantise_and_back, 1,
+     .defaults = DEFAULTS(BOOL("signed_input", true), INT("num_bits", 8), BOOL("range_given", false),
+                          FLOAT("input_min", 0.0), FLOAT("input_max", 0.0))},
+    {"QuantizeAndDequantizeV2", quantise_and_back, 3, .defaults = range_defaults},
+    {"QuantizeAndDequantizeV3", quantise_and_back, 4,
+     .defaults =
+         DEFAULTS(BOOL("signed_input", true), BOOL("range_given", true), BOOL("narrow_range", false), INT("axis", -1))},
+    {"QuantizeAndDequantizeV4", quantise_and_back, 3, .defaults = range_defaults},
     {0},
 };

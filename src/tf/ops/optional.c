@@ -132,9 +132,9 @@ static fx_value *get_values(fx_builder *b, fx_tf_node *n) {
 }
 
 const fx_tf_op fx_tf_optional_ops[] = {
-    {"OptionalFromValue", from_values, FX_TF_AT_LEAST(1), .outputs = "optional"},
-    {"OptionalGetValue", get_values, 1, .outputs = "components*output_types"},
-    {"OptionalHasValue", has_value, 1, .outputs = "has_value"},
-    {"OptionalNone", none, 0, .outputs = "optional"},
+    {"OptionalFromValue", from_values, FX_TF_AT_LEAST(1), .port = "optional"},
+    {"OptionalGetValue", get_values, 1, .ports = PORTS({"components", "output_types"})},
+    {"OptionalHasValue", has_value, 1, .port = "has_value"},
+    {"OptionalNone", none, 0, .port = "optional"},
     {0},
 };

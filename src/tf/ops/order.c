@@ -84,22 +84,26 @@ static fx_value *list_difference(fx_builder *b, fx_tf_node *n) {
     return fx_tf_give(n, FX_VALUES(op_gather(b, x, kept, 0, 0), as_index_type(b, n, kept, "out_idx")));
 }
 
-#define SCAN "exclusive=false reverse=false"
+static fx_tf_defaults int64_positions = {DTYPE("output_type", FX_INT64), {0}};
+static fx_tf_defaults scan_defaults = {BOOL("exclusive", false), BOOL("reverse", false), {0}};
+static fx_tf_defaults int32_bounds = {DTYPE("out_type", FX_INT32), {0}};
+static fx_tf_ports top_ports = {{"values"}, {"indices"}, {0}};
 
 const fx_tf_op fx_tf_order_ops[] = {
-    {"ArgMax", extreme_position, 2, true, "output_type=int64"},
-    {"ArgMin", extreme_position, 2, false, "output_type=int64"},
+    {"ArgMax", extreme_position, 2, true, .defaults = int64_positions},
+    {"ArgMin", extreme_position, 2, false, .defaults = int64_positions},
     {"Bucketize", bucketize, 1},
-    {"Cumprod", scan, 2, FX_SCAN_PRODUCT, SCAN, .outputs = "out"},
-    {"Cumsum", scan, 2, FX_SCAN_SUM, SCAN, .outputs = "out"},
-    {"CumulativeLogsumexp", scan, 2, FX_SCAN_LOG_SUM_EXP, SCAN, .outputs = "out"},
-    {"InTopK", in_top, 2, .outputs = "precision"},
-    {"InTopKV2", in_top, 3, .outputs = "precision"},
-    {"ListDiff", list_difference, 2, 0, "out_idx=int32", "out idx"},
-    {"LowerBound", bound, 2, false, "out_type=int32"},
-    {"NthElement", nth_element, 2, 0, "reverse=false", .outputs = "values"},
-    {"TopK", top, 1, 0, NULL, "values indices"},
-    {"TopKV2", top, 2, 0, "index_type=int32", "values indices"},
-    {"UpperBound", bound, 2, true, "out_type=int32"},
+    {"Cumprod", scan, 2, FX_SCAN_PRODUCT, .defaults = scan_defaults, .port = "out"},
+    {"Cumsum", scan, 2, FX_SCAN_SUM, .defaults = scan_defaults, .port = "out", .ranks = FX_TF_DATA_ALIKE},
+    {"CumulativeLogsumexp", scan, 2, FX_SCAN_LOG_SUM_EXP, .defaults = scan_defaults, .port = "out"},
+    {"InTopK", in_top, 2, .port = "precision"},
+    {"InTopKV2", in_top, 3, .port = "precision"},
+    {"ListDiff", list_difference, 2, .defaults = DEFAULTS(DTYPE("out_idx", FX_INT32)),
+     .ports = PORTS({"out"}, {"idx"})},
+    {"LowerBound", bound, 2, false, .defaults = int32_bounds},
+    {"NthElement", nth_element, 2, .defaults = DEFAULTS(BOOL("reverse", false)), .port = "values"},
+    {"TopK", top, 1, .ports = top_ports},
+    {"TopKV2", top, 2, .defaults = DEFAULTS(DTYPE("index_type", FX_INT32)), .ports = top_ports},
+    {"UpperBound", bound, 2, true, .defaults = int32_bounds},
     {0},
 };

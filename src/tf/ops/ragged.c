@@ -212,15 +212,19 @@ static fx_value *from_variant(fx_builder *b, fx_tf_node *n) {
     return NULL;
 }
 
+static fx_tf_defaults int64_splits = {DTYPE("Tsplits", FX_INT64), {0}};
+
 const fx_tf_op fx_tf_ragged_ops[] = {
-    {"RaggedFillEmptyRows", fill_empty_rows, 4, 0, NULL,
-     "output_value_rowids output_values empty_row_indicator reverse_index_map"},
-    {"RaggedGather", gather, FX_TF_AT_LEAST(3), 0, NULL, "output_nested_splits*OUTPUT_RAGGED_RANK output_dense_values"},
-    {"RaggedRange", range, 3, 0, "Tsplits=int64", "rt_nested_splits rt_dense_values"},
-    {"RaggedTensorFromVariant", from_variant, 1, 0, "Tsplits=int64",
-     "output_nested_splits*output_ragged_rank output_dense_values"},
-    {"RaggedTensorToSparse", to_sparse, FX_TF_AT_LEAST(2), 0, NULL, "sparse_indices sparse_values sparse_dense_shape"},
-    {"RaggedTensorToTensor", to_tensor, FX_TF_AT_LEAST(4), .outputs = "result"},
-    {"RaggedTensorToVariant", to_variant, FX_TF_AT_LEAST(1), .outputs = "encoded_ragged"},
+    {"RaggedFillEmptyRows", fill_empty_rows, 4,
+     .ports = PORTS({"output_value_rowids"}, {"output_values"}, {"empty_row_indicator"}, {"reverse_index_map"})},
+    {"RaggedGather", gather, FX_TF_AT_LEAST(3),
+     .ports = PORTS({"output_nested_splits", "OUTPUT_RAGGED_RANK"}, {"output_dense_values"})},
+    {"RaggedRange", range, 3, .defaults = int64_splits, .ports = PORTS({"rt_nested_splits"}, {"rt_dense_values"})},
+    {"RaggedTensorFromVariant", from_variant, 1, .defaults = int64_splits,
+     .ports = PORTS({"output_nested_splits", "output_ragged_rank"}, {"output_dense_values"})},
+    {"RaggedTensorToSparse", to_sparse, FX_TF_AT_LEAST(2),
+     .ports = PORTS({"sparse_indices"}, {"sparse_values"}, {"sparse_dense_shape"})},
+    {"RaggedTensorToTensor", to_tensor, FX_TF_AT_LEAST(4), .port = "result"},
+    {"RaggedTensorToVariant", to_variant, FX_TF_AT_LEAST(1), .port = "encoded_ragged"},
     {0},
 };

@@ -99,15 +99,15 @@ static fx_value *format_rows(fx_builder *b, fx_tf_node *n) {
     return op_gather(b, n->in[0], order, 0, 0);
 }
 
-#define FORMATS "src_format='NHWC' dst_format='NCHW'"
+static fx_tf_defaults formats = {STRING("src_format", "NHWC"), STRING("dst_format", "NCHW"), {0}};
 
 const fx_tf_op fx_tf_rearrange_ops[] = {
-    {"DataFormatDimMap", format_axes, 1, 0, FORMATS, .outputs = "y"},
-    {"DataFormatVecPermute", format_rows, 1, 0, FORMATS, .outputs = "y"},
-    {"InvertPermutation", invert_permutation, 1, .outputs = "y"},
-    {"Reverse", reverse, 2},
-    {"ReverseSequence", reverse_sequence, 2, 0, "batch_dim=0"},
-    {"ReverseV2", reverse, 2},
+    {"DataFormatDimMap", format_axes, 1, .defaults = formats, .port = "y"},
+    {"DataFormatVecPermute", format_rows, 1, .defaults = formats, .port = "y"},
+    {"InvertPermutation", invert_permutation, 1, .port = "y"},
+    {"Reverse", reverse, 2, .ranks = FX_TF_DATA_ALIKE},
+    {"ReverseSequence", reverse_sequence, 2, .defaults = DEFAULTS(INT("batch_dim", 0)), .ranks = FX_TF_DATA_ALIKE},
+    {"ReverseV2", reverse, 2, .ranks = FX_TF_DATA_ALIKE},
     {"Roll", roll, 3},
     {0},
 };

@@ -56,6 +56,6 @@ static fx_value *restore(fx_builder *b, fx_tf_node *n) {
 }
 
 const fx_tf_op fx_tf_restore_ops[] = {
-    {"RestoreV2", restore, 3, .flags = FX_TF_SETUP_ONLY, .outputs = "tensors*dtypes"},
+    {"RestoreV2", restore, 3, .ports = PORTS({"tensors", "dtypes"}), .flags = FX_TF_SETUP_ONLY | FX_TF_NO_RESULT},
     {0},
 };

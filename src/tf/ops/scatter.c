@@ -68,25 +68,25 @@ static fx_value *histogram(fx_builder *b, fx_tf_node *n) {
     return op_bincount(b, op_cast(b, place, FX_INT64), count, no_weights(b, fx_tf_dtype(n, "dtype")));
 }
 
-#define POLICY "bad_indices_policy=''"
+static fx_tf_defaults policy = {STRING("bad_indices_policy", ""), {0}};
 
 const fx_tf_op fx_tf_scatter_ops[] = {
-    {"Bincount", bincount, 3, .outputs = "bins"},
-    {"DenseBincount", dense_bincount, 3, 0, "binary_output=false"},
-    {"DynamicPartition", partition, 2, .outputs = "outputs*num_partitions"},
-    {"DynamicStitch", stitch, FX_TF_AT_LEAST(2), .outputs = "merged"},
+    {"Bincount", bincount, 3, .port = "bins"},
+    {"DenseBincount", dense_bincount, 3, .defaults = DEFAULTS(BOOL("binary_output", false))},
+    {"DynamicPartition", partition, 2, .ports = PORTS({"outputs", "num_partitions"})},
+    {"DynamicStitch", stitch, FX_TF_AT_LEAST(2), .port = "merged"},
     {"Empty", empty, 1},
-    {"HistogramFixedWidth", histogram, 3, 0, "dtype=int32", .outputs = "out"},
-    {"InplaceAdd", inplace, 3, FX_UPDATE_ADD, .outputs = "y"},
-    {"InplaceSub", inplace, 3, FX_UPDATE_SUB, .outputs = "y"},
-    {"InplaceUpdate", inplace, 3, FX_UPDATE_SET, .outputs = "y"},
-    {"ParallelDynamicStitch", stitch, FX_TF_AT_LEAST(2), .outputs = "merged"},
-    {"ScatterNd", scatter_nd, 3, 0, POLICY},
-    {"ScatterNdNonAliasingAdd", tensor_scatter, 3, FX_UPDATE_ADD, POLICY},
-    {"TensorScatterAdd", tensor_scatter, 3, FX_UPDATE_ADD, POLICY},
-    {"TensorScatterMax", tensor_scatter, 3, FX_UPDATE_MAX, POLICY},
-    {"TensorScatterMin", tensor_scatter, 3, FX_UPDATE_MIN, POLICY},
-    {"TensorScatterSub", tensor_scatter, 3, FX_UPDATE_SUB, POLICY},
-    {"TensorScatterUpdate", tensor_scatter, 3, FX_UPDATE_SET, POLICY},
+    {"HistogramFixedWidth", histogram, 3, .defaults = DEFAULTS(DTYPE("dtype", FX_INT32)), .port = "out"},
+    {"InplaceAdd", inplace, 3, FX_UPDATE_ADD, .port = "y"},
+    {"InplaceSub", inplace, 3, FX_UPDATE_SUB, .port = "y"},
+    {"InplaceUpdate", inplace, 3, FX_UPDATE_SET, .port = "y"},
+    {"ParallelDynamicStitch", stitch, FX_TF_AT_LEAST(2), .port = "merged"},
+    {"ScatterNd", scatter_nd, 3, .defaults = policy},
+    {"ScatterNdNonAliasingAdd", tensor_scatter, 3, FX_UPDATE_ADD, .defaults = policy},
+    {"TensorScatterAdd", tensor_scatter, 3, FX_UPDATE_ADD, .defaults = policy},
+    {"TensorScatterMax", tensor_scatter, 3, FX_UPDATE_MAX, .defaults = policy},
+    {"TensorScatterMin", tensor_scatter, 3, FX_UPDATE_MIN, .defaults = policy},
+    {"TensorScatterSub", tensor_scatter, 3, FX_UPDATE_SUB, .defaults = policy},
+    {"TensorScatterUpdate", tensor_scatter, 3, FX_UPDATE_SET, .defaults = policy},
     {0},
 };

@@ -59,9 +59,9 @@ static fx_value *unravel_index(fx_builder *b, fx_tf_node *n) {
 }
 
 const fx_tf_op fx_tf_sizes_ops[] = {
-    {"BroadcastArgs", broadcast_shape, 2, .outputs = "r0"},
-    {"BroadcastGradientArgs", broadcast_axes, 2, 0, NULL, "r0 r1"},
-    {"ConcatOffset", concat_offsets, FX_TF_AT_LEAST(2), .outputs = "offset*N"},
+    {"BroadcastArgs", broadcast_shape, 2, .port = "r0"},
+    {"BroadcastGradientArgs", broadcast_axes, 2, .ports = PORTS({"r0"}, {"r1"})},
+    {"ConcatOffset", concat_offsets, FX_TF_AT_LEAST(2), .ports = PORTS({"offset", "N"})},
     {"UnravelIndex", unravel_index, 2},
     {0},
 };

@@ -112,14 +112,17 @@ static fx_value *split(fx_builder *b, fx_tf_node *n) {
     return NULL;
 }
 
+static fx_tf_ports parts = {{"output_indices"}, {"output_values"}, {"output_shape"}, {0}};
+
 const fx_tf_op fx_tf_sparse_ops[] = {
-    {"SparseConcat", concat, FX_TF_AT_LEAST(6), 0, NULL, "output_indices output_values output_shape"},
-    {"SparseFillEmptyRows", fill_empty_rows, 4, 0, NULL,
-     "output_indices output_values empty_row_indicator reverse_index_map"},
-    {"SparseReorder", reorder, 3, 0, NULL, "output_indices output_values"},
-    {"SparseReshape", reshape, 3, 0, NULL, "output_indices output_shape"},
-    {"SparseSlice", slice, 5, 0, NULL, "output_indices output_values output_shape"},
-    {"SparseSplit", split, 4, 0, NULL, "output_indices*num_split output_values*num_split output_shape*num_split"},
-    {"SparseToDense", to_dense, 4, 0, "validate_indices=true", .outputs = "dense"},
+    {"SparseConcat", concat, FX_TF_AT_LEAST(6), .ports = parts},
+    {"SparseFillEmptyRows", fill_empty_rows, 4,
+     .ports = PORTS({"output_indices"}, {"output_values"}, {"empty_row_indicator"}, {"reverse_index_map"})},
+    {"SparseReorder", reorder, 3, .ports = PORTS({"output_indices"}, {"output_values"})},
+    {"SparseReshape", reshape, 3, .ports = PORTS({"output_indices"}, {"output_shape"})},
+    {"SparseSlice", slice, 5, .ports = parts},
+    {"SparseSplit", split, 4,
+     .ports = PORTS({"output_indices", "num_split"}, {"output_values", "num_split"}, {"output_shape", "num_split"})},
+    {"SparseToDense", to_dense, 4, .defaults = DEFAULTS(BOOL("validate_indices", true)), .port = "dense"},
     {0},
 };

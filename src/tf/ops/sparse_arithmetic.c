@@ -137,22 +137,26 @@ static fx_value *softmax(fx_builder *b, fx_tf_node *n) {
     return op_cast(b, op_div(b, powers, sums), x.values->dtype);
 }
 
+static fx_tf_defaults drop_axes = {BOOL("keep_dims", false), {0}};
+static fx_tf_ports parts = {{"output_indices"}, {"output_values"}, {"output_shape"}, {0}};
+static fx_tf_ports entries = {{"output_indices"}, {"output_values"}, {0}};
+
 const fx_tf_op fx_tf_sparse_arithmetic_ops[] = {
-    {"SparseAdd", add, 7, 0, NULL, "sum_indices sum_values sum_shape"},
+    {"SparseAdd", add, 7, .ports = PORTS({"sum_indices"}, {"sum_values"}, {"sum_shape"})},
     {"SparseDenseCwiseAdd", with_dense, 4, FX_ADD},
     {"SparseDenseCwiseDiv", with_dense, 4, FX_DIV},
     {"SparseDenseCwiseMul", with_dense, 4, FX_MUL},
-    {"SparseMatMul", multiply_mostly_zeros, 2, 0, "transpose_a=false transpose_b=false", .outputs = "product"},
-    {"SparseReduceMax", max_to_dense, 4, FX_MAX, "keep_dims=false"},
-    {"SparseReduceMaxSparse", reduce_to_sparse, 4, FX_MAX, "keep_dims=false",
-     "output_indices output_values output_shape"},
-    {"SparseReduceSum", sum_to_dense, 4, FX_SUM, "keep_dims=false"},
-    {"SparseReduceSumSparse", reduce_to_sparse, 4, FX_SUM, "keep_dims=false",
-     "output_indices output_values output_shape"},
+    {"SparseMatMul", multiply_mostly_zeros, 2,
+     .defaults = DEFAULTS(BOOL("transpose_a", false), BOOL("transpose_b", false)), .port = "product"},
+    {"SparseReduceMax", max_to_dense, 4, FX_MAX, .defaults = drop_axes},
+    {"SparseReduceMaxSparse", reduce_to_sparse, 4, FX_MAX, .defaults = drop_axes, .ports = parts},
+    {"SparseReduceSum", sum_to_dense, 4, FX_SUM, .defaults = drop_axes},
+    {"SparseReduceSumSparse", reduce_to_sparse, 4, FX_SUM, .defaults = drop_axes, .ports = parts},
     {"SparseSoftmax", softmax, 3},
-    {"SparseSparseMaximum", extreme, 6, FX_MAXIMUM, NULL, "output_indices output_values"},
-    {"SparseSparseMinimum", extreme, 6, FX_MINIMUM, NULL, "output_indices output_values"},
+    {"SparseSparseMaximum", extreme, 6, FX_MAXIMUM, .ports = entries},
+    {"SparseSparseMinimum", extreme, 6, FX_MINIMUM, .ports = entries},
     {"SparseTensorDenseAdd", add_dense, 4},
-    {"SparseTensorDenseMatMul", multiply_dense, 4, 0, "adjoint_a=false adjoint_b=false", .outputs = "product"},
+    {"SparseTensorDenseMatMul", multiply_dense, 4,
+     .defaults = DEFAULTS(BOOL("adjoint_a", false), BOOL("adjoint_b", false)), .port = "product"},
     {0},
 };

@@ -70,13 +70,15 @@ static fx_value *count_to_sparse(fx_builder *b, fx_tf_node *n) {
     return fx_tf_give_sparse(n, counts);
 }
 
-static const char limits[] = "minlength=-1 maxlength=-1", parts[] = "output_indices output_values output_dense_shape";
+static fx_tf_defaults limits = {INT("minlength", -1), INT("maxlength", -1), {0}};
+static fx_tf_defaults counting = {BOOL("binary_output", false), {0}};
+static fx_tf_ports parts = {{"output_indices"}, {"output_values"}, {"output_dense_shape"}, {0}};
 
 const fx_tf_op fx_tf_sparse_count_ops[] = {
-    {"DenseCountSparseOutput", count_to_sparse, 2, DENSE, limits, parts},
-    {"RaggedBincount", count_to_dense, 4, RAGGED, "binary_output=false"},
-    {"RaggedCountSparseOutput", count_to_sparse, 3, RAGGED, limits, parts},
-    {"SparseBincount", count_to_dense, 5, SPARSE, "binary_output=false"},
-    {"SparseCountSparseOutput", count_to_sparse, 4, SPARSE, limits, parts},
+    {"DenseCountSparseOutput", count_to_sparse, 2, DENSE, .defaults = limits, .ports = parts},
+    {"RaggedBincount", count_to_dense, 4, RAGGED, .defaults = counting},
+    {"RaggedCountSparseOutput", count_to_sparse, 3, RAGGED, .defaults = limits, .ports = parts},
+    {"SparseBincount", count_to_dense, 5, SPARSE, .defaults = counting},
+    {"SparseCountSparseOutput", count_to_sparse, 4, SPARSE, .defaults = limits, .ports = parts},
     {0},
 };

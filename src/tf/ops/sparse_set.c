@@ -60,12 +60,13 @@ static fx_value *set_operation(fx_builder *b, fx_tf_node *n) {
     return fx_tf_give_sparse(n, result);
 }
 
-static const char validating[] = "validate_indices=true", parts[] = "result_indices result_values result_shape";
+static fx_tf_defaults validating = {BOOL("validate_indices", true), {0}};
+static fx_tf_ports parts = {{"result_indices"}, {"result_values"}, {"result_shape"}, {0}};
 
 const fx_tf_op fx_tf_sparse_set_ops[] = {
-    {"DenseToDenseSetOperation", set_operation, 2, 2, NULL, parts},
-    {"DenseToSparseSetOperation", set_operation, 4, 1, validating, parts},
-    {"SetSize", set_size, 3, 0, validating, .outputs = "size"},
-    {"SparseToSparseSetOperation", set_operation, 6, 0, validating, parts},
+    {"DenseToDenseSetOperation", set_operation, 2, 2, .ports = parts},
+    {"DenseToSparseSetOperation", set_operation, 4, 1, .defaults = validating, .ports = parts},
+    {"SetSize", set_size, 3, .defaults = validating, .port = "size"},
+    {"SparseToSparseSetOperation", set_operation, 6, .defaults = validating, .ports = parts},
     {0},
 };

@@ -43,9 +43,13 @@ static fx_value *deserialize(fx_builder *b, fx_tf_node *n) {
     return fx_tf_give_sparse(n, op_sparse(b, op_concat(b, 1, FX_VALUES(outer, indices[0])), values, shape));
 }
 
+static fx_tf_defaults as_strings = {DTYPE("out_type", FX_STRING), {0}};
+
 const fx_tf_op fx_tf_sparse_variant_ops[] = {
-    {"DeserializeSparse", deserialize, 1, 0, "Tserialized=string", "sparse_indices sparse_values sparse_shape"},
-    {"SerializeManySparse", serialize, 3, true, "out_type=string", .outputs = "serialized_sparse"},
-    {"SerializeSparse", serialize, 3, false, "out_type=string", .outputs = "serialized_sparse"},
+    {"DeserializeSparse", deserialize, 1, .defaults = DEFAULTS(DTYPE("Tserialized", FX_STRING)),
+     .ports = PORTS({"sparse_indices"}, {"sparse_values"}, {"sparse_shape"}),
+     .inferred = INFERRED(DTYPES_OF(0, "Tserialized"))},
+    {"SerializeManySparse", serialize, 3, true, .defaults = as_strings, .port = "serialized_sparse"},
+    {"SerializeSparse", serialize, 3, false, .defaults = as_strings, .port = "serialized_sparse"},
     {0},
 };

@@ -169,24 +169,33 @@ static fx_value *format(fx_builder *b, fx_tf_node *n) {
     return op_join(b, fx_scalar(b, FX_STRING, 0), parts.count, parts.items);
 }
 
+static fx_tf_defaults every_match = {BOOL("replace_global", true), {0}};
+static fx_tf_defaults no_separator = {STRING("separator", ""), {0}};
+static fx_tf_defaults in_bytes = {STRING("unit", "BYTE"), {0}};
+static fx_tf_defaults no_encoding = {STRING("encoding", ""), {0}};
+static fx_tf_ports split_ports = {{"indices"}, {"values"}, {"shape"}, {0}};
+
 const fx_tf_op fx_tf_strings_ops[] = {
-    {"AsString", as_string, 1, 0, "precision=-1 scientific=false shortest=false width=-1 fill=''"},
-    {"ReduceJoin", reduce_join, 2, 0, "keep_dims=false separator=''"},
+    {"AsString", as_string, 1,
+     .defaults = DEFAULTS(INT("precision", -1), BOOL("scientific", false), BOOL("shortest", false), INT("width", -1),
+                          STRING("fill", ""))},
+    {"ReduceJoin", reduce_join, 2, .defaults = DEFAULTS(BOOL("keep_dims", false), STRING("separator", ""))},
     {"RegexFullMatch", match, 2},
-    {"RegexReplace", replace, 3, 0, "replace_global=true"},
+    {"RegexReplace", replace, 3, .defaults = every_match},
     {"StaticRegexFullMatch", match, 1},
-    {"StaticRegexReplace", replace, 1, 0, "replace_global=true"},
-    {"StringFormat", format, FX_TF_AT_LEAST(0), 0, "template='%s' placeholder='%s' summarize=3"},
-    {"StringJoin", join, FX_TF_AT_LEAST(0), 0, "separator=''"},
-    {"StringLength", length, 1, 0, "unit='BYTE'"},
-    {"StringLower", change_case, 1, false, "encoding=''"},
-    {"StringNGrams", ngrams, 2, .outputs = "ngrams ngrams_splits"},
-    {"StringSplit", split_at_any, 2, 0, "skip_empty=true", "indices values shape"},
-    {"StringSplitV2", split_at, 2, 0, "maxsplit=-1", "indices values shape"},
+    {"StaticRegexReplace", replace, 1, .defaults = every_match},
+    {"StringFormat", format, FX_TF_AT_LEAST(0),
+     .defaults = DEFAULTS(STRING("template", "%s"), STRING("placeholder", "%s"), INT("summarize", 3))},
+    {"StringJoin", join, FX_TF_AT_LEAST(0), .defaults = no_separator},
+    {"StringLength", length, 1, .defaults = in_bytes},
+    {"StringLower", change_case, 1, false, .defaults = no_encoding},
+    {"StringNGrams", ngrams, 2, .ports = PORTS({"ngrams"}, {"ngrams_splits"})},
+    {"StringSplit", split_at_any, 2, .defaults = DEFAULTS(BOOL("skip_empty", true)), .ports = split_ports},
+    {"StringSplitV2", split_at, 2, .defaults = DEFAULTS(INT("maxsplit", -1)), .ports = split_ports},
     {"StringStrip", strip, 1},
-    {"StringToNumber", to_number, 1, 0, "out_type=float32"},
-    {"StringUpper", change_case, 1, true, "encoding=''"},
-    {"Substr", substring, 3, 0, "unit='BYTE'"},
-    {"UnsortedSegmentJoin", segment_join, 3, 0, "separator=''"},
+    {"StringToNumber", to_number, 1, .defaults = DEFAULTS(DTYPE("out_type", FX_FLOAT32))},
+    {"StringUpper", change_case, 1, true, .defaults = no_encoding},
+    {"Substr", substring, 3, .defaults = in_bytes},
+    {"UnsortedSegmentJoin", segment_join, 3, .defaults = no_separator},
     {0},
 };

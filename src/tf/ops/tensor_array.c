@@ -104,26 +104,31 @@ static fx_value *close_array(fx_builder *b, fx_tf_node *n) {
     return NULL;
 }
 
+static fx_tf_defaults any_rows = {SHAPE("element_shape_except0", FX_UNKNOWN_RANK), {0}};
+static fx_tf_defaults any_items = {SHAPE("element_shape", FX_UNKNOWN_RANK), {0}};
+static fx_tf_defaults array_defaults = {
+    SHAPE("element_shape", FX_UNKNOWN_RANK), BOOL("dynamic_size", false), BOOL("identical_element_shapes", false), {0}};
+static fx_tf_ports concat_ports = {{"value"}, {"lengths"}, {0}};
+
 const fx_tf_op fx_tf_tensor_array_ops[] = {
-    {"TensorArrayCloseV2", close_array, 1},
-    {"TensorArrayCloseV3", close_array, 1},
-    {"TensorArrayConcatV2", concat, 2, 0, "element_shape_except0=?", "value lengths"},
-    {"TensorArrayConcatV3", concat, 2, 0, "element_shape_except0=?", "value lengths"},
-    {"TensorArrayGatherV2", gather, 3, 0, "element_shape=?", .outputs = "value"},
-    {"TensorArrayGatherV3", gather, 3, 0, "element_shape=?", .outputs = "value"},
-    {"TensorArrayReadV2", read, 3, .outputs = "value"},
-    {"TensorArrayReadV3", read, 3, .outputs = "value"},
-    {"TensorArrayScatterV2", scatter, 4, .outputs = "flow_out"},
-    {"TensorArrayScatterV3", scatter, 4, .outputs = "flow_out"},
-    {"TensorArraySizeV2", size, 2, .outputs = "size"},
-    {"TensorArraySizeV3", size, 2, .outputs = "size"},
-    {"TensorArraySplitV2", split, 4, .outputs = "flow_out"},
-    {"TensorArraySplitV3", split, 4, .outputs = "flow_out"},
-    {"TensorArrayV2", create, 1, false, "element_shape=? dynamic_size=false identical_element_shapes=false",
-     .outputs = "handle"},
-    {"TensorArrayV3", create, 1, true, "element_shape=? dynamic_size=false identical_element_shapes=false",
-     "handle flow"},
-    {"TensorArrayWriteV2", write, 4, .outputs = "flow_out"},
-    {"TensorArrayWriteV3", write, 4, .outputs = "flow_out"},
+    {"TensorArrayCloseV2", close_array, 1, .flags = FX_TF_NO_OUTPUTS},
+    {"TensorArrayCloseV3", close_array, 1, .flags = FX_TF_NO_OUTPUTS},
+    {"TensorArrayConcatV2", concat, 2, .defaults = any_rows, .ports = concat_ports},
+    {"TensorArrayConcatV3", concat, 2, .defaults = any_rows, .ports = concat_ports},
+    {"TensorArrayGatherV2", gather, 3, .defaults = any_items, .port = "value"},
+    {"TensorArrayGatherV3", gather, 3, .defaults = any_items, .port = "value"},
+    {"TensorArrayReadV2", read, 3, .port = "value"},
+    {"TensorArrayReadV3", read, 3, .port = "value"},
+    {"TensorArrayScatterV2", scatter, 4, .port = "flow_out", .flags = FX_TF_GIVES_FLOW},
+    {"TensorArrayScatterV3", scatter, 4, .port = "flow_out", .flags = FX_TF_GIVES_FLOW},
+    {"TensorArraySizeV2", size, 2, .port = "size"},
+    {"TensorArraySizeV3", size, 2, .port = "size"},
+    {"TensorArraySplitV2", split, 4, .port = "flow_out", .flags = FX_TF_GIVES_FLOW},
+    {"TensorArraySplitV3", split, 4, .port = "flow_out", .flags = FX_TF_GIVES_FLOW},
+    {"TensorArrayV2", create, 1, false, .defaults = array_defaults, .port = "handle", .flags = FX_TF_NO_RESULT},
+    {"TensorArrayV3", create, 1, true, .defaults = array_defaults, .ports = PORTS({"handle"}, {"flow"}),
+     .flags = FX_TF_NO_RESULT},
+    {"TensorArrayWriteV2", write, 4, .port = "flow_out", .flags = FX_TF_NO_RESULT | FX_TF_GIVES_FLOW},
+    {"TensorArrayWriteV3", write, 4, .port = "flow_out", .flags = FX_TF_NO_RESULT | FX_TF_GIVES_FLOW},
     {0},
 };

@@ -215,29 +215,49 @@ static fx_values apply_sparsely(fx_builder *b, bool distinct, void *context) {
     return (fx_values){op_while(b, s->count + 1, initial, &parts), s->count, s->count};
 }
 
+/* A row's variant. */
+enum {
+    ADAMAX,
+    ADADELTA,
+    ADAGRAD,
+    ADAGRAD_V2,
+    ADAM,
+    ADAM_AMSGRAD,
+    ADD_SIGN,
+    CENTRED_RMS_PROP,
+    FTRL,
+    FTRL_V2,
+    GRADIENT_DESCENT,
+    KERAS_MOMENTUM,
+    MOMENTUM,
+    POWER_SIGN,
+    PROXIMAL_ADAGRAD,
+    PROXIMAL_GRADIENT_DESCENT,
+    RMS_PROP
+};
+
 /* A letter for each input: variable, setting or gradient. In a sparse form the indices follow the gradient. */
 static const struct optimiser {
-    const char *name;
     void (*rule)(fx_builder *b, step *s);
     const char *inputs;
 } optimisers[] = {
-    {"AdaMax", adamax, "vvvsssssg"},
-    {"Adadelta", adadelta, "vvvsssg"},
-    {"Adagrad", adagrad, "vvsg"},
-    {"AdagradV2", adagrad, "vvssg"},
-    {"Adam", adam, "vvvssssssg"},
-    {"AdamWithAmsgrad", adam, "vvvvssssssg"},
-    {"AddSign", add_sign, "vvssssg"},
-    {"CenteredRMSProp", rms_prop, "vvvvssssg"},
-    {"Ftrl", ftrl, "vvvgssss"},
-    {"FtrlV2", ftrl, "vvvgsssss"},
-    {"GradientDescent", gradient_descent, "vsg"},
-    {"KerasMomentum", keras_momentum, "vvsgs"},
-    {"Momentum", momentum, "vvsgs"},
-    {"PowerSign", power_sign, "vvssssg"},
-    {"ProximalAdagrad", proximal_adagrad, "vvsssg"},
-    {"ProximalGradientDescent", proximal_descent, "vsssg"},
-    {"RMSProp", rms_prop, "vvvssssg"},
+    [ADAMAX] = {adamax, "vvvsssssg"},
+    [ADADELTA] = {adadelta, "vvvsssg"},
+    [ADAGRAD] = {adagrad, "vvsg"},
+    [ADAGRAD_V2] = {adagrad, "vvssg"},
+    [ADAM] = {adam, "vvvssssssg"},
+    [ADAM_AMSGRAD] = {adam, "vvvvssssssg"},
+    [ADD_SIGN] = {add_sign, "vvssssg"},
+    [CENTRED_RMS_PROP] = {rms_prop, "vvvvssssg"},
+    [FTRL] = {ftrl, "vvvgssss"},
+    [FTRL_V2] = {ftrl, "vvvgsssss"},
+    [GRADIENT_DESCENT] = {gradient_descent, "vsg"},
+    [KERAS_MOMENTUM] = {keras_momentum, "vvsgs"},
+    [MOMENTUM] = {momentum, "vvsgs"},
+    [POWER_SIGN] = {power_sign, "vvssssg"},
+    [PROXIMAL_ADAGRAD] = {proximal_adagrad, "vvsssg"},
+    [PROXIMAL_GRADIENT_DESCENT] = {proximal_descent, "vsssg"},
+    [RMS_PROP] = {rms_prop, "vvvssssg"},
 };
 
 static fx_value *readable(const fx_tf_node *n, fx_value *value) {
@@ -245,21 +265,20 @@ static fx_value *readable(const fx_tf_node *n, fx_value *value) {
 }
 
 static step read_inputs(fx_builder *b, const fx_tf_node *n, fx_loan *loans) {
-    const struct optimiser *optimiser = optimisers;
-    while (strcmp(optimiser->name, strstr(n->op->name, "Apply") + strlen("Apply")) != 0)
-        optimiser++;
+    const struct optimiser *optimiser = &optimisers[n->op->variant];
+    const bool sparse = (size_t)n->input_count > strlen(optimiser->inputs);
     step s = {n, optimiser->rule};
     fx_value **input = n->in, **setting = s.setting;
     const size_t gradient = strcspn(optimiser->inputs, "g");
     s.gradient = readable(n, n->in[gradient]);
-    s.indices = n->op->variant ? op_ensure_rank(b, op_index(b, readable(n, n->in[gradient + 1])), 1) : NULL;
+    s.indices = sparse ? op_ensure_rank(b, op_index(b, readable(n, n->in[gradient + 1])), 1) : NULL;
     for (const char *kind = optimiser->inputs; *kind; kind++) {
         if (*kind == 'v') {
             loans[s.count++].variable = fx_tf_changed_variable(n->lowering, *input++);
         } else if (*kind == 's') {
             *setting++ = op_widen(b, op_ensure_rank(b, readable(n, *input++), 0));
         } else {
-            input += 1 + n->op->variant;
+            input += sparse ? 2 : 1;
         }
     }
     return s;
@@ -288,65 +307,66 @@ static fx_value *train(fx_builder *b, fx_tf_node *n) {
     return n->op->flags & FX_TF_GIVES_REFERENCE ? n->in[0] : NULL;
 }
 
-#define NESTEROV "use_nesterov=false"
-#define SLOTS "update_slots=true"
-#define LINEAR "multiply_linear_by_lr=false"
-enum { DENSE, SPARSE };
 enum { CHANGES = FX_TF_TAKES_REFERENCES | FX_TF_GIVES_REFERENCE };
 
+static fx_tf_defaults slots = {BOOL("update_slots", true), {0}};
+static fx_tf_defaults nesterov = {BOOL("use_nesterov", false), {0}};
+static fx_tf_defaults linear = {BOOL("multiply_linear_by_lr", false), {0}};
+
 const fx_tf_op fx_tf_training_ops[] = {
-    {"ApplyAdaMax", train, 9, DENSE, .flags = CHANGES, .outputs = "out"},
-    {"ApplyAdadelta", train, 7, DENSE, .flags = CHANGES, .outputs = "out"},
-    {"ApplyAdagrad", train, 4, DENSE, SLOTS, .flags = CHANGES, .outputs = "out"},
-    {"ApplyAdagradV2", train, 5, DENSE, SLOTS, .flags = CHANGES, .outputs = "out"},
-    {"ApplyAdam", train, 10, DENSE, NESTEROV, .flags = CHANGES, .outputs = "out"},
-    {"ApplyAddSign", train, 7, DENSE, .flags = CHANGES, .outputs = "out"},
-    {"ApplyCenteredRMSProp", train, 9, DENSE, .flags = CHANGES, .outputs = "out"},
-    {"ApplyFtrl", train, 8, DENSE, LINEAR, .flags = CHANGES, .outputs = "out"},
-    {"ApplyFtrlV2", train, 9, DENSE, LINEAR, .flags = CHANGES, .outputs = "out"},
-    {"ApplyGradientDescent", train, 3, DENSE, .flags = CHANGES, .outputs = "out"},
-    {"ApplyMomentum", train, 5, DENSE, NESTEROV, .flags = CHANGES, .outputs = "out"},
-    {"ApplyPowerSign", train, 7, DENSE, .flags = CHANGES, .outputs = "out"},
-    {"ApplyProximalAdagrad", train, 6, DENSE, .flags = CHANGES, .outputs = "out"},
-    {"ApplyProximalGradientDescent", train, 5, DENSE, .flags = CHANGES, .outputs = "out"},
-    {"ApplyRMSProp", train, 8, DENSE, .flags = CHANGES, .outputs = "out"},
-    {"ResourceApplyAdaMax", train, 9, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyAdadelta", train, 7, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyAdagrad", train, 4, DENSE, SLOTS, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyAdagradV2", train, 5, DENSE, SLOTS, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyAdam", train, 10, DENSE, NESTEROV, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyAdamWithAmsgrad", train, 11, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyAddSign", train, 7, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyCenteredRMSProp", train, 9, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyFtrl", train, 8, DENSE, LINEAR, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyFtrlV2", train, 9, DENSE, LINEAR, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyGradientDescent", train, 3, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyKerasMomentum", train, 5, DENSE, NESTEROV, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyMomentum", train, 5, DENSE, NESTEROV, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyPowerSign", train, 7, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyProximalAdagrad", train, 6, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyProximalGradientDescent", train, 5, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceApplyRMSProp", train, 8, DENSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyAdadelta", train, 8, SPARSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyAdagrad", train, 5, SPARSE, SLOTS, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyAdagradV2", train, 6, SPARSE, SLOTS, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyCenteredRMSProp", train, 10, SPARSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyFtrl", train, 9, SPARSE, LINEAR, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyFtrlV2", train, 10, SPARSE, LINEAR, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyKerasMomentum", train, 6, SPARSE, NESTEROV, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyMomentum", train, 6, SPARSE, NESTEROV, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyProximalAdagrad", train, 7, SPARSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyProximalGradientDescent", train, 6, SPARSE, .flags = FX_TF_HAS_EFFECT},
-    {"ResourceSparseApplyRMSProp", train, 9, SPARSE, .flags = FX_TF_HAS_EFFECT},
-    {"SparseApplyAdadelta", train, 8, SPARSE, .flags = CHANGES, .outputs = "out"},
-    {"SparseApplyAdagrad", train, 5, SPARSE, SLOTS, .flags = CHANGES, .outputs = "out"},
-    {"SparseApplyAdagradV2", train, 6, SPARSE, SLOTS, .flags = CHANGES, .outputs = "out"},
-    {"SparseApplyCenteredRMSProp", train, 10, SPARSE, .flags = CHANGES, .outputs = "out"},
-    {"SparseApplyFtrl", train, 9, SPARSE, LINEAR, .flags = CHANGES, .outputs = "out"},
-    {"SparseApplyFtrlV2", train, 10, SPARSE, LINEAR, .flags = CHANGES, .outputs = "out"},
-    {"SparseApplyMomentum", train, 6, SPARSE, NESTEROV, .flags = CHANGES, .outputs = "out"},
-    {"SparseApplyProximalAdagrad", train, 7, SPARSE, .flags = CHANGES, .outputs = "out"},
-    {"SparseApplyProximalGradientDescent", train, 6, SPARSE, .flags = CHANGES, .outputs = "out"},
-    {"SparseApplyRMSProp", train, 9, SPARSE, .flags = CHANGES, .outputs = "out"},
+    {"ApplyAdaMax", train, 9, ADAMAX, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyAdadelta", train, 7, ADADELTA, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyAdagrad", train, 4, ADAGRAD, .defaults = slots, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyAdagradV2", train, 5, ADAGRAD_V2, .defaults = slots, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyAdam", train, 10, ADAM, .defaults = nesterov, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyAddSign", train, 7, ADD_SIGN, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyCenteredRMSProp", train, 9, CENTRED_RMS_PROP, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyFtrl", train, 8, FTRL, .defaults = linear, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyFtrlV2", train, 9, FTRL_V2, .defaults = linear, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyGradientDescent", train, 3, GRADIENT_DESCENT, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyMomentum", train, 5, MOMENTUM, .defaults = nesterov, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyPowerSign", train, 7, POWER_SIGN, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyProximalAdagrad", train, 6, PROXIMAL_ADAGRAD, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyProximalGradientDescent", train, 5, PROXIMAL_GRADIENT_DESCENT, .port = "out",
+     .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ApplyRMSProp", train, 8, RMS_PROP, .port = "out", .flags = CHANGES | FX_TF_NO_RESULT},
+    {"ResourceApplyAdaMax", train, 9, ADAMAX, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyAdadelta", train, 7, ADADELTA, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyAdagrad", train, 4, ADAGRAD, .defaults = slots, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyAdagradV2", train, 5, ADAGRAD_V2, .defaults = slots, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyAdam", train, 10, ADAM, .defaults = nesterov, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyAdamWithAmsgrad", train, 11, ADAM_AMSGRAD, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyAddSign", train, 7, ADD_SIGN, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyCenteredRMSProp", train, 9, CENTRED_RMS_PROP, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyFtrl", train, 8, FTRL, .defaults = linear, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyFtrlV2", train, 9, FTRL_V2, .defaults = linear, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyGradientDescent", train, 3, GRADIENT_DESCENT, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyKerasMomentum", train, 5, KERAS_MOMENTUM, .defaults = nesterov, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyMomentum", train, 5, MOMENTUM, .defaults = nesterov, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyPowerSign", train, 7, POWER_SIGN, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyProximalAdagrad", train, 6, PROXIMAL_ADAGRAD, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyProximalGradientDescent", train, 5, PROXIMAL_GRADIENT_DESCENT, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceApplyRMSProp", train, 8, RMS_PROP, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyAdadelta", train, 8, ADADELTA, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyAdagrad", train, 5, ADAGRAD, .defaults = slots, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyAdagradV2", train, 6, ADAGRAD_V2, .defaults = slots, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyCenteredRMSProp", train, 10, CENTRED_RMS_PROP, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyFtrl", train, 9, FTRL, .defaults = linear, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyFtrlV2", train, 10, FTRL_V2, .defaults = linear, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyKerasMomentum", train, 6, KERAS_MOMENTUM, .defaults = nesterov, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyMomentum", train, 6, MOMENTUM, .defaults = nesterov, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyProximalAdagrad", train, 7, PROXIMAL_ADAGRAD, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyProximalGradientDescent", train, 6, PROXIMAL_GRADIENT_DESCENT, .flags = FX_TF_ONLY_EFFECT},
+    {"ResourceSparseApplyRMSProp", train, 9, RMS_PROP, .flags = FX_TF_ONLY_EFFECT},
+    {"SparseApplyAdadelta", train, 8, ADADELTA, .port = "out", .flags = CHANGES},
+    {"SparseApplyAdagrad", train, 5, ADAGRAD, .defaults = slots, .port = "out", .flags = CHANGES},
+    {"SparseApplyAdagradV2", train, 6, ADAGRAD_V2, .defaults = slots, .port = "out", .flags = CHANGES},
+    {"SparseApplyCenteredRMSProp", train, 10, CENTRED_RMS_PROP, .port = "out", .flags = CHANGES},
+    {"SparseApplyFtrl", train, 9, FTRL, .defaults = linear, .port = "out", .flags = CHANGES},
+    {"SparseApplyFtrlV2", train, 10, FTRL_V2, .defaults = linear, .port = "out", .flags = CHANGES},
+    {"SparseApplyMomentum", train, 6, MOMENTUM, .defaults = nesterov, .port = "out", .flags = CHANGES},
+    {"SparseApplyProximalAdagrad", train, 7, PROXIMAL_ADAGRAD, .port = "out", .flags = CHANGES},
+    {"SparseApplyProximalGradientDescent", train, 6, PROXIMAL_GRADIENT_DESCENT, .port = "out", .flags = CHANGES},
+    {"SparseApplyRMSProp", train, 9, RMS_PROP, .port = "out", .flags = CHANGES},
     {0},
 };

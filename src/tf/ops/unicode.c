@@ -60,14 +60,19 @@ static fx_value *transcode(fx_builder *b, fx_tf_node *n) {
     return op_reshape(b, flat, FX_VALUES(op_shape(b, n->in[0], FX_INT64)));
 }
 
-#define ERRORS "errors='replace' replacement_char=65533"
-#define DECODING ERRORS " replace_control_characters=false"
+static fx_tf_defaults decode_defaults = {STRING("errors", "replace"),
+                                         INT("replacement_char", 65533),
+                                         BOOL("replace_control_characters", false),
+                                         DTYPE("Tsplits", FX_INT64),
+                                         {0}};
 
 const fx_tf_op fx_tf_unicode_ops[] = {
-    {"UnicodeDecode", decode, 1, false, DECODING " Tsplits=int64", "row_splits char_values"},
-    {"UnicodeDecodeWithOffsets", decode, 1, true, DECODING " Tsplits=int64",
-     "row_splits char_values char_to_byte_starts"},
-    {"UnicodeEncode", encode, 2, 0, ERRORS},
-    {"UnicodeTranscode", transcode, 1, 0, DECODING},
+    {"UnicodeDecode", decode, 1, false, .defaults = decode_defaults, .ports = PORTS({"row_splits"}, {"char_values"})},
+    {"UnicodeDecodeWithOffsets", decode, 1, true, .defaults = decode_defaults,
+     .ports = PORTS({"row_splits"}, {"char_values"}, {"char_to_byte_starts"})},
+    {"UnicodeEncode", encode, 2, .defaults = DEFAULTS(STRING("errors", "replace"), INT("replacement_char", 65533))},
+    {"UnicodeTranscode", transcode, 1,
+     .defaults = DEFAULTS(STRING("errors", "replace"), INT("replacement_char", 65533),
+                          BOOL("replace_control_characters", false))},
     {0},
 };

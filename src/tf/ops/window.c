@@ -310,38 +310,48 @@ static fx_value *extract_patches(fx_builder *b, fx_tf_node *n) {
     return op_reshape(b, patches, FX_VALUES(op_leading_sizes(b, patches, -2), last_two_count(b, patches)));
 }
 
-#define DEFAULTS_2D "data_format='NHWC' dilations=[1,1,1,1] explicit_paddings=[]"
-#define DEFAULTS_3D "data_format='NDHWC' dilations=[1,1,1,1,1]"
+static fx_tf_defaults nhwc = {STRING("data_format", "NHWC"), {0}};
+static fx_tf_defaults ndhwc = {STRING("data_format", "NDHWC"), {0}};
+static fx_tf_defaults defaults_2d = {
+    STRING("data_format", "NHWC"), INTS("dilations", 1, 1, 1, 1), EMPTY_LIST("explicit_paddings"), {0}};
+static fx_tf_defaults defaults_3d = {STRING("data_format", "NDHWC"), INTS("dilations", 1, 1, 1, 1, 1), {0}};
+static fx_tf_defaults undilated = {INTS("dilations", 1, 1, 1, 1, 1), {0}};
+static fx_tf_defaults max_pool_defaults = {STRING("data_format", "NHWC"), EMPTY_LIST("explicit_paddings"), {0}};
 
 const fx_tf_op fx_tf_window_ops[] = {
-    {"AvgPool", average_pool, 1, 2, "data_format='NHWC'"},
-    {"AvgPool3D", average_pool, 1, 3, "data_format='NDHWC'"},
-    {"AvgPool3DGrad", average_pool_gradient, 2, 3, "data_format='NDHWC'"},
-    {"AvgPoolGrad", average_pool_gradient, 2, 2, "data_format='NHWC'"},
-    {"Conv", general_convolution, 2, 0, "data_format='CHANNELS_LAST' dilations=[] explicit_paddings=[] batch_dims=1"},
-    {"Conv2D", fx_tf_convolution, 2, 2, DEFAULTS_2D},
-    {"Conv2DBackpropFilter", filter_gradient, 3, 2, DEFAULTS_2D},
-    {"Conv2DBackpropInput", transposed, 3, 2, DEFAULTS_2D},
-    {"Conv3D", fx_tf_convolution, 2, 3, DEFAULTS_3D},
-    {"Conv3DBackpropFilter", filter_gradient, 3, 3, "dilations=[1,1,1,1,1]"},
-    {"Conv3DBackpropFilterV2", filter_gradient, 3, 3, DEFAULTS_3D},
-    {"Conv3DBackpropInput", transposed, 3, 3, "dilations=[1,1,1,1,1]"},
-    {"Conv3DBackpropInputV2", transposed, 3, 3, DEFAULTS_3D},
-    {"DepthwiseConv2dNative", fx_tf_depthwise, 2, 2, DEFAULTS_2D},
-    {"DepthwiseConv2dNativeBackpropFilter", depthwise_filter_gradient, 3, 2, DEFAULTS_2D},
-    {"DepthwiseConv2dNativeBackpropInput", transposed_depthwise, 3, 2, DEFAULTS_2D},
+    {"AvgPool", average_pool, 1, 2, .defaults = nhwc, .ranks = FX_TF_DATA_ALIKE},
+    {"AvgPool3D", average_pool, 1, 3, .defaults = ndhwc, .ranks = FX_TF_DATA_ALIKE},
+    {"AvgPool3DGrad", average_pool_gradient, 2, 3, .defaults = ndhwc},
+    {"AvgPoolGrad", average_pool_gradient, 2, 2, .defaults = nhwc},
+    {"Conv", general_convolution, 2,
+     .defaults = DEFAULTS(STRING("data_format", "CHANNELS_LAST"), EMPTY_LIST("dilations"),
+                          EMPTY_LIST("explicit_paddings"), INT("batch_dims", 1))},
+    {"Conv2D", fx_tf_convolution, 2, 2, .defaults = defaults_2d, .ranks = FX_TF_DATA_ALIKE},
+    {"Conv2DBackpropFilter", filter_gradient, 3, 2, .defaults = defaults_2d},
+    {"Conv2DBackpropInput", transposed, 3, 2, .defaults = defaults_2d},
+    {"Conv3D", fx_tf_convolution, 2, 3, .defaults = defaults_3d, .ranks = FX_TF_DATA_ALIKE},
+    {"Conv3DBackpropFilter", filter_gradient, 3, 3, .defaults = undilated},
+    {"Conv3DBackpropFilterV2", filter_gradient, 3, 3, .defaults = defaults_3d},
+    {"Conv3DBackpropInput", transposed, 3, 3, .defaults = undilated},
+    {"Conv3DBackpropInputV2", transposed, 3, 3, .defaults = defaults_3d},
+    {"DepthwiseConv2dNative", fx_tf_depthwise, 2, 2, .defaults = defaults_2d, .ranks = FX_TF_DATA_ALIKE},
+    {"DepthwiseConv2dNativeBackpropFilter", depthwise_filter_gradient, 3, 2, .defaults = defaults_2d},
+    {"DepthwiseConv2dNativeBackpropInput", transposed_depthwise, 3, 2, .defaults = defaults_2d},
     {"Dilation2D", dilation, 2, 2},
-    {"ExtractImagePatches", extract_patches, 1, 2, .outputs = "patches"},
-    {"ExtractVolumePatches", extract_patches, 1, 3, .outputs = "patches"},
+    {"ExtractImagePatches", extract_patches, 1, 2, .port = "patches"},
+    {"ExtractVolumePatches", extract_patches, 1, 3, .port = "patches"},
     {"FusedPadConv2D", padded_convolution, 3, 2},
-    {"FusedResizeAndPadConv2D", padded_convolution, 4, 2, "resize_align_corners=false"},
-    {"MaxPool", max_pool, 1, 2, "data_format='NHWC' explicit_paddings=[]"},
-    {"MaxPool3D", max_pool, 1, 3, "data_format='NDHWC'"},
-    {"MaxPool3DGrad", max_pool_gradient, 3, 3, "data_format='NDHWC'"},
-    {"MaxPoolGrad", max_pool_gradient, 3, 2, "data_format='NHWC' explicit_paddings=[]"},
-    {"MaxPoolGradV2", max_pool_gradient, 5, 2, "data_format='NHWC'"},
-    {"MaxPoolGradWithArgmax", unpool, 3, 2, "include_batch_in_index=false"},
-    {"MaxPoolV2", max_pool, 3, 2, "data_format='NHWC'"},
-    {"MaxPoolWithArgmax", max_pool_with_positions, 1, 2, "Targmax=int64 include_batch_in_index=false", "output argmax"},
+    {"FusedResizeAndPadConv2D", padded_convolution, 4, 2, .defaults = DEFAULTS(BOOL("resize_align_corners", false))},
+    {"MaxPool", max_pool, 1, 2, .defaults = max_pool_defaults, .ranks = FX_TF_DATA_ALIKE},
+    {"MaxPool3D", max_pool, 1, 3, .defaults = ndhwc, .ranks = FX_TF_DATA_ALIKE},
+    {"MaxPool3DGrad", max_pool_gradient, 3, 3, .defaults = ndhwc, .ranks = FX_TF_DATA_ALIKE},
+    {"MaxPoolGrad", max_pool_gradient, 3, 2, .defaults = max_pool_defaults, .ranks = FX_TF_DATA_ALIKE},
+    {"MaxPoolGradV2", max_pool_gradient, 5, 2, .defaults = nhwc, .ranks = FX_TF_DATA_ALIKE},
+    {"MaxPoolGradWithArgmax", unpool, 3, 2, .defaults = DEFAULTS(BOOL("include_batch_in_index", false)),
+     .ranks = FX_TF_DATA_ALIKE},
+    {"MaxPoolV2", max_pool, 3, 2, .defaults = nhwc, .ranks = FX_TF_DATA_ALIKE},
+    {"MaxPoolWithArgmax", max_pool_with_positions, 1, 2,
+     .defaults = DEFAULTS(DTYPE("Targmax", FX_INT64), BOOL("include_batch_in_index", false)),
+     .ports = PORTS({"output"}, {"argmax"}), .ranks = FX_TF_DATA_ALIKE},
     {0},
 };

@@ -1,26 +1,23 @@
 """Each row of the op table agrees with TensorFlow's op registry."""
 
+import json
 import os
 import re
 import subprocess
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
-import tensorflow as tf
+from tensorflow.core.framework.attr_value_pb2 import AttrValue
 from tensorflow.python.framework import op_def_registry
 
 
 @pytest.fixture(scope="module")
 def table():
     printed = subprocess.check_output([os.environ["FLEXOR_BUILD"] + "/tests/tf_lower_print_rows"], text=True)
-    rows = []
-    for line in printed.split("\0")[:-1]:
-        name, inputs, defaults, outputs, has_effect = line.split("|")
-        defaults = dict(re.findall(r"(\w+)=('[^']*'|\S+)", defaults))
-        rows.append(SimpleNamespace(name=name, inputs=int(inputs), defaults=defaults, outputs=outputs.split()))
-        rows[-1].has_effect = int(has_effect)
-        rows[-1].registered = op_def_registry.get(name)
+    rows = [SimpleNamespace(**json.loads(line)) for line in printed.splitlines()]
+    for row in rows:
+        row.defaults = {name: AttrValue.FromString(bytes.fromhex(encoded)) for name, encoded in row.defaults.items()}
+        row.registered = op_def_registry.get(row.name)
     return rows
 
 
@@ -32,31 +29,9 @@ def length_attribute(argument):
     return argument.number_attr or argument.type_list_attr
 
 
-def means(text, attribute):
-    value = attribute.default_value
-    match attribute.type:
-        case "string":
-            return text == f"'{value.s.decode()}'"
-        case "int":
-            return text == str(value.i)
-        case "float":
-            return "." in text and np.float32(text) == np.float32(value.f)
-        case "bool":
-            return text == str(value.b).lower()
-        case "type":
-            return text == tf.as_dtype(value.type).name
-        case "shape":
-            return text == ("?" if value.shape.unknown_rank else "()") and not value.shape.dim
-        case "list(int)":
-            return text == str(list(value.list.i)).replace(" ", "")
-        case "list(float)":
-            return np.array_equal(np.array(re.findall(r"[^][,]+", text), np.float32), value.list.f)
-    return text == "[]" and not value.list.ListFields()
-
-
 def test_each_op_is_registered_and_has_one_row(table):
     names = [row.name for row in table]
-    assert_none(row.name for row in table if not row.registered or names.count(row.name) > 1)
+    assert_none(row.name for row in table if not row.registered or not row.found or names.count(row.name) > 1)
 
 
 def test_defaults_are_tensorflows(table):
@@ -67,7 +42,7 @@ def test_defaults_are_tensorflows(table):
         for attribute in row.registered.attr
         if attribute.name in row.defaults
         and attribute.HasField("default_value")
-        and not means(row.defaults[attribute.name], attribute)
+        and row.defaults[attribute.name] != attribute.default_value
     )
 
 
@@ -87,12 +62,22 @@ def test_input_counts_are_tensorflows(table):
 
 def test_output_names_are_tensorflows(table):
     def named(row):
-        return [f"{output.name}*{length_attribute(output)}".rstrip("*") for output in row.registered.output_arg]
+        return [[output.name, length_attribute(output)] for output in row.registered.output_arg]
 
+    assert_none(f"{row.name}: {row.ports}, not {named(row)}" for row in table if row.ports != named(row))
+    assert_none(row.name for row in table if bool(row.gives_flow) != (row.ports == [["flow_out", ""]]))
+
+
+def test_inferred_attributes_are_those_of_their_arguments(table):
+    def describes(name, argument, is_length):
+        return name == (argument.number_attr if is_length else argument.type_attr or argument.type_list_attr)
+
+    assert any(row.inferred for row in table)
     assert_none(
-        f"{row.name}: {row.outputs}, not {named(row)}"
+        f"{row.name}: {name}"
         for row in table
-        if (row.outputs or ["output"]) != (named(row) or ["output"])
+        for name, position, is_length in row.inferred
+        if not describes(name, row.registered.input_arg[position], is_length)
     )
 
 
