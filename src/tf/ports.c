@@ -1,6 +1,7 @@
 /* Choosing a model's inputs and outputs by name. */
 #include "cpu/cpu.h"
 #include "tf/lower/lower.h"
+#include "tf/lower/row.h"
 #include "tf/saved_model.h"
 
 enum { MOST_SUGGESTIONS = 8 };
@@ -28,40 +29,6 @@ static fx_port tensor_port(fx_arena *arena, const FxPb__Node *node) {
     return (fx_port){name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}};
 }
 
-static bool gives_a_result(const FxPb__Node *node) {
-    static const char *const idle[] = {
-        "Apply",
-        "Assert",
-        "Assign",
-        "Const",
-        "EmptyTensorList",
-        "Initialize",
-        "LookupTableImport",
-        "MergeV2Checkpoints",
-        "NoOp",
-        "Placeholder",
-        "Print",
-        "ResourceApply",
-        "Restore",
-        "Save",
-        "TensorArrayClose",
-        "TensorArrayV",
-        "TensorArrayWrite",
-        "TensorListFromTensor",
-        "TensorListPushBack",
-        "TensorListReserve",
-        "TensorListScatter",
-        "TensorListSetItem",
-        "VarHandleOp",
-        "VarIsInitializedOp",
-        "Variable",
-    };
-    for (size_t i = 0; i < FX_COUNT(idle); i++)
-        if (!strncmp(node->op, idle[i], strlen(idle[i])))
-            return false;
-    return true;
-}
-
 static fx_ports unconsumed_tensors(fx_arena *arena, const fx_tf_body *body) {
     bool *consumed = FX_NEW(arena, bool, body->entries.count);
     fx_ports ports = {0};
@@ -74,7 +41,7 @@ static fx_ports unconsumed_tensors(fx_arena *arena, const fx_tf_body *body) {
         }
     }
     for (int i = 0; i < body->entries.count; i++)
-        if (!consumed[i] && gives_a_result(body->entries.items[i]->def))
+        if (!consumed[i] && !(fx_tf_flags(body->entries.items[i]->def->op) & (FX_TF_NO_OUTPUTS | FX_TF_NO_RESULT)))
             FX_PUSH(arena, ports, tensor_port(arena, body->entries.items[i]->def));
     return ports;
 }

@@ -1,7 +1,7 @@
 /* Strings that hold raw numbers, base64, comma-separated values or a whole tensor. */
 #include "ops/decode.h"
 
-#include "ops/strings/string_run.h"
+#include "cpu/ops/strings.h"
 #include "tf/ops/text.h"
 
 static fx_value *raw(fx_builder *b, fx_tf_node *n) {

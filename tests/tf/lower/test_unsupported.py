@@ -131,3 +131,13 @@ def test_state_that_cannot_be_set_up_is_never_read(state, tmp_path):
     assert flexor.load(folder, signature="apart")(x=np.float32(2))["y"] == -2
     with pytest.raises(flexor.UnsupportedError, match="is set up through Lacking 'lacking': it is not supported"):
         flexor.load(folder, signature="needs")(x=np.float32(2))
+
+
+def test_an_op_without_outputs_is_no_default_output(tmp_path):
+    """ControlTrigger's row says that it has none, and WriteFile's name."""
+    with tf.Graph().as_default() as graph:
+        tf.negative(v1.placeholder(tf.float32, [], "x"), "y")
+        tf.raw_ops.ControlTrigger()
+        tf.io.write_file(str(tmp_path / "unwritten"), "")
+    (tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    assert flexor.load(tmp_path / "graph.pb")(x=1.0) == {"y:0": -1}
