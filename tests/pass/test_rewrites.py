@@ -68,6 +68,30 @@ def test_a_graph_network_makes_no_tensor_of_its_edges(tmp_path):
     assert "stream" in steps and not {"gather", "segment_reduce"} & set(steps)
 
 
+def gathered_once_each(nodes, senders):
+    distinct, places = tf.unique(senders)
+    return tf.gather(tf.gather(nodes, distinct), places)
+
+
+LOOKUPS = {
+    "rows": lambda n, s: tf.gather(n, s),
+    "rows of higher rank": lambda n, s: tf.gather(n[:, None], s),
+    "distinct rows": gathered_once_each,
+    "weighted rows": lambda n, s: tf.cast(s, "float32")[:, None] * gathered_once_each(n, s),
+    "weights that broadcast": lambda n, s: tf.gather(n, s) * tf.cast(s[:3], "float32")[:, None],
+}
+
+
+@pytest.mark.parametrize("name", LOOKUPS)
+def test_a_segment_sum_reads_straight_from_the_table(tmp_path, name):
+    def pooled(nodes, senders, receivers):
+        return tf.math.unsorted_segment_sum(LOOKUPS[name](nodes, senders), receivers, tf.shape(nodes)[0])
+
+    assert_passes_keep_results(pooled, graphs(), Cancellation(100, "a sum of rows of both signs"), **GRAPH)
+    steps = steps_of(tmp_path, pooled, "--shape", "senders=3", "--shape", "receivers=3", **GRAPH)
+    assert "segment_reduce" in steps and not {"gather", "unique", "stream"} & set(steps)
+
+
 def test_streamed_bits_do_not_depend_on_the_threads():
     model, feeds = (
         load_traced(network, **GRAPH),
@@ -135,7 +159,7 @@ def test_few_rows_are_projected_all_at_once(tmp_path, rows, products):
     assert steps.count("matmul") in (products, products - 1) and steps.count("map") + steps.count("fused_map") > 0
 
 
-def test_what_can_fail_stays_in_a_loop_that_takes_no_turn():
+def test_what_can_fail_stays_in_a_loop_that_has_no_iteration():
     def divide(turns, by):
         return tf.while_loop(lambda i, _: i < turns, lambda i, total: (i + 1, total + 6 // by), [0, 0])[1]
 
