@@ -1,6 +1,7 @@
 #include "pass/activity.h"
 
 #include "ops/gradient/backward.h"
+#include "ops/state/primitives.h"
 #include "ops/variable.h"
 
 enum { VARIED = 1, ACTIVE };

@@ -1,6 +1,8 @@
 /* Rules for gathered rows, as in graph networks and embeddings. */
 #include "ops/index.h"
+#include "ops/index/primitives.h"
 #include "ops/layout.h"
+#include "ops/layout/primitives.h"
 #include "ops/map.h"
 #include "ops/product.h"
 #include "ops/reduce/primitives.h"

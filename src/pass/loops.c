@@ -1,12 +1,15 @@
 /* Rules that take work out of loops. */
 #include "ops/control.h"
 #include "ops/layout.h"
+#include "ops/layout/primitives.h"
 #include "ops/list.h"
+#include "ops/list/primitives.h"
 #include "ops/map/primitives.h"
 #include "ops/product.h"
 #include "ops/reduce/primitives.h"
 #include "ops/shape.h"
 #include "ops/shape/formulas.h"
+#include "ops/shape/primitives.h"
 #include "ops/shape/sequence.h"
 #include "pass/rewrite.h"
 

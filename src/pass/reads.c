@@ -1,5 +1,6 @@
 /* Taking the reads of variables out of loops. */
 #include "base/lock.h"
+#include "ops/state/primitives.h"
 #include "ops/variable.h"
 #include "pass/edit.h"
 #include "pass/gradient.h"

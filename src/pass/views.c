@@ -3,6 +3,7 @@
 #include "ops/product.h"
 #include "ops/shape.h"
 #include "ops/shape/formulas.h"
+#include "ops/shape/primitives.h"
 #include "pass/rewrite.h"
 
 fx_value *fx_emit_sizes(fx_builder *b, const fx_shape *shape) {

@@ -6,7 +6,6 @@
 
 #include "cpu/kernel/copy.h"
 #include "graph/backend.h"
-#include "ops/index.h"
 #include "ops/reduce/primitives.h"
 
 static void store_divisor(void *element, fx_dtype dtype, int64_t count, fx_scaling scaling) {

@@ -3,7 +3,6 @@
 
 #include "cpu/kernel/copy.h"
 #include "graph/backend.h"
-#include "ops/index.h"
 
 static fx_status fewest_rows_run(fx_call *call) {
     const fx_tensor *rows = call->inputs[0], *indices = call->inputs[1];

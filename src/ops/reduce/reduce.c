@@ -7,6 +7,7 @@
 #include "ops/reduce/primitives.h"
 #include "ops/scatter.h"
 #include "ops/shape.h"
+#include "ops/shape/primitives.h"
 
 fx_status fx_axes_mask(const fx_axes *axes, int rank, uint32_t *mask) {
     *mask = axes->count == FX_EVERY_AXIS ? (1U << rank) - 1 : 0;

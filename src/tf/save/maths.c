@@ -1,6 +1,7 @@
 /* Elementwise functions, linear algebra and Fourier transforms. */
 #include "ops/fourier.h"
 #include "ops/linear.h"
+#include "ops/linear/primitives.h"
 #include "ops/map/primitives.h"
 #include "ops/product.h"
 #include "tf/save/rules.h"

@@ -1,6 +1,8 @@
 /* Reductions along axes, and into segments. */
+#include "ops/order/primitives.h"
 #include "ops/reduce/primitives.h"
 #include "ops/shape.h"
+#include "ops/shape/primitives.h"
 #include "ops/shape/sequence.h"
 #include "tf/save/rules.h"
 
