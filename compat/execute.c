@@ -182,7 +182,7 @@ static void execute(void *context) {
     if (work->outputs.count > work->room)
         fx_raise(
             fx_reject("%s has %d outputs, and there is room for %d", work->node.op, work->outputs.count, work->room));
-    const fx_tensor *result = fx_compat_run(arena, work->program, op->context->threads, work->parameters.items);
+    const fx_tensor *result = fx_compat_run(arena, work->program, op->context->threads, false, work->parameters.items);
     for (int i = 0; i < work->outputs.count; i++) {
         fx_dtype dtype = work->outputs.items[i]->dtype;
         give_handle(work, fx_is_dense(dtype) ? result++ : NULL, dtype);

@@ -5,35 +5,29 @@
 #include "exec/faults.h"
 
 typedef struct {
-    fx_graph *graph;
     fx_tf_session *session;
     fx_mode mode;
     void (*body)(fx_lowering *, void *);
     void *context;
-} attempt;
+} lowering_job;
 
-static void lower(void *context) {
-    const attempt *work = context;
-    work->body(fx_lowering_new(fx_builder_new(work->graph, &fx_cpu, work->mode), work->session), work->context);
+static void *lower(fx_graph *graph, void *context) {
+    const lowering_job *job = context;
+    job->body(fx_lowering_new(fx_builder_new(graph, &fx_cpu, job->mode), job->session), job->context);
+    return NULL;
 }
 
 static void free_graph(void *graph) {
     fx_graph_free(graph);
 }
 
-fx_graph *fx_compat_lower(fx_arena *arena, fx_tf_session *session, fx_mode mode, void (*body)(fx_lowering *, void *),
-                          void *context) {
-    for (;;) {
-        int version = session->version;
-        attempt work = {fx_graph_new(), session, mode, body, context};
-        fx_status status = work.graph ? fx_guard(lower, &work) : fx_out_of_memory();
-        if (!status && version == session->version) {
-            fx_arena_own(arena, free_graph, work.graph);
-            return work.graph;
-        }
-        fx_graph_free(work.graph);
-        fx_check(status);
-    }
+void fx_compat_lower(fx_arena *arena, fx_tf_session *session, fx_mode mode, void (*body)(fx_lowering *, void *),
+                     void *context) {
+    fx_graph *graph;
+    void *unused;
+    fx_check(
+        fx_fill_graph(&session->state.version, lower, &(lowering_job){session, mode, body, context}, &graph, &unused));
+    fx_arena_own(arena, free_graph, graph);
 }
 
 void fx_compat_add_rows(fx_lowering *lowering, const fx_tf_op *rows) {
@@ -58,11 +52,12 @@ static void release_results(void *object) {
         fx_tensor_release(&owned->items[i], NULL);
 }
 
-fx_tensor *fx_compat_run(fx_arena *arena, fx_program *program, int threads, fx_tensor *const *inputs) {
+fx_tensor *fx_compat_run(fx_arena *arena, fx_program *program, int threads, bool alone, fx_tensor *const *inputs) {
     results *owned = FX_NEW(arena, results, 1);
     owned->items = FX_NEW(arena, fx_tensor, program->graph->root.results.count);
     fx_arena_own(arena, release_results, owned);
-    fx_check(fx_program_run(program, fx_thread_count(threads), inputs, owned->items));
+    const fx_run_options options = {.threads = fx_thread_count(threads), .alone = alone};
+    fx_check(fx_program_run_with(program, &options, inputs, owned->items));
     owned->count = program->graph->root.results.count;
     return owned->items;
 }

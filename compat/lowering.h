@@ -1,14 +1,14 @@
 /* Lowering for the C API's graphs, sessions and eager ops. */
 #pragma once
 
-#include "exec/program.h"
+#include "exec/cache.h"
 #include "tensor.h"
 #include "tf/lower/node.h"
 
 /* Has `body` fill a new graph, which then belongs to the arena. It is called again, on another graph, if a variable
  * that it folded turns out to change. The caller holds the session's lock. May raise. */
-fx_graph *fx_compat_lower(fx_arena *arena, fx_tf_session *session, fx_mode mode,
-                          void (*body)(fx_lowering *lowering, void *context), void *context);
+void fx_compat_lower(fx_arena *arena, fx_tf_session *session, fx_mode mode,
+                     void (*body)(fx_lowering *lowering, void *context), void *context);
 
 /* Lets one lowering use rows that the table of ops lacks. They end with an empty one. May raise. */
 void fx_compat_add_rows(fx_lowering *lowering, const fx_tf_op *rows);
@@ -16,8 +16,8 @@ void fx_compat_add_rows(fx_lowering *lowering, const fx_tf_op *rows);
 /* Refuses what is unsupported, and compiles. May raise. */
 fx_program *fx_compat_compile(fx_graph *graph);
 
-/* The program's results, which belong to the arena. May raise. */
-fx_tensor *fx_compat_run(fx_arena *arena, fx_program *program, int threads, fx_tensor *const *inputs);
+/* The program's results, which belong to the arena. `alone` is as in fx_run_options. May raise. */
+fx_tensor *fx_compat_run(fx_arena *arena, fx_program *program, int threads, bool alone, fx_tensor *const *inputs);
 
 /* The type of a node's output of this dtype. It is a quantised one if the node's attributes say so. */
 TF_DataType fx_compat_type(const FxPb__Node *node, fx_dtype dtype);

@@ -1,62 +1,24 @@
 /* TF_SessionRun. A program is compiled for each set of feeds, fetches and targets, and kept with the session. */
+#include "cpu/cpu.h"
 #include "saving.h"
 #include "session.h"
 
 typedef struct {
-    TF_Output at;
-    TF_DataType type;
-    fx_shape shape; /* that the program was compiled for */
-} feed;
-
-/* One that is outdated stays until the session goes, since another thread may be running it. */
-typedef struct fx_plan {
-    struct fx_plan *next;
-    int version, feed_count, fetch_count, target_count;
-    feed *feeds;
-    const TF_Output *fetches;
-    const TF_Operation *const *targets;
-    fx_program *program; /* NULL if it saves or restores, and so is lowered for each run */
-} plan;
-
-typedef struct {
     fx_arena arena;
     TF_Session *session;
-    const TF_Output *inputs;
+    int feed_count, fetch_count, target_count;
+    const TF_Output *feeds, *fetches;
+    const TF_Operation *const *targets;
     TF_Tensor *const *given;
     TF_Tensor **results;
-    plan asked; /* whose feeds are not filled in */
     fx_tensor **tensors;
-    plan *plan;
+    int64_t *key;
+    size_t key_words;
+    const fx_shape *declared; /* of the feeds */
     bool with_paths;
     fx_saving saving;
-    fx_program *program;
+    fx_program *program; /* NULL if it saves or restores, until it is lowered with its paths */
 } request;
-
-static bool same_output(TF_Output a, TF_Output b) {
-    return a.oper == b.oper && a.index == b.index;
-}
-
-static bool serves(const plan *kept, const request *run) {
-    const plan *asked = &run->asked;
-    bool same = kept->feed_count == asked->feed_count && kept->fetch_count == asked->fetch_count &&
-                kept->target_count == asked->target_count;
-    for (int i = 0; same && i < kept->feed_count; i++)
-        same = same_output(kept->feeds[i].at, run->inputs[i]) && kept->feeds[i].type == run->given[i]->type &&
-               fx_shape_fits(&run->tensors[i]->shape, &kept->feeds[i].shape);
-    for (int i = 0; same && i < kept->fetch_count; i++)
-        same = same_output(kept->fetches[i], asked->fetches[i]);
-    for (int i = 0; same && i < kept->target_count; i++)
-        same = kept->targets[i] == asked->targets[i];
-    return same;
-}
-
-static plan *find_plan(const request *run) {
-    int version = run->session->model.session.version;
-    for (plan *kept = run->session->plans; kept && kept->version == version; kept = kept->next)
-        if (serves(kept, run))
-            return kept;
-    return NULL;
-}
 
 static const char *tensor_name(fx_arena *arena, const request *run, TF_Output output) {
     const char *name = fx_compat_own_name(arena, run->session->graph, output);
@@ -65,33 +27,43 @@ static const char *tensor_name(fx_arena *arena, const request *run, TF_Output ou
     return name;
 }
 
+/* The fetches, and then the targets. */
+static TF_Output wanted_output(const request *run, int index) {
+    const int target = index - run->fetch_count;
+    return target < 0 ? run->fetches[index] : (TF_Output){(TF_Operation *)run->targets[target]};
+}
+
+/* TensorFlow's C API does not hold a tensor to its placeholder's shape, so that is used only where it fits. */
+static fx_shape feed_shape(const request *run, int feed) {
+    const fx_shape *given = &run->tensors[feed]->shape, *declared = &run->declared[feed];
+    return declared->rank >= 0 && fx_shape_fits(given, declared) ? *declared : fx_shape_of_rank(given->rank);
+}
+
 static void lower_request(fx_lowering *lowering, void *context) {
     request *run = context;
     fx_builder *b = lowering->builder;
-    const plan *asked = run->plan;
     fx_saving_begin(lowering, &run->saving);
-    for (int i = 0; i < asked->feed_count; i++) {
+    for (int i = 0; i < run->feed_count; i++) {
         const fx_tensor *tensor = run->tensors[i];
-        const char *name = tensor_name(b->arena, run, asked->feeds[i].at);
+        const char *name = tensor_name(b->arena, run, run->feeds[i]);
         b->origin = fx_arena_copy(b->arena, &(fx_origin){"input", name}, sizeof(fx_origin));
-        fx_value *value = fx_parameter(b, name, tensor->dtype, &asked->feeds[i].shape);
+        const fx_shape shape = feed_shape(run, i);
+        fx_value *value = fx_parameter(b, name, tensor->dtype, &shape);
         if (run->with_paths && tensor->dtype == FX_STRING && tensor->count == 1) {
             value = fx_constant(b, tensor);
             FX_PUSH(b->arena, run->saving.paths, value);
         }
         fx_lower_feed(lowering, name, value);
     }
-    int count = asked->fetch_count + asked->target_count;
+    int count = run->fetch_count + run->target_count;
     const char **wanted = FX_NEW(b->arena, const char *, count);
     for (int i = 0; i < count; i++) {
-        int target = i - asked->fetch_count;
-        wanted[i] = tensor_name(b->arena, run,
-                                target < 0 ? asked->fetches[i] : (TF_Output){(TF_Operation *)asked->targets[target]});
+        wanted[i] = tensor_name(b->arena, run, wanted_output(run, i));
         fx_lower_expect(lowering, wanted[i]);
     }
-    for (int i = 0; i < asked->fetch_count; i++)
+    for (int i = 0; i < run->fetch_count; i++)
         FX_PUSH(b->arena, b->graph->root.results, fx_lower_fetch(lowering, wanted[i]));
-    for (int i = asked->fetch_count; i < count; i++)
+    for (int i = run->fetch_count; i < count; i++)
         fx_lower_target(lowering, wanted[i]);
     run->program = NULL;
     if (run->saving.wanted && !run->with_paths)
@@ -100,77 +72,103 @@ static void lower_request(fx_lowering *lowering, void *context) {
     run->program = fx_compat_compile(b->graph);
 }
 
-/* TensorFlow's C API does not hold a tensor to its placeholder's shape, so that is used only where it fits. */
-static feed settle_feed(const request *run, int index) {
-    fx_arena *arena = &run->session->graph->arena;
-    TF_Output at = run->inputs[index];
-    const char *name = tensor_name(arena, run, at);
-    const fx_output_facts *facts = fx_compat_facts(at);
-    const fx_shape *shape = &run->tensors[index]->shape;
-    TF_DataType type = run->given[index]->type;
-    if (facts->type && facts->type % FX_PB_REFERENCE_DTYPES != type)
-        fx_raise(fx_reject("'%s' must be fed %s, not %s", name, fx_pb_dtype_name(facts->type), fx_pb_dtype_name(type)));
-    for (int i = 0; i < index; i++)
-        if (same_output(run->inputs[i], at))
-            fx_raise(fx_reject("'%s' is fed twice", name));
-    bool fits = facts->shape.rank >= 0 && fx_shape_fits(shape, &facts->shape);
-    return (feed){at, type, fits ? facts->shape : fx_shape_of_rank(shape->rank)};
-}
-
-static void lower_into(request *run, fx_arena *arena) {
-    fx_compat_lower(arena, &run->session->model.session, FX_STRICT, lower_request, run);
-}
-
-static void add_plan(request *run) {
-    TF_Session *session = run->session;
-    fx_arena *scratch = &run->arena;
-    plan fresh = run->asked;
-    fresh.feeds = FX_NEW(scratch, feed, fresh.feed_count);
-    for (int i = 0; i < fresh.feed_count; i++)
-        fresh.feeds[i] = settle_feed(run, i);
-    run->plan = &fresh;
-    lower_into(run, &session->arena);
-    fresh.next = session->plans;
-    fresh.version = session->model.session.version;
-    fresh.program = run->program;
-    fresh.feeds = fx_arena_copy(&session->arena, fresh.feeds, (size_t)fresh.feed_count * sizeof *fresh.feeds);
-    fresh.fetches = fx_arena_copy(&session->arena, fresh.fetches, (size_t)fresh.fetch_count * sizeof *fresh.fetches);
-    fresh.targets = fx_arena_copy(&session->arena, fresh.targets, (size_t)fresh.target_count * sizeof *fresh.targets);
-    session->plans = run->plan = fx_arena_copy(&session->arena, &fresh, sizeof fresh);
-}
-
-static void find_program(void *context) {
+static void *compile(fx_graph *graph, void *context) {
     request *run = context;
-    if (!(run->plan = find_plan(run)))
-        add_plan(run);
-    run->program = run->plan->program;
-    run->with_paths = !run->program;
-    if (run->with_paths)
-        lower_into(run, &run->arena);
+    lower_request(fx_lowering_new(fx_builder_new(graph, &fx_cpu, FX_STRICT), &run->session->model.session), run);
+    return run->program;
+}
+
+static void compile_with_paths(void *context) {
+    request *run = context;
+    run->with_paths = true;
+    fx_compat_lower(&run->arena, &run->session->model.session, FX_STRICT, lower_request, run);
+    fx_drop_outdated_programs(&run->session->programs);
+}
+
+/* Returns their declared shapes. Finding those takes the graph's lock, so they are cached like a program. */
+static void *check_feeds(fx_graph *graph, void *context) {
+    const request *run = context;
+    fx_shape *declared = FX_NEW(&graph->arena, fx_shape, run->feed_count);
+    for (int i = 0; i < run->feed_count; i++) {
+        const TF_Output at = run->feeds[i];
+        const char *name = tensor_name(&graph->arena, run, at);
+        const fx_output_facts *facts = fx_compat_facts(at);
+        const TF_DataType type = run->given[i]->type;
+        if (facts->type && facts->type % FX_PB_REFERENCE_DTYPES != type)
+            fx_raise(
+                fx_reject("'%s' must be fed %s, not %s", name, fx_pb_dtype_name(facts->type), fx_pb_dtype_name(type)));
+        for (int k = 0; k < i; k++)
+            if (run->feeds[k].oper == at.oper && run->feeds[k].index == at.index)
+                fx_raise(fx_reject("'%s' is fed twice", name));
+        declared[i] = facts->shape;
+    }
+    return declared;
+}
+
+static void add_word(request *run, int64_t word) {
+    run->key[run->key_words++] = word;
+}
+
+/* An operation of another graph is refused here, since its address may later be that of one of this graph. */
+static void add_output(request *run, TF_Output output) {
+    if (!output.oper || output.oper->graph != run->session->graph)
+        tensor_name(&run->arena, run, output);
+    add_word(run, (intptr_t)output.oper);
+    add_word(run, output.index);
+}
+
+static void end_lease(void *leased) {
+    fx_lease_end(leased);
+}
+
+/* By the key as it is so far. The lease lasts as long as the request. */
+static const fx_lease *lease(request *run, fx_graph_filler *fill) {
+    fx_lease *leased = FX_NEW(&run->arena, fx_lease, 1);
+    fx_check(fx_lease_begin(&run->session->programs, run->key, run->key_words * sizeof *run->key, fill, run, leased));
+    fx_arena_own(&run->arena, end_lease, leased);
+    return leased;
+}
+
+static const fx_lease *lease_program(request *run) {
+    const int64_t outputs = (int64_t)run->feed_count + run->fetch_count + run->target_count;
+    run->key = FX_NEW(&run->arena, int64_t, 2 + 2 * outputs + (2 + FX_MAX_RANK) * (int64_t)run->feed_count);
+    add_word(run, run->feed_count);
+    for (int i = 0; i < run->feed_count; i++) {
+        add_output(run, run->feeds[i]);
+        add_word(run, run->given[i]->type);
+    }
+    run->declared = lease(run, check_feeds)->result;
+    for (int i = 0; i < run->feed_count; i++) {
+        const fx_shape shape = feed_shape(run, i);
+        add_word(run, shape.rank);
+        for (int axis = 0; axis < shape.rank; axis++)
+            add_word(run, shape.dims[axis]);
+    }
+    add_word(run, run->fetch_count);
+    for (int i = 0; i < run->fetch_count + run->target_count; i++)
+        add_output(run, wanted_output(run, i));
+    return lease(run, compile);
 }
 
 static void serve(void *context) {
     request *run = context;
     fx_arena *arena = &run->arena;
-    const plan *asked = &run->asked;
     if (run->session->closed)
         fx_raise(fx_compat_fail(TF_CANCELLED, "the session has been closed"));
-    if (!asked->fetch_count && !asked->target_count)
+    if (!run->fetch_count && !run->target_count)
         fx_raise(fx_reject("a run needs at least one output or target"));
-    run->tensors = FX_NEW(arena, fx_tensor *, asked->feed_count);
-    for (int i = 0; i < asked->feed_count; i++)
+    run->tensors = FX_NEW(arena, fx_tensor *, run->feed_count);
+    for (int i = 0; i < run->feed_count; i++)
         run->tensors[i] = fx_compat_view(arena, run->given[i]);
-    const plan *kept = find_plan(run);
-    if (!kept || !(run->program = kept->program)) {
-        fx_status failure = fx_compat_locked(run->session->graph, find_program, run);
-        fx_check(failure);
-    }
-    const fx_tensor *results = fx_compat_run(arena, run->program, run->session->threads, run->tensors);
+    const fx_lease *leased = lease_program(run);
+    if (!(run->program = leased->result))
+        fx_check(fx_compat_locked(run->session->graph, compile_with_paths, run));
+    const fx_tensor *results = fx_compat_run(arena, run->program, run->session->threads, leased->alone, run->tensors);
     if (run->with_paths)
-        fx_saving_write(arena, &run->saving, results + asked->fetch_count);
-    for (int i = 0; i < asked->fetch_count; i++)
+        fx_saving_write(arena, &run->saving, results + run->fetch_count);
+    for (int i = 0; i < run->fetch_count; i++)
         if (!(run->results[i] =
-                  fx_compat_hand_out(&results[i], fx_compat_type(asked->fetches[i].oper->def, results[i].dtype))))
+                  fx_compat_hand_out(&results[i], fx_compat_type(run->fetches[i].oper->def, results[i].dtype))))
             fx_raise(fx_out_of_memory());
 }
 
@@ -179,14 +177,14 @@ FX_API void TF_SessionRun(TF_Session *session, const TF_Buffer *options, const T
                           TF_Tensor **output_values, int output_count, const TF_Operation *const *targets,
                           int target_count, TF_Buffer *metadata, TF_Status *status) {
     request run = {.session = session,
-                   .inputs = inputs,
+                   .feed_count = input_count,
+                   .fetch_count = output_count,
+                   .target_count = target_count,
+                   .feeds = inputs,
+                   .fetches = outputs,
+                   .targets = targets,
                    .given = input_values,
-                   .results = output_values,
-                   .asked = {.feed_count = input_count,
-                             .fetch_count = output_count,
-                             .target_count = target_count,
-                             .fetches = outputs,
-                             .targets = targets}};
+                   .results = output_values};
     for (int i = 0; i < output_count; i++)
         output_values[i] = NULL;
     bool done = fx_compat_report(status, fx_guard(serve, &run));

@@ -33,6 +33,10 @@ FX_API void TF_SetConfig(TF_SessionOptions *options, const void *bytes, size_t s
     fx_compat_report(status, fx_compat_configure(bytes, size, &options->threads));
 }
 
+static fx_status lock_graph(void *graph, void (*body)(void *), void *context) {
+    return fx_compat_locked(graph, body, context);
+}
+
 FX_API TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *options, TF_Status *status) {
     if (options && options->remote) {
         fx_compat_report(status,
@@ -44,7 +48,12 @@ FX_API TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *optio
     if (!session)
         return NULL;
     graph->references++;
-    *session = (TF_Session){.graph = graph, .threads = options ? options->threads : 0};
+    *session = (TF_Session){.graph = graph,
+                            .threads = options ? options->threads : 0,
+                            .programs = {.guard = lock_graph,
+                                         .owner = graph,
+                                         .version = &session->model.session.state.version,
+                                         .mutex = PTHREAD_MUTEX_INITIALIZER}};
     fx_lock(&graph->mutex);
     session->model.session = (fx_tf_session){.arena = &session->arena, .graph = &graph->tf, .folder = graph->folder};
     fx_unlock(&graph->mutex);
@@ -60,6 +69,7 @@ FX_API void TF_CloseSession(TF_Session *session, TF_Status *status) {
 static void free_session(TF_Session *session) {
     if (!session)
         return;
+    fx_program_cache_clear(&session->programs);
     fx_arena_clear(&session->arena);
     TF_DeleteGraph(session->graph);
     fx_free(session);

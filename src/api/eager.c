@@ -1,12 +1,13 @@
 /* An eager call is a program of one op, compiled for its arguments' dtypes and ranks and for its settings. */
 #include "api/op_table.h"
 #include "api/tensor.h"
+#include "base/budget.h"
 #include "base/threads.h"
 #include "cpu/cpu.h"
-#include "exec/program.h"
+#include "exec/cache.h"
 
-/* Programs are never dropped, since another thread may be running them. One that finds no place is used once. */
-enum { PLACES = 4096, PROBES = 8, KEY_WORDS = 64 };
+/* The program of a call whose key is longer is used once. */
+enum { KEY_WORDS = 64 };
 
 typedef struct {
     size_t count;
@@ -19,12 +20,16 @@ typedef struct {
     fx_tensor *const *arguments;
 } eager_call;
 
-typedef struct {
-    fx_program *program;
-    call_key key;
-} entry;
+/* The programs outlive every model, so they are on no model's budget. */
+static fx_status guard_with_no_budget(void *owner, void (*body)(void *), void *context) {
+    fx_budget *budget = fx_current_budget();
+    fx_use_budget(NULL);
+    fx_status status = fx_guard(body, context);
+    fx_use_budget(budget);
+    return status;
+}
 
-static _Atomic(entry *) cache[PLACES];
+static fx_program_cache programs = {.guard = guard_with_no_budget, .mutex = PTHREAD_MUTEX_INITIALIZER};
 
 /* A key that is too long only counts its words. */
 static void add_word(call_key *key, uint64_t word) {
@@ -66,38 +71,6 @@ static void describe(const eager_call *call, call_key *key) {
     }
 }
 
-static size_t place_of(const call_key *key) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < key->count && i < KEY_WORDS; i++)
-        hash = (hash ^ hash >> 29 ^ key->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    return (size_t)(hash >> 40);
-}
-
-static const entry *find(const call_key *key) {
-    for (size_t probe = 0, place = place_of(key); key->count <= KEY_WORDS && probe < PROBES; probe++) {
-        const entry *found = atomic_load_explicit(&cache[(place + probe) % PLACES], memory_order_acquire);
-        if (!found ||
-            (found->key.count == key->count && !memcmp(found->key.words, key->words, key->count * sizeof(uint64_t))))
-            return found;
-    }
-    return NULL;
-}
-
-static bool keep(entry *fresh) {
-    for (size_t probe = 0, place = place_of(&fresh->key); fresh->key.count <= KEY_WORDS && probe < PROBES; probe++) {
-        entry *none = NULL;
-        if (atomic_compare_exchange_strong(&cache[(place + probe) % PLACES], &none, fresh))
-            return true;
-    }
-    return false;
-}
-
-typedef struct {
-    const eager_call *call;
-    fx_graph *graph;
-    entry *compiled;
-} compiling;
-
 /* Every argument has a parameter, used or not, so that the arguments serve as the program's inputs as they are. */
 static fx_value *declare(fx_builder *b, const fx_formal *formal, const fx_tensor *tensor) {
     fx_shape shape = !tensor                     ? (fx_shape){0}
@@ -112,36 +85,28 @@ static fx_value *declare(fx_builder *b, const fx_formal *formal, const fx_tensor
     return fx_constant(b, copy);
 }
 
-static void compile(void *context) {
-    compiling *work = context;
-    const eager_call *call = work->call;
-    fx_builder *b = fx_builder_new(work->graph, &fx_cpu, FX_STRICT);
+static void *compile(fx_graph *graph, void *context) {
+    const eager_call *call = context;
+    fx_builder *b = fx_builder_new(graph, &fx_cpu, FX_STRICT);
     fx_value **values = FX_NEW(b->arena, fx_value *, call->count);
     for (size_t i = 0; i < call->count; i++)
         values[i] = declare(b, fx_formal_of(call->op, call->operands, i), call->arguments[i]);
-    FX_PUSH(b->arena, work->graph->root.results, fx_build_op(b, call->op, (int)call->count, values));
-    fx_graph_mark(work->graph);
-    work->compiled = FX_NEW(b->arena, entry, 1);
-    work->compiled->program = fx_compile(work->graph, &fx_cpu);
+    FX_PUSH(b->arena, graph->root.results, fx_build_op(b, call->op, (int)call->count, values));
+    fx_graph_mark(graph);
+    return fx_compile(graph, &fx_cpu);
 }
 
-static fx_status run(fx_program *program, const eager_call *call, fx_tensor **result) {
+static fx_status run(eager_call *call, fx_tensor **result) {
+    call_key key;
+    describe(call, &key);
+    fx_lease lease;
+    FX_TRY(fx_lease_begin(&programs, key.words, key.count <= KEY_WORDS ? key.count * sizeof *key.words : 0, compile,
+                          call, &lease));
+    const fx_run_options options = {.threads = fx_thread_count(0), .alone = lease.alone};
     fx_tensor output;
-    FX_TRY(fx_program_run(program, fx_thread_count(0), call->arguments, &output));
-    return fx_tensor_hand_out(&output, result);
-}
-
-static fx_status compile_and_run(const eager_call *call, const call_key *key, fx_tensor **result) {
-    compiling work = {call, fx_graph_new()};
-    fx_status status = work.graph ? fx_guard(compile, &work) : fx_out_of_memory();
-    if (!status && work.compiled) {
-        work.compiled->key = *key;
-        if (keep(work.compiled))
-            work.graph = NULL;
-        status = run(work.compiled->program, call, result);
-    }
-    fx_graph_free(work.graph);
-    return status;
+    fx_status status = fx_program_run_with(lease.result, &options, call->arguments, &output);
+    fx_lease_end(&lease);
+    return status ? status : fx_tensor_hand_out(&output, result);
 }
 
 fx_status fx_eager(const fx_op_definition *op, size_t count, fx_tensor *const *arguments, fx_tensor **result) {
@@ -149,11 +114,7 @@ fx_status fx_eager(const fx_op_definition *op, size_t count, fx_tensor *const *a
         return fx_reject("there is no such op");
     eager_call call = {op, count, 0, arguments};
     fx_status status = fx_count_operands(op, count, &call.operands);
-    if (!status) {
-        call_key key;
-        describe(&call, &key);
-        const entry *known = find(&key);
-        status = known ? run(known->program, &call, result) : compile_and_run(&call, &key, result);
-    }
+    if (!status)
+        status = run(&call, result);
     return status ? fx_failure_of_op(status, op->name, NULL) : FX_OK;
 }

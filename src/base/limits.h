@@ -36,6 +36,13 @@
 /* Folding may grow a constant to this size; a larger result is cheaper to compute than to keep. */
 #define FX_MAX_FOLDED_BYTES (INT64_C(1) << 20)
 
+/* Programs that are kept for one model, one session of libtensorflow's API, or all eager calls. An eager call has one
+ * for each op, dtypes, ranks and settings, so a large application needs many. */
+#define FX_MAX_CACHED_PROGRAMS 4096
+
+/* Refusals to compile that each of those remembers, so that a request that keeps coming is not compiled each time. */
+#define FX_MAX_CACHED_REFUSALS 64
+
 /* Freed large buffers that are kept, since fresh pages cost ten times as much as used ones. */
 #define FX_CACHE_BYTES ((size_t)1 << 30)
 #define FX_CACHE_ENTRIES 64
@@ -71,8 +78,8 @@
 #define FX_MAX_IMAGE_SAMPLES (1 << 29)
 #define FX_MAX_JPEG_SCANS 500
 
-/* Loop turns that are replayed to explain a failure. A loop that waits on a side effect would never end there. */
-#define FX_MAX_REPLAYED_TURNS 100000
+/* Loop iterations in a replay, which leaves out side effects. A loop that waits on one would never end there. */
+#define FX_MAX_REPLAYED_ITERATIONS 100000
 
 /* Eager ops of libtensorflow's API that one list goes through. Each lowers all those before it, and recurses on them.
  */

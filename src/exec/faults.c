@@ -3,7 +3,8 @@
 #include "ops/state.h"
 
 typedef struct {
-    fx_arena *arena;
+    const fx_graph *graph;
+    fx_arena arena;
     fx_table seen;
     FX_VECTOR(const fx_origin *) unknown;
     const fx_node *first;
@@ -19,8 +20,8 @@ static void note_fault(fx_node *node, void *context) {
     if (!fault || node->need != FX_NEEDED || !fault->message || fault->when_reached)
         return;
     if (fault->unknown_op && !fx_table_named(&found->seen, node->origin->op)) {
-        fx_table_name(found->arena, &found->seen, node->origin->op, node);
-        FX_PUSH(found->arena, found->unknown, node->origin);
+        fx_table_name(&found->arena, &found->seen, node->origin->op, node);
+        FX_PUSH(&found->arena, found->unknown, node->origin);
     }
     found->first = found->first ? found->first : node;
 }
@@ -34,11 +35,18 @@ static fx_status list_unknown_ops(const findings *found) {
     return failure;
 }
 
-void fx_refuse_faults(fx_graph *graph, bool only_unknown_ops) {
-    findings found = {&graph->arena};
-    fx_region_walk(&graph->root, note_fault, &found);
-    if (found.unknown.count)
-        fx_raise(list_unknown_ops(&found));
+static void refuse_unknown_ops(void *context) {
+    findings *found = context;
+    fx_region_walk(&found->graph->root, note_fault, found);
+    if (found->unknown.count)
+        fx_raise(list_unknown_ops(found));
+}
+
+void fx_refuse_faults(const fx_graph *graph, bool only_unknown_ops) {
+    findings found = {.graph = graph};
+    fx_status refusal = fx_guard(refuse_unknown_ops, &found);
+    fx_arena_clear(&found.arena);
+    fx_check(refusal);
     const fx_fault *first = found.first && !only_unknown_ops ? fault_of(found.first) : NULL;
     if (first)
         fx_raise(fx_at(found.first->origin, fx_because(first->reason, fx_fail(first->code, "%s", first->message))));

@@ -36,7 +36,8 @@ typedef struct fx_program {
     FX_VECTOR(fx_slot) slots;
     int *inputs, *outputs; /* slots of the graph's parameters and results; -1 for a parameter that is not used */
 
-    /* One state for each caller that has been in at once. The first is taken without a lock. */
+    /* One state for each caller that has been in at once. The first two are taken without a lock. */
+    struct fx_run_state *for_lone_run;
     _Atomic(struct fx_run_state *) first_idle;
     struct fx_run_state *idle; /* guarded by mutex */
     pthread_mutex_t mutex;
@@ -48,8 +49,33 @@ fx_program *fx_compile(fx_graph *graph, const fx_backend *backend);
 /* Decides what each step releases. May raise. */
 void fx_plan_lifetimes(fx_program *program);
 
+/* A run whose step has refused its inputs. It holds no lock. */
+typedef struct fx_failed_run {
+    const fx_program *program;
+    const struct fx_run_options *options;
+    fx_tensor *const *inputs;
+    const fx_step *step;
+    /* Each has the shape that it was last given. Of the integers and booleans that were still needed, those that are
+     * small or are the step's inputs may have their data too. */
+    const fx_tensor *slots;
+} fx_failed_run;
+
+typedef struct fx_run_options {
+    int threads;
+    bool alone; /* no other run with this flag is under way, so it takes its state with no atomic operation */
+    /* Optional. It consumes the failure, and gives the one to return. */
+    fx_status (*explain)(fx_status failure, const fx_failed_run *run, void *context);
+    void *context;
+} fx_run_options;
+
 /* Inputs have the parameters' dtypes, and fit their shapes. Each output is filled in with a tensor of its own. */
-fx_status fx_program_run(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor *outputs);
+fx_status fx_program_run_with(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,
+                              fx_tensor *outputs);
+
+static inline fx_status fx_program_run(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor *outputs) {
+    return fx_program_run_with(program, &(fx_run_options){.threads = threads}, inputs, outputs);
+}
+
 void fx_program_drop_states(void *context);
 
 typedef struct fx_step_timer {

@@ -28,6 +28,7 @@ typedef struct fx_run_state {
     fx_runtime runtime;
     fx_tensor *slots;
     live_step *steps;
+    const fx_step *failed;
 } run_state;
 
 static fx_tensor **resolve(run_state *state, int count, const int *slots) {
@@ -73,6 +74,8 @@ static void build_state(void *context) {
 }
 
 static void free_state(run_state *state) {
+    if (!state)
+        return;
     fx_pool_clear(&state->runtime.pool);
     fx_arena_clear(&state->arena);
     fx_free(state);
@@ -80,15 +83,19 @@ static void free_state(run_state *state) {
 
 void fx_program_drop_states(void *context) {
     const fx_program *program = context;
-    if (program->first_idle)
-        free_state(program->first_idle);
+    free_state(program->for_lone_run);
+    free_state(program->first_idle);
     for (run_state *state = program->idle, *next; state; state = next) {
         next = state->next;
         free_state(state);
     }
 }
 
-static fx_status take_state(fx_program *program, run_state **state) {
+static fx_status take_state(fx_program *program, bool alone, run_state **state) {
+    if (alone && (*state = program->for_lone_run)) {
+        program->for_lone_run = NULL;
+        return FX_OK;
+    }
     if ((*state = atomic_exchange_explicit(&program->first_idle, NULL, memory_order_acquire)))
         return FX_OK;
     fx_lock(&program->mutex);
@@ -106,8 +113,10 @@ static fx_status take_state(fx_program *program, run_state **state) {
     return status;
 }
 
-static void return_state(fx_program *program, run_state *state) {
-    if (!(state = atomic_exchange_explicit(&program->first_idle, state, memory_order_acq_rel)))
+static void return_state(fx_program *program, bool alone, run_state *state) {
+    if (alone)
+        program->for_lone_run = state;
+    if (alone || !(state = atomic_exchange_explicit(&program->first_idle, state, memory_order_acq_rel)))
         return;
     fx_lock(&program->mutex);
     state->next = program->idle;
@@ -141,13 +150,13 @@ static inline fx_status run_op(live_step *step) {
 }
 
 /* A step that was stopped has left its work unfinished, whatever it reports. */
-static fx_status explain(const run_state *state, live_step *step, fx_status failure) {
+static fx_status fail_at(run_state *state, live_step *step, fx_status failure) {
     if (*fx_watch_flag()) {
         fx_status_free(failure);
         failure = fx_watch_poll();
     }
-    const fx_origin *origin =
-        step->call.blame ? step->call.blame : state->program->steps.items[step - state->steps].node->origin;
+    state->failed = &state->program->steps.items[step - state->steps];
+    const fx_origin *origin = step->call.blame ? step->call.blame : state->failed->node->origin;
     step->call.blame = NULL;
     return fx_at(origin, failure);
 }
@@ -178,7 +187,7 @@ static fx_status run_steps(run_state *state) {
         if (step->kind == FX_STEP_OP) {
             status = __builtin_expect(timed, 0) ? run_timed_op(state, step) : run_op(step);
             if (__builtin_expect(atomic_load_explicit(stop, memory_order_relaxed), 0))
-                return explain(state, step, status);
+                return fail_at(state, step, status);
         } else if (step->kind == FX_STEP_MOVE) {
             fx_tensor_share(step->call.outputs[0], step->call.inputs[0]);
         } else if (step->kind == FX_STEP_JUMP) {
@@ -192,7 +201,7 @@ static fx_status run_steps(run_state *state) {
                 next = step->target;
         }
         if (status)
-            return explain(state, step, status);
+            return fail_at(state, step, status);
         for (int i = 0; i < step->release_count; i++)
             fx_tensor_release(step->releases[i], &state->runtime.pool);
         /* A lock is a variable's that is being changed in place, which must not be left halfway. */
@@ -248,10 +257,41 @@ static fx_status bind_input(run_state *state, int slot, const fx_tensor *input) 
     return FX_OK;
 }
 
-fx_status fx_program_run(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor *outputs) {
+/* Whether a formula can name its contents, and it costs little to keep them. */
+static bool helps_to_explain(const run_state *state, int slot) {
+    const fx_tensor *tensor = &state->slots[slot];
+    if (!tensor->data || (!fx_is_integer(tensor->dtype) && tensor->dtype != FX_BOOL))
+        return false;
+    bool helps = tensor->count <= FX_MAX_ELEMENTS;
+    for (int i = 0; !helps && i < state->failed->input_count; i++)
+        helps = state->failed->inputs[i] == slot;
+    return helps;
+}
+
+/* A variable that is being changed in place is locked by one of the slots, and then all are released first. */
+__attribute__((cold)) static fx_status end_failed_run(run_state *state, const fx_run_options *options,
+                                                      fx_tensor *const *inputs, fx_status failure) {
+    const fx_program *program = state->program;
+    if (options->explain && state->failed && fx_status_code(failure) == FX_INVALID_ARGUMENT) {
+        const bool locked = fx_holds_lock();
+        for (int slot = 0; slot < program->slots.count; slot++)
+            if (locked || !helps_to_explain(state, slot))
+                release_slot(state, slot);
+        const fx_failed_run run = {
+            .program = program, .options = options, .inputs = inputs, .step = state->failed, .slots = state->slots};
+        failure = options->explain(failure, &run, options->context);
+    }
+    for (int slot = 0; slot < program->slots.count; slot++)
+        release_slot(state, slot);
+    state->failed = NULL;
+    return failure;
+}
+
+fx_status fx_program_run_with(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,
+                              fx_tensor *outputs) {
     run_state *state;
-    FX_TRY(take_state(program, &state));
-    state->runtime.threads = threads;
+    FX_TRY(take_state(program, options->alone, &state));
+    state->runtime.threads = options->threads;
     fx_status status = FX_OK;
     for (int i = 0; !status && i < program->graph->root.parameters.count; i++)
         if (program->inputs[i] >= 0)
@@ -260,11 +300,11 @@ fx_status fx_program_run(fx_program *program, int threads, fx_tensor *const *inp
         status = program->graph->flushes_denormals ? run_steps_flushing(state) : run_steps(state);
     if (!status)
         status = hand_over(state, outputs);
-    for (int slot = 0; status && slot < program->slots.count; slot++)
-        release_slot(state, slot);
+    if (status)
+        status = end_failed_run(state, options, inputs, status);
     if (state->runtime.strings.blocks)
         fx_arena_clear(&state->runtime.strings);
-    return_state(program, state);
+    return_state(program, options->alone, state);
     fx_cache_expire();
     return status;
 }

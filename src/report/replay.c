@@ -182,7 +182,7 @@ static void run_while(replay *state, const fx_node *node) {
             assign(state, head->parameters.items[i], &state->tensors[node->outputs[i]->id]);
         if (head->turn)
             state->counters[head->turn->id] = turn;
-        state->stopped |= ++state->turns > FX_MAX_REPLAYED_TURNS;
+        state->stopped |= ++state->turns > FX_MAX_REPLAYED_ITERATIONS;
         run_region(state, head);
         if ((goes_on = truth(state, head->results.items[0])) > 0)
             run_region(state, body);
