@@ -168,6 +168,6 @@ fx_status fx_executable_run(fx_executable *executable, fx_tensor *const *inputs,
         FX_TRY(check_input(parameters->items[i], inputs));
     fx_watch watch;
     fx_watch_begin(&watch, &executable->bounds);
-    return fx_watch_end(&watch,
-                        fx_run_for_caller(executable->program, fx_thread_count(executable->threads), inputs, outputs));
+    const fx_run_options options = {.threads = fx_thread_count(executable->threads)};
+    return fx_watch_end(&watch, fx_run_for_caller(executable->program, &options, inputs, outputs));
 }

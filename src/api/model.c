@@ -11,6 +11,7 @@ fx_status fx_model_locked(fx_model *model, void (*body)(void *), void *context) 
     fx_status status = fx_lock_unless_stopped(&model->mutex);
     if (!status) {
         status = fx_guard(body, context);
+        fx_drop_outdated_programs(&model->programs);
         fx_unlock(&model->mutex);
     }
     return fx_watch_end(&watch, status);
@@ -27,30 +28,8 @@ fx_status fx_model_build(fx_model *model, void (*body)(void *), void *context) {
     }
 }
 
-typedef struct {
-    fx_graph *graph;
-    void (*build)(fx_graph *, void *);
-    void *context;
-} graph_work;
-
-static void build_graph(void *context) {
-    const graph_work *work = context;
-    work->build(work->graph, work->context);
-}
-
-static void free_graph(void *graph) {
-    fx_graph_free(graph);
-}
-
-fx_graph *fx_model_new_graph(fx_model *model, void (*build)(fx_graph *, void *), void *context) {
-    graph_work work = {fx_graph_new(), build, context};
-    fx_status status = work.graph ? fx_guard(build_graph, &work) : fx_out_of_memory();
-    if (status) {
-        fx_graph_free(work.graph);
-        fx_raise(status);
-    }
-    fx_arena_own(&model->arena, free_graph, work.graph);
-    return work.graph;
+static fx_status guard_programs(void *model, void (*body)(void *), void *context) {
+    return fx_model_build(model, body, context);
 }
 
 typedef struct {
@@ -63,6 +42,7 @@ static void load(void *context) {
     const loading *work = context;
     fx_model *model = work->model;
     model->source = fx_tf_open(&model->arena, work->path, work->options->tag_count, work->options->tags);
+    model->programs.version = &model->source.state->version;
     for (int i = 0; i < model->source.state->all_tables.count; i++)
         atomic_store(&model->source.state->all_tables.items[i]->changed, false);
 }
@@ -71,9 +51,11 @@ fx_status fx_model_load(const char *path, const fx_options *options, fx_model **
     loading work = {fx_allocate(sizeof(fx_model)), path, fx_options_or_defaults(options)};
     if (!work.model)
         return fx_out_of_memory();
-    *work.model = (fx_model){.mutex = PTHREAD_MUTEX_INITIALIZER,
-                             .threads = work.options->threads,
-                             .checks_formulas = getenv("FLEXOR_CHECK_SHAPES") != NULL};
+    *work.model =
+        (fx_model){.mutex = PTHREAD_MUTEX_INITIALIZER,
+                   .threads = work.options->threads,
+                   .checks_formulas = getenv("FLEXOR_CHECK_SHAPES") != NULL,
+                   .programs = {.guard = guard_programs, .owner = work.model, .mutex = PTHREAD_MUTEX_INITIALIZER}};
     fx_status status = fx_make_bounds(work.options, &work.model->bounds);
     if (!status) {
         fx_watch watch;
@@ -90,6 +72,7 @@ fx_status fx_model_load(const char *path, const fx_options *options, fx_model **
 void fx_model_free(fx_model *model) {
     if (!model)
         return;
+    fx_program_cache_clear(&model->programs);
     fx_clear_past_cache(&model->arena);
     fx_budget_release(model->bounds.budget);
     fx_free(model);

@@ -3,7 +3,7 @@
 
 #include "api/options.h"
 #include "base/lock.h"
-#include "exec/program.h"
+#include "exec/cache.h"
 #include "front/front.h"
 #include "report/report.h"
 
@@ -15,6 +15,7 @@ struct fx_model {
     fx_bounds bounds;
     bool checks_formulas; /* each run is first replayed; FLEXOR_CHECK_SHAPES asks for it */
     _Atomic(fx_signature *) signatures;
+    fx_program_cache programs; /* of all its signatures */
 };
 
 /* A what-if, on an input or else on an output of the nodes of some name. */
@@ -38,7 +39,6 @@ struct fx_signature {
     fx_graph *graph;         /* which holds the report and the specs */
     fx_report *report;
     fx_spec *inputs, *outputs;
-    _Atomic(struct fx_compiled *) programs;
 };
 
 /* Rises when a variable turns out to change, which outdates the programs that took it for a constant. */
@@ -53,9 +53,6 @@ fx_status fx_model_locked(fx_model *model, void (*body)(void *context), void *co
  * the cancel function can be called without the lock, and then given four times as long. */
 fx_status fx_model_build(fx_model *model, void (*body)(void *context), void *context);
 
-/* A graph that belongs to the model, filled by `build` under a guard of its own. Needs the lock, and may raise. */
-fx_graph *fx_model_new_graph(fx_model *model, void (*build)(fx_graph *graph, void *context), void *context);
-
 /* Gives a signature that has its ports its report and specs, which belong to the arena that it lives in. Needs the
  * lock, and may raise. */
 void fx_describe(fx_arena *arena, fx_signature *signature);
@@ -66,5 +63,6 @@ const fx_supposition *fx_supposition_for(const fx_signature *signature, int inpu
 /* Checks that the sizes which what-ifs give one name are equal, in inputs that fit their ports. */
 fx_status fx_check_ties(const fx_signature *signature, fx_tensor *const *inputs);
 
-/* fx_program_run, with a new handle for each output. */
-fx_status fx_run_for_caller(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor **outputs);
+/* fx_program_run_with, with a new handle for each output. */
+fx_status fx_run_for_caller(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,
+                            fx_tensor **outputs);

@@ -5,82 +5,65 @@
 #include "cpu/cpu.h"
 #include "exec/faults.h"
 #include "report/replay.h"
+#include "report/requirement.h"
 
-enum { OUTPUTS_ON_STACK = 8 };
+enum { OUTPUTS_ON_STACK = 8, KEY_WORDS_ON_STACK = 64 };
 
-/* One that is outdated stays until the model goes, since another thread may be running it. */
-typedef struct fx_compiled {
-    struct fx_compiled *next;
-    const fx_signature *signature;
-    int version, *ranks;
-    fx_program *program;
-    _Atomic(fx_graph *) twins[2]; /* the same graph with no passes, by mode, once a replay has needed it */
-} compiled;
-
-static int rank_of(const fx_port *port, const fx_tensor *input) {
-    return input ? input->shape.rank : port->shape.rank;
-}
-
-static compiled *find_program(const fx_signature *signature, fx_tensor *const *inputs) {
-    const fx_ports *ports = &signature->ports.inputs;
-    int version = fx_model_version(signature->model);
-    for (compiled *entry = signature->programs; entry && entry->version == version; entry = entry->next) {
-        int i = 0;
-        while (i < ports->count && entry->ranks[i] == rank_of(&ports->items[i], inputs ? inputs[i] : NULL))
-            i++;
-        if (i == ports->count)
-            return entry;
-    }
-    return NULL;
-}
-
-static void compile(fx_graph *graph, void *context) {
-    compiled *entry = context;
-    fx_lower_signature(entry->signature, graph, FX_STRICT, entry->ranks, NULL);
-    fx_refuse_faults(graph, false);
-    entry->program = fx_compile(graph, &fx_cpu);
-}
+/* What a model's cache may hold for a signature and its inputs' ranks. The graphs have had no passes. */
+typedef enum { PROGRAM, STRICT_GRAPH, ASSUMING_GRAPH } product;
 
 typedef struct {
-    fx_signature *signature;
+    const fx_signature *signature;
     fx_tensor *const *inputs; /* or NULL */
-    compiled *entry;
-} compiling;
+    product wanted;
+} request;
 
-static void add_program(void *context) {
-    compiling *work = context;
-    fx_signature *signature = work->signature;
-    fx_model *model = signature->model;
+static void *build(fx_graph *graph, void *context) {
+    const request *asked = context;
+    const fx_ports *ports = &asked->signature->ports.inputs;
+    int *ranks = FX_NEW(&graph->arena, int, ports->count);
+    for (int i = 0; i < ports->count; i++)
+        ranks[i] = asked->inputs && asked->inputs[i] ? asked->inputs[i]->shape.rank : ports->items[i].shape.rank;
+    fx_lower_signature(asked->signature, graph, asked->wanted == ASSUMING_GRAPH ? FX_ASSUMING : FX_STRICT, ranks, NULL);
+    if (asked->wanted != PROGRAM)
+        return graph;
+    fx_refuse_faults(graph, false);
+    return fx_compile(graph, &fx_cpu);
+}
+
+/* Inputs fit their ports, so only the ranks that those leave open are in the key. */
+static fx_status lease(const fx_signature *signature, fx_tensor *const *inputs, product wanted, fx_lease *leased) {
     const fx_ports *ports = &signature->ports.inputs;
-    /* Lowering may find that a variable which it has already folded is written. It is then done again. */
-    while (!(work->entry = find_program(signature, work->inputs))) {
-        compiled *entry = FX_NEW(&model->arena, compiled, 1);
-        *entry = (compiled){signature->programs, signature, fx_model_version(model),
-                            FX_NEW(&model->arena, int, ports->count)};
-        for (int i = 0; i < ports->count; i++)
-            entry->ranks[i] = rank_of(&ports->items[i], work->inputs ? work->inputs[i] : NULL);
-        fx_model_new_graph(model, compile, entry);
-        signature->programs = entry;
-    }
+    const size_t most = 2 + (size_t)ports->count;
+    intptr_t few[KEY_WORDS_ON_STACK], *key = most <= FX_COUNT(few) ? few : fx_allocate(most * sizeof *key);
+    if (!key)
+        return fx_out_of_memory();
+    size_t count = 0;
+    key[count++] = (intptr_t)signature;
+    key[count++] = wanted;
+    for (int i = 0; i < ports->count; i++)
+        if (ports->items[i].shape.rank < 0)
+            key[count++] = inputs && inputs[i] ? inputs[i]->shape.rank : FX_UNKNOWN_RANK;
+    fx_status status = fx_lease_begin(&signature->model->programs, key, count * sizeof *key, build,
+                                      &(request){signature, inputs, wanted}, leased);
+    if (key != few)
+        fx_free(key);
+    return status;
 }
 
 static void refuse_unknown_ops(void *graph) {
     fx_refuse_faults(graph, true);
 }
 
-static void prepare(void *context) {
-    compiling *work = context;
-    const fx_signature *signature = work->signature;
-    fx_graph *graph = signature->report->graph;
-    fx_check(fx_guard(refuse_unknown_ops, graph));
+fx_status fx_signature_prepare(fx_signature *signature) {
+    FX_TRY(fx_guard(refuse_unknown_ops, signature->report->graph));
     for (int i = 0; i < signature->ports.inputs.count; i++)
         if (signature->ports.inputs.items[i].shape.rank < 0)
-            return;
-    add_program(work);
-}
-
-fx_status fx_signature_prepare(fx_signature *signature) {
-    return fx_model_build(signature->model, prepare, &(compiling){signature});
+            return FX_OK;
+    fx_lease program;
+    FX_TRY(lease(signature, NULL, PROGRAM, &program));
+    fx_lease_end(&program);
+    return FX_OK;
 }
 
 static fx_status check_input(const fx_signature *signature, int index, const fx_tensor *input) {
@@ -102,40 +85,36 @@ static fx_status check_input(const fx_signature *signature, int index, const fx_
     return FX_OK;
 }
 
-typedef struct {
-    compiled *entry;
-    fx_mode mode;
-} twinning;
-
-static void lower_twin(fx_graph *graph, void *context) {
-    const twinning *work = context;
-    fx_lower_signature(work->entry->signature, graph, work->mode, work->entry->ranks, NULL);
+static fx_status check_formulas(const fx_signature *signature, fx_tensor *const *inputs, product which) {
+    fx_lease graph;
+    FX_TRY(lease(signature, inputs, which, &graph));
+    fx_status status = fx_check_formulas(graph.result, inputs, fx_thread_count(signature->model->threads));
+    fx_lease_end(&graph);
+    return status;
 }
 
-static void add_twin(void *context) {
-    twinning *work = context;
-    if (!work->entry->twins[work->mode])
-        work->entry->twins[work->mode] = fx_model_new_graph(work->entry->signature->model, lower_twin, work);
+/* It does not if it has other ranks or sample values, or may have folded a variable that has since changed. */
+static bool report_describes(const fx_signature *signature, fx_tensor *const *inputs) {
+    const fx_values *parameters = &signature->report->graph->root.parameters;
+    bool describes = fx_model_version(signature->model) == 0;
+    for (int i = 0; describes && i < parameters->count; i++)
+        describes = !fx_supposition_for(signature, i, true) &&
+                    (!inputs[i] || inputs[i]->shape.rank == parameters->items[i]->shape.rank);
+    return describes;
 }
 
-static fx_status need_twin(compiled *entry, fx_mode mode) {
-    return entry->twins[mode] ? FX_OK : fx_model_build(entry->signature->model, add_twin, &(twinning){entry, mode});
-}
-
-static fx_status check_formulas(compiled *entry, fx_tensor *const *inputs) {
-    for (fx_mode mode = FX_STRICT; mode <= FX_ASSUMING; mode++) {
-        FX_TRY(need_twin(entry, mode));
-        FX_TRY(fx_check_formulas(entry->twins[mode], inputs, fx_thread_count(entry->signature->model->threads)));
+static fx_status explain(fx_status failure, const fx_failed_run *run, void *context) {
+    const fx_signature *signature = context;
+    if (report_describes(signature, run->inputs))
+        return fx_add_broken_requirement(failure, signature->report->graph, run);
+    fx_lease graph;
+    fx_status refusal = lease(signature, run->inputs, ASSUMING_GRAPH, &graph);
+    if (!refusal) {
+        failure = fx_add_broken_requirement(failure, graph.result, run);
+        fx_lease_end(&graph);
     }
-    return FX_OK;
-}
-
-static fx_status explain(fx_status failure, compiled *entry, fx_tensor *const *inputs) {
-    fx_status status = need_twin(entry, FX_ASSUMING);
-    fx_status_free(status);
-    return status ? failure
-                  : fx_add_broken_requirement(failure, entry->twins[FX_ASSUMING], inputs,
-                                              fx_thread_count(entry->signature->model->threads));
+    fx_status_free(refusal);
+    return failure;
 }
 
 static fx_status hand_out(int count, fx_tensor *results, fx_tensor **outputs) {
@@ -154,13 +133,14 @@ static fx_status hand_out(int count, fx_tensor *results, fx_tensor **outputs) {
     return FX_OK;
 }
 
-fx_status fx_run_for_caller(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor **outputs) {
+fx_status fx_run_for_caller(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,
+                            fx_tensor **outputs) {
     int count = program->graph->root.results.count;
     fx_tensor few[OUTPUTS_ON_STACK],
         *results = count <= OUTPUTS_ON_STACK ? few : fx_allocate_zeroed((size_t)count, sizeof *results);
     if (!results)
         return fx_out_of_memory();
-    fx_status status = fx_program_run(program, threads, inputs, results);
+    fx_status status = fx_program_run_with(program, options, inputs, results);
     if (!status)
         status = hand_out(count, results, outputs);
     if (results != few)
@@ -168,21 +148,32 @@ fx_status fx_run_for_caller(fx_program *program, int threads, fx_tensor *const *
     return status;
 }
 
+static fx_status run_program(fx_signature *signature, const fx_lease *leased, fx_tensor *const *inputs,
+                             fx_tensor **outputs) {
+    fx_program *program = leased->result;
+    for (int i = 0; i < signature->ports.inputs.count; i++)
+        if (!inputs[i] && program->inputs[i] >= 0)
+            return fx_reject("the input '%s' is missing", signature->inputs[i].name);
+    if (signature->model->checks_formulas) {
+        FX_TRY(check_formulas(signature, inputs, STRICT_GRAPH));
+        FX_TRY(check_formulas(signature, inputs, ASSUMING_GRAPH));
+    }
+    const fx_run_options options = {.threads = fx_thread_count(signature->model->threads),
+                                    .alone = leased->alone,
+                                    .explain = explain,
+                                    .context = signature};
+    return fx_run_for_caller(program, &options, inputs, outputs);
+}
+
 static fx_status run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs) {
     for (int i = 0; i < signature->ports.inputs.count; i++)
         FX_TRY(check_input(signature, i, inputs[i]));
     FX_TRY(fx_check_ties(signature, inputs));
-    compiling work = {signature, inputs, find_program(signature, inputs)};
-    if (!work.entry)
-        FX_TRY(fx_model_build(signature->model, add_program, &work));
-    for (int i = 0; i < signature->ports.inputs.count; i++)
-        if (!inputs[i] && work.entry->program->inputs[i] >= 0)
-            return fx_reject("the input '%s' is missing", signature->inputs[i].name);
-    if (signature->model->checks_formulas)
-        FX_TRY(check_formulas(work.entry, inputs));
-    fx_status status =
-        fx_run_for_caller(work.entry->program, fx_thread_count(signature->model->threads), inputs, outputs);
-    return fx_status_code(status) == FX_INVALID_ARGUMENT ? explain(status, work.entry, inputs) : status;
+    fx_lease program;
+    FX_TRY(lease(signature, inputs, PROGRAM, &program));
+    fx_status status = run_program(signature, &program, inputs, outputs);
+    fx_lease_end(&program);
+    return status;
 }
 
 fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs) {

@@ -4,7 +4,6 @@
 
 #include "base/watch.h"
 #include "cpu/cpu.h"
-#include "dim/print.h"
 #include "ops/variable.h"
 
 typedef struct {
@@ -13,24 +12,45 @@ typedef struct {
     fx_runtime runtime;
     fx_tensor *const *inputs;
     fx_tensor *tensors; /* by value id; the data of one that is not known is NULL */
-    fx_dim *counters;   /* by atom id, for those that count turns */
-    int64_t turns;
-    bool compares, stopped;
-    const fx_node *failed;
+    int64_t iterations;
+    bool stopped;
+
+    /* For checking formulas. */
+    fx_dim *counters; /* by atom id, for those that count iterations */
     fx_status mismatch;
+
+    /* For readings. */
+    const fx_readings *readings;
+    fx_slice slice;
+    bool (*stops_at)(const fx_node *, void *);
+    void *context;
 } replay;
+
+/* A caller's true may be any byte but 0. */
+static fx_dim element_at(const fx_tensor *tensor, int64_t index) {
+    const int64_t element = fx_tensor_integer(tensor, index);
+    return tensor->dtype == FX_BOOL ? element != 0 : fx_dim_of(element);
+}
 
 static fx_dim measure(const fx_tensor *tensor, fx_aspect aspect) {
     int64_t extreme;
     fx_dtype_extreme(tensor->dtype, aspect == FX_ASPECT_MIN, &extreme);
     fx_dim result = aspect <= FX_ASPECT_MAX ? fx_dim_of(fx_integer_at(&extreme, tensor->dtype, 0)) : 0;
     for (int64_t i = 0; i < tensor->count; i++) {
-        fx_dim element = fx_dim_of(fx_tensor_integer(tensor, i));
+        fx_dim element = element_at(tensor, i);
         result = aspect == FX_ASPECT_MIN   ? fx_min(result, element)
                  : aspect == FX_ASPECT_MAX ? fx_max(result, element)
                                            : fx_dim_add(result, aspect == FX_ASPECT_SUM ? element : element != 0);
     }
     return result;
+}
+
+fx_dim fx_read_leaf(const fx_leaf *leaf, const fx_tensor *tensor) {
+    if (leaf->aspect == FX_ASPECT_AXIS)
+        return leaf->index < tensor->shape.rank ? tensor->shape.dims[leaf->index] : FX_DIM_NONE;
+    if (leaf->aspect == FX_ASPECT_ELEMENT)
+        return leaf->index < tensor->count ? element_at(tensor, leaf->index) : FX_DIM_NONE;
+    return leaf->aspect == FX_ASPECT_SIZE ? tensor->count : measure(tensor, leaf->aspect);
 }
 
 static fx_dim leaf_value(const fx_atom *atom, void *context) {
@@ -39,13 +59,7 @@ static fx_dim leaf_value(const fx_atom *atom, void *context) {
     if (!leaf)
         return state->counters[atom->id];
     const fx_tensor *tensor = &state->tensors[leaf->value->id];
-    if (!tensor->data)
-        return FX_DIM_NONE;
-    if (leaf->aspect == FX_ASPECT_AXIS)
-        return leaf->index < tensor->shape.rank ? tensor->shape.dims[leaf->index] : FX_DIM_NONE;
-    if (leaf->aspect == FX_ASPECT_ELEMENT)
-        return leaf->index < tensor->count ? fx_dim_of(fx_tensor_integer(tensor, leaf->index)) : FX_DIM_NONE;
-    return leaf->aspect == FX_ASPECT_SIZE ? tensor->count : measure(tensor, leaf->aspect);
+    return tensor->data ? fx_read_leaf(leaf, tensor) : FX_DIM_NONE;
 }
 
 static fx_dim evaluate(replay *state, fx_dim dim) {
@@ -67,14 +81,14 @@ static void compare_one(replay *state, const fx_value *value, const char *what, 
 
 static void compare(replay *state, const fx_value *value) {
     const fx_tensor *real = &state->tensors[value->id];
-    if (!state->compares || state->stopped || !real->data || value->shape.rank < 0)
+    if (state->stopped || !real->data || value->shape.rank < 0)
         return;
     compare_one(state, value, "the rank of output", value->index, value->shape.rank, real->shape.rank);
     for (int axis = 0; !state->stopped && axis < value->shape.rank; axis++)
         compare_one(state, value, "axis", axis, value->shape.dims[axis], real->shape.dims[axis]);
     /* People's formulas take it that int32 does not wrap, which it may for integers that are no sizes. */
     for (int i = 0; !state->stopped && value->elements && i < real->count; i++) {
-        fx_dim expected = evaluate(state, value->elements[i]), element = fx_dim_of(fx_tensor_integer(real, i));
+        fx_dim expected = evaluate(state, value->elements[i]), element = element_at(real, i);
         if (expected != element && (expected < INT32_MIN || expected > INT32_MAX))
             state->stopped = expected != FX_DIM_NONE;
         else
@@ -84,7 +98,7 @@ static void compare(replay *state, const fx_value *value) {
 
 /* What follows holds only where the node's assumptions do, and the requirements of one that does not run. */
 static void check_notes(replay *state, const fx_node *node, bool ran) {
-    for (const fx_note *note = node->notes; note && state->compares; note = note->next)
+    for (const fx_note *note = node->notes; note; note = note->next)
         if (note->kind == FX_ASSUMPTION || (note->kind == FX_REQUIREMENT && !ran))
             state->stopped |= evaluate(state, note->condition) != 1;
 }
@@ -107,25 +121,25 @@ static const fx_tensor *tensor_of(const replay *state, const fx_value *value) {
 /* Returns whether it ran. */
 static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors) {
     const fx_op *op = node->op;
-    fx_call call = {node->attributes,
-                    NULL,
-                    tensors,
-                    tensors + node->input_count,
-                    node->input_count,
-                    node->output_count,
-                    op,
+    fx_call call = {.attributes = node->attributes,
+                    .inputs = tensors,
+                    .outputs = tensors + node->input_count,
+                    .input_count = node->input_count,
+                    .output_count = node->output_count,
+                    .op = op,
                     .runtime = &state->runtime};
     fx_call_bind(&call, &fx_cpu, &state->step);
     for (int i = 0; i < node->input_count; i++)
         if (!(call.inputs[i] = (fx_tensor *)tensor_of(state, node->inputs[i]))->data)
             return false;
-    /* A replay keeps every value, so it copies a list to change it. That counts as turns, lest it take quadratic time.
-     */
+    /* A replay copies a list to change it. That counts as iterations, so that it cannot take quadratic time. */
     for (int i = 0; i < node->input_count; i++)
-        state->turns += call.inputs[i]->dtype == FX_LIST ? call.inputs[i]->count / 32 : 0;
+        state->iterations += call.inputs[i]->dtype == FX_LIST ? call.inputs[i]->count / 32 : 0;
     for (int i = 0; i < node->output_count; i++)
         *(call.outputs[i] = &state->tensors[node->outputs[i]->id]) = (fx_tensor){.dtype = node->outputs[i]->dtype};
     bool as_zeros = (op->flags & FX_STATEFUL) && !(op->flags & FX_DATA_SIZED) && !call.kernel->allocates;
+    if (as_zeros && state->readings)
+        return false;
     fx_status status = as_zeros ? op->shape(&call) : fx_call_once(state->graph, &call);
     for (int i = 0; !status && as_zeros && i < node->output_count; i++)
         if (!(status = fx_allocate_output(&call, i)))
@@ -134,10 +148,7 @@ static bool run_op(replay *state, const fx_node *node, fx_tensor **tensors) {
         forget(state, node->outputs[i]);
     if (fx_status_code(status) == FX_CANCELLED)
         fx_raise(status);
-    if (status) {
-        state->failed = node;
-        state->stopped = true;
-    }
+    state->stopped |= status != FX_OK;
     fx_status_free(status);
     return true;
 }
@@ -169,56 +180,83 @@ static void run_if(replay *state, const fx_node *node) {
             assign(state, node->outputs[i], tensor_of(state, node->inner[!taken]->results.items[i]));
 }
 
-/* Between turns the carried values wait in the node's outputs. */
+static void set_counter(replay *state, const fx_atom *counter, fx_dim count) {
+    if (counter && state->counters)
+        state->counters[counter->id] = count;
+    for (int i = 0; state->readings && i < state->readings->count; i++)
+        if (state->readings->items[i]->atom == counter)
+            state->readings->items[i]->value = count;
+}
+
+/* Between iterations the carried values wait in the node's outputs. */
 static void run_while(replay *state, const fx_node *node) {
     const fx_region *head = node->inner[0], *body = node->inner[1];
     int goes_on = 1;
-    if (head->turns)
-        state->counters[head->turns->id] = FX_DIM_NONE;
-    for (int64_t turn = 0; goes_on > 0; turn++) {
+    set_counter(state, head->turns, FX_DIM_NONE);
+    for (int64_t done = 0; goes_on > 0 && !state->stopped; done++) {
         for (int i = 0; i < node->output_count; i++)
-            assign(state, node->outputs[i], tensor_of(state, turn ? body->results.items[i] : node->inputs[i]));
+            assign(state, node->outputs[i], tensor_of(state, done ? body->results.items[i] : node->inputs[i]));
         for (int i = 0; i < node->output_count; i++)
             assign(state, head->parameters.items[i], &state->tensors[node->outputs[i]->id]);
-        if (head->turn)
-            state->counters[head->turn->id] = turn;
-        state->stopped |= ++state->turns > FX_MAX_REPLAYED_ITERATIONS;
+        set_counter(state, head->turn, done);
+        state->stopped |= ++state->iterations > FX_MAX_REPLAYED_ITERATIONS;
         run_region(state, head);
         if ((goes_on = truth(state, head->results.items[0])) > 0)
             run_region(state, body);
-        else if (head->turns && !goes_on)
-            state->counters[head->turns->id] = turn;
+        else if (!goes_on)
+            set_counter(state, head->turns, done);
     }
-    for (int i = 0; goes_on < 0 && i < node->output_count; i++)
+    for (int i = 0; goes_on && i < node->output_count; i++)
         forget(state, node->outputs[i]);
 }
 
-static void run_region(replay *state, const fx_region *region) {
-    for (int n = 0; n < region->nodes.count && !state->stopped; n++) {
-        const fx_node *node = region->nodes.items[n];
-        bool ran = false;
-        fx_check(fx_watch_poll());
-        for (int i = 0; node->op != &fx_op_parameter && i < node->output_count; i++)
-            forget(state, node->outputs[i]);
-        if (node->need != FX_UNUSED && node->op == &fx_op_if)
-            run_if(state, node);
-        else if (node->need != FX_UNUSED && node->op == &fx_op_while)
-            run_while(state, node);
-        else if (node->need != FX_UNUSED)
-            ran = try_op(state, node);
-        check_notes(state, node, ran);
-        for (int i = 0; i < node->output_count; i++)
-            compare(state, node->outputs[i]);
+/* Returns whether it ran as an op. */
+static bool run_node(replay *state, const fx_node *node) {
+    fx_check(fx_watch_poll());
+    for (int i = 0; node->op != &fx_op_parameter && i < node->output_count; i++)
+        forget(state, node->outputs[i]);
+    if (node->op == &fx_op_if)
+        run_if(state, node);
+    else if (node->op == &fx_op_while)
+        run_while(state, node);
+    return try_op(state, node);
+}
+
+static void check_node(replay *state, const fx_node *node) {
+    check_notes(state, node, node->need != FX_UNUSED && run_node(state, node));
+    for (int i = 0; i < node->output_count; i++)
+        compare(state, node->outputs[i]);
+}
+
+static void read_node(replay *state, const fx_node *node) {
+    state->stopped = node->notes && state->stops_at(node, state->context);
+    if (state->stopped || !fx_slice_has_node(&state->slice, node))
+        return;
+    run_node(state, node);
+    for (int i = 0; i < state->readings->count; i++) {
+        fx_reading *reading = state->readings->items[i];
+        const fx_leaf *leaf = reading->atom->source;
+        if (leaf && leaf->value->node == node)
+            reading->value = leaf_value(reading->atom, state);
     }
+    fx_slice_release(&state->slice, node, state->tensors, &state->runtime.pool);
+}
+
+static void run_region(replay *state, const fx_region *region) {
+    for (int n = 0; n < region->nodes.count && !state->stopped; n++)
+        (state->readings ? read_node : check_node)(state, region->nodes.items[n]);
 }
 
 static void begin(void *context) {
     replay *state = context;
     const fx_graph *graph = state->graph;
-    state->counters = FX_NEW(&state->arena, fx_dim, graph->algebra.atoms.count);
+    if (state->readings)
+        state->slice = fx_slice_for(&state->arena, graph, state->readings);
+    else
+        state->counters = FX_NEW(&state->arena, fx_dim, graph->algebra.atoms.count);
     state->tensors = FX_NEW(&state->arena, fx_tensor, graph->values.count);
     for (int i = 0; i < graph->root.parameters.count; i++) {
-        if (!state->inputs[i])
+        if (!state->inputs[i] || (state->readings && !state->slice.has[graph->root.parameters.items[i]->id]))
             continue;
         fx_tensor input = *state->inputs[i];
         if (fx_has_stray_booleans(&input, 1)) {
@@ -232,54 +270,27 @@ static void begin(void *context) {
     run_region(state, &graph->root);
 }
 
-static void end(replay *state) {
+static fx_status run(replay *state) {
+    fx_status status = fx_guard(begin, state);
     for (int i = 0; state->tensors && i < state->graph->values.count; i++)
         fx_tensor_release(&state->tensors[i], NULL);
     fx_pool_clear(&state->runtime.pool);
     fx_arena_clear(&state->runtime.strings);
     fx_arena_clear(&state->step);
     fx_arena_clear(&state->arena);
+    return status ? status : state->mismatch;
 }
 
 fx_status fx_check_formulas(const fx_graph *graph, fx_tensor *const *inputs, int threads) {
-    replay state = {graph, .runtime.threads = threads, .inputs = inputs, .compares = true};
-    fx_status status = fx_guard(begin, &state);
-    end(&state);
-    return status ? status : state.mismatch;
+    return run(&(replay){.graph = graph, .runtime.threads = threads, .inputs = inputs});
 }
 
-typedef struct {
-    fx_status failure;
-    bool found;
-} suspicion;
-
-static void find_suspect(fx_node *node, void *context) {
-    suspicion *asked = context;
-    asked->found |= node->notes && fx_status_is_at(asked->failure, node->origin);
-}
-
-fx_status fx_add_broken_requirement(fx_status failure, const fx_graph *graph, fx_tensor *const *inputs, int threads) {
-    suspicion asked = {failure, false};
-    fx_region_walk(&graph->root, find_suspect, &asked);
-    if (!asked.found)
-        return failure;
-    replay state = {graph, .runtime.threads = threads, .inputs = inputs};
-    fx_status interruption = fx_guard(begin, &state);
-    if (fx_status_code(interruption) == FX_CANCELLED) {
-        fx_status_free(failure);
-        end(&state);
-        return interruption;
-    }
-    fx_status_free(interruption);
-    const fx_note *note = state.failed && fx_status_is_at(failure, state.failed->origin) ? state.failed->notes : NULL;
-    while (note && (note->kind == FX_ASSUMPTION || evaluate(&state, note->condition) != 0))
-        note = note->next;
-    if (note) {
-        fx_text numbers = {0};
-        fx_dim_print_broken(&numbers, note->condition, leaf_value, &state);
-        failure = fx_add_line(failure, "it needs %s, but %s", FX_DIM(note->condition), fx_text_string(&numbers));
-        fx_text_free(&numbers);
-    }
-    end(&state);
-    return failure;
+fx_status fx_replay_readings(const fx_graph *graph, fx_tensor *const *inputs, int threads, const fx_readings *readings,
+                             bool (*stops_at)(const fx_node *, void *), void *context) {
+    return run(&(replay){.graph = graph,
+                         .runtime.threads = threads,
+                         .inputs = inputs,
+                         .readings = readings,
+                         .stops_at = stops_at,
+                         .context = context});
 }
