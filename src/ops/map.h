@@ -68,17 +68,3 @@ fx_value *op_conjugate(fx_builder *b, fx_value *x);
 
 #include "cpu/kernel/map.h"     /* UNSPLIT */
 #include "ops/map/primitives.h" /* UNSPLIT */
-
-/* UNSPLIT: an epilogue that src/pass/fuse.c has bound. */
-typedef struct fx_fused {
-    fx_expression expression;
-    fx_map_program program;
-} fx_fused;
-
-/* UNSPLIT */
-static inline fx_status fx_fused_shape(fx_call *call, const fx_fused *fused, const fx_shape *const *shapes,
-                                       fx_map_layout *layout) {
-    FX_TRY(fx_expression_shape(call, &fused->expression, shapes));
-    fx_map_plan(layout, &call->outputs[0]->shape, fused->expression.input_count, shapes);
-    return FX_OK;
-}

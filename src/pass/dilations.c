@@ -1,30 +1,25 @@
 /* TensorFlow writes a dilated convolution as a plain one between a space-to-batch and a batch-to-space. Each of those
  * is a transposition between reshapes: from [images, rows, block, ..., channels] to [blocks..., images, rows...,
  * channels] and back. */
-#include "ops/layout.h"
-#include "ops/product.h"
+#include "ops/layout/primitives.h"
 #include "ops/shape.h"
-#include "pass/rewrite.h"
+#include "pass/convolutions.h"
 
 enum { MOST_VIEWS = 4 };
 
-/* The nodes from a transposition back to the one that it undoes. */
+/* The views from a transposition back to the one that it undoes. */
 typedef struct {
-    fx_node *nodes[2 * MOST_VIEWS + 2];
+    fx_node *nodes[2 * MOST_VIEWS];
     int count;
 } path;
 
-/* The node of this op that a value comes from through views alone, none of which has another use. */
-static fx_node *behind_views(path *way, const fx_value *value, const fx_op *op) {
-    for (int views = 0; views <= MOST_VIEWS && !value->constant && value->uses <= 1; views++) {
-        fx_node *node = way->nodes[way->count++] = value->node;
-        if (node->op == op)
-            return node;
-        if (node->op != &fx_op_reshape && node->op != &fx_op_expand_dims && node->op != &fx_op_squeeze)
-            break;
-        value = node->inputs[0];
+/* The value that this one comes from through views alone, none of which has another use. */
+static fx_value *behind_views(path *way, fx_value *value) {
+    for (int views = 0; views < MOST_VIEWS && FX_MATCH(value, .sole_use = true, .where = fx_is_reshaped); views++) {
+        way->nodes[way->count++] = value->node;
+        value = value->node->inputs[0];
     }
-    return NULL;
+    return value;
 }
 
 /* Whether a transposition takes `count` block axes out from between the others, or with `back` puts them in again. */
@@ -72,17 +67,19 @@ fx_value *fx_rule_dilations(fx_builder *b, fx_node *node) {
     path way = {0};
     if (node->op != &fx_op_transpose || count < 1 || !moves_blocks(node, count, true))
         return NULL;
-    const fx_node *convolution = behind_views(&way, node->inputs[0], &fx_op_convolution);
-    const fx_node *first = convolution ? behind_views(&way, convolution->inputs[0], &fx_op_transpose) : NULL;
+    fx_pixel_maps maps;
+    fx_node *convolution =
+        fx_sole_maker(fx_before_pixel_maps(behind_views(&way, node->inputs[0]), &maps), &fx_op_convolution);
+    fx_node *first = convolution ? fx_sole_maker(behind_views(&way, convolution->inputs[0]), &fx_op_transpose) : NULL;
     if (!first || first->region != node->region || !moves_blocks(first, count, false))
         return NULL;
-    fx_convolution_attributes attributes = *(const fx_convolution_attributes *)convolution->attributes;
+    fx_sliding sliding = *(const fx_sliding *)convolution->attributes;
     const fx_shape *in = &first->inputs[0]->shape;
-    if (!dilate_by_blocks(&attributes.sliding, in, out))
+    if (!dilate_by_blocks(&sliding, in, out))
         return NULL;
     fx_shape batch_in, batch_out, image_in, image_out;
-    join_blocks(in, (int)attributes.sliding.axes, &batch_in, &image_in);
-    join_blocks(out, (int)attributes.sliding.axes, &batch_out, &image_out);
+    join_blocks(in, (int)sliding.axes, &batch_in, &image_in);
+    join_blocks(out, (int)sliding.axes, &batch_out, &image_out);
     if (!fx_shape_same(&batch_in, &convolution->inputs[0]->shape) ||
         !fx_shape_same(&batch_out, &convolution->outputs[0]->shape))
         return NULL;
@@ -91,8 +88,8 @@ fx_value *fx_rule_dilations(fx_builder *b, fx_node *node) {
         return NULL;
     b->origin = convolution->origin;
     fx_value *x = op_reshape(b, first->inputs[0], 1, &in_sizes);
-    x = fx_emit(b, &fx_op_convolution, &attributes, x->dtype, FX_VALUES(x, convolution->inputs[1]));
-    x->node->effect |= convolution->effect;
+    x = fx_emit_pixel_maps(b, &maps, fx_emit_convolution_for(b, convolution, &sliding, x));
+    fx_retire(first);
     for (int i = 0; i < way.count; i++)
         fx_retire(way.nodes[i]);
     return op_reshape(b, x, 1, &out_sizes);

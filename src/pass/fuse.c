@@ -1,7 +1,6 @@
 /* A group grows backwards from its last map. It takes in a producer that has the group's shape and no use outside it,
  * so no element is computed twice. The last map's node then stands for the whole group. */
 #include "ops/map/primitives.h"
-#include "ops/product.h" /* UNSPLIT */
 #include "pass/pass.h"
 
 /* Members are in reverse order of running, the last map first. */
@@ -111,45 +110,12 @@ static bool take_one_producer(group *g) {
     return false;
 }
 
-/* UNSPLIT: moves a product that the group can finish to the front of its inputs. */
-static fx_node *take_product(group *g) {
-    for (int i = 0; i < g->input_count; i++) {
-        fx_value *input = g->inputs[i];
-        if ((input->node->op == &fx_op_matmul || input->node->op == &fx_op_convolution) &&
-            input->node->input_count == 2 && input->dtype == g->members[0]->outputs[0]->dtype &&
-            belongs_only_to(g, input)) {
-            g->inputs[i] = g->inputs[0];
-            g->inputs[0] = input;
-            return input->node;
-        }
-    }
-    return NULL;
-}
-
-/* UNSPLIT */
-static void fuse_with_product(fx_graph *graph, const group *g, fx_node *product) {
-    fx_node *last = g->members[0];
-    fx_fused *fused = FX_NEW(&graph->arena, fx_fused, 1);
-    fused->expression = *new_expression(&graph->arena, g);
-    fx_map_bind(&fused->program, FX_NEW(&graph->arena, fx_instruction, g->count), &fused->expression);
-    fx_product_extras *extras = fx_arena_copy(&graph->arena, product->attributes, product->op->attribute_size);
-    extras->epilogue = fused;
-    fx_value *inputs[FX_MAP_INPUTS + 1] = {product->inputs[0], product->inputs[1]};
-    memcpy(inputs + 2, g->inputs + 1, (size_t)(g->input_count - 1) * sizeof(fx_value *));
-    last->origin = product->origin;
-    fx_absorb(last, product);
-    fx_replace_node(graph, last, product->op, extras, g->input_count + 1, inputs);
-}
-
 static void fuse_from(fx_graph *graph, fx_node *last) {
     group g = {.members = {last}, .count = 1};
     list_inputs(&g);
     while (take_one_producer(&g))
         fx_absorb(last, g.members[g.count - 1]);
-    fx_node *product = take_product(&g); /* UNSPLIT */
-    if (product)
-        fuse_with_product(graph, &g, product);
-    else if (g.count > 1 || g.input_count < last->input_count)
+    if (g.count > 1 || g.input_count < last->input_count)
         fx_replace_node(graph, last, &fx_op_fused_map, new_expression(&graph->arena, &g), g.input_count, g.inputs);
 }
 
@@ -164,6 +130,5 @@ static void fuse_region(fx_graph *graph, const fx_region *region) {
 }
 
 void fx_fuse_maps(fx_graph *graph) {
-    fx_count_uses(graph); /* UNSPLIT: the passes of convolutions do not keep them */
     fuse_region(graph, &graph->root);
 }

@@ -23,21 +23,11 @@ void fx_run_passes(fx_graph *graph, const fx_backend *host, const fx_pass *passe
 
 void fx_optimise(fx_graph *graph, const fx_backend *host) {
     static const fx_pass passes[] = {
-        {"formulas", .rule = fx_rule_formulas},
-        {"views", .rule = fx_rule_views},
-        {"dilations", .rule = fx_rule_dilations},       /* UNSPLIT */
-        {"convolutions", .rule = fx_rule_convolutions}, /* UNSPLIT */
-        {"gathers", .rule = fx_rule_gathers},
-        {"loops", .rule = fx_rule_loops},
-        {"prologues", .run = fx_fuse_prologues}, /* UNSPLIT */
-        {"joins", .run = fx_fuse_joins},         /* UNSPLIT */
-        {"winograd", .run = fx_choose_winograd}, /* UNSPLIT */
-        {"filters", .run = fx_pack_filters},     /* UNSPLIT */
-        {"fusion", .run = fx_fuse_maps},
-        {"streaming", .run = fx_fuse_streams},
-        {"widening", .run = fx_fuse_widening},
-        {"packing", .run = fx_pack_constants}, /* UNSPLIT */
-        {0},
+        {"formulas", .rule = fx_rule_formulas},   {"views", .rule = fx_rule_views},
+        {"dilations", .rule = fx_rule_dilations}, {"convolutions", .rule = fx_rule_convolutions},
+        {"gathers", .rule = fx_rule_gathers},     {"loops", .rule = fx_rule_loops},
+        {"fusion", .run = fx_fuse_maps},          {"streaming", .run = fx_fuse_streams},
+        {"widening", .run = fx_fuse_widening},    {0},
     };
     fx_run_passes(graph, host, passes);
 }

@@ -24,23 +24,16 @@ void fx_fuse_maps(fx_graph *graph);
 /* What a fused map computes from its inputs, or a map that cannot fail. NULL for any other node, or a known output. */
 const fx_expression *fx_expression_of(fx_arena *arena, const fx_node *node);
 
-/* For convolutions with constant weights: take in the maps that make a pointwise one's input; prepare Winograd's
- * method where it pays; pack the weights for the direct one. */
-void fx_fuse_prologues(fx_graph *graph);
-void fx_choose_winograd(fx_graph *graph);
-void fx_pack_filters(fx_graph *graph);
-
-/* Gives such a convolution a layer that the caller may change. */
-struct fx_layer *fx_own_layer(fx_arena *arena, fx_node *convolution);
-
-/* A concatenation that only feeds a wider one, or a convolution's prologue, is left out: they read its parts. */
+/* A concatenation that only feeds a wider one is left out. A back end runs it once its own ops have taken parts. */
 void fx_fuse_joins(fx_graph *graph);
+
+/* Replaces each part that is a concatenation along the axis by its own parts, while the array has room; with `sole`,
+ * only those that have no other use. Returns their new count. */
+enum { FX_MOST_PARTS = 64 };
+int fx_open_joins(fx_value **parts, int count, const fx_region *region, int64_t axis, bool sole);
 
 /* Joins gathers, the map that follows them and the segment reductions of that, which then needs no tensor. */
 void fx_fuse_streams(fx_graph *graph);
 
 /* Gives a segment reduction its narrow data as it is. */
 void fx_fuse_widening(fx_graph *graph);
-
-/* Packs the constant weights of products. */
-void fx_pack_constants(fx_graph *graph);

@@ -30,7 +30,7 @@ fx_value *fx_rule_views(fx_builder *b, fx_node *node);
 /* A convolution between a space-to-batch and a batch-to-space becomes a dilated one. */
 fx_value *fx_rule_dilations(fx_builder *b, fx_node *node);
 
-/* Padding, scales, biases and simple activations become part of a convolution, and a mean pool goes ahead of one. */
+/* Padding and cropping become part of a convolution, and a mean pool goes ahead of one. */
 fx_value *fx_rule_convolutions(fx_builder *b, fx_node *node);
 
 /* The gather that makes a value, if it takes whole rows of a matrix by a vector, for one user; else NULL. */

@@ -7,7 +7,7 @@
 /* A block of pixels meets every panel of weights in turn. Its sizes are multiples of both tile heights. */
 enum { SMALL_BLOCK = 30, MIDDLE_BLOCK = 60, LARGE_BLOCK = 120 };
 enum {
-    FIRST_CACHE_WEIGHTS = 4096,
+    L1_WEIGHTS = 4096,
     SHALLOW = 256,
     PARALLEL_MULTIPLIES = 1 << 19,
     RANGES_A_THREAD = 8,
@@ -27,39 +27,33 @@ static bool takes_dots(const fx_filter *filter) {
 }
 
 int64_t fx_packed_filter_size(const fx_filter *filter) {
-    bool whole_vectors = !filter->depthwise && !takes_dots(filter);
     return depth_of(filter) *
-           fx_round_up(filter->outputs, whole_vectors ? fx_chosen_kernels()->convolutions->lanes : 1);
+           fx_round_up(filter->outputs, takes_dots(filter) ? 1 : fx_chosen_kernels()->convolutions->lanes);
 }
 
-void fx_pack_filter_row(float *panels, int64_t depth, int64_t k, const float *row, const float *scales,
-                        int64_t outputs) {
+/* Copies each weight to the places where `multiply` or `dot` reads it, or back from them. */
+static void move_weights(float *packed, float *plain, const fx_filter *filter, bool unpacks) {
     const fx_convolution_loops *loops = fx_chosen_kernels()->convolutions;
-    const int64_t lanes = loops->lanes, used = fx_min(lanes, outputs), padded = fx_round_up(outputs, lanes);
-    for (int64_t first = 0; first < outputs; first += loops->panel_width) {
-        int64_t width = fx_min(loops->panel_width, padded - first);
-        float *to = panels + first * depth + k * width;
-        for (int64_t vector = first; vector < first + width; vector += lanes, to += lanes) {
-            int64_t start = fx_vector_start(vector, outputs, lanes);
-            if (used < lanes)
-                memset(to, 0, (size_t)lanes * sizeof(float));
-            fx_copy_bytes(to, row + start, (size_t)used * sizeof(float));
-            for (int64_t i = 0; scales && i < used; i++)
-                to[i] *= scales[start + i];
-        }
-    }
+    const bool dots = takes_dots(filter);
+    const int64_t depth = depth_of(filter), outputs = filter->outputs;
+    const int64_t lanes = dots ? 1 : loops->lanes, panel = dots ? 1 : loops->panel_width;
+    const size_t bytes = (size_t)fx_min(lanes, outputs) * sizeof(float);
+    if (!unpacks && outputs < lanes)
+        memset(packed, 0, (size_t)(depth * lanes) * sizeof(float));
+    for (int64_t first = 0; first < outputs; first += panel)
+        for (int64_t k = 0; k < depth; k++)
+            for (int64_t vector = first; vector < fx_min(first + panel, outputs); vector += lanes, packed += lanes) {
+                float *own = plain + k * outputs + fx_vector_start(vector, outputs, lanes);
+                fx_copy_bytes(unpacks ? own : packed, unpacks ? packed : own, bytes);
+            }
 }
 
-void fx_pack_filter(float *packed, const fx_filter *filter, const float *scales) {
-    const int64_t depth = depth_of(filter), outputs = filter->outputs;
-    const bool panels = !filter->depthwise && !takes_dots(filter);
-    for (int64_t k = 0; k < depth; k++) {
-        const float *row = filter->data + k * outputs;
-        if (panels)
-            fx_pack_filter_row(packed, depth, k, row, scales, outputs);
-        for (int64_t n = 0; !panels && n < outputs; n++)
-            packed[filter->depthwise ? k * outputs + n : n * depth + k] = scales ? row[n] * scales[n] : row[n];
-    }
+void fx_pack_filter(float *packed, const float *plain, const fx_filter *filter) {
+    move_weights(packed, (float *)plain, filter, false);
+}
+
+void fx_unpack_filter(float *plain, const float *packed, const fx_filter *filter) {
+    move_weights((float *)packed, plain, filter, true);
 }
 
 typedef struct {
@@ -80,10 +74,10 @@ void fx_share_ranges(int threads, int64_t count, fx_worker_range task, const voi
 
 typedef struct {
     const fx_convolution *job;
-    const float *in, *weights; /* the input with its padding, which is `height` by `width` */
+    const float *in; /* the input with its padding, which is `height` by `width` */
     int64_t height, width;
     const int64_t *offsets;
-    float *prepared; /* for each worker, a block of the input after the layer's `before` */
+    float *prepared; /* for each worker, a block of the input after `before` */
     int64_t pixels, block, blocks, part_width, parts;
 } schedule;
 
@@ -142,10 +136,10 @@ static const float *from_channel(const float *values, int64_t channel) {
     return values ? values + channel : NULL;
 }
 
-/* The same for a layer with a `before`, whose pixels are first written out. */
+/* The same for a job with a `before`, whose pixels are first written out. */
 static void prepare_pixels(const fx_convolution *job, int64_t first, int64_t count, float *prepared,
                            const float **pixels) {
-    const fx_finish *whole = job->layer->before;
+    const fx_finish *whole = job->before;
     const int64_t channels = job->filter.channels;
     const fx_input_part *part = job->parts;
     for (int64_t done = 0; done < channels; done += part++->channels) {
@@ -170,19 +164,19 @@ static void convolve_blocks(const void *context, int64_t begin, int64_t end, int
     const float *pixels[LARGE_BLOCK];
     fx_pixels_job block = {pixels,
                            plan->offsets,
-                           plan->weights,
+                           job->weights,
                            .depth = depth,
                            .outputs = outputs,
                            .run = run_of(&job->filter),
-                           &job->layer->after,
-                           depth * outputs <= FIRST_CACHE_WEIGHTS};
+                           job->after,
+                           depth * outputs <= L1_WEIGHTS};
     for (int64_t index = begin; index < end && !fx_must_stop(plan->block * depth * plan->part_width); index++) {
         int64_t first = index / plan->parts * plan->block;
         block.count = fx_min(plan->block, plan->pixels - first);
         block.begin = index % plan->parts * plan->part_width;
         block.end = fx_min(outputs, block.begin + plan->part_width);
         block.out = job->out + first * outputs;
-        if (job->layer->before) {
+        if (job->before) {
             prepare_pixels(job, first, block.count, plan->prepared + worker * plan->block * depth, pixels);
         } else {
             list_pixels(plan, first, block.count, pixels);
@@ -200,9 +194,9 @@ static int split_work(schedule *plan, int threads) {
     if ((double)plan->pixels * (double)depth * (double)fx_max(outputs, loops->lanes) < PARALLEL_MULTIPLIES)
         threads = 1;
     bool several_panels = outputs > loops->panel_width;
-    int64_t most = several_panels && depth * outputs <= FIRST_CACHE_WEIGHTS ? SMALL_BLOCK
-                   : several_panels && depth > SHALLOW                      ? MIDDLE_BLOCK
-                                                                            : LARGE_BLOCK;
+    int64_t most = several_panels && depth * outputs <= L1_WEIGHTS ? SMALL_BLOCK
+                   : several_panels && depth > SHALLOW             ? MIDDLE_BLOCK
+                                                                   : LARGE_BLOCK;
     int64_t blocks = fx_ceil_div(plan->pixels, most);
     plan->part_width = outputs;
     /* An overlapping last vector stays with the thread that writes the one before it. */
@@ -216,22 +210,18 @@ static int split_work(schedule *plan, int threads) {
     return threads;
 }
 
-static fx_status convolve_directly(const fx_convolution *job, const float *weights, int threads, fx_pool *pool) {
+static fx_status convolve_directly(const fx_convolution *job, int threads, fx_pool *pool) {
     const fx_window *window = job->window;
     const fx_window_axis *down = &window->axes[1], *across = &window->axes[2];
-    schedule plan = {job,
-                     job->in,
-                     weights,
-                     padded_size(down),
-                     padded_size(across),
+    schedule plan = {job, job->in, padded_size(down), padded_size(across),
                      .pixels = window->images * down->output * across->output};
     threads = split_work(&plan, threads);
     const int64_t depth = depth_of(&job->filter), table = fx_round_up(depth * (int64_t)sizeof(int64_t), FX_ALIGNMENT);
     const bool padded = plan.height > down->input || plan.width > across->input;
     double elements = padded
                           ? (double)window->images * (double)plan.height * (double)plan.width * (double)window->channels
-                      : job->layer->before ? (double)(threads * plan.block * depth)
-                                           : 0;
+                      : job->before ? (double)(threads * plan.block * depth)
+                                    : 0;
     fx_buffer *scratch =
         elements < 0x1p48 ? fx_buffer_new(pool, (size_t)table + (size_t)elements * sizeof(float)) : NULL;
     if (!scratch)
@@ -254,7 +244,7 @@ static fx_status convolve_directly(const fx_convolution *job, const float *weigh
 fx_status fx_convolve(const fx_convolution *job, int threads, fx_pool *pool) {
     const fx_window *window = job->window;
     const int64_t height = window->axes[1].output, width = window->axes[2].output;
-    if (job->layer->points && fx_winograd_pays(&job->filter, window->images, height, width)) {
+    if (job->points && fx_winograd_pays(&job->filter, window->images, height, width)) {
         bool finite = false;
         FX_TRY(fx_convolve_by_points(job, threads, pool, &finite));
         if (finite && job->epilogue)
@@ -262,15 +252,5 @@ fx_status fx_convolve(const fx_convolution *job, int threads, fx_pool *pool) {
         if (finite)
             return FX_OK;
     }
-    const float *weights = job->layer->packed;
-    fx_buffer *packed = NULL;
-    if (!weights) {
-        if (!(packed = fx_buffer_new(pool, (size_t)fx_packed_filter_size(&job->filter) * sizeof(float))))
-            return fx_out_of_memory();
-        fx_pack_filter((float *)packed->data, &job->filter, job->layer->after.scales);
-        weights = (float *)packed->data;
-    }
-    fx_status status = (job->filter.depthwise ? fx_convolve_depthwise : convolve_directly)(job, weights, threads, pool);
-    fx_buffer_release(packed, pool);
-    return status;
+    return (job->filter.depthwise ? fx_convolve_depthwise : convolve_directly)(job, threads, pool);
 }

@@ -13,7 +13,7 @@ typedef struct fx_finish {
     const float *scales, *biases; /* each may be NULL */
     const float *slopes;          /* the factors of negative elements; or NULL */
     float low, high;
-    bool clamps;
+    int64_t clamps;
 } fx_finish;
 
 enum { FX_FINISH_SLACK = 16 };
@@ -23,7 +23,7 @@ static inline int64_t fx_vector_start(int64_t channel, int64_t channels, int64_t
     return fx_max(0, fx_min(channel, channels - lanes));
 }
 
-/* Output n of pixel p is the sum of pixels[p][offsets[k]] times weight [k][n]. The weights include the scales. */
+/* Output n of pixel p is the sum of pixels[p][offsets[k]] times weight [k][n]. */
 typedef struct fx_pixels_job {
     const float *const *pixels;
     const int64_t *offsets;
@@ -33,7 +33,7 @@ typedef struct fx_pixels_job {
     int64_t begin, end; /* the outputs to compute, from the start of a panel */
     int64_t run;        /* for `dot`: the offsets go up by one in runs of this length */
     const fx_finish *finish;
-    bool small; /* the weights stay in the first cache, so it is the next outputs that are worth fetching ahead */
+    bool small; /* the weights stay in the L1 cache, so it is the next outputs that are worth fetching ahead */
 } fx_pixels_job;
 
 /* The pixels that a depthwise loop computes at once. */

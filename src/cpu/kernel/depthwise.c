@@ -8,7 +8,7 @@ enum { PIECE_PIXELS = 16 * FX_DEPTHWISE_PIXELS, PARALLEL_MULTIPLIES = 1 << 17 };
 
 typedef struct {
     const fx_convolution *job;
-    const float *weights, *zeros;
+    const float *zeros;
     fx_depthwise_loop loop;
     /* Without a loop for the filter's line, each tap of that has a line of the table to itself. */
     int64_t phases, step;
@@ -48,20 +48,19 @@ static void convolve_pieces(const void *context, int64_t begin, int64_t end, int
                           table + (tap * plan->phases + phase) * plan->width);
         }
         int64_t first = (line * across->output + x) * channels, count = fx_min(PIECE_PIXELS, across->output - x);
-        plan->loop(&(fx_depthwise_job){table, plan->weights, job->out + first, count, channels, lines, plan->width,
-                                       &job->layer->after});
+        plan->loop(&(fx_depthwise_job){table, job->weights, job->out + first, count, channels, lines, plan->width,
+                                       job->after});
         if (job->epilogue)
             fx_map_range(job->epilogue, first, first + count * channels);
     }
 }
 
-fx_status fx_convolve_depthwise(const fx_convolution *job, const float *weights, int threads, fx_pool *pool) {
+fx_status fx_convolve_depthwise(const fx_convolution *job, int threads, fx_pool *pool) {
     const fx_convolution_loops *loops = fx_chosen_kernels()->convolutions;
     const fx_window *window = job->window;
     const fx_window_axis *down = &window->axes[1], *across = &window->axes[2];
     const int64_t pixels = fx_round_up(fx_min(across->output, PIECE_PIXELS), FX_DEPTHWISE_PIXELS);
     schedule plan = {job,
-                     weights,
                      .loop = across->dilation == 1 ? loops->depthwise(across->taps, across->stride) : NULL,
                      .phases = 1,
                      .step = 1,

@@ -2,12 +2,8 @@
 #pragma once
 
 #include "base/memory.h"
+#include "ops/window/geometry.h"
 #include "tensor/dtype.h"
-
-/* How a window slides along one axis. `before` is the padding. */
-typedef struct fx_window_axis {
-    int64_t input, output, taps, stride, dilation, before;
-} fx_window_axis;
 
 static inline int64_t fx_tap_position(const fx_window_axis *axis, int64_t output, int64_t tap) {
     return output * axis->stride + tap * axis->dilation - axis->before;
@@ -28,15 +24,6 @@ static inline fx_tap_span fx_taps_inside(const fx_window_axis *axis, int64_t out
     end = fx_min(end, axis->taps);
     return first < end ? (fx_tap_span){first, end - first} : (fx_tap_span){0, 0};
 }
-
-/* What is done, channel by channel, with the taps that fall inside the image. The first two take weights. */
-typedef enum fx_window_operation {
-    FX_WINDOW_WEIGHTED_SUM,
-    FX_WINDOW_MAX_PLUS, /* the largest sum of a tap and its weight */
-    FX_WINDOW_MEAN,
-    FX_WINDOW_MAX,
-    FX_WINDOW_OPERATION_COUNT
-} fx_window_operation;
 
 /* The lines of taps that fall inside the image, along one of its outer axes. Strides count elements. */
 typedef struct fx_tap_lines {

@@ -4,7 +4,7 @@
 #include "base/threads.h"
 #include "cpu/kernel/copy.h"
 
-/* A block of a and a panel of b share the second cache. Rows come in multiples of both tile heights. */
+/* A block of a and a panel of b share the L2 cache. Rows come in multiples of both tile heights. */
 enum { BLOCK_ROWS = 120, ROW_GRAIN = 6, BLOCK_DEPTH = 512, PARALLEL_MULTIPLIES = 1 << 18 };
 
 /* A shallower product takes time only by the size of its result. */
@@ -13,52 +13,21 @@ enum { POLLED_DEPTH = 32 };
 /* A product of fewer rows is bound by reading b, as if it had this many. */
 enum { LEAST_ROWS = 4 };
 
-/* A larger b does not stay in the second cache, so each of its panels is fetched while the one before is used. */
+/* A larger b does not stay in the L2 cache, so each of its panels is fetched while the one before is used. */
 enum { CACHED_BYTES = 1 << 20 };
 
 /* So that a long float32 product does not drift, the sums of this many blocks are carried out to float64. */
 enum { CARRIED_BLOCKS = 32 };
 
-static int64_t packed_width(int64_t n, const fx_multiplier *multiplier) {
-    return fx_round_up(n, multiplier->lanes);
-}
-
-size_t fx_packed_bytes(const fx_weights *weights, fx_dtype dtype) {
-    int64_t width = packed_width(weights->n, fx_chosen_kernels()->multiplier(dtype));
-    return (size_t)(weights->count * weights->k * width) * fx_dtype_sizes[dtype];
-}
-
-typedef struct {
-    char *packed;
-    const fx_weights *weights;
-    const fx_multiplier *multiplier;
-    int64_t size, panels;
-} packing;
-
-static void pack_panels(void *context, int64_t begin, int64_t end) {
-    const packing *job = context;
-    const fx_weights *b = job->weights;
-    for (int64_t index = begin; index < end; index++) {
-        int64_t matrix = index / job->panels, column = index % job->panels * job->multiplier->panel_width;
-        int64_t columns = fx_min(job->multiplier->panel_width, b->n - column);
-        int64_t width = packed_width(columns, job->multiplier);
-        char *panel = job->packed + (matrix * packed_width(b->n, job->multiplier) + column) * b->k * job->size;
-        if (width > columns)
-            memset(panel, 0, (size_t)(b->k * width * job->size));
-        fx_copy copy = {.size = (size_t)job->size};
-        fx_copy_add_axis(&copy, b->k, width * job->size, b->row_stride * job->size);
-        fx_copy_add_axis(&copy, columns, job->size, b->column_stride * job->size);
-        fx_copy_run(&copy, panel,
-                    (const char *)b->data + (matrix * b->matrix_stride + column * b->column_stride) * job->size, 1);
+int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index) {
+    int64_t own = 0, stride = 1;
+    for (int back = 3; back <= operand->rank; back++) {
+        int64_t size = operand->dims[operand->rank - back], full = result->dims[result->rank - back];
+        own += size == 1 ? 0 : index % full * stride;
+        stride *= size;
+        index /= full;
     }
-}
-
-void fx_pack_weights(void *packed, const fx_weights *weights, fx_dtype dtype, int threads) {
-    const fx_multiplier *multiplier = fx_chosen_kernels()->multiplier(dtype);
-    packing job = {packed, weights, multiplier, fx_dtype_sizes[dtype],
-                   fx_ceil_div(weights->n, multiplier->panel_width)};
-    int64_t cost = 2 * weights->k * fx_min(weights->n, multiplier->panel_width) * job.size;
-    fx_parallel_ranges(threads, weights->count * job.panels, cost, pack_panels, &job);
+    return own;
 }
 
 void fx_pack_transposed_rows(const fx_product *product, const void *a, int64_t row, int64_t rows, int64_t first,
@@ -76,7 +45,7 @@ typedef struct {
     const char *packed; /* NULL if b is read where it lies */
     char *scratch;      /* for each worker, a block of packed rows */
     double *totals;     /* for each worker, a block of the result; or NULL */
-    int64_t size, rows, columns, depth, row_blocks, column_blocks;
+    int64_t size, grain, rows, columns, depth, row_blocks, column_blocks;
 } schedule;
 
 static void finish_block(const fx_product *product, int64_t offset, int64_t rows, int64_t columns) {
@@ -103,14 +72,13 @@ static inline int64_t multiply_columns(const schedule *plan, fx_panel_job job, i
 /* Where a panel of a packed matrix has its row `first`. */
 static inline const char *packed_panel(const schedule *plan, int64_t matrix, int64_t column, int64_t first,
                                        int64_t width) {
-    const fx_weights *b = &plan->product->b;
-    return plan->packed +
-           ((matrix * packed_width(b->n, plan->multiplier) + column) * b->k + first * width) * plan->size;
+    const fx_matrices *b = &plan->product->b;
+    return plan->packed + ((matrix * fx_round_up(b->n, plan->grain) + column) * b->k + first * width) * plan->size;
 }
 
 static void look_ahead(const schedule *plan, fx_panel_job *job, int64_t matrix, int64_t column, int64_t first) {
-    const fx_weights *b = &plan->product->b;
-    int64_t width = packed_width(fx_min(plan->multiplier->panel_width, b->n - column), plan->multiplier);
+    const fx_matrices *b = &plan->product->b;
+    int64_t width = fx_round_up(fx_min(plan->multiplier->panel_width, b->n - column), plan->grain);
     job->ahead = packed_panel(plan, matrix, column, first, width);
     job->ahead_bytes = fx_min(plan->depth, b->k - first) * width * plan->size;
 }
@@ -125,7 +93,7 @@ static void carry_block(const schedule *plan, double *totals, float *c, int64_t 
 static void multiply_block(void *context, int64_t index, int worker) {
     const schedule *plan = context;
     const fx_product *product = plan->product;
-    const fx_weights *b = &product->b;
+    const fx_matrices *b = &product->b;
     int64_t size = plan->size, row = 0, begin = 0, matrix = 0;
     if (index) {
         begin = index % plan->column_blocks * plan->columns;
@@ -156,7 +124,7 @@ static void multiply_block(void *context, int64_t index, int worker) {
             job.n = fx_min(plan->multiplier->panel_width, end - column);
             job.c = (char *)product->c + (c_offset + column) * size;
             if (plan->packed) {
-                job.b_stride = packed_width(job.n, plan->multiplier);
+                job.b_stride = fx_round_up(job.n, plan->grain);
                 job.b = packed_panel(plan, place.b_index, column, first, job.b_stride);
                 if (fetching && column + job.n < end)
                     look_ahead(plan, &job, place.b_index, column + job.n, first);
@@ -164,8 +132,8 @@ static void multiply_block(void *context, int64_t index, int worker) {
                     look_ahead(plan, &job, place.b_index, begin, first + job.k < b->k ? first + job.k : 0);
             } else {
                 job.b_stride = b->row_stride;
-                job.b =
-                    (const char *)b->data + (place.b_index * b->matrix_stride + first * b->row_stride + column) * size;
+                job.b = (const char *)product->b_data +
+                        (place.b_index * b->matrix_stride + first * b->row_stride + column) * size;
             }
             job.n = multiply_columns(plan, job, end - column);
         }
@@ -205,8 +173,8 @@ static int split_work(schedule *plan, int threads) {
 }
 
 fx_status fx_product_run(const fx_product *product, int threads, fx_pool *pool) {
-    const fx_weights *b = &product->b;
-    schedule plan = {product, fx_chosen_kernels()->multiplier(product->dtype), product->packed,
+    const fx_matrices *b = &product->b;
+    schedule plan = {product, fx_chosen_kernels()->multiplier(product->dtype), product->packed ? product->b_data : NULL,
                      .size = fx_dtype_sizes[product->dtype]};
     if (!product->c_count)
         return FX_OK;
@@ -216,11 +184,13 @@ fx_status fx_product_run(const fx_product *product, int threads, fx_pool *pool) 
             fx_map_run(product->epilogue, product->c_count, threads);
         return FX_OK;
     }
+    plan.grain = fx_panel_grain(b, plan.multiplier, plan.size);
     threads = split_work(&plan, threads);
     /* Packing pays when b is read many times, and is needed when its rows are not whole vectors. */
     bool usable = b->column_stride == 1 && b->n % plan.multiplier->lanes == 0 &&
                   (product->m <= 2 * ROW_GRAIN || b->row_stride <= plan.multiplier->panel_width);
-    size_t weight_bytes = plan.packed || usable ? 0 : fx_packed_bytes(b, product->dtype);
+    size_t weight_bytes =
+        plan.packed || usable ? 0 : (size_t)fx_round_up((int64_t)fx_packed_bytes(b, product->dtype), FX_ALIGNMENT);
     size_t row_bytes = product->pack_rows ? (size_t)(threads * plan.rows * plan.depth * plan.size) : 0;
     fx_buffer *scratch = NULL;
     const bool drifts = b->k > CARRIED_BLOCKS * plan.depth && product->dtype == FX_FLOAT32;
@@ -231,7 +201,7 @@ fx_status fx_product_run(const fx_product *product, int threads, fx_pool *pool) 
         plan.totals = drifts ? (double *)(scratch->data + weight_bytes) : NULL;
         plan.scratch = scratch->data + weight_bytes + total_bytes;
         if (weight_bytes) {
-            fx_pack_weights(scratch->data, b, product->dtype, threads);
+            fx_pack_matrices(scratch->data, product->b_data, b, product->dtype, threads);
             plan.packed = scratch->data;
         }
     }

@@ -2,18 +2,8 @@
 #pragma once
 
 #include "cpu/kernel/map.h"
+#include "cpu/kernel/panels.h"
 #include "tensor/buffer.h"
-
-/* `count` matrices of k rows and n columns. Strides count elements. */
-typedef struct fx_weights {
-    const void *data;
-    int64_t count, k, n;
-    int64_t matrix_stride, row_stride, column_stride;
-} fx_weights;
-
-/* Packing puts each panel of columns in one run of memory, padded to whole vectors. */
-size_t fx_packed_bytes(const fx_weights *weights, fx_dtype dtype);
-void fx_pack_weights(void *packed, const fx_weights *weights, fx_dtype dtype, int threads);
 
 typedef struct fx_product fx_product;
 
@@ -34,8 +24,9 @@ struct fx_product {
     void (*pack_rows)(const fx_product *product, const void *a, int64_t row, int64_t rows, int64_t first, int64_t count,
                       void *out);
 
-    fx_weights b;
-    const void *packed; /* b, if it is packed already */
+    fx_matrices b;
+    const void *b_data;
+    bool packed; /* b_data is in the order of fx_pack_matrices */
 
     void *c;
     int64_t c_stride, c_count;
@@ -44,6 +35,9 @@ struct fx_product {
 };
 
 fx_status fx_product_run(const fx_product *product, int threads, fx_pool *pool);
+
+/* Which matrix of an operand whose leading axes broadcast goes with one of the result. */
+int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index);
 
 /* A pack_rows for a matrix that is stored transposed, its columns a_stride apart. */
 void fx_pack_transposed_rows(const fx_product *product, const void *a, int64_t row, int64_t rows, int64_t first,

@@ -98,7 +98,7 @@ static int64_t patch_length(const fx_window *window) {
     return window->axes[0].taps * window->axes[1].taps * window->axes[2].taps * window->channels;
 }
 
-/* Outputs are made, and finished, in pieces that stay in the first cache. */
+/* Outputs are made, and finished, in pieces that stay in the L1 cache. */
 enum { PIECE_BYTES = 16 * 1024 };
 
 static void extract_range(void *context, int64_t begin, int64_t end) {

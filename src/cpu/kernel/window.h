@@ -4,15 +4,8 @@
 #include "cpu/kernel/image_loops.h"
 #include "cpu/kernel/matmul.h"
 
-enum { FX_WINDOW_AXES = 3 }; /* images of fewer spatial axes have leading ones of size 1 */
-
-typedef struct fx_window {
-    int64_t images, channels;
-    fx_window_axis axes[FX_WINDOW_AXES];
-} fx_window;
-
-/* Fills in all of a product but its dtype, a, b, packed, c and epilogue. b has one matrix for each group of channels,
- * with a row for each tap and channel of the group. */
+/* Fills in all of a product but its dtype, a, b_data, packed, c and epilogue. b has one matrix for each group of
+ * channels, with a row for each tap and channel of the group. */
 void fx_convolution_plan(fx_product *product, const fx_window *window);
 
 /* `out` is not empty. */

@@ -57,16 +57,14 @@ static void list_factors(double factors[FX_TILE_SIDE][FX_TILE_TAPS]) {
         factors[FX_TILE_SIDE - 1][tap] = tap == FX_TILE_TAPS - 1;
 }
 
-/* The weights of one output, from one channel of one piece, at all the points. */
+/* The weights of the output that `plain` starts at, from one channel of one piece, at all the points. */
 static void taps_to_points(const double factors[FX_TILE_SIDE][FX_TILE_TAPS], const fx_filter *filter, int64_t k,
-                           int64_t output, double scale, float *to, int64_t stride) {
+                           const float *plain, float *to, int64_t stride) {
     const int64_t first = k / filter->channels * FX_TILE_TAPS, channel = k % filter->channels;
     double taps[FX_TILE_TAPS][FX_TILE_TAPS] = {0};
     for (int y = 0; y < FX_TILE_TAPS; y++)
         for (int64_t x = first; x < fx_min(first + FX_TILE_TAPS, filter->columns); x++)
-            taps[y][x - first] =
-                scale *
-                filter->data[((y * filter->columns + x) * filter->channels + channel) * filter->outputs + output];
+            taps[y][x - first] = plain[((y * filter->columns + x) * filter->channels + channel) * filter->outputs];
     for (int column = 0; column < FX_TILE_SIDE; column++) {
         double halfway[FX_TILE_TAPS];
         for (int y = 0; y < FX_TILE_TAPS; y++)
@@ -78,7 +76,7 @@ static void taps_to_points(const double factors[FX_TILE_SIDE][FX_TILE_TAPS], con
     }
 }
 
-void fx_filter_to_points(float *points, const fx_filter *filter, const float *scales) {
+void fx_filter_to_points(float *points, const float *plain, const fx_filter *filter) {
     const fx_convolution_loops *loops = fx_chosen_kernels()->convolutions;
     const int64_t depth = pieces_of(filter) * filter->channels, outputs = filter->outputs, lanes = loops->lanes;
     const int64_t matrix = matrix_size(filter);
@@ -91,8 +89,7 @@ void fx_filter_to_points(float *points, const fx_filter *filter, const float *sc
             for (int64_t vector = 0; vector < width; vector += lanes)
                 for (int64_t i = 0, output = fx_vector_start(first + vector, outputs, lanes);
                      i < fx_min(lanes, outputs); i++)
-                    taps_to_points(factors, filter, k, output + i, scales ? scales[output + i] : 1,
-                                   &strip[0][vector + i], OUTPUT_STRIP);
+                    taps_to_points(factors, filter, k, plain + output + i, &strip[0][vector + i], OUTPUT_STRIP);
             for (int point = 0; point < FX_TILE_POINTS; point++)
                 memcpy(points + point * matrix + first * depth + k * width, strip[point],
                        (size_t)width * sizeof(float));
@@ -175,7 +172,7 @@ static void interpolate_block(const schedule *plan, corner at, int64_t count, co
                             width * outputs,
                             fx_min(FX_TILE_OUTPUTS, height - at.y),
                             fx_min(FX_TILE_OUTPUTS, width - at.x),
-                            &job->layer->after};
+                            job->after};
         if (!plan->loops->from_points(&part))
             *plan->spoilt = true;
     }
@@ -197,7 +194,7 @@ static void convolve_blocks(const void *context, int64_t begin, int64_t end, int
             return;
         evaluate_block(plan, at, count, points, tiles);
         for (int point = 0; point < FX_TILE_POINTS; point++) {
-            plan->loops->multiply(&(fx_pixels_job){tiles, plan->offsets, plan->job->layer->points + point * matrix,
+            plan->loops->multiply(&(fx_pixels_job){tiles, plan->offsets, plan->job->points + point * matrix,
                                                    products + point * plan->out_stride, count, depth, filter->outputs,
                                                    .end = filter->outputs, .finish = &nothing});
             for (int64_t tile = 0; tile < count; tile++)

@@ -141,11 +141,11 @@ static term contract(fx_builder *b, term x, term y, const term *result) {
             y.value = op_ensure_size(b, y.value, axis_of(&y, *label), op_size(b, x.value, axis_of(&x, *label)));
     }
     /* matmul can read the second operand transposed, which saves moving it. */
-    bool turned = inner.labels[0] && axis_of(result, y.labels[strlen(y.labels) - 1]) < 0;
+    bool transposed = inner.labels[0] && axis_of(result, y.labels[strlen(y.labels) - 1]) < 0;
     fx_value *right =
-        turned ? as_matrices(b, &y, &batch, &columns, &inner) : as_matrices(b, &y, &batch, &inner, &columns);
+        transposed ? as_matrices(b, &y, &batch, &columns, &inner) : as_matrices(b, &y, &batch, &inner, &columns);
     term product = batch;
-    product.value = op_matmul(b, as_matrices(b, &x, &batch, &rows, &inner), right, false, turned);
+    product.value = op_matmul(b, as_matrices(b, &x, &batch, &rows, &inner), right, false, transposed);
 
     fx_value *sizes[FX_MAX_RANK];
     for (const char *label = rows.labels; *label; label++)

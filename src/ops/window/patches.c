@@ -4,30 +4,20 @@
 #include "ops/index.h"
 #include "ops/product.h"
 #include "ops/shape.h"
+#include "ops/window/primitives.h"
 
 /* The second input is the window's size. */
 static fx_status patches_shape(fx_call *call) {
     const fx_sliding *sliding = call->attributes;
     fx_shape shape, window = {(int)sliding->axes};
     FX_TRY(fx_input_vector(call, 1, window.rank, "the window's size", window.dims));
-    FX_TRY(fx_slide(call, sliding, fx_input_shape(call, 0), window.dims, &shape, call->plan));
+    FX_TRY(fx_slide(call, sliding, fx_input_shape(call, 0), window.dims, &shape));
     fx_dim channels = shape.dims[--shape.rank], taps = fx_shape_count(&window);
     if (!call->node && taps == FX_DIM_NONE)
         return fx_reject("its window has too many taps");
     fx_shape_append(&shape, taps);
     fx_shape_append(&shape, channels);
     return fx_set_output(call, 0, &shape);
-}
-
-static fx_status run_on_window(fx_call *call, void (*kernel)(const fx_window_job *job, int threads)) {
-    const fx_tensor *out = call->outputs[0];
-    if (out->count)
-        kernel(&(fx_window_job){call->plan, out->dtype, out->data, call->inputs[0]->data}, call->runtime->threads);
-    return FX_OK;
-}
-
-static fx_status patches_run(fx_call *call) {
-    return run_on_window(call, fx_extract_patches);
 }
 
 static fx_value *patches_gradient(fx_builder *b, fx_backward *back, int input) {
@@ -38,8 +28,11 @@ static fx_value *patches_gradient(fx_builder *b, fx_backward *back, int input) {
     return op_cast(b, sums, given->dtype);
 }
 
-const fx_op fx_op_patches = {"patches",     0,           sizeof(fx_sliding),          sizeof(fx_window),
-                             patches_shape, patches_run, .gradient = patches_gradient};
+const fx_op fx_op_patches = {.name = "patches",
+                             .attribute_size = sizeof(fx_sliding),
+                             .plan_size = sizeof(fx_window),
+                             .shape = patches_shape,
+                             .gradient = patches_gradient};
 
 fx_value *op_patches(fx_builder *b, fx_value *x, const fx_sliding *sliding) {
     if (!fx_is_numeric(x->dtype))
@@ -61,7 +54,7 @@ static fx_status add_patches_shape(fx_call *call) {
         if (!fx_require_at_least(call, image.dims[axis], 0) ||
             (fx_dim_is_number(image.dims[axis]) && image.dims[axis] > FX_MAX_AXIS))
             return fx_reject("the output cannot have the shape %s", FX_SHAPE(&image));
-    FX_TRY(fx_slide(call, sliding, &image, given->dims + axes + 1, &expected, call->plan));
+    FX_TRY(fx_slide(call, sliding, &image, given->dims + axes + 1, &expected));
     fx_shape input = {0};
     fx_shape_extend(&input, given, 0, axes + 1);
     expected.rank--;
@@ -75,13 +68,6 @@ static fx_status add_patches_shape(fx_call *call) {
     return fx_set_output(call, 0, &image);
 }
 
-static fx_status add_patches_run(fx_call *call) {
-    if (call->inputs[0]->count)
-        return run_on_window(call, fx_add_patches);
-    memset(call->outputs[0]->data, 0, fx_tensor_bytes(call->outputs[0]));
-    return FX_OK;
-}
-
 static fx_value *add_patches_gradient(fx_builder *b, fx_backward *back, int input) {
     const fx_sliding *sliding = back->node->attributes;
     fx_value *given = back->given[0], *shape = fx_recall_shape(back, 0);
@@ -89,12 +75,10 @@ static fx_value *add_patches_gradient(fx_builder *b, fx_backward *back, int inpu
     return op_reshape(b, fx_emit(b, &fx_op_patches, sliding, given->dtype, FX_VALUES(given, window)), FX_VALUES(shape));
 }
 
-const fx_op fx_op_add_patches = {"add_patches",
-                                 0,
-                                 sizeof(fx_sliding),
-                                 sizeof(fx_window),
-                                 add_patches_shape,
-                                 add_patches_run,
+const fx_op fx_op_add_patches = {.name = "add_patches",
+                                 .attribute_size = sizeof(fx_sliding),
+                                 .plan_size = sizeof(fx_window),
+                                 .shape = add_patches_shape,
                                  .gradient = add_patches_gradient};
 
 fx_value *op_add_patches(fx_builder *b, fx_value *windows, fx_value *sizes, const fx_sliding *sliding) {

@@ -1,12 +1,11 @@
 /* Where a max pool finds its maxima, and how pools pass gradients back. All are composites over patches. */
 #include <math.h>
 
-#include "cpu/kernel/reduce.h"
 #include "ops/gradient/backward.h"
 #include "ops/image.h"
 #include "ops/index.h"
 #include "ops/order.h"
-#include "ops/product.h"
+#include "ops/window/primitives.h"
 
 /* Positions count from 1 at first, so that the padding, which patches fill with 0, can be told apart. */
 fx_value *op_max_pool_positions(fx_builder *b, fx_value *x, const fx_sliding *sliding, bool across_images) {

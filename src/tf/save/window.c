@@ -165,7 +165,7 @@ static fx_wire *with_margins(fx_saver *s, const fx_sliding *sliding, fx_wire *x)
 }
 
 static fx_wire *convolution(fx_saver *s, const fx_node *n, fx_wire **in) {
-    const fx_sliding *sliding = &((const fx_convolution_attributes *)n->attributes)->sliding;
+    const fx_sliding *sliding = n->attributes;
     const int last = (int)sliding->axes + 1;
     const fx_dim channels = n->inputs[0]->shape.dims[last], *filter = n->inputs[1]->shape.dims;
     const bool dilated = !all_are(sliding, sliding->dilations, 1), solid = sliding->axes == 3;

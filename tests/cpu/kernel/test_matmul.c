@@ -18,7 +18,7 @@ static void check_product(product_case asked) {
     array a = whole_numbers(asked.dtype, batch * m * k, -9, 9), b = whole_numbers(asked.dtype, batch * k * n, -9, 9);
     array c = new_array(asked.dtype, batch * m * n);
     perhaps_add_nan(a);
-    const fx_weights weights = {b.data, batch, k, n, k * n, asked.transposed_b ? 1 : n, asked.transposed_b ? k : 1};
+    const fx_matrices weights = {batch, k, n, k * n, asked.transposed_b ? 1 : n, asked.transposed_b ? k : 1};
     fx_product product = {.dtype = asked.dtype,
                           .batch = batch,
                           .m = m,
@@ -27,13 +27,15 @@ static void check_product(product_case asked) {
                           .a_stride = asked.transposed_a ? m : k,
                           .pack_rows = asked.transposed_a ? fx_pack_transposed_rows : NULL,
                           .b = weights,
+                          .b_data = b.data,
                           .c = c.data,
                           .c_stride = n,
                           .c_count = c.count};
     if (asked.packed && b.count) {
         array packed = new_array(FX_UINT8, (int64_t)fx_packed_bytes(&weights, asked.dtype));
-        fx_pack_weights(packed.data, &weights, asked.dtype, 1);
-        product.packed = packed.data;
+        fx_pack_matrices(packed.data, b.data, &weights, asked.dtype, 1);
+        product.b_data = packed.data;
+        product.packed = true;
     }
     assert_ok(fx_product_run(&product, 1 + (int)random_below(3), NULL));
     for (int64_t i = 0; i < c.count; i++) {
@@ -75,6 +77,9 @@ static void products_of_many_blocks_are_right(void **unused) {
         check_some_layout(*dtype, 1, 3, 70, 1301);
     }
     check_some_layout(FX_FLOAT32, 2, 101, 130, 99);
+    /* Large enough that the last panel has no padding. */
+    check_product((product_case){FX_FLOAT32, 1, 13, 530, 131, .packed = true});
+    check_product((product_case){FX_FLOAT32, 1, 1, 7001, 10, .transposed_b = true});
 }
 
 int main(void) {

@@ -54,7 +54,7 @@ static void for_each_window(void (*check)(const fx_window *window, fx_dtype dtyp
 static void check_operation(const fx_window *window, fx_dtype dtype, fx_window_operation operation) {
     const window_counts counts = count_pixels(window);
     const int64_t channels = window->channels;
-    const bool weighted = operation <= FX_WINDOW_MAX_PLUS;
+    const bool weighted = fx_takes_weights(operation);
     const bool sums = operation == FX_WINDOW_WEIGHTED_SUM || operation == FX_WINDOW_MEAN;
     array in = whole_numbers(dtype, counts.inputs * channels, -99, 99),
           out = new_array(dtype, counts.outputs * channels);
@@ -100,7 +100,8 @@ static void check_convolution(const fx_window *window, fx_dtype dtype) {
     const int64_t k = counts.taps * group, n = 1 + random_below(19);
     array in = whole_numbers(dtype, counts.inputs * window->channels, -9, 9);
     array weights = whole_numbers(dtype, groups * k * n, -9, 9), out = new_array(dtype, counts.outputs * groups * n);
-    fx_product product = {.dtype = dtype, .a = in.data, .b = {weights.data, groups, k, n, k * n, n, 1}, .c = out.data};
+    fx_product product = {
+        .dtype = dtype, .a = in.data, .b = {groups, k, n, k * n, n, 1}, .b_data = weights.data, .c = out.data};
     fx_convolution_plan(&product, window);
     assert_ok(fx_product_run(&product, 2, NULL));
     for (int64_t i = 0; i < out.count; i++) {

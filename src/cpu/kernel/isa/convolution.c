@@ -23,6 +23,15 @@ INLINE vector_f32 biases_at(const fx_finish *finish, int64_t channel) {
     return finish->biases ? (vector_f32)load(finish->biases + channel) : (vector_f32){0};
 }
 
+INLINE vector_f32 scales_at(const fx_finish *finish, int64_t channel) {
+    return finish->scales ? (vector_f32)load(finish->scales + channel) : splat_f32(1);
+}
+
+/* Sums start from their biases, unless they are to be scaled first. */
+INLINE vector_f32 start_of_sums(const fx_finish *finish, int64_t channel) {
+    return finish->scales ? (vector_f32){0} : biases_at(finish, channel);
+}
+
 INLINE vector_f32 slope(vector_f32 x, vector_f32 slopes) {
     return fma_f32(at_most_f32(x, (vector_f32){0}), slopes, at_least_f32(x, (vector_f32){0}));
 }
@@ -41,6 +50,14 @@ INLINE void activate(vector_f32 *sums, int count, const fx_finish *finish, int64
     }
 }
 
+INLINE void finish_sums(vector_f32 *sums, int count, const fx_finish *finish, int64_t channel) {
+    if (finish->scales) {
+        const vector_f32 scales = scales_at(finish, channel), biases = biases_at(finish, channel);
+        UNROLLED for (int i = 0; i < count; i++) sums[i] = fma_f32(sums[i], scales, biases);
+    }
+    activate(sums, count, finish, channel);
+}
+
 /* One panel of weights, and the memory that a tile brings into the cache as it goes. */
 typedef struct {
     const float *weights;
@@ -55,8 +72,8 @@ INLINE void multiply_tile(const fx_pixels_job *job, panel *at, int64_t first, in
     vector_f32 sums[PANEL_VECTORS][TALL_TILE];
     UNROLLED for (int r = 0; r < rows; r++) pixels[r] = job->pixels[first + (r < count ? r : 0)];
     UNROLLED for (int v = 0; v < vectors; v++) {
-        vector_f32 biases = biases_at(job->finish, fx_vector_start(at->first_output + v * LANES, outputs, LANES));
-        UNROLLED for (int r = 0; r < rows; r++) sums[v][r] = biases;
+        vector_f32 start = start_of_sums(job->finish, fx_vector_start(at->first_output + v * LANES, outputs, LANES));
+        UNROLLED for (int r = 0; r < rows; r++) sums[v][r] = start;
     }
     uintptr_t ahead = at->ahead;
     const int64_t *offset = job->offsets, *end = offset + job->depth;
@@ -77,7 +94,7 @@ INLINE void multiply_tile(const fx_pixels_job *job, panel *at, int64_t first, in
     UNROLLED for (int v = 0; v < vectors; v++) {
         int64_t output = fx_vector_start(at->first_output + v * LANES, outputs, LANES);
         float *out = job->out + first * outputs + output;
-        activate(sums[v], rows, job->finish, output);
+        finish_sums(sums[v], rows, job->finish, output);
         UNROLLED for (int r = 0; r < rows; r++) {
             if (r < count)
                 put(out + r * outputs, sums[v][r], vectors == 1 && outputs < LANES, outputs);
@@ -153,7 +170,8 @@ INLINE void dot_tile(const fx_pixels_job *job, int64_t first, int64_t output) {
     add_lanes(lanes);
     const fx_finish *finish = job->finish;
     UNROLLED for (int p = 0; p < DOT_PIXELS; p += LANES) {
-        vector_f32 x = (vector_f32)load(lanes + p) + (finish->biases ? finish->biases[output] : 0);
+        vector_f32 x = fma_f32((vector_f32)load(lanes + p), splat_f32(finish->scales ? finish->scales[output] : 1),
+                               splat_f32(finish->biases ? finish->biases[output] : 0));
         x = finish->slopes ? slope(x, splat_f32(finish->slopes[output])) : x;
         store(lanes + p, (vector_i32)(finish->clamps ? clamp(x, finish->low, finish->high) : x));
     }
@@ -173,8 +191,8 @@ INLINE void depthwise_tile(const fx_depthwise_job *job, int64_t first, int64_t c
     enum { MOST_TAPS = 5 };
     const int64_t channels = job->channels;
     const float *const *pixels = job->pixels + first * stride, *weights = job->weights + channel;
-    vector_f32 sums[FX_DEPTHWISE_PIXELS], factors[MOST_TAPS], biases = biases_at(job->finish, channel);
-    UNROLLED for (int p = 0; p < FX_DEPTHWISE_PIXELS; p++) sums[p] = biases;
+    vector_f32 sums[FX_DEPTHWISE_PIXELS], factors[MOST_TAPS], start = start_of_sums(job->finish, channel);
+    UNROLLED for (int p = 0; p < FX_DEPTHWISE_PIXELS; p++) sums[p] = start;
     for (int64_t line = 0; line < job->lines; line++, pixels += job->width) {
         UNROLLED for (int t = 0; t < taps; t++, weights += channels) factors[t] = fetch(weights, narrow, channels);
         UNROLLED for (int x = 0; x < (FX_DEPTHWISE_PIXELS - 1) * stride + taps; x++) {
@@ -186,7 +204,7 @@ INLINE void depthwise_tile(const fx_depthwise_job *job, int64_t first, int64_t c
             }
         }
     }
-    activate(sums, FX_DEPTHWISE_PIXELS, job->finish, channel);
+    finish_sums(sums, FX_DEPTHWISE_PIXELS, job->finish, channel);
     float *out = job->out + first * channels + channel;
     UNROLLED for (int p = 0; p < FX_DEPTHWISE_PIXELS; p++, out += channels) {
         if (first + p >= job->count)
@@ -228,8 +246,7 @@ static fx_depthwise_loop find_depthwise(int64_t taps, int64_t stride) {
 }
 
 INLINE vector_f32 finished(vector_f32 x, int64_t channel, const fx_finish *finish) {
-    x = fma_f32(x, finish->scales ? (vector_f32)load(finish->scales + channel) : splat_f32(1),
-                biases_at(finish, channel));
+    x = fma_f32(x, scales_at(finish, channel), biases_at(finish, channel));
     activate(&x, 1, finish, channel);
     return x;
 }
@@ -301,7 +318,7 @@ INLINE void line_from_points(vector_f32 *y, const vector_f32 *points) {
 /* Returns the sum of the sums. */
 INLINE vector_f32 vector_from_points(const fx_tile_job *job, int64_t channel, bool narrow) {
     vector_f32 halfway[FX_TILE_OUTPUTS][FX_TILE_SIDE], line[FX_TILE_SIDE], result[FX_TILE_OUTPUTS], total = {0};
-    const vector_f32 biases = biases_at(job->finish, channel);
+    const vector_f32 scales = scales_at(job->finish, channel), biases = biases_at(job->finish, channel);
     const float *points = job->points + channel;
     for (int x = 0; x < FX_TILE_SIDE; x++) {
         UNROLLED for (int y = 0; y < FX_TILE_SIDE; y++, points += job->stride) line[y] =
@@ -312,7 +329,7 @@ INLINE vector_f32 vector_from_points(const fx_tile_job *job, int64_t channel, bo
     for (int64_t y = 0; y < job->lines; y++) {
         line_from_points(result, halfway[y]);
         total += (result[0] + result[1]) + (result[2] + result[3]);
-        UNROLLED for (int x = 0; x < FX_TILE_OUTPUTS; x++) result[x] += biases;
+        UNROLLED for (int x = 0; x < FX_TILE_OUTPUTS; x++) result[x] = fma_f32(result[x], scales, biases);
         activate(result, FX_TILE_OUTPUTS, job->finish, channel);
         UNROLLED for (int x = 0; x < FX_TILE_OUTPUTS; x++) {
             if (x < job->columns)

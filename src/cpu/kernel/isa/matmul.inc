@@ -1,5 +1,5 @@
 /* `rows` by `vectors` of the result, held in registers while k runs. Both are constants once inlined.
- * Unless `step` is 0, each turn fetches `step` more bytes from `ahead`. */
+ * Unless `step` is 0, each iteration fetches `step` more bytes from `ahead`. */
 INLINE void TYPED(fetching_tile)(const fx_panel_job *job, int64_t first_row, int rows, int vectors, const char *ahead,
                                  int64_t step) {
     const int64_t a_stride = job->a_stride, b_stride = job->b_stride, c_stride = job->c_stride;

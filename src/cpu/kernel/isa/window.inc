@@ -34,7 +34,7 @@ INLINE void TYPED(window_tile)(const fx_line_job *job, fx_window_operation opera
                 UNROLLED for (int v = 0; v < vectors; v++) {
                     const T *in = (const T *)job->in + at + v * LANES;
                     VECTOR weight = {0};
-                    if (operation <= FX_WINDOW_MAX_PLUS)
+                    if (fx_takes_weights(operation))
                         weight = TYPED(fetch)((const T *)job->weights + weight_at + v * LANES, bytes);
                     UNROLLED for (int p = 0; p < pixels; p++) {
                         results[p][v] =
@@ -75,7 +75,7 @@ INLINE void TYPED(window_line)(const fx_line_job *shared, fx_window_operation op
         fx_tap_span taps = fx_taps_inside(across, x);
         bool whole = taps.count == across->taps;
         /* With no weights and no stride, whole windows in a row are one pixel of many channels. */
-        done = whole && operation > FX_WINDOW_MAX_PLUS && across->stride == 1 ? whole_end - x : 1;
+        done = whole && !fx_takes_weights(operation) && across->stride == 1 ? whole_end - x : 1;
         if (TUNED && whole && done == 1 && x + INNER_PIXELS <= whole_end) {
             done = INNER_PIXELS;
             TYPED(window_tiles)(&job, operation, taps, x, job.channels, INNER_PIXELS, INNER_VECTORS);

@@ -9,6 +9,7 @@ import tensorflow as tf
 import flexor
 from support import data
 from support.harness import SESSION, Cancellation, assert_same, load_graph
+from support.passes import steps_of
 
 pytestmark = pytest.mark.kernels
 
@@ -274,3 +275,43 @@ def test_space_to_batch(check, known):
 
     inputs = [normal(2, 9, 14, 5), normal(1, 8, 7, 5), normal(0, 8, 7, 5)]
     check(build, *inputs[: 1 if known else 3], shape=inputs[0].shape if known else None)
+
+
+def test_a_filter_that_is_scaled_after_many_terms(check):
+    def build(x):
+        layers = [convolve(x, (*taps, 70, outputs)) for taps in [(1, 1), (3, 3)] for outputs in (1, 5, 37)]
+        return [tf.nn.relu(batch_norm(y)) for y in [*layers, depthwise(x, (9, 9))]]
+
+    check(build, normal(2, 13, 11, 70), normal(1, 1, 1, 70), cancellation=WINOGRAD)
+
+
+def test_two_convolutions_share_the_maps_after_them(check):
+    def build(x):
+        def layer(taps):
+            return batch_norm(convolve(tf.nn.relu(batch_norm(tf.concat([x, -x], 3))), (taps, taps, 10, 5)))
+
+        return [tf.nn.relu(layer(1) + layer(2)), tf.tanh(layer(1) * x), tf.nn.relu(layer(1)) * tf.nn.relu6(layer(2))]
+
+    check(build, *images(5))
+    check(build, normal(2, 9, 8, 5), shape=[2, 9, 8, 5])
+
+
+def test_a_crop_behind_maps(check):
+    def build(x):
+        y = tf.nn.relu(batch_norm(convolve(pad(x, (2, 2), (2, 2)), (3, 3, 5, 4), padding="VALID")))
+        return tf.slice(y, [0, 1, 2, 0], [2, 9, 7, 4])
+
+    check(build, normal(2, 9, 8, 5), shape=[2, 9, 8, 5])
+
+
+def test_a_dense_block_with_a_shortcut_is_convolutions_alone(tmp_path):
+    def block(x):
+        joined = x
+        for _ in range(3):
+            narrow = convolve(tf.nn.relu(batch_norm(joined)), (1, 1, joined.shape[3], 4))
+            wide = convolve(pad(tf.nn.relu6(batch_norm(narrow)), (1, 1), (1, 1)), (3, 3, 4, 5), padding="VALID")
+            joined = tf.concat([joined, wide], 3)
+        branches = [batch_norm(convolve(y, (1, 1, y.shape[3], 6))) for y in (tf.nn.relu(joined), x)]
+        return tf.tanh(branches[0] + branches[1])
+
+    assert steps_of(tmp_path, block, x=[2, 9, 8, 5]) == ["convolution"] * 8
