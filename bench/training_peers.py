@@ -4,9 +4,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-import tensorflow as tf
-
 import keras
+import tensorflow as tf
 
 
 def training_step(example: ModuleType, loss_of: Callable[..., Any], specs: list[Any]) -> Any:

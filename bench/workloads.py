@@ -103,9 +103,8 @@ def make_reshape_to_max_length(path: Path) -> None:
 
 
 def make_text_classifier(path: Path) -> None:
-    import tensorflow as tf
-
     import keras
+    import tensorflow as tf
 
     vectorise = keras.layers.TextVectorization(vocabulary=WORDS, ragged=True)
     table, weights = tf.Variable(floats(len(WORDS) + 2, 32)), tf.Variable(floats(32, 4))

@@ -3,6 +3,7 @@
 #include "graph.h"
 #include "lowering.h"
 #include "ops/state.h"
+#include "ops/state/primitives.h"
 #include "tf/lower/library.h"
 
 typedef struct {

@@ -40,7 +40,7 @@ static fx_value *read_file(fx_builder *b, fx_tf_node *n) {
     return fx_constant_data(b, FX_STRING, &(fx_shape){0}, &(fx_string){contents, file->size});
 }
 
-static const fx_tf_op rows[] = {{"ReadFile", read_file, 1, .outputs = "contents"}, {0}};
+static const fx_tf_op rows[] = {{"ReadFile", read_file, 1, .port = "contents"}, {0}};
 
 /* The state of a TensorArray or a stack lasts for one run of a graph. */
 bool fx_compat_is_eager_op(const char *type) {

@@ -74,6 +74,7 @@ static void lower_request(fx_lowering *lowering, void *context) {
 
 static void *compile(fx_graph *graph, void *context) {
     request *run = context;
+    graph->weights = &run->session->model.session.state.weights;
     lower_request(fx_lowering_new(fx_builder_new(graph, &fx_cpu, FX_STRICT), &run->session->model.session), run);
     return run->program;
 }

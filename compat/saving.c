@@ -68,7 +68,7 @@ static fx_value *restore(fx_builder *b, fx_tf_node *n) {
 
 static const fx_tf_op rows[] = {
     {"MergeV2Checkpoints", merge, 2, .flags = FX_TF_HAS_EFFECT},
-    {"RestoreV2", restore, 3, .outputs = "tensors*dtypes"},
+    {"RestoreV2", restore, 3, .ports = (fx_tf_ports){{"tensors", "dtypes"}, {0}}},
     {"SaveV2", save, FX_TF_AT_LEAST(3), .flags = FX_TF_HAS_EFFECT},
     {0},
 };

@@ -37,6 +37,13 @@ static fx_status lock_graph(void *graph, void (*body)(void *), void *context) {
     return fx_compat_locked(graph, body, context);
 }
 
+static fx_tf_session fresh_state(TF_Session *session, const char *folder) {
+    return (fx_tf_session){.arena = &session->arena,
+                           .graph = &session->graph->tf,
+                           .folder = folder,
+                           .state.weights = {&session->arena, fx_drop_programs, &session->programs}};
+}
+
 FX_API TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *options, TF_Status *status) {
     if (options && options->remote) {
         fx_compat_report(status,
@@ -55,7 +62,7 @@ FX_API TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *optio
                                          .version = &session->model.session.state.version,
                                          .mutex = PTHREAD_MUTEX_INITIALIZER}};
     fx_lock(&graph->mutex);
-    session->model.session = (fx_tf_session){.arena = &session->arena, .graph = &graph->tf, .folder = graph->folder};
+    session->model.session = fresh_state(session, graph->folder);
     fx_unlock(&graph->mutex);
     return session;
 }
@@ -103,8 +110,7 @@ static void load(void *context) {
     /* The state belongs to the session, and the rest to the graph. */
     fx_tf_model *model = &work->session->model;
     *model = *read;
-    model->session =
-        (fx_tf_session){.arena = &work->session->arena, .graph = &graph->tf, .folder = read->session.folder};
+    model->session = fresh_state(work->session, read->session.folder);
     fx_check(fx_tf_set_up(model));
     if (work->meta)
         fx_check(fx_compat_serialize(read->meta, work->meta));

@@ -1,28 +1,44 @@
-"""Checks that each folder includes only its own headers and those of the layers above it."""
+"""Checks the borders between folders that docs/architecture.md draws."""
 
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = ["base", "dim", "tensor", "graph", "ops", "pass", "cpu", "exec", "report", "front", "tf", "api"]
-CLIENTS = ["cli", "python", "examples"]
+CLIENTS = ["cli", "python", "examples", "include"]
+
+# Beyond the order of the layers: files that match the first pattern may include no header that matches the second.
+BORDERS = [
+    (r"src/ops/", r"graph/backend\.h", "what an op means depends on no kernel"),
+    (r"src/ops/\w+\.h", r"ops/\w+/", "the builder's headers show no primitives"),
+    (r"src/(exec|front)/", r"cpu/", "it serves every back end"),
+    (r"src/(report|api)/|compat/", r"cpu/(?!cpu\.h)", "a back end is seen through its table"),
+    (r"src/tf/format/", r"tf/(?!format/)|ops/", "readers of files do no lowering"),
+    (r"src/api/", r"tf/(?!tf\.h)", "a front end is seen through src/front"),
+]
 
 
-def layers_used(path: Path) -> set[str]:
-    return set(re.findall(r'^\s*#\s*include ["<](?:\.\./)*(?:src/)?(\w+)/', path.read_text(), re.M)) & set(LAYERS)
+def faults_of(file: str, text: str) -> Iterator[str]:
+    """`file` is relative to the root."""
+    top, folder, *_ = file.split("/")
+    if top == "src" and folder not in LAYERS:
+        yield f"{file} is in no layer"
+        return
+    allowed = LAYERS[: LAYERS.index(folder) + 1] if top == "src" else [] if top in CLIENTS else LAYERS
+    for header in re.findall(r'^\s*#\s*include ["<](?:\.\./)*(?:src/)?([^">]+)', text, re.M):
+        if (layer := header.split("/")[0]) in LAYERS and layer not in allowed:
+            yield f"{file} includes {header}, of a layer that it may not use"
+        for files, headers, reason in BORDERS:
+            if re.match(files, file) and re.match(headers, header):
+                yield f"{file} includes {header}, but {reason}"
 
 
 def main() -> int:
-    allowed = {ROOT / "src" / layer: LAYERS[: index + 1] for index, layer in enumerate(LAYERS)}
-    allowed |= {ROOT / folder: [] for folder in [*CLIENTS, "include"]}
-    faults = [f"{folder} is no layer" for folder in (ROOT / "src").iterdir() if folder not in allowed]
-    for folder, layers in allowed.items():
-        for path in folder.rglob("*"):
-            if path.suffix in {".c", ".h", ".cc", ".inc"}:
-                faults += [f"{path} includes {layer}/" for layer in layers_used(path).difference(layers)]
-    for path in (ROOT / "src" / "api").iterdir():
-        faults += [f"{path} includes {name}" for name in re.findall(r'include "(tf/(?!tf\.h).*)"', path.read_text())]
+    paths = [path for top in ["src", "compat", *CLIENTS] for path in (ROOT / top).rglob("*")]
+    sources = [path for path in paths if path.suffix in {".c", ".h", ".cc", ".inc"}]
+    faults = [fault for path in sources for fault in faults_of(str(path.relative_to(ROOT)), path.read_text())]
     print("\n".join(faults) or "The layers hold.")
     return bool(faults)
 

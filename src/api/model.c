@@ -43,6 +43,8 @@ static void load(void *context) {
     fx_model *model = work->model;
     model->source = fx_tf_open(&model->arena, work->path, work->options->tag_count, work->options->tags);
     model->programs.version = &model->source.state->version;
+    model->source.state->weights.drop_programs = fx_drop_programs;
+    model->source.state->weights.programs = &model->programs;
     for (int i = 0; i < model->source.state->all_tables.count; i++)
         atomic_store(&model->source.state->all_tables.items[i]->changed, false);
 }

@@ -1,7 +1,9 @@
 /* Public ops that networks are made of. */
 #include "api/op_table.h"
+#include "ops/layers.h"
 #include "ops/product.h"
 #include "ops/random.h"
+#include "ops/window.h"
 
 static fx_value *matmul(fx_builder *b, const fx_arguments *a) {
     return op_matmul(b, a->in[0], a->in[1], fx_setting(b, a, 2, false), fx_setting(b, a, 3, false));

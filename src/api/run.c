@@ -24,6 +24,9 @@ static void *build(fx_graph *graph, void *context) {
     int *ranks = FX_NEW(&graph->arena, int, ports->count);
     for (int i = 0; i < ports->count; i++)
         ranks[i] = asked->inputs && asked->inputs[i] ? asked->inputs[i]->shape.rank : ports->items[i].shape.rank;
+    /* A replay has no lock, and so cannot ask the store for a weight's elements. */
+    const fx_model *model = asked->signature->model;
+    graph->weights = asked->wanted != PROGRAM && model->checks_formulas ? NULL : &model->source.state->weights;
     fx_lower_signature(asked->signature, graph, asked->wanted == ASSUMING_GRAPH ? FX_ASSUMING : FX_STRICT, ranks, NULL);
     if (asked->wanted != PROGRAM)
         return graph;

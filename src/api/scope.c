@@ -65,21 +65,16 @@ bool fx_scope_try(fx_scope *scope, void (*body)(fx_scope *, void *), void *conte
         return false;
     fx_recording *recording = scope->recording;
     fx_builder *b = recording->shown;
-    const fx_region *region = b->region;
     const fx_scope_block *block = recording->block;
-    const fx_origin *origin = b->origin;
-    int facts = b->graph->algebra.facts.count;
+    const fx_mark mark = fx_builder_mark(b);
     fx_status status = fx_guard(run_attempt, &(attempt){scope, body, context});
-    b->origin = origin;
+    b->origin = mark.origin;
     if (!status)
         return true;
     recording->status = status;
-    while (b->region != region)
-        fx_close_region(b);
+    fx_builder_roll_back(b, mark);
     for (; recording->block != block; recording->block = recording->block->parent)
         recording->block->open = false;
-    fx_forget(&b->graph->algebra, facts);
-    b->measure_depth = 0;
     return false;
 }
 

@@ -3,6 +3,7 @@
 
 #include "api/op_table.h"
 #include "api/scope.h"
+#include "cpu/cpu.h"
 #include "graph/infer.h"
 #include "report/spec.h"
 
@@ -100,8 +101,8 @@ fx_output *fx_const_ints(fx_scope *scope, size_t count, const int64_t *values) {
 
 fx_output *fx_const_number(fx_scope *scope, fx_dtype dtype, double value) {
     double element[2];
-    return fx_is_numeric(dtype) && fx_convert(element, dtype, &value, FX_FLOAT64, 1) ? scalar(scope, dtype, element)
-                                                                                     : fx_const(scope, NULL);
+    return fx_is_numeric(dtype) && fx_cpu.convert(element, dtype, &value, FX_FLOAT64, 1) ? scalar(scope, dtype, element)
+                                                                                         : fx_const(scope, NULL);
 }
 
 fx_output *fx_const_text(fx_scope *scope, const char *text) {

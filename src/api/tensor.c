@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/budget.h"
-#include "cpu/kernel/map.h"
+#include "cpu/cpu.h"
 
 fx_status fx_tensor_hand_out(fx_tensor *tensor, fx_tensor **handle) {
     fx_tensor *copy = fx_allocate(sizeof *copy);
@@ -52,8 +52,8 @@ static long double real_at(const fx_tensor *tensor, int64_t index) {
         return ((const uint8_t *)tensor->data)[index] != 0;
     if (!fx_is_float(tensor->dtype))
         return fx_tensor_integer(tensor, index);
-    fx_convert(&real, FX_FLOAT64, (const char *)tensor->data + (size_t)index * fx_element_size(tensor), tensor->dtype,
-               1);
+    fx_cpu.convert(&real, FX_FLOAT64, (const char *)tensor->data + (size_t)index * fx_element_size(tensor),
+                   tensor->dtype, 1);
     return real;
 }
 
@@ -75,7 +75,7 @@ fx_status fx_tensor_cast(const fx_tensor *tensor, fx_dtype dtype, fx_tensor **re
     bool possible =
         fx_is_numeric(dtype) && fx_is_numeric(tensor->dtype) && (fx_is_complex(dtype) || !fx_is_complex(tensor->dtype));
     FX_TRY(fx_tensor_create(&cast, possible ? dtype : FX_BOOL, &tensor->shape, NULL));
-    possible = possible && (!cast.count || fx_convert(cast.data, dtype, tensor->data, tensor->dtype, cast.count));
+    possible = possible && (!cast.count || fx_cpu.convert(cast.data, dtype, tensor->data, tensor->dtype, cast.count));
     fx_status status = possible
                            ? check_values_kept(tensor, &cast)
                            : fx_reject("%s cannot be cast to %s", fx_dtype_name(tensor->dtype), fx_dtype_name(dtype));

@@ -96,7 +96,7 @@ static void drop(fx_program_cache *cache, bool only_outdated) {
     unpin_retired(retired);
 }
 
-void fx_drop_programs(fx_program_cache *cache) {
+void fx_drop_programs(void *cache) {
     drop(cache, false);
 }
 

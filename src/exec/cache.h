@@ -37,7 +37,7 @@ fx_status fx_lease_begin(fx_program_cache *cache, const void *key, size_t key_si
 void fx_lease_end(const fx_lease *lease);
 
 /* Each frees at once what is not leased. They may be called under the owner's lock, and from within a filler. */
-void fx_drop_programs(fx_program_cache *cache);
+void fx_drop_programs(void *cache);
 void fx_drop_outdated_programs(fx_program_cache *cache);
 
 /* Frees everything, once no other thread uses the cache. */

@@ -134,9 +134,8 @@ static void release_unused_constants(const compiler *c) {
 static void find_strict_readers(const fx_program *program) {
     for (int i = 0; i < program->steps.count; i++) {
         const fx_step *step = &program->steps.items[i];
-        const fx_kernel *kernel = step->kind == FX_STEP_OP ? program->backend->kernel_for(step->node->op) : NULL;
-        if (!(kernel && kernel->any_true_byte) &&
-            /* UNSPLIT */ (step->kind != FX_STEP_OP || !(step->node->op->flags & FX_ANY_TRUE_BYTE)))
+        const fx_kernel *kernel = step->kind == FX_STEP_OP ? fx_find_kernel(program->backend, step->node->op) : NULL;
+        if (!kernel || !kernel->any_true_byte)
             for (int k = 0; k < step->input_count; k++)
                 program->slots.items[step->inputs[k]].needs_0_or_1 = true;
     }
@@ -145,7 +144,7 @@ static void find_strict_readers(const fx_program *program) {
 /* A weight that cannot be computed is left to the run, which fails if it gets there. */
 static void fetch_weights(fx_graph *graph, const fx_backend *backend) {
     for (fx_values needed = {0};; needed.count = 0) {
-        fx_graph_mark(graph);
+        fx_mark_anew(graph);
         for (int i = 0; i < graph->values.count; i++)
             if (graph->values.items[i]->weight && graph->values.items[i]->need == FX_NEEDED)
                 FX_PUSH(&graph->arena, needed, graph->values.items[i]);

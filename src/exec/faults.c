@@ -1,6 +1,7 @@
 #include "exec/faults.h"
 
 #include "ops/state.h"
+#include "ops/state/primitives.h"
 
 typedef struct {
     const fx_graph *graph;

@@ -8,16 +8,13 @@ fx_status fx_run_view(fx_call *call) {
     return FX_OK;
 }
 
-void fx_call_bind(fx_call *call, const fx_backend *backend, fx_arena *arena) {
+const fx_kernel *fx_find_kernel(const fx_backend *backend, const fx_op *op) {
     static const fx_kernel view = {.run = fx_run_view, .allocates = true};
-    call->kernel = call->op->flags & FX_VIEW ? &view : backend->kernel_for(call->op);
-    if (!call->kernel && call->op->run) /* UNSPLIT */
-        call->kernel = fx_arena_copy(arena,
-                                     &(fx_kernel){.run = call->op->run,
-                                                  .allocates = call->op->flags & FX_ALLOCATES,
-                                                  .any_true_byte = call->op->flags & FX_ANY_TRUE_BYTE},
-                                     sizeof(fx_kernel));
-    if (!call->kernel)
+    return op->flags & FX_VIEW ? &view : op->host_kernel ? op->host_kernel : backend->kernel_for(op);
+}
+
+void fx_call_bind(fx_call *call, const fx_backend *backend, fx_arena *arena) {
+    if (!(call->kernel = fx_find_kernel(backend, call->op)))
         fx_raise(fx_fail(FX_UNSUPPORTED, "the %s back end has no kernel for %s", backend->name, call->op->name));
     call->plan = fx_arena_array(arena, 1, call->op->plan_size);
     call->state = fx_arena_array(arena, 1, call->kernel->state_size);

@@ -61,6 +61,9 @@ fx_status fx_run_view(fx_call *call);
 
 /* ---- For those who run kernels ---- */
 
+/* NULL if there is none. */
+const fx_kernel *fx_find_kernel(const fx_backend *backend, const fx_op *op);
+
 /* Gives a call that has its op a kernel, and zeroed room for its plan and state. May raise. */
 void fx_call_bind(fx_call *call, const fx_backend *backend, fx_arena *arena);
 

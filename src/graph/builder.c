@@ -5,6 +5,7 @@
 #include "base/watch.h"
 #include "graph/backend.h"
 #include "graph/infer.h"
+#include "graph/weights.h"
 
 enum { SMALL_CONSTANT_BYTES = 256 };
 
@@ -205,6 +206,8 @@ int fx_axis(fx_builder *b, int64_t axis, int rank) {
 }
 
 const fx_tensor *fx_known(fx_builder *b, const fx_value *value, const char *what) {
+    if (value->weight && !value->constant)
+        fx_fetch_weights(b->graph, b->host, FX_VALUES((fx_value *)value));
     if (!value->constant)
         fx_build_fail(b, code_for(value), "its %s must not depend on the data", what);
     return value->constant;

@@ -143,6 +143,3 @@ void fx_graph_mark(fx_graph *graph);
 
 /* Checks that each needed value is defined before its use, where that use can see it. May raise. */
 void fx_graph_verify(fx_graph *graph);
-
-/* One line for each needed node. */
-void fx_graph_print(fx_text *text, const fx_graph *graph);

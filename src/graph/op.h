@@ -33,14 +33,12 @@ typedef struct fx_call {
 } fx_call;
 
 enum {
-    FX_ANY_RANK = 1,       /* the rule takes inputs of unknown rank; without this, such inputs give unknown outputs */
-    FX_ALLOCATES = 128,    /* UNSPLIT */
-    FX_VIEW = 2,           /* its one output is its first input's elements in the same order, so it needs no kernel */
-    FX_DATA_SIZED = 4,     /* the kernel gives the outputs their shapes too, with fx_create_output */
-    FX_STATEFUL = 8,       /* equal inputs may give different results, so it is never folded or merged */
-    FX_EFFECT = 16,        /* it always runs; implies FX_STATEFUL */
-    FX_NEVER_WRAPS = 32,   /* the run fails where an element does not fit its dtype */
-    FX_ANY_TRUE_BYTE = 64, /* UNSPLIT */
+    FX_ANY_RANK = 1,     /* the rule takes inputs of unknown rank; without this, such inputs give unknown outputs */
+    FX_VIEW = 2,         /* its one output is its first input's elements in the same order, so it needs no kernel */
+    FX_DATA_SIZED = 4,   /* the kernel gives the outputs their shapes too, with fx_create_output */
+    FX_STATEFUL = 8,     /* equal inputs may give different results, so it is never folded or merged */
+    FX_EFFECT = 16,      /* it always runs; implies FX_STATEFUL */
+    FX_NEVER_WRAPS = 32, /* the run fails where an element does not fit its dtype */
 };
 
 #define FX_INPUT(index) (UINT32_C(1) << (index))
@@ -51,7 +49,6 @@ struct fx_op {
     unsigned flags;
     size_t attribute_size, plan_size;  /* attributes are compared as bytes, so should have no padding */
     fx_status (*shape)(fx_call *call); /* NULL only for the ops of graph.h, which give a graph its structure */
-    fx_status (*run)(fx_call *call);   /* UNSPLIT */
 
     /* The rest is optional, and tells inference about the contents of integer and boolean outputs. */
 
@@ -64,6 +61,9 @@ struct fx_op {
 
     /* The gradient of one input, as ops/gradient/backward.h describes. NULL if the op has none. */
     fx_value *(*gradient)(fx_builder *builder, fx_backward *back, int input);
+
+    /* Only for a front end's private op, such as one that parses its format, of which no back end can know. */
+    const struct fx_kernel *host_kernel;
 };
 
 /* ---- For shape rules ---- */
@@ -163,5 +163,3 @@ fx_dim fx_data_size(fx_call *call, int output, int axis, const char *measure, fx
 
 /* The rule of an op whose one output is shaped as its first input. */
 fx_status fx_shape_as_input(fx_call *call);
-
-#include "graph/backend.h" /* UNSPLIT */

@@ -221,7 +221,7 @@ static fx_status rearrange(const fetching *work, fx_call *call, fx_weight *origi
     const fx_weight_store *store = work->graph->weights;
     if (original->readers == 1 && !is_held_as_form(original)) {
         if (original->held.buffer && !fx_buffer_is_unique(original->held.buffer) && store->drop_programs)
-            store->drop_programs(store->owner);
+            store->drop_programs(store->programs);
         call->dying = 1;
     }
     FX_TRY(fx_call_prepare(call));

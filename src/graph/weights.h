@@ -19,8 +19,8 @@ enum { FX_SMALL_CONSTANT = 1024 };
 typedef struct fx_weight_store {
     fx_arena *arena;
     /* Drops the programs that are not running, so that what they hold can be rearranged. May be NULL. */
-    void (*drop_programs)(void *owner);
-    void *owner;
+    void (*drop_programs)(void *programs);
+    void *programs;
     fx_table known;
     FX_VECTOR(fx_weight *) all;
 } fx_weight_store;

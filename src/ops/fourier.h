@@ -9,5 +9,3 @@ enum { FX_FOURIER_INVERSE = 1, FX_FOURIER_REAL = 2 };
 /* Along an axis that may count from the end. The input is cut, or padded with zeros, to suit a signal whose length is
  * an integer scalar. */
 fx_value *op_fourier(fx_builder *b, int kind, fx_value *x, int64_t axis, fx_value *length);
-
-#include "ops/linear/primitives.h" /* UNSPLIT */

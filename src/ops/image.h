@@ -95,5 +95,3 @@ fx_value *op_jpeg_shape(fx_builder *b, fx_value *file);
 /* Two outputs: 16-bit PCM as float32 of [samples, channels], and the rate. A count of -1 is the file's own. Samples
  * past the file's are zero, and channels past its last repeat that one. */
 fx_value **op_decode_wav(fx_builder *b, fx_value *file, int64_t samples, int64_t channels);
-
-#include "ops/image/primitives.h" /* UNSPLIT */

@@ -35,7 +35,3 @@ fx_value **op_unique(fx_builder *b, fx_value *x, fx_dtype index_dtype);
 /* For gradient rules: the gradient of the first input, from that of what op_gather picked from it. */
 fx_value *fx_ungather(fx_builder *b, fx_backward *back, fx_value *given, fx_value *indices, int64_t along,
                       int batch_axes);
-
-fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t low, int64_t end); /* UNSPLIT */
-
-#include "ops/index/primitives.h" /* UNSPLIT */

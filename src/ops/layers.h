@@ -15,6 +15,9 @@ fx_value *op_selu(fx_builder *b, fx_value *x);
 fx_value *op_softplus(fx_builder *b, fx_value *x);
 fx_value *op_softsign(fx_builder *b, fx_value *x);
 
+/* Over the last axis. */
+fx_value *op_softmax(fx_builder *b, fx_value *x, bool logarithm);
+
 /* ---- Biases and normalisation ---- */
 
 fx_axes fx_all_but_channels(int rank, bool channels_first);

@@ -61,5 +61,3 @@ fx_value *op_depth_to_space(fx_builder *b, fx_value *x, int64_t block);
 /* Between [images, channels, ...] and [images, ..., channels]. */
 fx_value *op_channels_last(fx_builder *b, fx_value *x);
 fx_value *op_channels_first(fx_builder *b, fx_value *x);
-
-#include "ops/layout/primitives.h" /* UNSPLIT */

@@ -22,6 +22,3 @@ typedef enum fx_triangle { FX_UPPER_TRIANGLE, FX_LOWER_TRIANGLE, FX_UNIT_LOWER_T
 fx_value *op_triangular_solve(fx_builder *b, fx_value *matrix, fx_triangle triangle, fx_value *sides);
 
 /* For runs: which matrix of an operand whose leading axes broadcast goes with one of the result. */
-int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index); /* UNSPLIT */
-
-#include "ops/linear/primitives.h" /* UNSPLIT */

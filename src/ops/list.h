@@ -51,5 +51,3 @@ fx_value *op_list_add_at(fx_builder *b, fx_value *list, fx_value *indices, fx_va
 
 /* The list, with the items at an index or a vector of them no longer set. */
 fx_value *op_list_clear(fx_builder *b, fx_value *list, fx_value *indices);
-
-#include "ops/list/primitives.h" /* UNSPLIT */

@@ -65,6 +65,3 @@ static inline fx_value *op_imaginary(fx_builder *b, fx_value *x) {
     return op_unary(b, FX_IMAGINARY, x);
 }
 fx_value *op_conjugate(fx_builder *b, fx_value *x);
-
-#include "cpu/kernel/map.h"     /* UNSPLIT */
-#include "ops/map/primitives.h" /* UNSPLIT */

@@ -18,5 +18,3 @@ fx_value **op_top(fx_builder *b, fx_value *x, fx_value *k);
 /* For each value, how many elements along the last axis of `sorted` are less, or with `right` no greater. The values'
  * shape starts with the other axes of `sorted`. */
 fx_value *op_search(fx_builder *b, fx_value *sorted, fx_value *values, bool right);
-
-#include "ops/order/primitives.h" /* UNSPLIT */

@@ -8,6 +8,3 @@ fx_value *op_matmul(fx_builder *b, fx_value *x, fx_value *y, bool transpose_x, b
 
 /* One or two operands, and an equation with "->". */
 fx_value *op_einsum(fx_builder *b, const char *equation, int count, fx_value *const *operands);
-
-#include "ops/product/primitives.h" /* UNSPLIT */
-#include "ops/window/primitives.h"  /* UNSPLIT */

@@ -49,5 +49,3 @@ fx_value *op_encode_pieces(fx_builder *b, int count, fx_value *const *tensors, f
  * what is known of the first, but for its first size. */
 fx_value **op_decode_pieces(fx_builder *b, fx_value *strings, int index, int count, fx_dtype dtype,
                             const fx_shape *shape);
-
-#include "ops/ragged/primitives.h" /* UNSPLIT */

@@ -53,5 +53,3 @@ fx_value *op_categorical(fx_builder *b, fx_random source, fx_value *shape, fx_va
 
 /* Along the first axis. */
 fx_value *op_shuffle(fx_builder *b, fx_random source, fx_value *x);
-
-#include "ops/random/primitives.h" /* UNSPLIT */

@@ -23,9 +23,6 @@ fx_status fx_axes_mask(const fx_axes *axes, int rank, uint32_t *mask);
 fx_value *op_reduce(fx_builder *b, fx_reduction reduction, fx_value *x, fx_axes axes, bool keep);
 fx_value *op_mean(fx_builder *b, fx_value *x, fx_axes axes, bool keep);
 
-/* Over the last axis. */
-fx_value *op_softmax(fx_builder *b, fx_value *x, bool logarithm);
-
 typedef enum fx_scaling { FX_UNSCALED, FX_BY_COUNT, FX_BY_ROOT_OF_COUNT } fx_scaling;
 
 typedef struct fx_segments {
@@ -57,5 +54,3 @@ fx_value *op_segment_softmax(fx_builder *b, fx_segments segments);
 
 /* Each id's row of a table of segments, and zeros for a negative id. */
 fx_value *op_segment_spread(fx_builder *b, fx_value *table, fx_value *ids);
-
-#include "ops/reduce/primitives.h" /* UNSPLIT */

@@ -30,5 +30,3 @@ fx_value *op_ensure_same_shape(fx_builder *b, fx_value *x, fx_value *other);
 /* The element hook of an op that passes its first input on, and the measure hook of one that may rearrange it. */
 fx_dim fx_element_of_input(fx_call *call, int output, int64_t index);
 fx_dim fx_measure_of_input(fx_builder *b, fx_value *output, fx_aspect measure);
-
-#include "ops/shape/primitives.h" /* UNSPLIT */

@@ -62,5 +62,3 @@ fx_sparse op_sparse_retain(fx_builder *b, fx_sparse x, fx_value *mask);
 static inline fx_sparse op_sparse_reorder(fx_builder *b, fx_sparse x) {
     return op_sparse_pick(b, x, op_sparse_order(b, x.indices, NULL));
 }
-
-#include "ops/sparse/primitives.h" /* UNSPLIT */

@@ -27,5 +27,3 @@ typedef struct fx_fault {
 /* Stands for what could not be built, so that only a graph that needs it is refused. */
 fx_value *op_fault(fx_builder *b, const fx_fault *fault, fx_dtype dtype, const fx_shape *shape, int count,
                    fx_value *const *inputs);
-
-#include "ops/state/primitives.h" /* UNSPLIT */

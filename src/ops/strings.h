@@ -65,5 +65,3 @@ fx_value *op_write_numbers(fx_builder *b, fx_value *x, fx_number_style style);
 
 /* A whole tensor as one string, with up to `shown` entries from each end of each axis; all of them if negative. */
 fx_value *op_summary(fx_builder *b, fx_value *x, int64_t shown);
-
-#include "ops/strings/primitives.h" /* UNSPLIT */

@@ -30,5 +30,3 @@ void op_borrow_variables(fx_builder *b, int count, fx_loan *loans);
 
 /* Stores the loan's value, which keeps its shape. */
 void op_return_variable(fx_builder *b, const fx_loan *loan);
-
-#include "ops/state/primitives.h" /* UNSPLIT */

@@ -5,6 +5,7 @@
 #include "ops/layout/primitives.h"
 #include "ops/map.h"
 #include "ops/product.h"
+#include "ops/product/primitives.h"
 #include "ops/reduce/primitives.h"
 #include "ops/shape.h"
 #include "ops/shape/sequence.h"

@@ -6,6 +6,7 @@
 #include "ops/list/primitives.h"
 #include "ops/map/primitives.h"
 #include "ops/product.h"
+#include "ops/product/primitives.h"
 #include "ops/reduce/primitives.h"
 #include "ops/shape.h"
 #include "ops/shape/formulas.h"

@@ -1,4 +1,5 @@
 #include "pass/rewrite.h"
+#include "graph/backend.h"
 
 /* A rule's result is seen by the rules in the next round. */
 enum { MOST_ROUNDS = 5 };

@@ -1,6 +1,7 @@
 /* Rules for the arithmetic on shapes, and for the ops that only change them. */
 #include "ops/map/primitives.h"
 #include "ops/product.h"
+#include "ops/product/primitives.h"
 #include "ops/shape.h"
 #include "ops/shape/formulas.h"
 #include "ops/shape/primitives.h"

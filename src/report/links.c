@@ -1,5 +1,6 @@
 /* Follows sizes back through the graph, one link for each axis or element on the way, which all sizes share. */
 #include "graph/infer.h"
+#include "ops/shape/primitives.h"
 #include "report/report.h"
 
 /* An axis or an element of a value. */
@@ -193,7 +194,7 @@ static void step_back(tracing *work, place at) {
     bool given =
         as_element.value && (at.is_element || !as_axis.value || formula_at(as_axis) != own ||
                              (element_count(as_element.value) == at.value->shape.rank && as_element.index == at.index &&
-                              as_element.value->shape.rank == 1 && !strcmp(at.value->node->op->name, "reshape")));
+                              as_element.value->shape.rank == 1 && at.value->node->op == &fx_op_reshape));
     place from = given ? as_element : as_axis;
     if (from.value && from.value->node->op == &fx_op_constant) {
         tell(work, origin,

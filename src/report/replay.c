@@ -4,6 +4,7 @@
 
 #include "base/watch.h"
 #include "cpu/cpu.h"
+#include "ops/state/primitives.h"
 #include "ops/variable.h"
 
 typedef struct {

@@ -2,7 +2,6 @@
 #include "graph/infer.h"
 #include "ops/shape.h"
 #include "tf/lower/node.h"
-#include "tf/lower/ranks.h"
 #include "tf/saved_model.h"
 #include "tf/tf.h"
 
@@ -25,7 +24,7 @@ static fx_value *tell_observer(fx_builder *b, const fx_tf_tensor *tensor, void *
                                    .operand_count = (int)fx_min(tensor->input_count, (int64_t)def->n_input),
                                    .operands = tensor->inputs,
                                    .outermost = outer && outer->def == def,
-                                   .is_call = strstr(def->op, "Call") != NULL,
+                                   .is_call = fx_tf_flags(def->op) & FX_TF_IS_CALL,
                                    .takes_rank = tensor->input_count == 1 && !strcmp(def->op, "Squeeze")};
     return work->observer->tensor(b, &named, work->observer->context);
 }

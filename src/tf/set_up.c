@@ -7,6 +7,7 @@
 #include "exec/program.h"
 #include "ops/lookup.h"
 #include "ops/state.h"
+#include "ops/state/primitives.h"
 #include "ops/variable.h"
 #include "tf/lower/node.h"
 #include "tf/lower/restore.h"

@@ -4,12 +4,12 @@ import subprocess
 import sys
 import time
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import flexor
-import keras
 from flexor.optimizers import SGD, Adam
 
 

@@ -1,10 +1,10 @@
 """Whole models that start from text and features."""
 
+import keras
 import pytest
 import tensorflow as tf
 
 import flexor
-import keras
 from support.data import i64, strings
 from support.harness import assert_same
 

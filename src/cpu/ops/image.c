@@ -1,9 +1,9 @@
 #include <math.h>
 
 #include "base/stop.h"
+#include "cpu/kernel/copy.h"
 #include "cpu/kernel/image.h"
 #include "graph/backend.h"
-#include "ops/index.h" /* UNSPLIT: for fx_check_indices */
 
 static fx_images images_of(const fx_call *call) {
     const fx_tensor *in = call->inputs[0], *out = call->outputs[0];

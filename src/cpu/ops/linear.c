@@ -5,6 +5,7 @@
 #include "base/threads.h"
 #include "cpu/kernel/fourier.h"
 #include "cpu/kernel/linear.h"
+#include "cpu/kernel/matmul.h"
 #include "graph/backend.h"
 #include "ops/linear/primitives.h"
 

@@ -7,7 +7,6 @@
 #include "cpu/kernel/scan.h"
 #include "graph/backend.h"
 #include "ops/order/primitives.h"
-#include "ops/shape/sequence.h" /* UNSPLIT: for fx_scan_attributes */
 
 static fx_status scan_run(fx_call *call) {
     const fx_scan_attributes *attributes = call->attributes;

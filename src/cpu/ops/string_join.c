@@ -1,6 +1,6 @@
 /* Joining strings, with the last input as the separator, and splitting them. */
+#include "cpu/kernel/copy.h"
 #include "cpu/ops/strings.h"
-#include "ops/index.h" /* UNSPLIT: for fx_check_indices */
 
 static fx_string separator_of(const fx_call *call) {
     return fx_input_string(call, call->input_count - 1, 0);

@@ -3,6 +3,7 @@
 #include "ops/map.h"
 #include "ops/product.h"
 #include "ops/shape.h"
+#include "ops/window.h"
 
 fx_axes fx_all_but_channels(int rank, bool channels_first) {
     fx_axes others = {0};

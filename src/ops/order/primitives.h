@@ -11,3 +11,9 @@ typedef struct fx_extreme_attributes {
 typedef struct fx_extreme_plan {
     int64_t length, inner;
 } fx_extreme_plan;
+
+typedef struct fx_scan_attributes {
+    int64_t axis;
+    fx_scan_kind kind;
+    int16_t exclusive, reverse;
+} fx_scan_attributes;

@@ -1,4 +1,5 @@
 #include "ops/gradient/backward.h"
+#include "ops/layers.h"
 #include "ops/map.h"
 #include "ops/reduce/primitives.h"
 

@@ -5,5 +5,3 @@
 
 /* NULL unless each atom is an axis of a needed value that the builder's region can see. */
 fx_value *op_formulas(fx_builder *b, fx_dtype dtype, const fx_shape *shape, const fx_dim *elements);
-
-#include "ops/shape/primitives.h" /* UNSPLIT */

@@ -4,6 +4,7 @@
 
 #include "graph/infer.h"
 #include "ops/map.h"
+#include "ops/map/primitives.h"
 
 enum { MOST_STEPS = 64, FINEST_CONSTANT = 1024, LARGEST_CONSTANT = 1 << 24 };
 

@@ -4,6 +4,8 @@
 #include "ops/index/primitives.h"
 #include "ops/layout/primitives.h"
 #include "ops/map.h"
+#include "ops/map/primitives.h"
+#include "ops/order/primitives.h"
 
 /* How many nodes one question may visit. */
 enum { VISITS = 256 };

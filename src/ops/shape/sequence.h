@@ -2,7 +2,7 @@
  * FX_DIM_NONE if there is none, and always on a strict graph, since it takes it that nothing wraps. */
 #pragma once
 
-#include "ops/order/primitives.h"
+#include "graph/builder.h"
 
 /* The element at a position that the vector has. */
 fx_dim fx_sequence_at(fx_builder *b, fx_value *vector, fx_dim position);
@@ -18,10 +18,3 @@ fx_dim fx_sequence_extreme(fx_builder *b, fx_value *vector, fx_aspect measure);
 
 /* A measure of an elementwise op on two longer values: the differences of neighbours, or a mask of lengths. */
 fx_dim fx_sequence_map_measure(fx_builder *b, fx_value *output, fx_aspect measure);
-
-/* UNSPLIT: this belongs in ops/order/primitives.h. */
-typedef struct fx_scan_attributes {
-    int64_t axis;
-    fx_scan_kind kind;
-    int16_t exclusive, reverse;
-} fx_scan_attributes;

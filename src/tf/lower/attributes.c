@@ -1,4 +1,5 @@
 #include "ops/state.h"
+#include "ops/state/primitives.h"
 #include "tf/lower/node.h"
 
 static fx_builder *builder_of(const fx_tf_node *n) {

@@ -1,5 +1,6 @@
 /* Inlining a function. */
 #include "ops/state.h"
+#include "ops/state/primitives.h"
 #include "tf/lower/library.h"
 #include "tf/lower/scope.h"
 

@@ -45,7 +45,7 @@ static _Noreturn void refuse_port(const fx_tf_node *n, const char *text, const c
 }
 
 static span port_of_op(const fx_tf_node *n, const char *text, const char *port) {
-    const fx_tf_op *row = n->op->port && strchr(n->op->port, '*') ? fx_tf_find_op(n->op->name) : n->op; /* UNSPLIT */
+    const fx_tf_op *row = n->op;
     span found = {0, 0};
     for (int i = 0; fx_tf_port_at(row, i).name; i++) {
         const struct fx_tf_port own = fx_tf_port_at(row, i);

@@ -1,5 +1,6 @@
 #include "tf/lower/library.h"
 
+#include "base/attempt.h"
 #include "tf/lower/instance.h"
 #include "tf/lower/row.h"
 #include "tf/lower/same_function.h"
@@ -77,51 +78,53 @@ void fx_tf_library_add(fx_arena *arena, fx_tf_graph *graph, const FxPb__Library 
     }
 }
 
-/* What is done here is done under a guard on the graph's own arena. */
 typedef struct {
-    fx_arena *arena;
-    stored_function *stored;
+    const stored_function *stored;
     fx_bytes key;
+    const FxPb__Function *function;
     const fx_tf_body *body;
 } reading;
 
-static void read_function(void *context) {
-    const reading *work = context;
-    stored_function *stored = work->stored;
-    stored->function = parse_function(work->arena, stored->name, stored->bytes);
-    stored->is_generic = fx_tf_is_generic(stored->function);
+static void read_function(fx_arena *arena, void *context) {
+    reading *work = context;
+    work->function = parse_function(arena, work->stored->name, work->stored->bytes);
 }
 
 const FxPb__Function *fx_tf_function(fx_arena *arena, const fx_tf_graph *graph, const char *name) {
     stored_function *stored = fx_table_named(&graph->functions, name);
-    if (stored && !stored->function)
-        fx_check(fx_guard(read_function, &(reading){graph->arena, stored}));
+    if (stored && !stored->function) {
+        reading work = {stored};
+        fx_check(fx_attempt(graph->arena, read_function, &work));
+        stored->function = work.function;
+        stored->is_generic = fx_tf_is_generic(work.function);
+    }
     return stored ? stored->function : NULL;
 }
 
-static void make_body(void *context) {
+static void make_body(fx_arena *arena, void *context) {
     reading *work = context;
-    stored_function *stored = work->stored;
-    const FxPb__Node *call = fx_pb_parse(work->arena, &fx_pb__node__descriptor, work->key.data, work->key.size);
+    const FxPb__Node *call = fx_pb_parse(arena, &fx_pb__node__descriptor, work->key.data, work->key.size);
     if (!call)
-        fx_raise(fx_fail(FX_UNSUPPORTED, "the attributes for '%s' are too large", stored->name));
-    work->body = fx_tf_instantiate(work->arena, stored->function, (fx_tf_attributes){call->n_attr, call->attr});
-    fx_table_put(work->arena, &stored->bodies, fx_arena_string(work->arena, work->key.data, work->key.size),
-                 work->key.size, (void *)work->body);
+        fx_raise(fx_fail(FX_UNSUPPORTED, "the attributes for '%s' are too large", work->stored->name));
+    work->body = fx_tf_instantiate(arena, work->stored->function, (fx_tf_attributes){call->n_attr, call->attr});
 }
 
 const fx_tf_body *fx_tf_function_body(fx_arena *arena, const fx_tf_graph *graph, const char *name,
                                       fx_tf_attributes given) {
     if (!fx_tf_function(arena, graph, name))
         fx_raise(fx_fail(FX_INVALID_MODEL, "it calls the function '%s', which the graph does not have", name));
-    reading work = {graph->arena, fx_table_named(&graph->functions, name), {(const unsigned char *)"", 0}};
-    if (work.stored->is_generic) {
+    stored_function *stored = fx_table_named(&graph->functions, name);
+    reading work = {stored, {(const unsigned char *)"", 0}};
+    if (stored->is_generic) {
         FxPb__Node call = FX_PB__NODE__INIT;
         call.n_attr = given.count;
         call.attr = (FxPb__Attribute **)given.items;
         work.key = fx_pb_pack(arena, &call);
     }
-    if (!(work.body = fx_table_get(&work.stored->bodies, work.key.data, work.key.size)))
-        fx_check(fx_guard(make_body, &work));
+    if ((work.body = fx_table_get(&stored->bodies, work.key.data, work.key.size)))
+        return work.body;
+    fx_check(fx_attempt(graph->arena, make_body, &work));
+    fx_table_put(graph->arena, &stored->bodies, fx_arena_string(graph->arena, work.key.data, work.key.size),
+                 work.key.size, (void *)work.body);
     return work.body;
 }

@@ -4,7 +4,9 @@
 #include "ops/check.h"
 #include "ops/escape.h"
 #include "ops/shape.h"
+#include "ops/shape/primitives.h"
 #include "ops/state.h"
+#include "ops/state/primitives.h"
 #include "ops/variable.h"
 #include "tf/lower/scope.h"
 

@@ -83,13 +83,10 @@ typedef struct fx_tf_op {
     int16_t inputs;
     int16_t variant; /* for a function that serves several rows */
     uint16_t flags;
-    uint8_t ranks;                        /* an fx_tf_ranks */
-    uint8_t data_input;                   /* the first that is not an axis */
-    const struct fx_tf_default *defaults; /* of the attributes that are read */
-    union {
-        const char *port;    /* the name of its one output, unless that is "output" */
-        const char *outputs; /* UNSPLIT */
-    };
+    uint8_t ranks;                         /* an fx_tf_ranks */
+    uint8_t data_input;                    /* the first that is not an axis */
+    const struct fx_tf_default *defaults;  /* of the attributes that are read */
+    const char *port;                      /* the name of its one output, unless that is "output" */
     const struct fx_tf_port *ports;        /* instead, where it has several or a list */
     const struct fx_tf_inferred *inferred; /* without it, the length of a list of inputs is N */
 } fx_tf_op;

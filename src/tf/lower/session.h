@@ -9,15 +9,7 @@ typedef struct fx_tf_session {
     fx_arena *arena; /* which holds the graph too */
     fx_tf_graph *graph;
     const char *folder; /* that the model may read files from */
-    union {
-        fx_model_state state;
-        struct { /* UNSPLIT: the state's first fields under their old names */
-            fx_table variables, tables;
-            FX_VECTOR(fx_variable *) all_variables;
-            FX_VECTOR(fx_lookup *) all_tables;
-            _Atomic int version;
-        };
-    };
+    fx_model_state state;
     fx_large_tensors large_tensors;
     fx_table constants;  /* the weight of each large one, by its message or its entry in large_tensors */
     fx_table streams;    /* of random ops, by their nodes */

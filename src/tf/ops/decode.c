@@ -66,8 +66,10 @@ static fx_status tensor_run(fx_call *call) {
     return status;
 }
 
-static const fx_op parse_tensor = {
-    .name = "parse_tensor", .flags = FX_DATA_SIZED, .shape = tensor_shape, .run = tensor_run};
+static const fx_op parse_tensor = {.name = "parse_tensor",
+                                   .flags = FX_DATA_SIZED,
+                                   .shape = tensor_shape,
+                                   .host_kernel = &(const fx_kernel){.run = tensor_run}};
 
 static fx_value *tensor(fx_builder *b, fx_tf_node *n) {
     const fx_dtype dtype = fx_tf_dtype(n, "out_type");

@@ -36,6 +36,10 @@ static void describe_buckets(fx_builder *b, const fx_tf_node *n, fx_lookup *mode
             fx_build_fail(b, FX_INVALID_ARGUMENT, "the empty key is %s, but the deleted key is %s",
                           FX_SHAPE(&model->keys.shape), FX_SHAPE(&n->in[i]->shape));
     }
+    const fx_tensor *empty = n->in[0]->constant;
+    const fx_lookup_column keys = {.dtype = empty->dtype, .width = empty->count, .bytes = fx_tensor_bytes(empty)};
+    if (empty->count && fx_lookup_same(&keys, empty->data, n->in[1]->constant->data))
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "the empty key and the deleted key are equal");
 }
 
 static void reserve_keys(fx_builder *b, const fx_tf_node *n, fx_lookup *table) {
@@ -43,14 +47,12 @@ static void reserve_keys(fx_builder *b, const fx_tf_node *n, fx_lookup *table) {
         fx_arena_own_tensor(n->lowering->session->arena, &table->reserved[i]);
         fx_check(fx_tensor_copy(&table->reserved[i], n->in[i]->constant, NULL));
     }
-    if (fx_lookup_same(&table->keys, table->reserved[0].data, table->reserved[1].data))
-        fx_build_fail(b, FX_INVALID_ARGUMENT, "the empty key and the deleted key are equal");
 }
 
 static fx_value *table(fx_builder *b, fx_tf_node *n) {
     fx_lookup model = {
         table_name(b, n), n->op->variant & ~OF_TENSORS, {fx_tf_dtype(n, "key_dtype")}, {fx_tf_dtype(n, "value_dtype")}};
-    fx_lookup *found = fx_table_named(&n->lowering->session->tables, model.name);
+    fx_lookup *found = fx_table_named(&n->lowering->session->state.tables, model.name);
     if (found && (found->keys.dtype != model.keys.dtype || found->values.dtype != model.values.dtype))
         fx_build_fail(b, FX_INVALID_MODEL, "the table '%s' is already one from %s to %s", found->name,
                       fx_dtype_name(found->keys.dtype), fx_dtype_name(found->values.dtype));
@@ -71,8 +73,8 @@ static fx_value *table(fx_builder *b, fx_tf_node *n) {
     found = fx_lookup_new(arena, &model);
     if (model.kind == FX_LOOKUP_BUCKETED)
         reserve_keys(b, n, found);
-    fx_table_name(arena, &n->lowering->session->tables, found->name, found);
-    FX_PUSH(arena, n->lowering->session->all_tables, found);
+    fx_table_name(arena, &n->lowering->session->state.tables, found->name, found);
+    FX_PUSH(arena, n->lowering->session->state.all_tables, found);
     return op_table(b, found);
 }
 

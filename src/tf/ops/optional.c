@@ -1,5 +1,6 @@
 /* Optionals, in which a branch leaves values for its gradient. An optional is a boolean that says whether it has
  * values. They stay inputs of the node that made it, and are passed out of their branch when they are asked for. */
+#include "graph/backend.h"
 #include "ops/escape.h"
 #include "ops/list.h"
 #include "ops/state.h"
@@ -19,7 +20,7 @@ static const fx_op filled = {.name = "optional",
                              .flags = FX_STATEFUL,
                              .attribute_size = sizeof(fx_values),
                              .shape = filled_shape,
-                             .run = filled_run};
+                             .host_kernel = &(const fx_kernel){.run = filled_run}};
 
 static fx_status derived_run(fx_call *call) {
     const uint8_t present = *(const uint8_t *)call->inputs[0]->data;
@@ -30,8 +31,10 @@ static fx_status derived_run(fx_call *call) {
 }
 
 /* These give only whether there are values. `contents` makes the values from those of their inputs. */
-static const fx_op zeroed = {.name = "optional_zeros", .shape = filled_shape, .run = derived_run};
-static const fx_op summed = {.name = "optional_sum", .shape = filled_shape, .run = derived_run};
+static const fx_op zeroed = {
+    .name = "optional_zeros", .shape = filled_shape, .host_kernel = &(const fx_kernel){.run = derived_run}};
+static const fx_op summed = {
+    .name = "optional_sum", .shape = filled_shape, .host_kernel = &(const fx_kernel){.run = derived_run}};
 
 static fx_value *as_optional(fx_builder *b, fx_value *variant) {
     if (variant->dtype == FX_STRING)

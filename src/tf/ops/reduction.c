@@ -1,5 +1,6 @@
 /* Reductions along axes and into segments. */
 #include "ops/check.h"
+#include "ops/layers.h"
 #include "ops/order.h"
 #include "ops/reduce/reduce_picked.h"
 #include "tf/ops/families.h"

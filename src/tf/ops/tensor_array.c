@@ -1,5 +1,6 @@
 /* TensorArrays. The graph threads a "flow" from each write to what must see it, so here the flow is the list itself,
  * and the handle only tells how the array was declared. */
+#include "graph/backend.h"
 #include "ops/escape.h"
 #include "ops/list.h"
 #include "tf/ops/families.h"
@@ -24,7 +25,7 @@ static const fx_op handle = {.name = "tensor_array",
                              .flags = FX_STATEFUL,
                              .attribute_size = sizeof(declaration),
                              .shape = handle_shape,
-                             .run = handle_run};
+                             .host_kernel = &(const fx_kernel){.run = handle_run}};
 
 static fx_value *create(fx_builder *b, fx_tf_node *n) {
     declaration array = {op_hint_of(b, fx_tf_shape(n, "element_shape")),

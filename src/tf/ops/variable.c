@@ -14,7 +14,7 @@ static fx_value *variable(fx_builder *b, fx_tf_node *n) {
     shared = strcmp(shared, ANONYMOUS) != 0 ? shared : "";
     const char *name =
         fx_arena_format(b->arena, "%s%s%s", container, *container ? "/" : "", *shared ? shared : b->origin->name);
-    fx_variable *found = fx_table_named(&session->variables, name);
+    fx_variable *found = fx_table_named(&session->state.variables, name);
     fx_tf_check_declaration(b->arena, n->def);
     const fx_dtype dtype = fx_tf_dtype(n, "dtype");
     if (found && found->dtype != dtype)
@@ -26,8 +26,8 @@ static fx_value *variable(fx_builder *b, fx_tf_node *n) {
             fx_refuse_dtype(b, dtype);
         fx_arena *arena = n->lowering->session->arena;
         found = fx_variable_new(arena, fx_arena_format(arena, "%s", name), dtype, &shape);
-        fx_table_name(arena, &session->variables, found->name, found);
-        FX_PUSH(arena, session->all_variables, found);
+        fx_table_name(arena, &session->state.variables, found->name, found);
+        FX_PUSH(arena, session->state.all_variables, found);
     }
     return op_variable(b, found);
 }

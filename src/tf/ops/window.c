@@ -1,4 +1,5 @@
 /* Convolution, pooling and the other windows that slide over images. A row's variant is its number of spatial axes. */
+#include "ops/window.h"
 #include "ops/image.h"
 #include "ops/product.h"
 #include "tf/ops/families.h"

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/random.h"
+#include "ops/random/primitives.h"
 #include "tf/save/rules.h"
 
 static fx_body *open_body(fx_saver *s, fx_captures *captures, int count, fx_wire *const *arguments) {

@@ -1,6 +1,7 @@
 /* Resampling images, and choosing among boxes. */
 #include "ops/image.h"
 
+#include "ops/image/primitives.h"
 #include "tf/save/rules.h"
 
 static fx_wire *resize(fx_saver *s, const fx_node *n, fx_wire **in) {

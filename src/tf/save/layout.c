@@ -5,6 +5,7 @@
 #include "ops/check.h"
 #include "ops/gradient/backward.h"
 #include "ops/shape.h"
+#include "ops/shape/primitives.h"
 #include "ops/shape/sequence.h"
 #include "tf/save/rules.h"
 

@@ -1,6 +1,7 @@
 /* Lists of tensors. TensorFlow takes their indices, lengths and hints as int32. */
 #include "ops/list.h"
 
+#include "ops/list/primitives.h"
 #include "tf/save/rules.h"
 
 static fx_wire *narrow(fx_saver *s, fx_wire *x) {

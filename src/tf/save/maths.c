@@ -4,6 +4,7 @@
 #include "ops/linear/primitives.h"
 #include "ops/map/primitives.h"
 #include "ops/product.h"
+#include "ops/product/primitives.h"
 #include "tf/save/rules.h"
 
 /* The ops that take operands of the attribute T, and call their result y if they have one, and else z. */

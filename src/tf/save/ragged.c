@@ -1,7 +1,9 @@
 /* Ragged and sparse tensors. */
 #include "ops/ragged.h"
 
+#include "ops/ragged/primitives.h"
 #include "ops/sparse.h"
+#include "ops/sparse/primitives.h"
 #include "tf/save/rules.h"
 
 static fx_wire *running_sum(fx_saver *s, fx_wire *x) {

@@ -1,5 +1,6 @@
 /* Goes through a region's nodes, and gives each to its rule. */
 #include "ops/state.h"
+#include "ops/state/primitives.h"
 #include "tf/save/rules.h"
 
 /* A larger constant is written once, into the graph itself, and a smaller one into each body that uses it. */

@@ -2,7 +2,10 @@
 #include "ops/state.h"
 
 #include "ops/random.h"
+#include "ops/random/primitives.h"
+#include "ops/state/primitives.h"
 #include "ops/strings.h"
+#include "ops/strings/primitives.h"
 #include "ops/variable.h"
 #include "tf/save/rules.h"
 

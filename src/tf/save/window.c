@@ -2,6 +2,7 @@
 #include <float.h>
 
 #include "ops/product.h"
+#include "ops/window/primitives.h"
 #include "tf/save/rules.h"
 
 /* ---- Any window ---- */

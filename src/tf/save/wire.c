@@ -1,6 +1,6 @@
 #include "tf/save/wire.h"
 
-#include "cpu/kernel/map.h"
+#include "cpu/cpu.h"
 
 /* Makes room for one more item in a message's array, whose capacity is the next power of two. */
 static void *with_room(fx_saver *s, void *items, size_t count) {
@@ -210,7 +210,7 @@ fx_wire *put_element(fx_saver *s, fx_dtype dtype, const void *element) {
 fx_wire *put_number(fx_saver *s, fx_dtype dtype, double value) {
     double element[2] = {0};
     if (value != 0)
-        fx_convert(element, dtype, &value, FX_FLOAT64, 1);
+        fx_cpu.convert(element, dtype, &value, FX_FLOAT64, 1);
     return put_element(s, dtype, element);
 }
 

@@ -1,7 +1,7 @@
+import keras
 import numpy as np
 import pytest
 
-import keras
 from support.data import floats, reseed
 from support.harness import assert_same
 from support.keras_export import cancellation_in, randomise, run_export

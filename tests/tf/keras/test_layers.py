@@ -2,11 +2,11 @@
 
 import inspect
 
+import keras
 import numpy as np
 import pytest
-
-import keras
 from keras import layers
+
 from support.data import floats, reseed, strings, values
 from support.harness import assert_same
 from support.keras_export import cancellation_in, randomise, run_export

@@ -1,1 +1,0 @@
-#include "cpu/ops/strings.h" /* UNSPLIT: for tf/ops/decode.c */

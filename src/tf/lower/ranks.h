@@ -1,1 +1,0 @@
-#include "tf/lower/row.h" /* UNSPLIT */
