@@ -172,9 +172,13 @@ fx_value *fx_constant_data(fx_builder *b, fx_dtype dtype, const fx_shape *shape,
     return fx_constant(b, &tensor);
 }
 
+bool fx_convert_element(const fx_builder *b, void *out, fx_dtype to, const void *in, fx_dtype from) {
+    return b->host->convert(out, to, in, from, 1);
+}
+
 fx_value *fx_scalar(fx_builder *b, fx_dtype dtype, double value) {
     double element[2] = {0};
-    if (!fx_is_dense(dtype) || (value != 0 && !b->host->convert(element, dtype, &value, FX_FLOAT64, 1)))
+    if (!fx_is_dense(dtype) || (value != 0 && !fx_convert_element(b, element, dtype, &value, FX_FLOAT64)))
         fx_refuse_dtype(b, dtype);
     return fx_constant_data(b, dtype, &(fx_shape){0}, element);
 }

@@ -73,6 +73,9 @@ fx_value *fx_constant_data(fx_builder *b, fx_dtype dtype, const fx_shape *shape,
 /* A scalar of any numeric dtype. 0 also serves for a string, and is the empty one. */
 fx_value *fx_scalar(fx_builder *b, fx_dtype dtype, double value);
 
+/* Casts one element as a run would. False if there is no such cast. */
+bool fx_convert_element(const fx_builder *b, void *out, fx_dtype to, const void *in, fx_dtype from);
+
 /* int64 scalars and vectors. */
 fx_value *fx_integer(fx_builder *b, int64_t value);
 fx_value *fx_integers(fx_builder *b, int count, const int64_t *values);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/builder.h"
-#include "ops/window/geometry.h"
+#include "ops/window_geometry.h"
 
 typedef enum fx_padding { FX_PADDING_EXPLICIT, FX_PADDING_SAME } fx_padding;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "ops/window/geometry.h"
+#include "ops/window_geometry.h"
 #include "tensor/dtype.h"
 
 static inline int64_t fx_tap_position(const fx_window_axis *axis, int64_t output, int64_t tap) {

@@ -1,4 +1,3 @@
-#include "graph/backend.h"
 #include "graph/infer.h"
 #include "ops/index.h"
 #include "ops/map.h"
@@ -69,7 +68,7 @@ fx_value *op_segment_reduce(fx_builder *b, fx_segments segments) {
     if (from_extreme) {
         double extreme;
         fx_dtype_extreme(dtype, segments.reduction == FX_MIN, &extreme);
-        b->host->convert(attributes.initial, compute, &extreme, dtype, 1);
+        fx_convert_element(b, attributes.initial, compute, &extreme, dtype);
     }
     fx_value *fill = segments.fill  ? op_cast(b, segments.fill, compute)
                      : from_extreme ? fx_constant_data(b, compute, &(fx_shape){0}, attributes.initial)

@@ -1,7 +1,6 @@
 /* Convolution and pooling. */
 #include <inttypes.h>
 
-#include "graph/backend.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
 #include "ops/product/primitives.h"
@@ -168,7 +167,7 @@ static fx_value *emit_pool(fx_builder *b, fx_window_operation operation, fx_valu
     if (operation != FX_WINDOW_MEAN) {
         int64_t lowest;
         fx_dtype_extreme(x->dtype, false, &lowest);
-        b->host->convert(&attributes.initial, compute, &lowest, x->dtype, 1);
+        fx_convert_element(b, &attributes.initial, compute, &lowest, x->dtype);
     }
     fx_value *inputs[2] = {op_widen(b, op_ensure_rank(b, x, (int)sliding->axes + 2))};
     if (filter)

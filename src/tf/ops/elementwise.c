@@ -1,7 +1,6 @@
 /* Arithmetic, comparisons and the functions of tf.math and tf.bitwise. */
 #include <math.h>
 
-#include "graph/backend.h"
 #include "ops/gradient/backward.h"
 #include "ops/strings.h"
 #include "tf/ops/families.h"
@@ -63,7 +62,7 @@ static fx_value *power(fx_builder *b, fx_tf_node *n) {
     const fx_tensor *known = n->in[1]->constant;
     double exponent = 0;
     if (known && known->shape.rank == 0 && known->dtype == n->in[0]->dtype && fx_is_float(known->dtype))
-        b->host->convert(&exponent, FX_FLOAT64, known->data, known->dtype, 1);
+        fx_convert_element(b, &exponent, FX_FLOAT64, known->data, known->dtype);
     if (exponent != 2 && exponent != 3 && exponent != 4)
         return map(b, n);
     fx_value *x = op_widen(b, n->in[0]), *product = op_mul(b, x, x);
