@@ -90,17 +90,44 @@ static bool fetch_inputs(fx_call *call) {
     return true;
 }
 
+/* Whether a value is known, or was left unfolded only for its size, which is at most `count`. With `derive`, it then
+ * becomes a weight. */
+static bool can_be_known(fx_builder *b, const fx_value *value, int64_t count, int depth, bool derive) {
+    fx_node *node = value->node;
+    if (fx_is_known(value))
+        return true;
+    bool can = depth && node->op->shape && !(node->op->flags & (FX_STATEFUL | FX_EFFECT)) && !value->unreachable &&
+               node->output_count == 1 && fx_is_numeric(value->dtype) && fx_shape_is_fixed(&value->shape) &&
+               fx_shape_count(&value->shape) <= count;
+    for (int i = 0; can && i < node->input_count; i++)
+        can = can_be_known(b, node->inputs[i], count, depth - 1, derive);
+    return can && (!derive || fx_derive_weights(b, node));
+}
+
+/* Scales that are spread over the rows of a quantised weight are too large to keep, but their product with it is not.
+ */
+static void take_in_expansions(fx_builder *b, const fx_node *node) {
+    enum { DEPTH = 3 };
+    int64_t count = 0;
+    for (int i = 0; i < node->input_count; i++)
+        count = node->inputs[i]->weight ? fx_max(count, fx_shape_count(&node->inputs[i]->shape)) : count;
+    bool can = count && b->mode == FX_STRICT && node->op->row_inputs;
+    for (int i = 0; can && i < node->input_count; i++)
+        can = can_be_known(b, node->inputs[i], count, DEPTH, false);
+    for (int i = 0; can && i < node->input_count; i++)
+        can_be_known(b, node->inputs[i], count, DEPTH, true);
+}
+
 bool fx_fold(fx_call *call) {
+    take_in_expansions(call->builder, call->node);
     if (!worth_folding(call))
         return false;
     if (reads_weight(call->node)) {
         /* A weight's shape, and the like, is known without its elements. */
         if (call->op->element && fx_can_have_elements(call->node->outputs[0]))
             return false;
-        if (fx_derive_weights(call)) {
-            call->node->checks = false;
+        if (fx_derive_weights(call->builder, call->node))
             return true;
-        }
         if (!fetch_inputs(call))
             return false;
     }

@@ -59,6 +59,9 @@ struct fx_op {
     /* A measure of an output in terms of the node's inputs, or FX_DIM_NONE. */
     fx_dim (*measure)(fx_builder *builder, fx_value *output, fx_aspect measure);
 
+    /* On fixed shapes: the inputs of which one row is all that the same row of its one output needs; or 0. */
+    uint32_t (*row_inputs)(const fx_node *node);
+
     /* The gradient of one input, as ops/gradient/backward.h describes. NULL if the op has none. */
     fx_value *(*gradient)(fx_builder *builder, fx_backward *back, int input);
 

@@ -7,6 +7,9 @@
 /* Computing a weight recurses through those that it is derived from. */
 enum { DEEPEST = 64 };
 
+/* The steps of a block of rows then share the L2 cache. */
+enum { BLOCK_ELEMENTS = 1 << 14 };
+
 struct fx_weight {
     fx_tensor held; /* its data is NULL while the store does not have the elements */
     int depth;      /* 0 unless it is derived */
@@ -77,12 +80,13 @@ static byte_vector key_of(fx_arena *arena, const fx_node *node) {
     return key;
 }
 
-bool fx_derive_weights(fx_call *call) {
-    const fx_node *node = call->node;
-    fx_builder *b = call->builder;
-    if ((node->op->flags & FX_VIEW) && node->inputs[0]->weight)
-        return (node->outputs[0]->weight = node->inputs[0]->weight);
-    int depth = 0;
+bool fx_derive_weights(fx_builder *b, fx_node *node) {
+    if ((node->op->flags & FX_VIEW) && node->inputs[0]->weight) {
+        node->outputs[0]->weight = node->inputs[0]->weight;
+        node->checks = false;
+        return true;
+    }
+    int depth = 1;
     for (int i = 0; i < node->input_count; i++) {
         const fx_value *input = node->inputs[i];
         if (input->weight)
@@ -108,6 +112,7 @@ bool fx_derive_weights(fx_call *call) {
     }
     for (int i = 0; i < node->output_count; i++)
         node->outputs[i]->weight = derived[i];
+    node->checks = false;
     return true;
 }
 
@@ -211,7 +216,7 @@ static bool is_dispensable(const fx_weight *weight) {
 typedef struct {
     fx_graph *graph;
     const fx_backend *host;
-    fx_arena scratch;
+    fx_arena scratch, block;
     fx_value *const *values;
     int count, done;
 } fetching;
@@ -233,51 +238,112 @@ static fx_status rearrange(const fetching *work, fx_call *call, fx_weight *origi
     return FX_OK;
 }
 
+static uint32_t row_inputs(const fx_node *node) {
+    return node->op->row_inputs ? node->op->row_inputs(node) : 0;
+}
+
+static bool is_read_by_rows(const fx_node *node, int input) {
+    return input < 32 && (row_inputs(node) & FX_INPUT(input));
+}
+
+/* Such an input is never whole: it is computed a block of rows at a time, for the node's same rows. */
+static bool is_streamed(const fx_node *node, int input) {
+    const fx_value *value = node->inputs[input];
+    return is_read_by_rows(node, input) && value->weight && value->weight->readers == 1 &&
+           must_compute(value->weight) && row_inputs(value->node);
+}
+
 static void hold(fetching *work, const fx_value *value);
 
-static void compute(fetching *work, const fx_node *node) {
-    const int inputs = node->input_count, count = inputs + node->output_count;
-    fx_tensor *tensors = FX_NEW(&work->scratch, fx_tensor, count),
-              **pointers = FX_NEW(&work->scratch, fx_tensor *, count);
-    fx_runtime runtime = {.pool.bypass = true, .threads = 1};
-    fx_call call = {.attributes = node->attributes,
-                    .inputs = pointers,
-                    .outputs = pointers + inputs,
-                    .input_count = inputs,
-                    .output_count = node->output_count,
-                    .op = node->op,
-                    .runtime = &runtime};
-    fx_call_bind(&call, work->host, &work->scratch);
-    for (int i = 0; i < inputs; i++)
-        if (node->inputs[i]->weight)
-            hold(work, node->inputs[i]);
-        else if (!node->inputs[i]->constant)
+/* Returns whether any is streamed instead. */
+static bool hold_inputs(fetching *work, const fx_node *node) {
+    bool streams = false;
+    for (int i = 0; i < node->input_count; i++) {
+        if (!fx_is_known(node->inputs[i]))
             fx_raise(fx_reject("an input has been left to the run"));
-    fx_check(fx_watch_poll());
-    for (int i = 0; i < count; i++) {
-        const fx_value *value = i < inputs ? node->inputs[i] : node->outputs[i - inputs];
-        pointers[i] = &tensors[i];
-        tensors[i] = i >= inputs     ? (fx_tensor){.dtype = value->dtype}
-                     : value->weight ? borrow(value->weight, value->dtype, &value->shape)
-                                     : *value->constant;
-        if (i < inputs && i < 32 && value->weight && value->weight->readers == 1 && is_dispensable(value->weight))
-            call.dying |= FX_INPUT(i);
+        if (is_streamed(node, i)) {
+            hold_inputs(work, node->inputs[i]->node);
+            streams = true;
+        } else if (node->inputs[i]->weight) {
+            hold(work, node->inputs[i]);
+        }
     }
-    fx_status status = call.kernel->undo ? rearrange(work, &call, node->inputs[0]->weight, node->outputs[0]->weight)
-                                         : fx_call_once(work->graph, &call);
-    for (int i = 0; i < node->output_count; i++) {
-        fx_weight *weight = node->outputs[i]->weight;
-        if (status || !weight || weight->held.data)
-            fx_tensor_release(call.outputs[i], NULL);
-        else
-            weight->held = *call.outputs[i];
-    }
-    for (int i = 0; i < inputs; i++) {
+    return streams;
+}
+
+static void release_inputs(const fx_node *node) {
+    for (int i = 0; i < node->input_count; i++) {
         fx_weight *weight = node->inputs[i]->weight;
+        if (is_streamed(node, i))
+            release_inputs(node->inputs[i]->node);
         if (weight && !--weight->readers && is_dispensable(weight))
             fx_tensor_release(&weight->held, NULL);
     }
-    fx_check(status);
+}
+
+/* The node's outputs, which belong to the arena: `rows` rows of them from `first` on, or with 0 rows all. */
+static fx_tensor **run_node(const fetching *work, fx_arena *arena, const fx_node *node, int64_t first, int64_t rows) {
+    fx_runtime runtime = {.pool.bypass = true, .threads = 1};
+    fx_call call = {.attributes = node->attributes,
+                    .inputs = FX_NEW(arena, fx_tensor *, node->input_count),
+                    .outputs = FX_NEW(arena, fx_tensor *, node->output_count),
+                    .input_count = node->input_count,
+                    .output_count = node->output_count,
+                    .op = node->op,
+                    .runtime = &runtime};
+    fx_call_bind(&call, work->host, arena);
+    for (int i = 0; i < node->input_count; i++) {
+        const fx_value *value = node->inputs[i];
+        if (is_streamed(node, i)) {
+            call.inputs[i] = run_node(work, arena, value->node, first, rows)[0];
+            continue;
+        }
+        fx_tensor *input = call.inputs[i] = FX_NEW(arena, fx_tensor, 1);
+        *input = value->weight ? borrow(value->weight, value->dtype, &value->shape) : *value->constant;
+        if (rows && is_read_by_rows(node, i)) {
+            const int64_t width = input->count / input->shape.dims[0];
+            input->data = (char *)input->data + (size_t)(first * width) * fx_element_size(input);
+            input->count = (input->shape.dims[0] = rows) * width;
+        } else if (!rows && i < 32 && value->weight && value->weight->readers == 1 && is_dispensable(value->weight)) {
+            call.dying |= FX_INPUT(i);
+        }
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        fx_arena_own_tensor(arena, call.outputs[i] = FX_NEW(arena, fx_tensor, 1));
+        call.outputs[i]->dtype = node->outputs[i]->dtype;
+    }
+    fx_check(fx_watch_poll());
+    fx_check(call.kernel->undo ? rearrange(work, &call, node->inputs[0]->weight, node->outputs[0]->weight)
+                               : fx_call_once(work->graph, &call));
+    return call.outputs;
+}
+
+static fx_tensor **run_in_blocks(fetching *work, const fx_node *node) {
+    const fx_value *output = node->outputs[0];
+    fx_tensor *whole = FX_NEW(&work->scratch, fx_tensor, 1), **outputs = FX_NEW(&work->scratch, fx_tensor *, 1);
+    fx_arena_own_tensor(&work->scratch, outputs[0] = whole);
+    fx_check(fx_tensor_create(whole, output->dtype, &output->shape, FX_NO_RECYCLING));
+    const int64_t height = output->shape.dims[0], width = whole->count / height,
+                  rows = fx_max(1, BLOCK_ELEMENTS / width);
+    for (int64_t first = 0; first < height; first += rows) {
+        const fx_tensor *block = run_node(work, &work->block, node, first, fx_min(rows, height - first))[0];
+        memcpy((char *)whole->data + (size_t)(first * width) * fx_element_size(whole), block->data,
+               fx_tensor_bytes(block));
+        fx_arena_clear(&work->block);
+    }
+    return outputs;
+}
+
+static void compute(fetching *work, const fx_node *node) {
+    fx_tensor **outputs =
+        hold_inputs(work, node) ? run_in_blocks(work, node) : run_node(work, &work->scratch, node, 0, 0);
+    for (int i = 0; i < node->output_count; i++) {
+        fx_weight *weight = node->outputs[i]->weight;
+        if (weight && !weight->held.data)
+            fx_tensor_share(&weight->held, outputs[i]);
+        fx_tensor_release(outputs[i], NULL);
+    }
+    release_inputs(node);
 }
 
 static void hold(fetching *work, const fx_value *value) {
@@ -306,6 +372,7 @@ static void fetch(void *context) {
 fx_value *fx_fetch_weights(fx_graph *graph, const fx_backend *host, int count, fx_value *const *values) {
     fetching work = {graph, host, .values = values, .count = count};
     fx_status status = fx_guard(fetch, &work);
+    fx_arena_clear(&work.block);
     fx_arena_clear(&work.scratch);
     for (int i = 0; i < graph->weights->all.count; i++) {
         fx_weight *weight = graph->weights->all.items[i];

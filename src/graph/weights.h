@@ -44,8 +44,8 @@ void fx_forget_given_back(fx_weight_store *store);
 
 /* ---- For folding, passes and compiling ---- */
 
-/* Makes derived weights of the outputs of a call whose inputs are known. False if it must be folded instead. */
-bool fx_derive_weights(fx_call *call);
+/* Makes derived weights of the outputs of a node whose inputs are known. False if it must be folded instead. */
+bool fx_derive_weights(fx_builder *b, fx_node *node);
 
 /* Whether the store has what this op makes of a weight, in place of the weight itself. */
 bool fx_weight_has_form(const fx_value *plain, const fx_op *op, const void *attributes);

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.kernels
 
 # Loads each signature's program, and prints the private memory that this took, and the peak, in bytes.
 MEASURE = """
-import sys, numpy as np, flexor
+import sys, ml_dtypes, numpy as np, flexor
 def memory(field): return next(int(line.split()[1]) << 10 for line in open("/proc/self/status") if field in line)
 flexor.set_threads(1)
 open("/proc/self/clear_refs", "w").write("5")
@@ -120,9 +120,9 @@ def test_narrow_weights_take_at_most_twice_their_float32_size(tmp_path, kind):
     if quantised:
         network.quantize(kind)
     network.export(tmp_path, input_signature=[rows(2048)], verbose=False)
-    assert_held(tmp_path, "model(x=np.ones((1, 2048), 'f'))", 2 * 4 * 2048 * 2048)
+    assert_held(tmp_path, "model(x=np.ones((1, 2048), 'f'))", 2 * 4 * 2048 * 2048 - FIXED_COST)
     x = floats(2, 2048)
-    wanted = tf.cast(tf.saved_model.load(tmp_path).serve(x), tf.float32)
+    wanted = tf.cast(network(x), tf.float32)
     (found,) = flexor.load(tmp_path)(x=x).values()
     np.testing.assert_allclose(np.float32(found), wanted, atol=0.02 * np.abs(wanted).max())
 
@@ -136,6 +136,7 @@ USES = {
     "derived": lambda x, w: x @ (w * w - tf.reduce_mean(w, 0)),
     "pieces": lambda x, w: sum(x @ piece for piece in tf.split(w, 3, 1)),
     "sized by data": lambda x, w: tf.boolean_mask(w, w[:, 0] > 0),
+    "spread scales": lambda x, w: x @ ((w - tf.gather(w[:7], tf.range(777) // 111)) * tf.tile(w[:3], [259, 1])),
     "long chain": lambda x, w: x @ sum([w] * 150),
 }
 

@@ -80,6 +80,14 @@ static fx_value *gather_gradient(fx_builder *b, fx_backward *back, int input) {
     return fx_ungather(b, back, back->given[0], indices, attributes->axis, (int)batch_axes);
 }
 
+static uint32_t gather_row_inputs(const fx_node *node) {
+    const fx_gather_attributes *attributes = node->attributes;
+    return !attributes->axis && !attributes->batch_axes && node->inputs[1]->shape.rank &&
+                   fx_shape_count(&node->outputs[0]->shape)
+               ? FX_INPUT(1)
+               : 0;
+}
+
 const fx_op fx_op_gather = {.name = "gather",
                             .attribute_size = sizeof(fx_gather_attributes),
                             .plan_size = sizeof(fx_gather_attributes),
@@ -87,6 +95,7 @@ const fx_op fx_op_gather = {.name = "gather",
                             .moves = FX_INPUT(0),
                             .element = gather_element,
                             .measure = gather_measure,
+                            .row_inputs = gather_row_inputs,
                             .gradient = gather_gradient};
 
 fx_value *op_gather(fx_builder *b, fx_value *x, fx_value *indices, int64_t axis, int64_t batch_axes) {

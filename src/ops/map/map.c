@@ -19,11 +19,21 @@ static fx_status map_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
+static uint32_t map_row_inputs(const fx_node *node) {
+    const fx_shape *result = &node->outputs[0]->shape;
+    uint32_t inputs = 0;
+    for (int i = 0; result->rank && fx_shape_count(result) && i < node->input_count; i++)
+        if (node->inputs[i]->shape.rank == result->rank && node->inputs[i]->shape.dims[0] == result->dims[0])
+            inputs |= FX_INPUT(i);
+    return inputs;
+}
+
 const fx_op fx_op_map = {.name = "map",
                          .attribute_size = sizeof(fx_map_attributes),
                          .shape = map_shape,
                          .element = fx_map_element,
                          .measure = fx_map_measure,
+                         .row_inputs = map_row_inputs,
                          .gradient = fx_map_gradient};
 
 /* Goes through the shapes one term at a time, to fail as the node that is at fault. */
