@@ -57,17 +57,17 @@ def matmul() -> str:
     return f"{ours[0] / peak:.0%} of {peak:.0f} GFLOP/s with both fed; {ours[1] / peak:.0%} with constant weights"
 
 
-def chain(turns: int) -> Path:
+def chain(iterations: int) -> Path:
     """Steps that cannot be fused with one another."""
     import tensorflow as tf
 
     def steps(x):
-        for _ in range(turns):
+        for _ in range(iterations):
             x = tf.transpose(tf.concat([x[:, 1:], tf.reduce_max(x, 1, keepdims=True)], 1) + 1)[::-1]
             x = tf.transpose(x)
         return x
 
-    return graph_file(f"chain{turns}.pb", steps, [None, 3])
+    return graph_file(f"chain{iterations}.pb", steps, [None, 3])
 
 
 def step_overhead() -> str:
@@ -85,9 +85,12 @@ def step_overhead() -> str:
 
 def inference() -> str:
     small, large = interleaved(
-        *(partial(seconds, partial(output_of, BUILD / "flexor", "check", chain(turns))) for turns in (200, 2000))
+        *(
+            partial(seconds, partial(output_of, BUILD / "flexor", "check", chain(iterations)))
+            for iterations in (200, 2000)
+        )
     )
-    return f"{small * 1e3:.0f} ms for 200 turns of the chain, and {large / small:.1f} times that for 2,000"
+    return f"{small * 1e3:.0f} ms for 200 iterations of the chain, and {large / small:.1f} times that for 2,000"
 
 
 def start() -> str:

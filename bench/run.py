@@ -14,7 +14,8 @@ SUITES = ["models", "engine", "eager", "training"]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", help="more models, each a folder as workloads.py describes")
-    parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
+    parser.add_argument("--suite", action="append", choices=[*SUITES, "release"], help="default: all but release")
+    parser.add_argument("--against", default="HEAD", help="the commit that the release suite builds and compares with")
     parser.add_argument("--match", default="", help="only the models or eager ops whose names hold this text")
     parser.add_argument("--threads", type=int, action="append", help="default: 1, 2, 4 and so on, up to the processors")
     asked = parser.parse_args()
@@ -25,7 +26,12 @@ def main() -> None:
         if suite == "models":
             models.main([name for name in [*workloads.CASES, *asked.folders] if asked.match in name], counts)
         else:  # These race the frameworks that the tests install.
-            arguments = {"engine": [], "eager": [asked.match, *counts], "training": counts}[suite]
+            arguments = {
+                "engine": [],
+                "eager": [asked.match, *counts],
+                "training": counts,
+                "release": [asked.against, asked.match, *counts],
+            }[suite]
             python = race.HERE.parent / ".venv" / "bin" / "python"
             subprocess.run([python, race.HERE / f"{suite}.py", *map(str, arguments)], check=True)
 

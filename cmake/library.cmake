@@ -47,12 +47,18 @@ set_source_files_properties(src/cpu/kernel/carry.c src/cpu/kernel/scan.c PROPERT
                             COMPILE_OPTIONS "-fopenmp-simd;$<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>")
 # Most of the functions that protoc-c writes are never called, and so the linker can drop them.
 set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS -ffunction-sections)
-# These only call the builder or the writer, so their size matters and their speed does not.
-file(GLOB rules src/tf/ops/*.c src/tf/save/*.c)
-set_source_files_properties(${rules} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
-# Likewise these, whose shape rules cost little beside their kernels, and the kernels that print or read a vocabulary.
-file(GLOB cold src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/distribution.c
-     src/cpu/ops/print.c src/cpu/ops/vocabulary.c)
+# These are built for size. They only call the builder or the writer, or run once for a graph and take little of that
+# time, or have shape rules that cost little beside their kernels.
+file(
+  GLOB cold
+  RELATIVE ${PROJECT_SOURCE_DIR}
+  src/tf/*.c src/tf/ops/*.c src/tf/save/*.c src/tf/format/diagnose.c src/tf/format/checkpoint_writer.c
+  src/api/ops_*.c src/api/scope*.c src/api/suppose.c src/api/save.c src/api/report.c
+  src/report/*.c src/pass/*.c src/cpu/pass/*.c src/graph/weights.c src/dim/print.c
+  src/ops/control/*.c src/ops/gradient/*.c src/ops/layers/*.c src/ops/*/*_gradient.c
+  src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/*.c src/ops/sparse/*.c src/ops/window/*.c
+  src/ops/product/einsum.c src/ops/layout/blocks.c src/ops/shape/sequence.c src/ops/shape/fractions.c
+  src/ops/map/map_formulas.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS FX_VERSION="${PROJECT_VERSION}")
 set(objects $<TARGET_OBJECTS:flexor_core>)
