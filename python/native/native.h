@@ -139,10 +139,6 @@ typedef struct {
 int read_value(PyObject *object, void *value);
 int read_values(PyObject *list, void *result);
 
-/* What a Scope has just built, or else its error. */
-PyObject *value_object(PyObject *self, fx_output *value);
-PyObject *output_list(PyObject *self, const fx_operation *operation);
-
 /* ---- executable.c ---- */
 
 extern PyType_Spec executable_spec;

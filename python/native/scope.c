@@ -21,11 +21,12 @@ static bool built(PyObject *self) {
     return false;
 }
 
-PyObject *value_object(PyObject *self, fx_output *value) {
+/* What a Scope has just built, or else its error. */
+static PyObject *value_object(PyObject *self, fx_output *value) {
     return built(self) ? PyCapsule_New(value, VALUE, NULL) : NULL;
 }
 
-PyObject *output_list(PyObject *self, const fx_operation *operation) {
+static PyObject *output_list(PyObject *self, const fx_operation *operation) {
     PyObject *list = built(self) ? PyList_New(0) : NULL;
     fx_output *value;
     for (size_t i = 0; list && (value = fx_operation_output(operation, i)); i++) {

@@ -79,10 +79,7 @@ static fx_value *declare(fx_builder *b, const fx_formal *formal, const fx_tensor
     fx_value *parameter = fx_parameter(b, formal->name, tensor ? tensor->dtype : FX_BOOL, &shape);
     if (!tensor || formal->role != FX_ROLE_SETTING)
         return tensor ? parameter : NULL;
-    fx_tensor *copy = FX_NEW(b->arena, fx_tensor, 1);
-    fx_arena_own_tensor(b->arena, copy);
-    fx_check(fx_tensor_copy(copy, tensor, NULL));
-    return fx_constant(b, copy);
+    return fx_constant(b, fx_arena_copy_tensor(b->arena, tensor));
 }
 
 static void *compile(fx_graph *graph, void *context) {

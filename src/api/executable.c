@@ -11,7 +11,6 @@ typedef struct {
     const fx_scope *scope;
     size_t input_count, output_count;
     fx_output *const *inputs, *const *outputs;
-    fx_graph *graph;
     bool *needed, *awaited; /* by each operation's id */
 } selection;
 
@@ -47,11 +46,11 @@ static const fx_output *at_root(const selection *work, const fx_output *value) {
     return value;
 }
 
-static void build(void *context) {
+static void *build(fx_graph *graph, void *context) {
     selection *work = context;
     const fx_recording *recording = work->scope->recording;
     const fx_operations *operations = &recording->root.operations;
-    fx_builder *b = fx_builder_new(work->graph, &fx_cpu, FX_STRICT);
+    fx_builder *b = fx_builder_new(graph, &fx_cpu, FX_STRICT);
     b->differentiable = true;
     fx_replay replay = {b, FX_NEW(b->arena, fx_value *, recording->values.count)};
     work->needed = FX_NEW(b->arena, bool, recording->operation_count);
@@ -83,19 +82,15 @@ static void build(void *context) {
             outputs.items[k]->node->effect |= outputs.items[k]->node->op->shape != NULL;
     }
     for (size_t i = 0; i < work->output_count; i++)
-        FX_PUSH(b->arena, work->graph->root.results, replay.values[work->outputs[i]->id]);
+        FX_PUSH(b->arena, graph->root.results, replay.values[work->outputs[i]->id]);
+    return NULL;
 }
 
 fx_status fx_scope_graph(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
                          fx_output *const *outputs, fx_graph **graph) {
     FX_TRY(fx_scope_status(scope));
-    selection work = {scope, input_count, output_count, inputs, outputs, fx_graph_new()};
-    fx_status status = work.graph ? fx_guard(build, &work) : fx_out_of_memory();
-    if (status)
-        fx_graph_free(work.graph);
-    else
-        *graph = work.graph;
-    return status;
+    void *unused;
+    return fx_fill_graph(NULL, build, &(selection){scope, input_count, output_count, inputs, outputs}, graph, &unused);
 }
 
 struct fx_executable {

@@ -1,5 +1,5 @@
-#include "api/lowering.h"
-
+/* Lowering a signature: its what-ifs are applied on the way, and its tensors recorded if there is a report. */
+#include "api/model.h"
 #include "cpu/cpu.h"
 #include "graph/infer.h"
 #include "ops/shape.h"

@@ -41,12 +41,7 @@ struct fx_signature {
     fx_spec *inputs, *outputs;
 };
 
-/* Rises when a variable turns out to change, which outdates the programs that took it for a constant. */
-static inline int fx_model_version(const fx_model *model) {
-    return model->source.state->version;
-}
-
-/* Runs body under the model's bounds and lock, and a guard on its arena. */
+/* Runs body under a guard, and the model's bounds and lock. */
 fx_status fx_model_locked(fx_model *model, void (*body)(void *context), void *context);
 
 /* The same for a body that builds graphs, and may be begun again. If it folds constants for long, it is stopped so that
@@ -56,6 +51,15 @@ fx_status fx_model_build(fx_model *model, void (*body)(void *context), void *con
 /* Gives a signature that has its ports its report and specs, which belong to the arena that it lives in. Needs the
  * lock, and may raise. */
 void fx_describe(fx_arena *arena, fx_signature *signature);
+
+/* Lowers a signature into an empty graph, and marks it. `ranks` gives those of the inputs, or is NULL. With a report,
+ * inputs take their supposed values. May raise. */
+void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode mode, const int *ranks,
+                        fx_report *report);
+
+/* Finds the ranks that a signature's report leaves open and that later nodes decide. Returns whether lowering it again
+ * would tell more. Needs the model's lock, and may raise. */
+bool fx_find_ranks_from_use(fx_arena *arena, fx_signature *signature);
 
 /* The what-if on an input's shape or on its value, or NULL. */
 const fx_supposition *fx_supposition_for(const fx_signature *signature, int input, bool of_value);

@@ -1,5 +1,5 @@
 /* Running a signature: its inputs are checked, and its program is compiled once for each set of their ranks. */
-#include "api/lowering.h"
+#include "api/model.h"
 #include "api/tensor.h"
 #include "base/threads.h"
 #include "cpu/cpu.h"
@@ -99,7 +99,7 @@ static fx_status check_formulas(const fx_signature *signature, fx_tensor *const 
 /* It does not if it has other ranks or sample values, or may have folded a variable that has since changed. */
 static bool report_describes(const fx_signature *signature, fx_tensor *const *inputs) {
     const fx_values *parameters = &signature->report->graph->root.parameters;
-    bool describes = fx_model_version(signature->model) == 0;
+    bool describes = signature->model->source.state->version == 0;
     for (int i = 0; describes && i < parameters->count; i++)
         describes = !fx_supposition_for(signature, i, true) &&
                     (!inputs[i] || inputs[i]->shape.rank == parameters->items[i]->shape.rank);
@@ -183,4 +183,18 @@ fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx
     fx_watch watch;
     fx_watch_begin(&watch, &signature->model->bounds);
     return fx_watch_end(&watch, run(signature, inputs, outputs));
+}
+
+fx_status fx_signature_profile(fx_signature *signature, fx_tensor *const *inputs, fx_step_timed timed, void *context) {
+    size_t count = (size_t)signature->ports.outputs.count;
+    fx_tensor **outputs = fx_allocate_zeroed(count + 1, sizeof(fx_tensor *));
+    if (!outputs)
+        return fx_out_of_memory();
+    fx_time_steps(&(fx_step_timer){timed, context});
+    fx_status status = fx_signature_run(signature, inputs, outputs);
+    fx_time_steps(NULL);
+    for (size_t i = 0; !status && i < count; i++)
+        fx_tensor_free(outputs[i]);
+    fx_free(outputs);
+    return status;
 }

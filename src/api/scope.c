@@ -1,35 +1,28 @@
 /* Scopes, and the recording of their operations. */
 #include "api/scope.h"
-#include "cpu/cpu.h"
 
 #include "api/op_table.h"
+#include "cpu/cpu.h"
+#include "exec/cache.h"
 
 static void drop_status(void *recording) {
     fx_status_free(((fx_recording *)recording)->status);
 }
 
-typedef struct {
-    fx_graph *graph;
-    fx_scope *root;
-} starting;
-
-static void start(void *context) {
-    starting *work = context;
-    fx_arena *arena = &work->graph->arena;
+static void *start(fx_graph *graph, void *unused) {
+    fx_arena *arena = &graph->arena;
     fx_recording *recording = FX_NEW(arena, fx_recording, 1);
-    *recording = (fx_recording){fx_builder_new(work->graph, &fx_cpu, FX_ASSUMING), .root = {.open = true},
-                                .block = &recording->root};
+    *recording =
+        (fx_recording){fx_builder_new(graph, &fx_cpu, FX_ASSUMING), .root = {.open = true}, .block = &recording->root};
     fx_arena_own(arena, drop_status, recording);
-    work->root = fx_arena_copy(arena, &(fx_scope){recording, ""}, sizeof(fx_scope));
+    return fx_arena_copy(arena, &(fx_scope){recording, ""}, sizeof(fx_scope));
 }
 
 fx_scope *fx_scope_new(void) {
-    starting work = {fx_graph_new()};
-    if (work.graph)
-        fx_status_free(fx_guard(start, &work));
-    if (!work.root)
-        fx_graph_free(work.graph);
-    return work.root;
+    fx_graph *graph;
+    void *root = NULL;
+    fx_status_free(fx_fill_graph(NULL, start, NULL, &graph, &root));
+    return root;
 }
 
 void fx_scope_free(fx_scope *root) {

@@ -68,7 +68,7 @@ struct fx_scope {
 fx_operation *fx_record(fx_scope *scope, const char *op, fx_recipe recipe, const void *attributes, size_t size,
                         size_t required, size_t count, fx_output *const *inputs);
 
-/* Runs body under a guard on the scope's arena, unless the scope has failed. Returns whether it succeeded. */
+/* Runs body under a guard, unless the scope has failed. Returns whether it succeeded. */
 bool fx_scope_try(fx_scope *scope, void (*body)(fx_scope *scope, void *context), void *context);
 
 /* For recipes. */

@@ -1,7 +1,6 @@
 /* Branches and loops in a scope. Each part is first recorded in a region that is thrown away, so that it is there even
  * if an assumption rules it out. The node itself is then built from the record, as it is for every later graph. */
 #include "api/scope.h"
-#include "graph/infer.h"
 #include "ops/control.h"
 #include "ops/layout.h"
 #include "ops/list.h"

@@ -74,10 +74,7 @@ static void copy_constant(fx_scope *scope, fx_operation *operation, void *tensor
     fx_builder *b = scope->recording->shown;
     if (!tensor)
         fx_build_fail(b, FX_INVALID_ARGUMENT, "it has no value of a dtype that suits it");
-    fx_tensor *copy = FX_NEW(b->arena, fx_tensor, 1);
-    fx_arena_own_tensor(b->arena, copy);
-    fx_check(fx_tensor_copy(copy, tensor, NULL));
-    operation->attributes = copy;
+    operation->attributes = fx_arena_copy_tensor(b->arena, tensor);
 }
 
 fx_output *fx_const(fx_scope *scope, const fx_tensor *tensor) {

@@ -1,5 +1,5 @@
 /* Selecting a signature, and describing its inputs and outputs. */
-#include "api/lowering.h"
+#include "api/model.h"
 #include "base/attempt.h"
 
 static void free_graph(void *signature) {

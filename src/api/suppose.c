@@ -57,10 +57,7 @@ static void copy_value(fx_arena *arena, fx_port port, const fx_tensor *value, fx
         fx_raise(fx_reject("the input '%s' must be %s, not %s", port.name, fx_dtype_name(port.dtype),
                            fx_dtype_name(value->dtype)));
     narrow_input(&port, &value->shape);
-    fx_tensor *copy = FX_NEW(arena, fx_tensor, 1);
-    fx_arena_own_tensor(arena, copy);
-    fx_check(fx_tensor_copy(copy, value, NULL));
-    given->value = copy;
+    given->value = fx_arena_copy_tensor(arena, value);
 }
 
 static void find_inner(fx_report *report, const char *name, fx_supposition *given) {

@@ -1,7 +1,6 @@
 #include "api/tensor.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/budget.h"
 #include "cpu/cpu.h"

@@ -44,20 +44,24 @@ static fx_status refuse_lfs_pointer(const fx_file *file) {
                    file->path);
 }
 
-fx_status fx_file_open(const char *path, fx_file *file) {
+static void close_file(void *file) {
+    close(((fx_file *)file)->descriptor);
+}
+
+static fx_status open_file(const char *path, fx_file *file) {
     /* O_NONBLOCK, so that a named pipe is refused and not waited on. */
     *file = (fx_file){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), .path = path};
     if (file->descriptor < 0)
         return cannot_read(path);
     struct stat info;
     if (fstat(file->descriptor, &info) || !S_ISREG(info.st_mode)) {
-        fx_file_close(file);
+        close_file(file);
         return fx_fail(FX_IO_ERROR, "cannot read '%s': it is not a regular file", path);
     }
     file->size = (size_t)info.st_size;
     fx_status status = refuse_lfs_pointer(file);
     if (status)
-        fx_file_close(file);
+        close_file(file);
     return status;
 }
 
@@ -73,18 +77,12 @@ fx_status fx_file_read(const fx_file *file, size_t offset, size_t size, void *de
     return FX_OK;
 }
 
-void fx_file_close(fx_file *file) {
-    if (file->descriptor >= 0)
-        close(file->descriptor);
-    file->descriptor = -1;
-}
-
 fx_status fx_read_file(const char *path, char **data, size_t *size) {
     fx_file file;
-    FX_TRY(fx_file_open(path, &file));
+    FX_TRY(open_file(path, &file));
     char *bytes = fx_allocate(file.size + 1);
     fx_status status = bytes ? fx_file_read(&file, 0, file.size, bytes) : fx_out_of_memory();
-    fx_file_close(&file);
+    close_file(&file);
     if (status || !bytes) {
         fx_free(bytes);
         return status;
@@ -140,13 +138,9 @@ const char *fx_base_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-static void close_file(void *file) {
-    fx_file_close(file);
-}
-
 fx_file *fx_arena_open(fx_arena *arena, const char *path) {
     fx_file *file = FX_NEW(arena, fx_file, 1);
-    fx_check(fx_file_open(path, file));
+    fx_check(open_file(path, file));
     fx_arena_own(arena, close_file, file);
     return file;
 }

@@ -14,10 +14,7 @@ bool fx_exists(const char *path);
 bool fx_is_folder(const char *path);
 bool fx_is_file(const char *path);
 
-/* Opens a regular file, and refuses a Git LFS pointer. path must outlive it. */
-fx_status fx_file_open(const char *path, fx_file *file);
 fx_status fx_file_read(const fx_file *file, size_t offset, size_t size, void *destination);
-void fx_file_close(fx_file *file);
 
 /* The whole of a file, followed by a NUL. The caller frees *data. */
 fx_status fx_read_file(const char *path, char **data, size_t *size);
@@ -31,6 +28,7 @@ const char *fx_base_name(const char *path);
 
 /* ---- Each of these may raise, and what it returns belongs to the arena. ---- */
 
+/* Opens a regular file, and refuses a Git LFS pointer. path must outlive it. */
 fx_file *fx_arena_open(fx_arena *arena, const char *path);
 
 const char *fx_folder_of(fx_arena *arena, const char *path);

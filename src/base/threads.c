@@ -85,7 +85,7 @@ static void relax(void) {
 /* A thread starts on the same share of every job, which is likely what it wrote of the job before, and so has in its
  * cache. Then it helps with the others. */
 static void take_tasks(int worker) {
-    for (int turn = 0, share = worker; turn < pool.threads; turn++, share = share + 1 < pool.threads ? share + 1 : 0)
+    for (int seen = 0, share = worker; seen < pool.threads; seen++, share = share + 1 < pool.threads ? share + 1 : 0)
         while (atomic_load_explicit(&pool.shares[share].next, memory_order_relaxed) < pool.shares[share].end) {
             int64_t index = atomic_fetch_add(&pool.shares[share].next, 1);
             if (index < pool.shares[share].end)
@@ -147,7 +147,7 @@ static void start_workers(int count) {
 /* Only the caller's thread may call the cancel function, so it polls for those that are still at work. */
 static void await_workers(void) {
     enum { SPINS = 4096 };
-    for (int turns = 0; turns < SPINS && (atomic_load(&pool.gate) & INSIDE); turns++)
+    for (int spins = 0; spins < SPINS && (atomic_load(&pool.gate) & INSIDE); spins++)
         relax();
     while (atomic_load(&pool.gate) & INSIDE) {
         if (!fx_holds_lock())

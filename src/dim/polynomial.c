@@ -73,7 +73,8 @@ fx_dim fx_sum_finish(const fx_sum *sum) {
     return FX_DIM_LIMIT + (fx_dim)((uintptr_t)polynomial >> 3);
 }
 
-fx_dim fx_term_dim(fx_algebra *algebra, const fx_term *term, int64_t coefficient) {
+/* The term's atoms times a coefficient. */
+static fx_dim term_dim(fx_algebra *algebra, const fx_term *term, int64_t coefficient) {
     fx_sum sum = fx_sum_of(0);
     sum.algebra = algebra;
     fx_sum_add(&sum, term, coefficient);
@@ -142,7 +143,7 @@ static bool remove_atom(fx_term *term, const fx_atom *atom) {
 fx_dim fx_exact_quotient(fx_dim a, fx_dim b) {
     fx_sum divisor = fx_sum_of(b);
     fx_dim quotient = 0;
-    for (int turn = 0; a && turn < FX_MAX_TERMS; turn++) {
+    for (int step = 0; a && step < FX_MAX_TERMS; step++) {
         fx_sum rest = fx_sum_of(a);
         if (rest.overflowed || !divisor.count || rest.terms[0].coefficient % divisor.terms[0].coefficient)
             return FX_DIM_NONE;
@@ -150,7 +151,7 @@ fx_dim fx_exact_quotient(fx_dim a, fx_dim b) {
         for (int i = 0; i < fx_term_degree(&divisor.terms[0]); i++)
             if (!remove_atom(&lead, divisor.terms[0].atoms[i]))
                 return FX_DIM_NONE;
-        fx_dim part = fx_term_dim(rest.algebra, &lead, lead.coefficient / divisor.terms[0].coefficient);
+        fx_dim part = term_dim(rest.algebra, &lead, lead.coefficient / divisor.terms[0].coefficient);
         quotient = fx_dim_add(quotient, part);
         a = fx_dim_sub(a, fx_dim_mul(part, b));
     }
@@ -196,7 +197,7 @@ static fx_atom *new_atom(fx_algebra *algebra, fx_atom model) {
     atom->range = (fx_range){-FX_DIM_LIMIT, FX_DIM_LIMIT};
     atom->replacement = FX_DIM_NONE;
     FX_PUSH(algebra->arena, algebra->atoms, atom);
-    atom->dim = fx_term_dim(algebra, &(fx_term){.atoms = {atom}}, 1);
+    atom->dim = term_dim(algebra, &(fx_term){.atoms = {atom}}, 1);
     return atom;
 }
 

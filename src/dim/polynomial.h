@@ -53,9 +53,6 @@ static inline bool fx_atom_is_condition(const fx_atom *atom) {
 fx_sum fx_sum_of(fx_dim dim);
 void fx_sum_add(fx_sum *sum, const fx_term *term, int64_t coefficient);
 fx_dim fx_sum_finish(const fx_sum *sum);
-
-/* The term's atoms times a coefficient. */
-fx_dim fx_term_dim(fx_algebra *algebra, const fx_term *term, int64_t coefficient);
 int64_t fx_constant_part(fx_dim dim);
 
 /* The greatest common divisor of `start` and the coefficients of all but the constant term. */

@@ -40,18 +40,14 @@ void fx_shape_strides(const fx_shape *shape, int64_t size, int64_t *strides) {
     }
 }
 
-void fx_shape_print(fx_text *text, const fx_shape *shape) {
-    fx_text_add(text, "%s", shape->rank < 0 ? "unknown" : "[");
-    for (int axis = 0; axis < shape->rank && axis < FX_MAX_RANK; axis++) {
-        fx_text_add(text, "%s", axis ? ", " : "");
-        fx_dim_print(text, shape->dims[axis]);
-    }
-    fx_text_add(text, "%s", shape->rank < 0 ? "" : "]");
-}
-
 fx_brief fx_shape_brief(const fx_shape *shape) {
     fx_brief brief;
     fx_text text = fx_text_into(&brief);
-    fx_shape_print(&text, shape);
+    fx_text_add(&text, "%s", shape->rank < 0 ? "unknown" : "[");
+    for (int axis = 0; axis < shape->rank && axis < FX_MAX_RANK; axis++) {
+        fx_text_add(&text, "%s", axis ? ", " : "");
+        fx_dim_print(&text, shape->dims[axis]);
+    }
+    fx_text_add(&text, "%s", shape->rank < 0 ? "" : "]");
     return brief;
 }

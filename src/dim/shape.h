@@ -65,6 +65,5 @@ fx_shape fx_shape_resolve(const fx_shape *shape);
 void fx_shape_strides(const fx_shape *shape, int64_t size, int64_t *strides);
 
 /* "[x.0, 5]", or "unknown" for an unknown rank. */
-void fx_shape_print(fx_text *text, const fx_shape *shape);
 fx_brief fx_shape_brief(const fx_shape *shape);
 #define FX_SHAPE(shape) (fx_shape_brief(shape).text)

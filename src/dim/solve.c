@@ -1,4 +1,4 @@
-/* Formulas as functions of one atom, such as the turn of a loop. */
+/* Formulas as functions of one atom, such as a loop's iteration count. */
 #include "dim/polynomial.h"
 
 enum { MOST_CASE_SPLITS = 3 };

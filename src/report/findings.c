@@ -1,6 +1,5 @@
 /* Turns the notes on a graph's nodes into findings, each said once. */
 #include "base/attempt.h"
-#include "graph/infer.h"
 #include "report/report.h"
 
 typedef struct {

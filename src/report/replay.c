@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 
-#include "base/watch.h"
+#include "base/stop.h"
 #include "cpu/cpu.h"
 #include "ops/state/primitives.h"
-#include "ops/variable.h"
 
 typedef struct {
     const fx_graph *graph;

@@ -81,13 +81,14 @@ fx_status fx_tensor_copy(fx_tensor *copy, const fx_tensor *source, fx_pool *pool
     return FX_OK;
 }
 
-bool fx_tensor_is_compact(const fx_tensor *tensor) {
+/* Whether it starts at its buffer's start, uses a fair part of it, and needs nothing else. */
+static bool is_compact(const fx_tensor *tensor) {
     return tensor->buffer && tensor->data == tensor->buffer->data && fx_is_numeric(tensor->dtype) &&
            tensor->buffer->capacity / 4 <= fx_tensor_bytes(tensor) + FX_ALIGNMENT;
 }
 
 fx_status fx_tensor_keep(fx_tensor *kept, const fx_tensor *source, fx_pool *pool) {
-    if (!fx_tensor_is_compact(source))
+    if (!is_compact(source))
         return fx_tensor_copy(kept, source, pool);
     *kept = *source;
     fx_buffer_retain(kept->buffer);
@@ -137,6 +138,13 @@ static void release(void *tensor) {
 
 void fx_arena_own_tensor(fx_arena *arena, fx_tensor *tensor) {
     fx_arena_own(arena, release, tensor);
+}
+
+fx_tensor *fx_arena_copy_tensor(fx_arena *arena, const fx_tensor *source) {
+    fx_tensor *copy = FX_NEW(arena, fx_tensor, 1);
+    fx_arena_own_tensor(arena, copy);
+    fx_check(fx_tensor_copy(copy, source, NULL));
+    return copy;
 }
 
 fx_brief fx_position_brief(const fx_shape *shape, int64_t index) {

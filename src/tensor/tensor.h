@@ -71,17 +71,15 @@ fx_status fx_tensor_copy(fx_tensor *copy, const fx_tensor *source, fx_pool *pool
 /* Like fx_tensor_copy, but shares the buffer where that is as good. */
 fx_status fx_tensor_keep(fx_tensor *kept, const fx_tensor *source, fx_pool *pool);
 
-/* Whether the tensor starts at its buffer's start, uses a fair part of it, and needs nothing else. */
-bool fx_tensor_is_compact(const fx_tensor *tensor);
-
 /* Makes each boolean that is not 0 a 1. Other dtypes are left alone. */
 void fx_settle_booleans(fx_tensor *tensor);
 
 /* Whether a boolean is neither 0 nor 1, as a caller's may be. Most kernels must get a copy of such a tensor. */
 bool fx_has_stray_booleans(const fx_tensor *tensor, int threads);
 
-/* Has the arena release the tensor, which must stay where it is. */
+/* Has the arena release the tensor, which must stay where it is. Both may raise. */
 void fx_arena_own_tensor(fx_arena *arena, fx_tensor *tensor);
+fx_tensor *fx_arena_copy_tensor(fx_arena *arena, const fx_tensor *source);
 
 /* The position of an element, such as "[2, 0]", for messages. */
 fx_brief fx_position_brief(const fx_shape *shape, int64_t index);
