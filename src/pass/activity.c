@@ -2,7 +2,6 @@
 
 #include "ops/gradient/backward.h"
 #include "ops/state/primitives.h"
-#include "ops/variable.h"
 
 enum { VARIED = 1, ACTIVE };
 

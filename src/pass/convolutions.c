@@ -3,24 +3,19 @@
 
 #include "ops/layout/primitives.h"
 #include "ops/map/primitives.h"
-#include "ops/shape/primitives.h"
 
-bool fx_is_reshaped(const fx_value *value) {
-    const fx_op *op = value->node->op;
-    return (op == &fx_op_reshape || op == &fx_op_expand_dims || op == &fx_op_squeeze) && !fx_is_known(value);
-}
-
-bool fx_varies_by_channel(const fx_value *constant, const fx_value *x) {
-    const fx_tensor *tensor = constant->constant;
-    if (!tensor || tensor->dtype != FX_FLOAT32 || tensor->shape.rank > x->shape.rank)
+bool fx_varies_by_channel(const fx_value *value, const fx_value *x) {
+    const fx_shape *shape = &value->shape;
+    if (!fx_is_known(value) || value->dtype != FX_FLOAT32 || shape->rank > x->shape.rank)
         return false;
-    return tensor->count == 1 || (tensor->count == x->shape.dims[x->shape.rank - 1] &&
-                                  tensor->count == tensor->shape.dims[tensor->shape.rank - 1]);
+    const fx_dim count = fx_shape_count(shape);
+    return count == 1 ||
+           (count > 1 && count == x->shape.dims[x->shape.rank - 1] && count == shape->dims[shape->rank - 1]);
 }
 
 /* The tensor that such a map is of; else NULL. */
 static fx_value *pixels_of(const fx_node *map) {
-    const int own = map->input_count > 1 && map->inputs[0]->constant;
+    const int own = map->input_count > 1 && fx_is_known(map->inputs[0]);
     fx_value *x = map->inputs[own];
     for (int i = 0; i < map->input_count; i++)
         if (i != own && !fx_varies_by_channel(map->inputs[i], x))
@@ -44,7 +39,7 @@ fx_value *fx_emit_pixel_maps(fx_builder *b, const fx_pixel_maps *found, fx_value
         const fx_node *map = found->maps[n];
         fx_value *operands[3];
         for (int i = 0; i < map->input_count; i++)
-            operands[i] = map->inputs[i]->constant ? map->inputs[i] : x;
+            operands[i] = fx_is_known(map->inputs[i]) ? map->inputs[i] : x;
         b->origin = map->origin;
         x = fx_emit_like(b, map, operands);
     }
@@ -142,7 +137,7 @@ static bool is_affine(const fx_node *map) {
     case FX_ADD:
     case FX_SUB:
     case FX_MUL: return true;
-    case FX_DIV: return map->inputs[1]->constant;
+    case FX_DIV: return fx_is_known(map->inputs[1]);
     default: return false;
     }
 }

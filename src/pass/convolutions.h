@@ -4,13 +4,10 @@
 #include "ops/window/primitives.h"
 #include "pass/rewrite.h"
 
-/* Whether a value is made by a reshape, or by adding or dropping axes of size 1. */
-bool fx_is_reshaped(const fx_value *value);
+/* Whether a value is known and float32, varies along x's last axis at most, and broadcasts to x's shape. */
+bool fx_varies_by_channel(const fx_value *value, const fx_value *x);
 
-/* Whether a value is a float32 constant that varies along x's last axis at most, and broadcasts to x's shape. */
-bool fx_varies_by_channel(const fx_value *constant, const fx_value *x);
-
-/* Maps of one tensor and such constants, which treat all pixels alike, as a bias or a ReLU does. The last is first. */
+/* Maps of one tensor and such values, which treat all pixels alike, as a bias or a ReLU does. The last is first. */
 typedef struct fx_pixel_maps {
     const fx_node *maps[8];
     int count;

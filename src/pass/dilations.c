@@ -5,21 +5,16 @@
 #include "ops/shape.h"
 #include "pass/convolutions.h"
 
-enum { MOST_VIEWS = 4 };
-
-/* The views from a transposition back to the one that it undoes. */
-typedef struct {
-    fx_node *nodes[2 * MOST_VIEWS];
-    int count;
-} path;
-
 /* The value that this one comes from through views alone, none of which has another use. */
-static fx_value *behind_views(path *way, fx_value *value) {
-    for (int views = 0; views < MOST_VIEWS && FX_MATCH(value, .sole_use = true, .where = fx_is_reshaped); views++) {
-        way->nodes[way->count++] = value->node;
+static fx_value *behind_views(fx_value *value) {
+    while (FX_MATCH(value, .sole_use = true, .where = fx_is_reshaped))
         value = value->node->inputs[0];
-    }
     return value;
+}
+
+static void retire_views(fx_value *value) {
+    for (const fx_value *end = behind_views(value); value != end; value = value->node->inputs[0])
+        fx_retire(value->node);
 }
 
 /* Whether a transposition takes `count` block axes out from between the others, or with `back` puts them in again. */
@@ -64,13 +59,12 @@ static bool dilate_by_blocks(fx_sliding *sliding, const fx_shape *in, const fx_s
 fx_value *fx_rule_dilations(fx_builder *b, fx_node *node) {
     const fx_shape *out = &node->outputs[0]->shape;
     const int count = out->rank / 2 - 1;
-    path way = {0};
     if (node->op != &fx_op_transpose || count < 1 || !moves_blocks(node, count, true))
         return NULL;
     fx_pixel_maps maps;
     fx_node *convolution =
-        fx_sole_maker(fx_before_pixel_maps(behind_views(&way, node->inputs[0]), &maps), &fx_op_convolution);
-    fx_node *first = convolution ? fx_sole_maker(behind_views(&way, convolution->inputs[0]), &fx_op_transpose) : NULL;
+        fx_sole_maker(fx_before_pixel_maps(behind_views(node->inputs[0]), &maps), &fx_op_convolution);
+    fx_node *first = convolution ? fx_sole_maker(behind_views(convolution->inputs[0]), &fx_op_transpose) : NULL;
     if (!first || first->region != node->region || !moves_blocks(first, count, false))
         return NULL;
     fx_sliding sliding = *(const fx_sliding *)convolution->attributes;
@@ -90,7 +84,7 @@ fx_value *fx_rule_dilations(fx_builder *b, fx_node *node) {
     fx_value *x = op_reshape(b, first->inputs[0], 1, &in_sizes);
     x = fx_emit_pixel_maps(b, &maps, fx_emit_convolution_for(b, convolution, &sliding, x));
     fx_retire(first);
-    for (int i = 0; i < way.count; i++)
-        fx_retire(way.nodes[i]);
+    retire_views(convolution->inputs[0]);
+    retire_views(node->inputs[0]);
     return op_reshape(b, x, 1, &out_sizes);
 }

@@ -34,5 +34,5 @@ void fx_replace_node(fx_graph *graph, fx_node *node, const fx_op *op, const void
 /* Absorbs and erases a later node of the same region, whose outputs `node` gets after its own. */
 void fx_merge_nodes(fx_graph *graph, fx_node *node, fx_node *other);
 
-/* Adds a node to the end of another region. The caller drops it from its own, as fx_rewrite does for a rule. */
+/* Adds a node to the end of another region. The caller drops it from its own, unless it is a rule. */
 void fx_move_node(fx_arena *arena, fx_node *node, fx_region *region);

@@ -8,7 +8,6 @@
 #include "ops/product/primitives.h"
 #include "ops/reduce/primitives.h"
 #include "ops/shape.h"
-#include "ops/shape/sequence.h"
 #include "pass/rewrite.h"
 
 enum { MOST_PARTS = 16 };

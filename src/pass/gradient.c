@@ -3,10 +3,13 @@
  * sums for the values that they use from around them, so a rule can add to one in place. */
 #include "pass/gradient.h"
 
+#include "base/lock.h"
 #include "ops/control.h"
 #include "ops/gradient/backward.h"
 #include "ops/list.h"
+#include "ops/state/primitives.h"
 #include "pass/activity.h"
+#include "pass/edit.h"
 
 typedef struct {
     fx_builder *builder;
@@ -233,9 +236,67 @@ static void undo_region(differentiation *work, const fx_region *region) {
         undo_node(work, active.items[--active.count]);
 }
 
+/* ---- Reads of variables in loops ---- */
+
+typedef struct {
+    fx_arena *arena;
+    fx_region *outer;
+    fx_table written;
+} lifting;
+
+static void note_write(fx_node *node, void *context) {
+    lifting *work = context;
+    if (node->op == &fx_op_write_variable || node->op == &fx_op_borrow_variable)
+        fx_table_put(work->arena, &work->written, node->attributes, sizeof(fx_variable *), node);
+}
+
+/* A loop may have no iteration, so a read that leaves it must be unable to fail. */
+static bool can_leave(const lifting *work, const fx_node *node) {
+    if (node->op != &fx_op_read_variable || !fx_shape_is_fixed(&node->outputs[0]->shape) ||
+        fx_table_get(&work->written, node->attributes, sizeof(fx_variable *)))
+        return false;
+    fx_variable *variable = *(fx_variable *const *)node->attributes;
+    fx_lock(&variable->mutex);
+    bool is_set = variable->value.data;
+    fx_unlock(&variable->mutex);
+    return is_set;
+}
+
+static void lift_from(fx_node *owner, void *context) {
+    lifting *work = context;
+    for (int k = 0; k < 2 && owner->inner[k]; k++) {
+        fx_region *region = owner->inner[k];
+        int kept = 0;
+        for (int n = 0; n < region->nodes.count; n++) {
+            fx_node *node = region->nodes.items[n];
+            if (can_leave(work, node))
+                fx_move_node(work->arena, node, work->outer);
+            else
+                region->nodes.items[kept++] = node;
+        }
+        region->nodes.count = kept;
+    }
+}
+
+/* Moves to just before each of a region's loops the reads of variables that the loop does not write, so that the
+ * backward pass need not keep their values for every iteration. */
+static void lift_reads(fx_arena *arena, fx_region *region) {
+    const fx_region before = *region;
+    memset(&region->nodes, 0, sizeof region->nodes);
+    for (int n = 0; n < before.nodes.count; n++) {
+        if (before.nodes.items[n]->op == &fx_op_while) {
+            const fx_region loop = {.nodes = {before.nodes.items + n, 1}};
+            lifting work = {arena, region};
+            fx_region_walk(&loop, note_write, &work);
+            fx_region_walk(&loop, lift_from, &work);
+        }
+        FX_PUSH(arena, region->nodes, before.nodes.items[n]);
+    }
+}
+
 fx_values fx_differentiate(fx_builder *b, fx_values results, fx_value *const *weights, fx_values sources) {
     for (fx_region *region = b->region; region; region = region->parent)
-        fx_lift_reads(b->arena, region);
+        lift_reads(b->arena, region);
     differentiation work = {b, fx_find_activity(b, results, sources), {b}};
     work.sums = FX_NEW(b->arena, fx_value *, work.activity.count);
     for (int i = 0; i < results.count; i++) {

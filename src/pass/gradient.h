@@ -7,7 +7,3 @@
  * A weight is NULL for ones, and else has its result's dtype and shape. A source is a value from op_watch, a parameter,
  * or a read of a variable, which then stands for all of its reads. The graph must be strict. May raise. */
 fx_values fx_differentiate(fx_builder *b, fx_values results, fx_value *const *weights, fx_values sources);
-
-/* Moves to just before each of a region's loops the reads of variables that the loop does not write, so that the
- * backward pass need not keep their values for every iteration. */
-void fx_lift_reads(fx_arena *arena, fx_region *region);

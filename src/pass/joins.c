@@ -1,7 +1,4 @@
-/* A tensor that grows by one concatenation after another is copied whole each time, unless its readers take the parts.
- */
-#include <string.h>
-
+/* A tensor that grows by repeated concatenation is copied whole each time, unless its readers take the parts. */
 #include "ops/layout/primitives.h"
 #include "pass/pass.h"
 

@@ -9,9 +9,7 @@
 #include "ops/product/primitives.h"
 #include "ops/reduce/primitives.h"
 #include "ops/shape.h"
-#include "ops/shape/formulas.h"
 #include "ops/shape/primitives.h"
-#include "ops/shape/sequence.h"
 #include "pass/rewrite.h"
 
 /* With more rows than this, an item's own product already keeps the multipliers busy. */
@@ -31,9 +29,9 @@ static bool can_leave(const fx_node *node) {
     const fx_op *op = node->op;
     if (op == &fx_op_map)
         return !node->checks && !fx_map_can_fail(node);
-    return !node->checks && (op == &fx_op_matmul || op == &fx_op_transpose || op == &fx_op_reshape ||
-                             op == &fx_op_expand_dims || op == &fx_op_squeeze || op == &fx_op_formulas ||
-                             op == &fx_op_concat || op == &fx_op_reduce || op == &fx_op_strided_slice);
+    return !node->checks &&
+           (op == &fx_op_matmul || op == &fx_op_transpose || fx_is_reshaped(node->outputs[0]) ||
+            op == &fx_op_formulas || op == &fx_op_concat || op == &fx_op_reduce || op == &fx_op_strided_slice);
 }
 
 static fx_value *hoist(fx_builder *b, fx_node *node, fx_region *outer) {

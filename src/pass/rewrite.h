@@ -10,11 +10,13 @@
 /* Returns the value that stands for the node's one output from now on, or NULL to leave it. */
 typedef fx_value *(*fx_rule)(fx_builder *b, fx_node *node);
 
-/* Applies the rules until they change nothing or have had a few rounds. */
-void fx_rewrite(fx_graph *graph, const struct fx_backend *host, int rule_count, const fx_rule *rules);
-
 /* The node's op and attributes on other inputs. */
-fx_value *fx_emit_like(fx_builder *b, const fx_node *node, fx_value *const *inputs);
+static inline fx_value *fx_emit_like(fx_builder *b, const fx_node *node, fx_value *const *inputs) {
+    return fx_emit(b, node->op, node->attributes, node->outputs[0]->dtype, node->input_count, inputs);
+}
+
+/* Whether a value is made by a reshape, or by adding or dropping axes of size 1. */
+bool fx_is_reshaped(const fx_value *value);
 
 /* ---- The rules. optimise.c names them. ---- */
 

@@ -19,10 +19,13 @@ fx_value *fx_rule_formulas(fx_builder *b, fx_node *node) {
     return op_formulas(b, output->dtype, &output->shape, output->elements);
 }
 
-static bool is_view(const fx_value *value) {
+bool fx_is_reshaped(const fx_value *value) {
     const fx_op *op = value->node->op;
-    return (op == &fx_op_reshape || op == &fx_op_expand_dims || op == &fx_op_squeeze) && !value->node->checks &&
-           !fx_is_known(value);
+    return (op == &fx_op_reshape || op == &fx_op_expand_dims || op == &fx_op_squeeze) && !fx_is_known(value);
+}
+
+static bool is_view(const fx_value *value) {
+    return fx_is_reshaped(value) && !value->node->checks;
 }
 
 /* NULL if data decides the shape. */

@@ -152,7 +152,7 @@ bool fx_extend_finish(fx_arena *arena, fx_finish *finish, const fx_expression *e
         return false;
     uint64_t constants = 0;
     for (int i = 0; i < expression->input_count; i++)
-        constants |= (uint64_t)fx_varies_by_channel(operands[i], x) << i;
+        constants |= (uint64_t)(operands[i]->constant && fx_varies_by_channel(operands[i], x)) << i;
     chain terms = {expression, operands, .source = input, .result = FX_MAP_INPUTS, .members = UINT64_C(1) << input};
     for (const int end = FX_MAP_INPUTS + expression->length; terms.result < end; terms.result++) {
         const uint64_t read = operands_of(&terms, terms.result, terms.result + 1), own = UINT64_C(1) << terms.result;

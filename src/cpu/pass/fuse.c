@@ -137,15 +137,10 @@ static fx_node *product_to_overwrite(const fx_node *map) {
 
 static void take_epilogue(fx_node *map, void *context) {
     fx_graph *graph = context;
-    if (map->need != FX_NEEDED || (map->op != &fx_op_map && map->op != &fx_op_fused_map))
+    pending_maps maps;
+    if (map->need != FX_NEEDED || !read_maps(&graph->arena, map, &maps))
         return;
     fx_node *product = product_to_overwrite(map);
-    bool follows_product = product;
-    for (int i = 0; !follows_product && i < map->input_count; i++)
-        follows_product = finisher_for(map, map->inputs[i]);
-    pending_maps maps;
-    if (!follows_product || !read_maps(&graph->arena, map, &maps))
-        return;
     fx_value *finished = take_finishes(graph, map, &maps), *inputs[FX_MOST_PARTS + FX_MAP_INPUTS];
     if (result_of(&maps)) {
         fx_node *maker = result_of(&maps)->node;

@@ -224,6 +224,34 @@ def test_padding(check):
     check(build, normal(2, 5, 7, 9), normal(1, 1, 1, 9))
 
 
+@pytest.mark.parametrize("groups", [2, 3])
+def test_padding_of_groups(check, groups):
+    def build(x):
+        padded = [pad(x, (1, 2), (3, 1)), pad(x, (9, 0), (0, 9)), pad(x, (2, 0), (2, 0))]
+        slides = [((2, 2), {}), ((1, 1), {}), ((2, 1), {"strides": 2}), ((1, 2), {"dilations": [2, 1]})]
+        layers = [
+            convolve(y, (*taps, 24 // groups, 36), padding="VALID", **slide) for y in padded for taps, slide in slides
+        ]
+        return [tf.nn.relu(y + normal(36)) for y in layers]
+
+    check(build, normal(2, 5, 7, 24), normal(1, 1, 1, 24))
+
+
+@pytest.mark.parametrize("channels", [1, 12])
+def test_padding_and_crops_along_three_axes(check, channels):
+    def build(x):
+        def layer(taps, stride=1):
+            padded = tf.pad(x, [(0, 0), (3, 1), (0, 4), (2, 2), (0, 0)])
+            return tf.nn.conv3d(padded, normal(*taps, channels, 9) / 9, [1, 1, stride, 1, 1], "VALID")
+
+        cropped = [tf.slice(layer((2, 2, 3)), [0, begin, 0, 1, 0], [-1, -1, -1, -1, -1]) for begin in (2, 4)]
+        return [layer((1, 1, 1)), layer((3, 2, 2), 2), *cropped]
+
+    inputs = [normal(*size, channels) for size in [(2, 3, 4, 5), (1, 2, 1, 1), (1, 2, 0, 3)]]
+    check(build, *inputs, shape=[None] * 4 + [channels])
+    check(build, inputs[0], shape=inputs[0].shape)
+
+
 def test_pools(check):
     def build(x):
         def layer():
