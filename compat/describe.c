@@ -135,7 +135,7 @@ static int guess_output_count(const TF_Operation *operation) {
     const fx_tf_op *row = fx_tf_find_op(operation->def->op);
     int64_t count = fx_tf_flags(operation->def->op) & FX_TF_NO_OUTPUTS ? 0 : 1;
     count = row && row->ports ? fixed_output_count(row->ports) : count;
-    const FxPb__Function *called = fx_tf_function(&operation->graph->arena, &operation->graph->tf, operation->def->op);
+    const FxPb__Function *called = fx_tf_function(&operation->graph->tf, operation->def->op);
     count = called ? (int64_t)called->signature->n_output_arg : count;
     static const char *const lists[] = {"_output_shapes", "Tout", "dtypes", "num", "num_split", "num_partitions"};
     for (size_t i = 0; i < FX_COUNT(lists); i++) {
@@ -165,7 +165,7 @@ static void fill_gaps(TF_Operation *operation) {
             facts->type = fx_compat_type(operation->def, fx_tf_recorded_dtype(operation->def, i));
         if (!fx_is_dense(fx_pb_dtype(facts->type)) && facts->type)
             continue;
-        fx_shape recorded = fx_tf_recorded_shape(&graph->arena, &graph->tf, operation->def, i);
+        fx_shape recorded = fx_tf_recorded_shape(&graph->tf, operation->def, i);
         facts->shape = facts->shape.rank < 0 ? recorded : facts->shape;
         for (int axis = 0; recorded.rank == facts->shape.rank && axis < recorded.rank; axis++)
             facts->shape.dims[axis] =

@@ -36,8 +36,7 @@ struct TF_Graph {
 FX_API void TF_DeleteGraph(TF_Graph *graph);
 FX_API TF_DataType TF_OperationOutputType(TF_Output output);
 
-/* Runs body under the graph's lock, and a guard on its arena. If it raises, the operations that it added are removed.
- */
+/* Runs body under the graph's lock and a guard. If it raises, the operations that it added are removed. */
 fx_status fx_compat_locked(TF_Graph *graph, void (*body)(void *context), void *context);
 
 /* Adds nodes and functions that live in the graph's arena. May raise. */
@@ -55,8 +54,8 @@ char *fx_compat_own_name(fx_arena *arena, const TF_Graph *graph, TF_Output outpu
 /* May raise. */
 int fx_compat_output_count(TF_Operation *operation);
 
-/* Raises on the graph's arena if there is no such output. */
+/* Raises if there is no such output. */
 const fx_output_facts *fx_compat_facts(TF_Output output);
 
-/* Raises on the graph's arena if inference shows that the operation can never run. */
+/* Raises if inference shows that the operation can never run. */
 void fx_compat_validate(TF_Operation *operation);

@@ -1,6 +1,6 @@
 /* Importing a GraphDef, under a prefix and with some of its tensors replaced. */
 #include "graph.h"
-#include "tf/lower/node.h"
+#include "tf/lower/row.h"
 
 typedef enum { PREFIX, DEVICE, MAPPING, CONTROL, RETURN_OUTPUT, RETURN_OPERATION } option_kind;
 

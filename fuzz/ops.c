@@ -27,7 +27,7 @@ static FxPb__Attribute *new_attribute(fx_arena *arena, const char *key) {
 
 /* In a block of its own size, so that reading past it is seen. */
 static fx_tensor *value_of(fx_arena *arena, const FxPb__Tensor *message) {
-    fx_shape shape = fx_pb_shape(arena, message->tensor_shape);
+    fx_shape shape = fx_pb_shape(message->tensor_shape);
     if (!fx_shape_is_fixed(&shape) || (uint64_t)fx_shape_count(&shape) > MOST_ELEMENTS)
         return NULL;
     fx_tensor *copy = FX_NEW(arena, fx_tensor, 1);

@@ -1,7 +1,8 @@
 /* TensorFlow as a front end. */
 #include "graph/infer.h"
 #include "ops/shape.h"
-#include "tf/lower/node.h"
+#include "tf/lower/lower.h"
+#include "tf/lower/row.h"
 #include "tf/saved_model.h"
 #include "tf/tf.h"
 
@@ -60,7 +61,20 @@ static const char *operand_node(fx_arena *arena, const fx_named_tensor *tensor, 
 
 static fx_shape recorded_shape(const fx_source *source, fx_arena *arena, const fx_named_tensor *tensor) {
     const fx_tf_model *model = source->model;
-    return fx_tf_recorded_shape(arena, &model->graph, tensor->definition, tensor->output);
+    return fx_tf_recorded_shape(&model->graph, tensor->definition, tensor->output);
+}
+
+static int operand_rank(const char *op, int input, int output_rank, int others) {
+    const fx_tf_op *row = fx_tf_find_op(op);
+    switch (row ? row->ranks : FX_TF_UNRELATED) {
+    case FX_TF_DATA_ALIKE: return input == row->data_input ? output_rank : FX_UNKNOWN_RANK;
+    case FX_TF_ALL_ALIKE: return output_rank;
+    case FX_TF_BROADCASTS: return others >= 0 && others < output_rank ? output_rank : FX_UNKNOWN_RANK;
+    case FX_TF_EXPANDS_DATA: return input == row->data_input ? output_rank - 1 : FX_UNKNOWN_RANK;
+    case FX_TF_EXPANDS_ALL: return output_rank - 1;
+    case FX_TF_DATA_IS_VECTOR: return input == row->data_input ? 1 : FX_UNKNOWN_RANK;
+    default: return FX_UNKNOWN_RANK;
+    }
 }
 
 /* A Squeeze that names no axes drops those that are 1. If it is known how many, they are taken to be the first that can
@@ -89,7 +103,7 @@ static const fx_front_end tensorflow = {.choose_ports = fx_tf_choose_ports,
                                         .lower = lower,
                                         .operand_node = operand_node,
                                         .recorded_shape = recorded_shape,
-                                        .operand_rank = fx_tf_input_rank,
+                                        .operand_rank = operand_rank,
                                         .give_rank = squeeze_to_rank};
 
 fx_source fx_tf_open(fx_arena *arena, const char *path, int tag_count, const char *const *tags) {

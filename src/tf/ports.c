@@ -46,7 +46,10 @@ static fx_ports unconsumed_tensors(fx_arena *arena, const fx_tf_body *body) {
     return ports;
 }
 
-/* The placeholders that the outputs reach. */
+static bool is_placeholder(const FxPb__Node *node) {
+    return fx_tf_flags(node->op) & FX_TF_IS_PLACEHOLDER;
+}
+
 static fx_ports reached_placeholders(fx_arena *arena, const fx_tf_body *body, const fx_ports *outputs) {
     bool *reached = FX_NEW(arena, bool, body->entries.count);
     FX_VECTOR(const char *) pending = {0};
@@ -62,7 +65,7 @@ static fx_ports reached_placeholders(fx_arena *arena, const fx_tf_body *body, co
     }
     fx_ports ports = {0};
     for (int i = 0; i < body->entries.count; i++)
-        if (reached[i] && fx_tf_is_placeholder(body->entries.items[i]->def))
+        if (reached[i] && is_placeholder(body->entries.items[i]->def))
             FX_PUSH(arena, ports, tensor_port(arena, body->entries.items[i]->def));
     return ports;
 }
@@ -95,7 +98,7 @@ static fx_ports pick(fx_arena *arena, const fx_tf_body *body, const char *role, 
         if (ports.count > before)
             continue;
         fx_tf_edge edge = fx_tf_parse_edge(body, name);
-        if (!edge.source || edge.control || (edge.index && fx_tf_is_placeholder(edge.source->def)))
+        if (!edge.source || edge.control || (edge.index && is_placeholder(edge.source->def)))
             refuse_name(arena, body, role, name, usual);
         FX_PUSH(arena, ports, (fx_port){name, name, FX_UNKNOWN_DTYPE, {FX_UNKNOWN_RANK}});
     }
@@ -121,28 +124,22 @@ static void infer_port(void *context) {
             work->port->shape.dims[axis] = FX_DIM_NONE;
 }
 
-typedef struct {
-    fx_arena *arena;
-    const FxPb__Node *node;
-} declaration;
-
-static void check_declaration(void *context) {
-    const declaration *work = context;
-    fx_tf_check_declaration(work->arena, work->node);
+static void check_declaration(void *node) {
+    fx_tf_check_declaration(node);
 }
 
-static void settle_input(fx_arena *arena, fx_tf_model *model, fx_port *port) {
+static void settle_input(fx_tf_model *model, fx_port *port) {
     fx_tf_edge edge = fx_tf_parse_edge(&model->graph.body, port->tensor);
     if (!edge.source)
         fx_raise(fx_fail(*port->tensor ? FX_INVALID_MODEL : FX_UNSUPPORTED,
                          "the input '%s' is not a tensor of the graph", port->name));
     const FxPb__Node *node = edge.source->def;
     if (!strncmp(node->op, "Placeholder", strlen("Placeholder"))) {
-        fx_status unsound = fx_guard(check_declaration, &(declaration){arena, node});
+        fx_status unsound = fx_guard(check_declaration, (void *)node);
         if (unsound)
             fx_raise(fx_in_context(unsound, "%s '%s' cannot be an input", node->op, node->name));
         /* A signature's shape may be stale, so it counts only where the placeholder has none. */
-        fx_shape own = fx_tf_recorded_shape(arena, &model->graph, node, 0);
+        fx_shape own = fx_tf_recorded_shape(&model->graph, node, 0);
         port->shape = own.rank >= 0 || port->shape.rank == 0 ? own : port->shape;
         port->dtype = fx_tf_recorded_dtype(node, 0);
     } else if (!port->dtype) {
@@ -172,7 +169,7 @@ fx_signature_ports fx_tf_choose_ports(const fx_source *source, fx_arena *arena, 
         chosen.inputs = pick(arena, body, "input", inputs, &chosen.inputs);
     chosen.inputs.items = fx_arena_copy(arena, chosen.inputs.items, (size_t)chosen.inputs.count * sizeof(fx_port));
     for (int i = 0; i < chosen.inputs.count; i++)
-        settle_input(arena, model, &chosen.inputs.items[i]);
+        settle_input(model, &chosen.inputs.items[i]);
     for (int i = 0; i < chosen.outputs.count; i++)
         if (!*chosen.outputs.items[i].tensor)
             fx_raise(

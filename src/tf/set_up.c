@@ -10,7 +10,6 @@
 #include "ops/state/primitives.h"
 #include "ops/variable.h"
 #include "tf/lower/node.h"
-#include "tf/lower/restore.h"
 #include "tf/saved_model.h"
 
 typedef struct {

@@ -50,8 +50,7 @@ fx_checkpoint *fx_checkpoint_open(fx_arena *arena, const char *prefix) {
     expect(checkpoint, header, "", "is not a header");
     if (header->endianness)
         fx_raise(fx_fail(FX_UNSUPPORTED, "'%s' is big-endian, which is not supported", checkpoint->index_path));
-    fx_pb_check_versions(arena, header->version, BUNDLE_VERSION,
-                         fx_arena_format(arena, "'%s'", checkpoint->index_path));
+    fx_pb_check_versions(header->version, BUNDLE_VERSION, fx_arena_format(arena, "'%s'", checkpoint->index_path));
     checkpoint->shard_count = header->num_shards;
     return checkpoint;
 }
@@ -100,7 +99,7 @@ static entry *find_entry(fx_checkpoint *checkpoint, fx_bytes key, const char *na
     if (!fx_is_dense(found->tensor.dtype))
         fx_raise(fx_fail(FX_UNSUPPORTED, "'%s' is of %s (%d), which is not supported", name,
                          fx_pb_dtype_name(message->dtype), message->dtype));
-    fx_shape shape = fx_pb_shape(arena, message->shape);
+    fx_shape shape = fx_pb_shape(message->shape);
     fx_status misshapen = fx_tensor_set_shape(&found->tensor, &shape);
     fx_status_free(misshapen);
     expect(checkpoint, shape.rank >= 0 && !misshapen, name, "has an impossible shape");

@@ -37,7 +37,7 @@ typedef struct {
     fx_table keys;
 } writer;
 
-static void expect(writer *out, bool done, const char *path) {
+static void expect(bool done, const char *path) {
     if (!done)
         fx_raise(fx_fail(FX_IO_ERROR, "cannot write '%s': %s", path, strerror(errno)));
 }
@@ -54,32 +54,32 @@ static draft *open_draft(writer *out, const char *ending) {
     file->path = fx_arena_format(&out->arena, "%s.%s.unfinished", out->prefix, ending);
     fx_arena_own(&out->arena, discard, file);
     unlink(file->path); /* one that a killed save left may be a link to the shard in use */
-    expect(out, (file->stream = fopen(file->path, "wxe")), file->path);
+    expect((file->stream = fopen(file->path, "wxe")), file->path);
     return file;
 }
 
-static void put(writer *out, const draft *file, const void *data, size_t size) {
-    expect(out, !size || fwrite(data, size, 1, file->stream), file->path);
+static void put(const draft *file, const void *data, size_t size) {
+    expect(!size || fwrite(data, size, 1, file->stream), file->path);
 }
 
-static void finish(writer *out, const draft *file) {
-    expect(out, !fflush(file->stream) && !fsync(fileno(file->stream)), file->path);
+static void finish(const draft *file) {
+    expect(!fflush(file->stream) && !fsync(fileno(file->stream)), file->path);
 }
 
 /* Returns the checksum, and is the reverse of split_strings in checkpoint.c. */
-static uint32_t put_strings(writer *out, const draft *shard, const fx_tensor *tensor) {
+static uint32_t put_strings(const draft *shard, const fx_tensor *tensor) {
     const fx_string *strings = tensor->data;
     uint32_t crc = 0;
     for (int64_t i = 0; i < tensor->count; i++) {
         unsigned char length[FX_LONGEST_VARINT];
-        put(out, shard, length, fx_put_varint(length, strings[i].size));
+        put(shard, length, fx_put_varint(length, strings[i].size));
         crc = fx_crc32c_length(crc, strings[i].size);
     }
     uint32_t of_lengths = fx_masked_crc(crc);
-    put(out, shard, &of_lengths, sizeof of_lengths);
+    put(shard, &of_lengths, sizeof of_lengths);
     crc = fx_crc32c(crc, &of_lengths, sizeof of_lengths);
     for (int64_t i = 0; i < tensor->count; i++) {
-        put(out, shard, strings[i].data, strings[i].size);
+        put(shard, strings[i].data, strings[i].size);
         crc = fx_crc32c(crc, strings[i].data, strings[i].size);
     }
     return crc;
@@ -111,7 +111,7 @@ static fx_bytes place(writer *out, const fx_checkpoint_item *item) {
     entry *whole = fx_table_get(&out->keys, key.data, key.size);
     if (!whole || !whole->slices.count)
         whole = add_entry(out, item, key, &shape);
-    fx_shape before = fx_pb_shape(&out->arena, whole->message.shape);
+    fx_shape before = fx_pb_shape(whole->message.shape);
     if (!fx_shape_same(&before, &shape) || fx_pb_dtype(whole->message.dtype) != item->tensor->dtype)
         fx_raise(fx_reject("cannot save '%s': its slices differ in dtype or whole shape", item->key));
     FxPb__Slice *slice = fx_box_message(&out->arena, &box);
@@ -129,9 +129,9 @@ static void put_item(writer *out, const draft *shard, const fx_checkpoint_item *
     message->has_offset = message->has_size = message->has_crc32c = true;
     message->offset = ftello(shard->stream);
     if (tensor->dtype == FX_STRING) {
-        message->crc32c = fx_masked_crc(put_strings(out, shard, tensor));
+        message->crc32c = fx_masked_crc(put_strings(shard, tensor));
     } else {
-        put(out, shard, tensor->data, fx_tensor_bytes(tensor));
+        put(shard, tensor->data, fx_tensor_bytes(tensor));
         message->crc32c = fx_masked_crc(fx_crc32c(0, tensor->data, fx_tensor_bytes(tensor)));
     }
     message->size = ftello(shard->stream) - message->offset;
@@ -148,8 +148,8 @@ static const draft *draft_index(writer *out, int shards) {
         rows[i + 1] = (fx_table_row){out->entries.items[i]->key, fx_pb_pack(arena, &out->entries.items[i]->message)};
     fx_bytes table = fx_encode_sorted_table(arena, (size_t)out->entries.count + 1, rows);
     const draft *index = open_draft(out, fx_arena_format(arena, "index-of-%d", shards));
-    put(out, index, table.data, table.size);
-    finish(out, index);
+    put(index, table.data, table.size);
+    finish(index);
     return index;
 }
 
@@ -161,9 +161,9 @@ static void enter_folder(writer *out) {
     char *path = fx_arena_format(&out->arena, "%s/", fx_folder_of(&out->arena, out->prefix));
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = 0;
-        expect(out, !mkdir(path, 0777) || errno == EEXIST || fx_is_folder(path), path);
+        expect(!mkdir(path, 0777) || errno == EEXIST || fx_is_folder(path), path);
     }
-    expect(out, (out->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0, path);
+    expect((out->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0, path);
     fx_arena_own(&out->arena, close_folder, &out->folder);
     while (flock(out->folder, LOCK_EX) && errno == EINTR)
         continue;
@@ -175,21 +175,21 @@ static void count_old_shards(void *context) {
 }
 
 static void replace(writer *out, const draft *file, const char *path) {
-    expect(out, !rename(file->path, path), path);
+    expect(!rename(file->path, path), path);
     fsync(out->folder);
 }
 
 static void draft_companion(writer *out) {
     out->companion_draft = open_draft(out, "companion");
-    put(out, out->companion_draft, out->companion->contents.data, out->companion->contents.size);
-    finish(out, out->companion_draft);
+    put(out->companion_draft, out->companion->contents.data, out->companion->contents.size);
+    finish(out->companion_draft);
 }
 
 /* The step that makes the new checkpoint the one that is read. */
 static void replace_index(writer *out, const draft *index, const char *path) {
-    expect(out, !rename(index->path, path), path);
+    expect(!rename(index->path, path), path);
     if (out->companion_draft)
-        expect(out, !rename(out->companion_draft->path, out->companion->path), out->companion->path);
+        expect(!rename(out->companion_draft->path, out->companion->path), out->companion->path);
     out->companion_draft = NULL;
     fsync(out->folder);
 }
@@ -208,7 +208,7 @@ static void write_all(void *context) {
     const draft *shard = open_draft(out, "data");
     for (size_t i = 0; i < out->count; i++)
         put_item(out, shard, &out->items[i]);
-    finish(out, shard);
+    finish(shard);
     const draft *index = draft_index(out, 1);
     const char *index_path = fx_arena_format(arena, "%s.index", out->prefix);
     const char *shard_path = fx_shard_path(arena, out->prefix, 0, 1);

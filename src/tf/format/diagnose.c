@@ -88,7 +88,7 @@ static bool is_model(fx_arena *arena, const char *path) {
 }
 
 /* For a folder with no model in it: what it has instead. */
-static const char *other_contents(fx_arena *arena, const char *path, fx_paths names) {
+static const char *other_contents(fx_arena *arena, fx_paths names) {
     for (int i = 0; i < names.count; i++) {
         const char *name = names.items[i];
         if (ends_with(name, ".h5") || ends_with(name, ".keras"))
@@ -126,7 +126,7 @@ void fx_refuse_folder(fx_arena *arena, const char *path) {
         advice = fx_arena_text(arena, &text);
     }
     fx_raise(fx_fail(FX_NOT_FOUND, "'%s' is not a SavedModel: it has no saved_model.pb%s", path,
-                     advice ? advice : other_contents(arena, path, names)));
+                     advice ? advice : other_contents(arena, names)));
 }
 
 void fx_refuse_missing_checkpoint(fx_arena *arena, const char *prefix) {

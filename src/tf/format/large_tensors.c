@@ -16,6 +16,9 @@ typedef struct {
     fx_arena *arena, scratch;
     fx_large_tensors *tensors;
     fx_table similar; /* the index of a tensor, by its size and the hash of its start */
+    const char *path;
+    const ProtobufCMessageDescriptor *type;
+    void *message;
     const fx_file *file;
     size_t at, window_at, window_size;
     unsigned char *window, *copy;
@@ -90,7 +93,8 @@ static int read_tensor(reader *in, size_t size) {
 }
 
 /* The message in a field, or NULL. No message contains its own type, so nesting is bounded. */
-static const ProtobufCMessageDescriptor *inner_type(const ProtobufCMessageDescriptor *type, const ProtobufCFieldDescriptor *field) {
+static const ProtobufCMessageDescriptor *inner_type(const ProtobufCMessageDescriptor *type,
+                                                    const ProtobufCFieldDescriptor *field) {
     if (field && type == &fx_pb__library__descriptor)
         return &fx_pb__function__descriptor;
     return field && field->type == PROTOBUF_C_TYPE_MESSAGE ? field->descriptor : NULL;
@@ -106,20 +110,26 @@ static bool copy_message(reader *in, const ProtobufCMessageDescriptor *type, siz
         if (!fx_take_varint(&rest, &tag) || tag > UINT32_MAX)
             return false;
         const unsigned wire = tag & 7;
-        if (wire == VARINT || wire == DELIMITED ? !fx_take_varint(&rest, &number) : wire != FIXED_32 && wire != FIXED_64)
+        if (wire == VARINT || wire == DELIMITED ? !fx_take_varint(&rest, &number)
+                                                : wire != FIXED_32 && wire != FIXED_64)
             return false;
-        const size_t head = start.size - rest.size, body = wire == DELIMITED ? number : wire == FIXED_64 ? 8 : wire == FIXED_32 ? 4 : 0;
+        const size_t head = start.size - rest.size, body = wire == DELIMITED  ? number
+                                                           : wire == FIXED_64 ? 8
+                                                           : wire == FIXED_32 ? 4
+                                                                              : 0;
         if (head > end - in->at || body > end - in->at - head)
             return false;
         const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field(type, (unsigned)(tag >> 3));
         const ProtobufCMessageDescriptor *inner = inner_type(type, field);
-        if (field && field->type == PROTOBUF_C_TYPE_INT64 && field->label == PROTOBUF_C_LABEL_OPTIONAL && wire != VARINT)
+        if (field && field->type == PROTOBUF_C_TYPE_INT64 && field->label == PROTOBUF_C_LABEL_OPTIONAL &&
+            wire != VARINT)
             return false; /* which tells a GraphDef from a SavedModel at its first byte */
         if (is_tensor && field && field->offset == offsetof(FxPb__Tensor, dtype))
             of_weights = fx_is_weight_dtype(fx_pb_dtype((int32_t)number));
         if (body >= LARGE_BYTES && of_weights && field && field->offset == offsetof(FxPb__Tensor, tensor_content)) {
             in->at += head;
-            put_varint(in, (uint64_t)protobuf_c_message_descriptor_get_field_by_name(type, "held_apart")->id << 3 | VARINT);
+            put_varint(in,
+                       (uint64_t)protobuf_c_message_descriptor_get_field_by_name(type, "held_apart")->id << 3 | VARINT);
             put_varint(in, (uint64_t)read_tensor(in, body));
         } else if (body >= LARGE_BYTES && inner) {
             in->at += head;
@@ -137,33 +147,25 @@ static bool copy_message(reader *in, const ProtobufCMessageDescriptor *type, siz
     return true;
 }
 
-typedef struct {
-    reader in;
-    const char *path;
-    const ProtobufCMessageDescriptor *type;
-    void *message;
-} parsing;
-
 static void parse(void *context) {
-    parsing *work = context;
-    reader *in = &work->in;
-    in->file = fx_arena_open(&in->scratch, work->path);
+    reader *in = context;
+    in->file = fx_arena_open(&in->scratch, in->path);
     if (in->file->size < LARGE_BYTES)
         return;
     in->window = FX_NEW(&in->scratch, unsigned char, WINDOW_BYTES);
-    if (copy_message(in, work->type, in->file->size))
-        work->message = fx_pb_parse(in->arena, work->type, in->copy, in->size);
+    if (copy_message(in, in->type, in->file->size))
+        in->message = fx_pb_parse(in->arena, in->type, in->copy, in->size);
 }
 
 void *fx_parse_with_tensors_apart(fx_arena *arena, const char *path, const ProtobufCMessageDescriptor *type,
                                   bool (*is_sound)(const void *), fx_large_tensors *tensors) {
-    parsing work = {{.arena = arena, .tensors = tensors}, path, type};
-    fx_status status = fx_guard(parse, &work);
-    fx_free(work.in.copy);
-    fx_arena_clear(&work.in.scratch);
+    reader in = {.arena = arena, .tensors = tensors, .path = path, .type = type};
+    fx_status status = fx_guard(parse, &in);
+    fx_free(in.copy);
+    fx_arena_clear(&in.scratch);
     fx_check(status);
-    if (is_sound(work.message))
-        return work.message;
+    if (is_sound(in.message))
+        return in.message;
     while (tensors->count)
         fx_tensor_release(tensors->items[--tensors->count], NULL);
     return NULL;

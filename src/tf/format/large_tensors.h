@@ -6,7 +6,7 @@
 
 #include "tf/format/proto.h"
 
-/* Each is a vector of bytes. Equal ones are listed once. */
+/* Each is a vector of bytes. Several messages may name one. */
 typedef FX_VECTOR(fx_tensor *) fx_large_tensors;
 
 /* The message, or NULL if the file is too small to bother or is not a sound one of this type. May raise. */

@@ -64,7 +64,7 @@ const char *fx_pb_dtype_name(int32_t number) {
     return value ? value->name : "an unknown dtype";
 }
 
-fx_dtype fx_pb_known_dtype(fx_arena *arena, int32_t number) {
+fx_dtype fx_pb_known_dtype(int32_t number) {
     if (fx_pb_dtype(number))
         return fx_pb_dtype(number);
     if (protobuf_c_enum_descriptor_get_value(&fx_pb__data_type__descriptor, without_reference(number)))
@@ -72,7 +72,7 @@ fx_dtype fx_pb_known_dtype(fx_arena *arena, int32_t number) {
     fx_raise(fx_fail(FX_UNSUPPORTED, "the unknown dtype %d is not supported", number));
 }
 
-void fx_pb_check_versions(fx_arena *arena, const FxPb__Versions *versions, int reader, const char *what) {
+void fx_pb_check_versions(const FxPb__Versions *versions, int reader, const char *what) {
     if (versions && versions->min_consumer > reader)
         fx_raise(fx_fail(FX_UNSUPPORTED, "%s needs a reader of version %d or later (min_consumer), and Flexor is of %d",
                          what, versions->min_consumer, reader));
@@ -82,7 +82,7 @@ void fx_pb_check_versions(fx_arena *arena, const FxPb__Versions *versions, int r
                              reader));
 }
 
-fx_shape fx_pb_shape(fx_arena *arena, const FxPb__Shape *shape) {
+fx_shape fx_pb_shape(const FxPb__Shape *shape) {
     if (!shape || shape->unknown_rank)
         return (fx_shape){shape ? FX_UNKNOWN_RANK : 0};
     if (shape->n_dim > FX_MAX_RANK)
@@ -161,8 +161,8 @@ static bool fill_strings(fx_tensor *tensor, fx_bytes content) {
 
 fx_tensor *fx_pb_tensor_type(fx_arena *arena, const FxPb__Tensor *message) {
     fx_tensor *tensor = FX_NEW(arena, fx_tensor, 1);
-    fx_shape shape = fx_pb_shape(arena, message->tensor_shape);
-    tensor->dtype = fx_pb_known_dtype(arena, message->dtype);
+    fx_shape shape = fx_pb_shape(message->tensor_shape);
+    tensor->dtype = fx_pb_known_dtype(message->dtype);
     if (!fx_is_dense(tensor->dtype))
         fx_raise(fx_fail(FX_UNSUPPORTED, "a constant of %s is not supported", fx_pb_dtype_name(message->dtype)));
     if (!fx_shape_is_fixed(&shape))
@@ -172,7 +172,8 @@ fx_tensor *fx_pb_tensor_type(fx_arena *arena, const FxPb__Tensor *message) {
 }
 
 void fx_pb_refuse_content(const fx_tensor *tensor, size_t bytes) {
-    fx_raise(fx_fail(FX_INVALID_MODEL, "a constant of %s %s has %zu bytes", fx_dtype_name(tensor->dtype), FX_SHAPE(&tensor->shape), bytes));
+    fx_raise(fx_fail(FX_INVALID_MODEL, "a constant of %s %s has %zu bytes", fx_dtype_name(tensor->dtype),
+                     FX_SHAPE(&tensor->shape), bytes));
 }
 
 fx_tensor *fx_pb_tensor(fx_arena *arena, const FxPb__Tensor *message) {

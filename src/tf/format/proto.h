@@ -23,13 +23,13 @@ int32_t fx_pb_dtype_number(fx_dtype dtype);
 const char *fx_pb_dtype_name(int32_t number);
 
 /* Like fx_pb_dtype, but it refuses a dtype that Flexor lacks, by its name or number. */
-fx_dtype fx_pb_known_dtype(fx_arena *arena, int32_t number);
+fx_dtype fx_pb_known_dtype(int32_t number);
 
 /* Refuses data that says that a reader of this version cannot read it. `versions` may be NULL. */
-void fx_pb_check_versions(fx_arena *arena, const FxPb__Versions *versions, int reader, const char *what);
+void fx_pb_check_versions(const FxPb__Versions *versions, int reader, const char *what);
 
 /* An unknown size is FX_DIM_NONE. No message at all is a scalar's shape. */
-fx_shape fx_pb_shape(fx_arena *arena, const FxPb__Shape *shape);
+fx_shape fx_pb_shape(const FxPb__Shape *shape);
 
 /* A negative rank or size is unknown. */
 FxPb__Shape *fx_pb_new_shape(fx_arena *arena, int rank, const int64_t *sizes);

@@ -10,8 +10,8 @@ static int by_name(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static fx_shape declared_shape(fx_arena *arena, const FxPb__Shape *shape) {
-    return shape && shape->n_dim <= FX_MAX_RANK ? fx_pb_shape(arena, shape) : (fx_shape){FX_UNKNOWN_RANK};
+static fx_shape declared_shape(const FxPb__Shape *shape) {
+    return shape && shape->n_dim <= FX_MAX_RANK ? fx_pb_shape(shape) : (fx_shape){FX_UNKNOWN_RANK};
 }
 
 static const char *component_name(fx_arena *arena, const char *whole, int32_t kind, size_t index) {
@@ -29,7 +29,7 @@ static const char *component_name(fx_arena *arena, const char *whole, int32_t ki
 }
 
 static void add_sparse(fx_arena *arena, fx_ports *ports, const char *name, const FxPb__TensorInfo *info) {
-    int rank = declared_shape(arena, info->tensor_shape).rank;
+    int rank = declared_shape(info->tensor_shape).rank;
     fx_dim axes = rank > 0 ? rank : FX_DIM_NONE;
     fx_port parts[] = {
         {NULL, info->coo_sparse->indices_tensor_name, FX_INT64, {2, {FX_DIM_NONE, axes}}, name},
@@ -48,7 +48,7 @@ static void add_composite(fx_arena *arena, fx_ports *ports, const char *name, co
         const FxPb__Component *part = composite->components[i];
         FX_PUSH(arena, *ports,
                 (fx_port){component_name(arena, name, kind, i), part->name, fx_pb_dtype(part->dtype),
-                          declared_shape(arena, part->tensor_shape), name});
+                          declared_shape(part->tensor_shape), name});
     }
 }
 
@@ -75,7 +75,7 @@ static fx_ports read_ports(fx_arena *arena, size_t count, FxPb__NamedTensorInfo 
             add_composite(arena, &ports, name, info->composite_tensor);
         else /* with any other encoding its tensor has no name, and it is refused when it is chosen */
             FX_PUSH(arena, ports,
-                    (fx_port){name, info->name, fx_pb_dtype(info->dtype), declared_shape(arena, info->tensor_shape)});
+                    (fx_port){name, info->name, fx_pb_dtype(info->dtype), declared_shape(info->tensor_shape)});
     }
     if (ports.count)
         qsort(ports.items, (size_t)ports.count, sizeof *ports.items, by_name);

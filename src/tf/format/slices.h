@@ -1,7 +1,6 @@
 /* The slices that a checkpoint's tensors are split into. */
 #pragma once
 
-#include "tf/format/bytes.h"
 #include "tf/format/proto.h"
 
 /* A box within a tensor. */

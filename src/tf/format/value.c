@@ -1,5 +1,6 @@
 #include "tf/format/value.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* `present` has an entry for each kind from FX_TF_STRING on. */
@@ -11,7 +12,7 @@ static fx_tf_kind only_kind(const bool *present, size_t count) {
     return kind;
 }
 
-fx_tf_kind fx_tf_kind_of(const FxPb__Value *value) {
+static fx_tf_kind kind_of(const FxPb__Value *value) {
     const bool fields[] = {value->has_s, value->has_i,  value->has_f, value->has_b,      value->has_type,
                            value->shape, value->tensor, value->func,  value->placeholder};
     const fx_tf_kind single = only_kind(fields, FX_COUNT(fields));
@@ -23,25 +24,29 @@ fx_tf_kind fx_tf_kind_of(const FxPb__Value *value) {
     return FX_TF_LIST_OF | only_kind(items, FX_COUNT(items));
 }
 
-const char *fx_tf_kind_name(fx_arena *arena, fx_tf_kind kind) {
+typedef char kind_name[sizeof "list(several kinds)"];
+
+/* As TensorFlow spells it: "int", "list(type)". */
+static const char *name_of(fx_tf_kind kind, kind_name room) {
     static const char *const names[] = {"empty", "string", "int",  "float",       "bool",         "type",
                                         "shape", "tensor", "func", "placeholder", "several kinds"};
-    return kind & FX_TF_LIST_OF ? fx_arena_format(arena, "list(%s)", names[kind & ~FX_TF_LIST_OF]) : names[kind];
+    snprintf(room, sizeof(kind_name), kind & FX_TF_LIST_OF ? "list(%s)" : "%s", names[kind & ~FX_TF_LIST_OF]);
+    return room;
 }
 
 bool fx_tf_is_kind(const FxPb__Value *value, fx_tf_kind kind) {
-    const fx_tf_kind own = fx_tf_kind_of(value);
+    const fx_tf_kind own = kind_of(value);
     return own == kind || ((kind & FX_TF_LIST_OF) && (own == FX_TF_LIST_OF || own == FX_TF_NO_VALUE));
 }
 
-void fx_tf_expect_kind(fx_arena *arena, const char *name, const FxPb__Value *value, fx_tf_kind kind) {
+void fx_tf_expect_kind(const char *name, const FxPb__Value *value, fx_tf_kind kind) {
     if (fx_tf_is_kind(value, kind))
         return;
     if (value->placeholder)
         fx_raise(fx_fail(FX_INVALID_MODEL, "its attribute '%s' stands for '%s', which no caller gives", name,
                          value->placeholder));
-    fx_raise(fx_fail(FX_INVALID_MODEL, "its attribute '%s' must be %s, not %s", name, fx_tf_kind_name(arena, kind),
-                     fx_tf_kind_name(arena, fx_tf_kind_of(value))));
+    fx_raise(fx_fail(FX_INVALID_MODEL, "its attribute '%s' must be %s, not %s", name, name_of(kind, (kind_name){0}),
+                     name_of(kind_of(value), (kind_name){0})));
 }
 
 const FxPb__Value *fx_tf_find_value(fx_tf_attributes attributes, const char *name) {

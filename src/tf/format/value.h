@@ -19,16 +19,11 @@ typedef enum fx_tf_kind {
     FX_TF_LIST_OF = 16
 } fx_tf_kind;
 
-fx_tf_kind fx_tf_kind_of(const FxPb__Value *value);
-
-/* As TensorFlow spells it: "int", "list(type)". May raise. */
-const char *fx_tf_kind_name(fx_arena *arena, fx_tf_kind kind);
-
 /* An empty list is a list of any kind, and so is no value at all, which is how old files write one. */
 bool fx_tf_is_kind(const FxPb__Value *value, fx_tf_kind kind);
 
 /* Raises unless the value is of that kind. */
-void fx_tf_expect_kind(fx_arena *arena, const char *name, const FxPb__Value *value, fx_tf_kind kind);
+void fx_tf_expect_kind(const char *name, const FxPb__Value *value, fx_tf_kind kind);
 
 /* Attributes are a map, so the last of a name counts. */
 typedef struct fx_tf_attributes {

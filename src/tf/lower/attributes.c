@@ -1,4 +1,3 @@
-#include "ops/state.h"
 #include "ops/state/primitives.h"
 #include "tf/lower/node.h"
 
@@ -57,7 +56,7 @@ const FxPb__Value *fx_tf_attribute(const fx_tf_node *n, const char *name) {
 
 const FxPb__Value *fx_tf_value(const fx_tf_node *n, const char *name, fx_tf_kind kind) {
     const FxPb__Value *value = fx_tf_attribute(n, name);
-    fx_tf_expect_kind(builder_of(n)->arena, name, value, kind);
+    fx_tf_expect_kind(name, value, kind);
     return value;
 }
 
@@ -82,11 +81,11 @@ bool fx_tf_bool(const fx_tf_node *n, const char *name) {
 }
 
 fx_dtype fx_tf_dtype(const fx_tf_node *n, const char *name) {
-    return fx_pb_known_dtype(builder_of(n)->arena, fx_tf_value(n, name, FX_TF_TYPE)->type);
+    return fx_pb_known_dtype(fx_tf_value(n, name, FX_TF_TYPE)->type);
 }
 
 fx_shape fx_tf_shape(const fx_tf_node *n, const char *name) {
-    return fx_pb_shape(builder_of(n)->arena, fx_tf_value(n, name, FX_TF_SHAPE)->shape);
+    return fx_pb_shape(fx_tf_value(n, name, FX_TF_SHAPE)->shape);
 }
 
 const char *fx_tf_text(const fx_tf_node *n, const char *name) {

@@ -1,5 +1,4 @@
 /* Inlining a function. */
-#include "ops/state.h"
 #include "ops/state/primitives.h"
 #include "tf/lower/library.h"
 #include "tf/lower/scope.h"
@@ -58,7 +57,7 @@ static bool runs_unlisted_effects(const fx_tf_node *n, const FxPb__Function *fun
 static bool may_have_effect(const fx_tf_scope *s, const fx_tf_node *n) {
     if (n->op)
         return n->op->flags & FX_TF_HAS_EFFECT;
-    const FxPb__Function *called = fx_tf_function(s->lowering->builder->arena, s->lowering->session->graph, n->def->op);
+    const FxPb__Function *called = fx_tf_function(s->lowering->session->graph, n->def->op);
     const FxPb__Function *own = s->body->function;
     return called ? called->signature->is_stateful : own->signature->is_stateful && !own->n_control_ret;
 }

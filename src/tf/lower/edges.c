@@ -71,7 +71,7 @@ static span port_of_function(const fx_tf_node *n, const char *text, const char *
 static bool has_several_ports(const fx_tf_node *n) {
     if (n->op)
         return fx_tf_port_at(n->op, 1).name;
-    const FxPb__Function *called = fx_tf_function(n->lowering->builder->arena, n->lowering->session->graph, n->def->op);
+    const FxPb__Function *called = fx_tf_function(n->lowering->session->graph, n->def->op);
     return called && called->signature->n_output_arg > 1;
 }
 

@@ -20,7 +20,7 @@ void fx_tf_body_add(fx_arena *arena, fx_tf_body *body, const char *name, const F
 }
 
 void fx_tf_graph_append(fx_arena *arena, fx_tf_graph *graph, const FxPb__Graph *definition) {
-    fx_pb_check_versions(arena, definition->versions, GRAPH_VERSION, "the graph");
+    fx_pb_check_versions(definition->versions, GRAPH_VERSION, "the graph");
     graph->arena = arena;
     if (definition->library)
         fx_tf_library_add(arena, graph, definition->library);
@@ -69,33 +69,29 @@ fx_dtype fx_tf_recorded_dtype(const FxPb__Node *node, int output) {
     return FX_UNKNOWN_DTYPE;
 }
 
-void fx_tf_check_declaration(fx_arena *arena, const FxPb__Node *node) {
+void fx_tf_check_declaration(const FxPb__Node *node) {
     const FxPb__Value *dtype = fx_tf_find_attribute(node, "dtype"), *shape = fx_tf_find_attribute(node, "shape");
     if (!dtype)
         fx_raise(fx_fail(FX_INVALID_MODEL, "it lacks the attribute 'dtype'"));
-    fx_tf_expect_kind(arena, "dtype", dtype, FX_TF_TYPE);
-    fx_pb_known_dtype(arena, dtype->type);
+    fx_tf_expect_kind("dtype", dtype, FX_TF_TYPE);
+    fx_pb_known_dtype(dtype->type);
     if (shape)
-        fx_tf_expect_kind(arena, "shape", shape, FX_TF_SHAPE);
+        fx_tf_expect_kind("shape", shape, FX_TF_SHAPE);
 }
 
-bool fx_tf_is_placeholder(const FxPb__Node *node) {
-    return fx_tf_flags(node->op) & FX_TF_IS_PLACEHOLDER;
-}
-
-fx_shape fx_tf_recorded_shape(fx_arena *arena, const fx_tf_graph *graph, const FxPb__Node *node, int output) {
+fx_shape fx_tf_recorded_shape(const fx_tf_graph *graph, const FxPb__Node *node, int output) {
     static const char *const lists[] = {"_output_shapes", "output_shapes"};
     const FxPb__Value *own = fx_tf_find_attribute(node, "shape");
     if (own && own->shape) {
         bool ambiguous = !own->shape->n_dim && graph->producer <= LAST_VERSION_WITHOUT_SCALAR_SHAPES &&
                          (fx_tf_flags(node->op) & FX_TF_OLD_SHAPE);
-        return ambiguous ? (fx_shape){FX_UNKNOWN_RANK} : fx_pb_shape(arena, own->shape);
+        return ambiguous ? (fx_shape){FX_UNKNOWN_RANK} : fx_pb_shape(own->shape);
     }
     for (size_t i = 0; i < FX_COUNT(lists); i++) {
         const FxPb__Value *value = fx_tf_find_attribute(node, lists[i]);
         if (value && value->list && (size_t)output < value->list->n_shape &&
             value->list->shape[output]->n_dim <= FX_MAX_RANK)
-            return fx_pb_shape(arena, value->list->shape[output]);
+            return fx_pb_shape(value->list->shape[output]);
     }
     return (fx_shape){FX_UNKNOWN_RANK};
 }

@@ -1,4 +1,4 @@
-/* TensorFlow's graph, by name. It holds no state, and can be appended to. Functions that take an arena may raise. */
+/* TensorFlow's graph, by name. It holds no state, and can be appended to. Adding to it may raise. */
 #pragma once
 
 #include "base/table.h"
@@ -59,11 +59,9 @@ void fx_tf_graph_truncate(fx_tf_graph *graph, int count);
 
 fx_tf_edge fx_tf_parse_edge(const fx_tf_body *body, const char *text);
 
-/* What the file itself says of an output, which may be nothing. */
+/* What the file itself says of an output, which may be nothing. A shape of too high a rank raises. */
 fx_dtype fx_tf_recorded_dtype(const FxPb__Node *node, int output);
-fx_shape fx_tf_recorded_shape(fx_arena *arena, const fx_tf_graph *graph, const FxPb__Node *node, int output);
+fx_shape fx_tf_recorded_shape(const fx_tf_graph *graph, const FxPb__Node *node, int output);
 
 /* Raises unless a placeholder or variable declares a dtype that Flexor has, and a shape if anything. */
-void fx_tf_check_declaration(fx_arena *arena, const FxPb__Node *node);
-
-bool fx_tf_is_placeholder(const FxPb__Node *node);
+void fx_tf_check_declaration(const FxPb__Node *node);

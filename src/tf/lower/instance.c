@@ -1,4 +1,5 @@
-#include "tf/lower/instance.h"
+/* Making a function's body for the attributes of a call. */
+#include "tf/lower/library.h"
 
 typedef struct {
     fx_arena *arena;
@@ -49,7 +50,7 @@ static const FxPb__Value *value_for(const instance *work, const char *name) {
 
 static const FxPb__Value *value_of_kind(const instance *work, const char *name, fx_tf_kind kind) {
     const FxPb__Value *value = value_for(work, name);
-    fx_tf_expect_kind(work->arena, name, value, kind);
+    fx_tf_expect_kind(name, value, kind);
     return value;
 }
 

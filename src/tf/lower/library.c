@@ -1,9 +1,7 @@
 #include "tf/lower/library.h"
 
 #include "base/attempt.h"
-#include "tf/lower/instance.h"
 #include "tf/lower/row.h"
-#include "tf/lower/same_function.h"
 
 typedef struct {
     const char *name;
@@ -13,30 +11,11 @@ typedef struct {
     fx_table bodies; /* by the encoding of the attributes that they were made for */
 } stored_function;
 
-/* Parsing copies the fields that it skips, so what is only looked at gets an arena of its own. */
-typedef struct {
-    fx_arena scratch;
-    ProtobufCBinaryData bytes;
-    const stored_function *other;
-    const FxPb__FunctionHead *head;
-} inspection;
-
-static void read_head(void *context) {
-    inspection *work = context;
-    work->head = fx_pb_parse(&work->scratch, &fx_pb__function_head__descriptor, work->bytes.data, work->bytes.len);
-}
-
 static const char *function_name(fx_arena *arena, ProtobufCBinaryData bytes) {
-    inspection work = {.bytes = bytes};
-    fx_status status = fx_guard(read_head, &work);
-    fx_text name = {0};
-    if (!status && work.head && work.head->signature && work.head->signature->name)
-        fx_text_add(&name, "%s", work.head->signature->name);
-    else if (!status)
-        status = fx_fail(FX_INVALID_MODEL, "one of its functions is corrupt");
-    fx_arena_clear(&work.scratch);
-    fx_check(status);
-    return fx_arena_text(arena, &name);
+    const FxPb__FunctionHead *head = fx_pb_parse(arena, &fx_pb__function_head__descriptor, bytes.data, bytes.len);
+    if (!head || !head->signature || !head->signature->name)
+        fx_raise(fx_fail(FX_INVALID_MODEL, "one of its functions is corrupt"));
+    return head->signature->name;
 }
 
 static FxPb__Function *parse_function(fx_arena *arena, const char *name, ProtobufCBinaryData bytes) {
@@ -46,36 +25,45 @@ static FxPb__Function *parse_function(fx_arena *arena, const char *name, Protobu
     return function;
 }
 
-static void expect_equal(void *context) {
-    inspection *work = context;
-    fx_arena *arena = &work->scratch;
-    const char *name = work->other->name;
-    if (!fx_tf_same_function(arena, parse_function(arena, name, work->bytes),
-                             parse_function(arena, name, work->other->bytes)))
-        fx_raise(fx_fail(FX_INVALID_MODEL, "two different functions are named '%s'", name));
-}
+/* Parsing copies the fields that it skips, so what is only looked at goes into `scratch`. */
+typedef struct {
+    fx_arena *arena, scratch;
+    fx_tf_graph *graph;
+    const FxPb__Library *definition;
+} adding;
 
-void fx_tf_library_add(fx_arena *arena, fx_tf_graph *graph, const FxPb__Library *definition) {
-    stored_function *added = FX_NEW(arena, stored_function, definition->n_function), *end = added;
+static void add_functions(void *context) {
+    adding *work = context;
+    fx_arena *arena = work->arena, *scratch = &work->scratch;
+    fx_tf_graph *graph = work->graph;
+    stored_function *added = FX_NEW(arena, stored_function, work->definition->n_function), *end = added;
     fx_table names = {0};
-    for (size_t i = 0; i < definition->n_function; i++) {
-        const char *name = function_name(arena, definition->function[i]);
+    for (size_t i = 0; i < work->definition->n_function; i++) {
+        const ProtobufCBinaryData bytes = work->definition->function[i];
+        const char *name = fx_arena_format(arena, "%s", function_name(scratch, bytes));
         if (fx_tf_find_op(name))
             fx_raise(fx_fail(FX_INVALID_MODEL, "the function '%s' has the name of an op", name));
-        inspection work = {.bytes = definition->function[i], .other = fx_table_named(&graph->functions, name)};
-        if (work.other || (work.other = fx_table_named(&names, name))) {
-            fx_status status = fx_guard(expect_equal, &work);
-            fx_arena_clear(&work.scratch);
-            fx_check(status);
-        } else {
-            *end = (stored_function){name, work.bytes};
+        const stored_function *other = fx_table_named(&graph->functions, name);
+        if (!other && !(other = fx_table_named(&names, name))) {
+            *end = (stored_function){name, bytes};
             fx_table_name(arena, &names, name, end++);
+        } else if (!fx_tf_same_function(scratch, parse_function(scratch, name, bytes),
+                                        parse_function(scratch, name, other->bytes))) {
+            fx_raise(fx_fail(FX_INVALID_MODEL, "two different functions are named '%s'", name));
         }
+        fx_arena_clear(scratch);
     }
     for (; added < end; added++) {
         FX_PUSH(arena, graph->library, added->bytes);
         fx_table_name(arena, &graph->functions, added->name, added);
     }
+}
+
+void fx_tf_library_add(fx_arena *arena, fx_tf_graph *graph, const FxPb__Library *definition) {
+    adding work = {.arena = arena, .graph = graph, .definition = definition};
+    fx_status status = fx_guard(add_functions, &work);
+    fx_arena_clear(&work.scratch);
+    fx_check(status);
 }
 
 typedef struct {
@@ -90,7 +78,7 @@ static void read_function(fx_arena *arena, void *context) {
     work->function = parse_function(arena, work->stored->name, work->stored->bytes);
 }
 
-const FxPb__Function *fx_tf_function(fx_arena *arena, const fx_tf_graph *graph, const char *name) {
+const FxPb__Function *fx_tf_function(const fx_tf_graph *graph, const char *name) {
     stored_function *stored = fx_table_named(&graph->functions, name);
     if (stored && !stored->function) {
         reading work = {stored};
@@ -111,7 +99,7 @@ static void make_body(fx_arena *arena, void *context) {
 
 const fx_tf_body *fx_tf_function_body(fx_arena *arena, const fx_tf_graph *graph, const char *name,
                                       fx_tf_attributes given) {
-    if (!fx_tf_function(arena, graph, name))
+    if (!fx_tf_function(graph, name))
         fx_raise(fx_fail(FX_INVALID_MODEL, "it calls the function '%s', which the graph does not have", name));
     stored_function *stored = fx_table_named(&graph->functions, name);
     reading work = {stored, {(const unsigned char *)"", 0}};

@@ -8,8 +8,20 @@
 void fx_tf_library_add(fx_arena *arena, fx_tf_graph *graph, const FxPb__Library *definition);
 
 /* Parses the function on first use. NULL if there is none of that name. */
-const FxPb__Function *fx_tf_function(fx_arena *arena, const fx_tf_graph *graph, const char *name);
+const FxPb__Function *fx_tf_function(const fx_tf_graph *graph, const char *name);
 
 /* A function's nodes, for a call that gives it these attributes. Raises if there is none of that name. */
 const fx_tf_body *fx_tf_function_body(fx_arena *arena, const fx_tf_graph *graph, const char *name,
                                       fx_tf_attributes given);
+
+/* ---- Parts of the above ---- */
+
+/* Whether a function's body depends on the attributes of a call. */
+bool fx_tf_is_generic(const FxPb__Function *function);
+
+/* The body, in which each placeholder such as $T has its value. It borrows from the function and the attributes. */
+const fx_tf_body *fx_tf_instantiate(fx_arena *arena, const FxPb__Function *function, fx_tf_attributes given);
+
+/* As TensorFlow compares them: the order of nodes, control edges and map entries does not count, nor does an attribute
+ * that starts with an underscore. It rewrites both. */
+bool fx_tf_same_function(fx_arena *arena, FxPb__Function *a, FxPb__Function *b);

@@ -1,9 +1,7 @@
 #include "tf/lower/lower.h"
 
 #include "base/watch.h"
-#include "ops/check.h"
 #include "ops/escape.h"
-#include "ops/shape.h"
 #include "ops/shape/primitives.h"
 #include "ops/state.h"
 #include "ops/state/primitives.h"
@@ -57,7 +55,7 @@ void fx_lower_feed(fx_lowering *lowering, const char *tensor, fx_value *value) {
 
 static fx_value *add_fault(const fx_tf_node *n, const fx_fault *fault, int index, int count, fx_value *const *inputs) {
     fx_builder *b = n->lowering->builder;
-    fx_shape shape = fx_tf_recorded_shape(b->arena, n->lowering->session->graph, n->def, index);
+    fx_shape shape = fx_tf_recorded_shape(n->lowering->session->graph, n->def, index);
     /* A TensorArray's flow is a list here, whatever the dtype of its items. */
     if (n->op && (n->op->flags & FX_TF_GIVES_FLOW))
         return op_fault(b, fault, FX_LIST, &(fx_shape){FX_UNKNOWN_RANK}, count, inputs);

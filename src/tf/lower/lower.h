@@ -1,4 +1,4 @@
-/* Lowers the part of a TensorFlow graph that some tensors need onto ours. All of it may raise on the builder's arena.
+/* Lowers the part of a TensorFlow graph that some tensors need onto ours. All of it may raise.
  *
  * A node that cannot be lowered becomes a fault in our graph, so that it matters only if the results need it. */
 #pragma once

@@ -48,6 +48,11 @@ fx_values fx_tf_call(const fx_tf_node *n, const FxPb__FunctionName *name, int co
 fx_value *fx_tf_merge(fx_builder *b, fx_tf_node *n);
 fx_value *fx_tf_exit(fx_builder *b, fx_tf_node *n);
 
+/* What fx_checkpoint_read gives, as a constant. A damaged checkpoint dooms the lowering, but an entry of a kind that
+ * Flexor lacks is only a fault in the graph. */
+fx_value *fx_tf_restored(fx_lowering *lowering, fx_checkpoint *checkpoint, const char *key, const char *slice,
+                         fx_dtype dtype);
+
 /* Notes why a variable or table lacks the contents that the model gives it, or with NULL that it now has its own. */
 void fx_tf_leave_unset(fx_lowering *lowering, const void *resource, const char *reason);
 

@@ -76,16 +76,3 @@ struct fx_tf_port fx_tf_port_at(const fx_tf_op *row, int index) {
         return (struct fx_tf_port){0};
     return (struct fx_tf_port){row->port ? row->port : "output"};
 }
-
-int fx_tf_input_rank(const char *op, int input, int output_rank, int others) {
-    const fx_tf_op *row = fx_tf_find_op(op);
-    switch (row ? row->ranks : FX_TF_UNRELATED) {
-    case FX_TF_DATA_ALIKE: return input == row->data_input ? output_rank : FX_UNKNOWN_RANK;
-    case FX_TF_ALL_ALIKE: return output_rank;
-    case FX_TF_BROADCASTS: return others >= 0 && others < output_rank ? output_rank : FX_UNKNOWN_RANK;
-    case FX_TF_EXPANDS_DATA: return input == row->data_input ? output_rank - 1 : FX_UNKNOWN_RANK;
-    case FX_TF_EXPANDS_ALL: return output_rank - 1;
-    case FX_TF_DATA_IS_VECTOR: return input == row->data_input ? 1 : FX_UNKNOWN_RANK;
-    default: return FX_UNKNOWN_RANK;
-    }
-}

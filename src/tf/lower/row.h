@@ -106,9 +106,6 @@ struct fx_tf_port fx_tf_port_at(const fx_tf_op *row, int index);
 /* NULL if the row has no default for the attribute. May raise. */
 const FxPb__Value *fx_tf_default(fx_arena *arena, const fx_tf_op *row, const char *name);
 
-/* As fx_front_end's operand_rank. */
-int fx_tf_input_rank(const char *op, int input, int output_rank, int others);
-
 /* The row may be NULL. */
 static inline fx_tf_route fx_tf_row_route(const fx_tf_op *row) {
     return row && (row->flags & FX_TF_ROUTES) ? (fx_tf_route)row->variant : FX_TF_ORDINARY;

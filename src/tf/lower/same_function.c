@@ -1,8 +1,8 @@
 /* Each function is put in one order, and then their encodings are compared. */
-#include "tf/lower/same_function.h"
-
 #include <stdlib.h>
 #include <string.h>
+
+#include "tf/lower/library.h"
 
 static int by_text(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);

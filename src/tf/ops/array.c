@@ -29,8 +29,8 @@ static fx_value *constant(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *placeholder(fx_builder *b, fx_tf_node *n) {
-    fx_tf_check_declaration(b->arena, n->def);
-    fx_shape shape = fx_tf_recorded_shape(b->arena, n->lowering->session->graph, n->def, 0);
+    fx_tf_check_declaration(n->def);
+    fx_shape shape = fx_tf_recorded_shape(n->lowering->session->graph, n->def, 0);
     if (n->lowering->placeholders_free)
         return fx_parameter(b, n->def->name, fx_tf_dtype(n, "dtype"), &shape);
     fx_fault fault = {"the outputs need it, but it is not among the inputs", FX_INVALID_ARGUMENT};

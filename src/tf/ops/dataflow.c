@@ -1,5 +1,4 @@
-/* Old-style control flow. These rows only pass values on; tf/lower/switch.c and tf/lower/frame.c give them their
- * regions. */
+/* Old-style control flow. These rows only pass values on; switch.c and frame.c give them their regions. */
 #include "tf/ops/families.h"
 
 static fx_value *pass_on(fx_builder *b, fx_tf_node *n) {

@@ -90,7 +90,7 @@ static const fx_string *read_keys(request *r, int group, size_t count) {
 
 /* An example's dense feature may leave its first size open, and is then padded. */
 static void shape_feature(const request *r, fx_feature *feature, const FxPb__Shape *declared) {
-    fx_shape shape = fx_pb_shape(r->b->arena, declared);
+    fx_shape shape = fx_pb_shape(declared);
     feature->single = r->version->sequence || shape.rank < 1 || shape.dims[0] != FX_DIM_NONE;
     if (feature->single)
         feature->item = shape;
@@ -108,7 +108,7 @@ static void read_group(request *r, int group) {
     if (group % KINDS == RAGGED)
         expect_count(r, list_of(r, group, "ragged_split_types", FX_TF_TYPE)->n_type, types->n_type, "dtypes of splits");
     for (size_t i = 0; i < types->n_type; i++) {
-        fx_feature feature = {keys[i], fx_pb_known_dtype(r->b->arena, types->type[i]), .is_list = group >= KINDS};
+        fx_feature feature = {keys[i], fx_pb_known_dtype(types->type[i]), .is_list = group >= KINDS};
         if (shapes)
             shape_feature(r, &feature, shapes->shape[i]);
         FX_PUSH(r->b->arena, r->features, feature);

@@ -51,8 +51,7 @@ int fx_tf_part_count(const fx_tf_node *n, const char *name);
 /* Axes that may count from the end, as int64 in [0, rank). */
 fx_value *fx_tf_resolve_axes(fx_builder *b, fx_value *axes, fx_value *rank);
 
-/* For a node with an input that is an axis and not a constant: lowers it again in a branch for each axis below `rank`.
- */
+/* For a node with an input that is an axis and not a constant: lowers it in a branch for each axis below `rank`. */
 fx_value *fx_tf_lower_for_each_axis(fx_builder *b, fx_tf_node *n, int input, fx_value *rank);
 
 /* ZerosLike, and AddN of two. `variant` says that a boolean stands for an optional, and a string for a ragged tensor,

@@ -42,7 +42,7 @@ static void describe_buckets(fx_builder *b, const fx_tf_node *n, fx_lookup *mode
         fx_build_fail(b, FX_INVALID_ARGUMENT, "the empty key and the deleted key are equal");
 }
 
-static void reserve_keys(fx_builder *b, const fx_tf_node *n, fx_lookup *table) {
+static void reserve_keys(const fx_tf_node *n, fx_lookup *table) {
     for (int i = 0; i < 2; i++) {
         fx_arena_own_tensor(n->lowering->session->arena, &table->reserved[i]);
         fx_check(fx_tensor_copy(&table->reserved[i], n->in[i]->constant, NULL));
@@ -72,7 +72,7 @@ static fx_value *table(fx_builder *b, fx_tf_node *n) {
     model.name = fx_arena_format(arena, "%s", model.name);
     found = fx_lookup_new(arena, &model);
     if (model.kind == FX_LOOKUP_BUCKETED)
-        reserve_keys(b, n, found);
+        reserve_keys(n, found);
     fx_table_name(arena, &n->lowering->session->state.tables, found->name, found);
     FX_PUSH(arena, n->lowering->session->state.all_tables, found);
     return op_table(b, found);

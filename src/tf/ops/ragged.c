@@ -197,8 +197,7 @@ static fx_value *from_variant(fx_builder *b, fx_tf_node *n) {
         fx_build_fail(b, FX_INVALID_MODEL, "items of ragged rank %" PRId64 " cannot make one of %" PRId64, inner,
                       depth);
     const fx_dtype dtype = fx_tf_dtype(n, "Tsplits");
-    const fx_shape vector = fx_shape_of_rank(1),
-                   recorded = fx_tf_recorded_shape(b->arena, &(fx_tf_graph){0}, n->def, (int)depth);
+    const fx_shape vector = fx_shape_of_rank(1), recorded = fx_tf_recorded_shape(&(fx_tf_graph){0}, n->def, (int)depth);
     fx_value *encoded = op_ensure_rank(b, n->in[0], (int)(depth - inner));
     give_uniform_splits(b, n, encoded, depth - inner - 1, dtype);
     for (int i = 0; i <= inner; i++) {

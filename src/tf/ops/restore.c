@@ -1,6 +1,4 @@
 /* Reading a checkpoint while a model is set up. */
-#include "tf/lower/restore.h"
-
 #include "ops/state.h"
 #include "tf/ops/families.h"
 

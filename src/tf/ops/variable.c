@@ -15,13 +15,13 @@ static fx_value *variable(fx_builder *b, fx_tf_node *n) {
     const char *name =
         fx_arena_format(b->arena, "%s%s%s", container, *container ? "/" : "", *shared ? shared : b->origin->name);
     fx_variable *found = fx_table_named(&session->state.variables, name);
-    fx_tf_check_declaration(b->arena, n->def);
+    fx_tf_check_declaration(n->def);
     const fx_dtype dtype = fx_tf_dtype(n, "dtype");
     if (found && found->dtype != dtype)
         fx_build_fail(b, FX_INVALID_MODEL, "the variable '%s' is already one of %s, and not of %s", name,
                       fx_dtype_name(found->dtype), fx_dtype_name(dtype));
     if (!found) {
-        fx_shape shape = fx_tf_recorded_shape(b->arena, session->graph, n->def, 0);
+        fx_shape shape = fx_tf_recorded_shape(session->graph, n->def, 0);
         if (!fx_is_dense(dtype))
             fx_refuse_dtype(b, dtype);
         fx_arena *arena = n->lowering->session->arena;

@@ -1,7 +1,6 @@
 /* Convolution, pooling and the other windows that slide over images. A row's variant is its number of spatial axes. */
 #include "ops/window.h"
 #include "ops/image.h"
-#include "ops/product.h"
 #include "tf/ops/families.h"
 
 /* The images of one node. */

@@ -1,7 +1,6 @@
 /* Branches and loops, as If and While over functions. */
 #include <inttypes.h>
 
-#include "ops/random.h"
 #include "ops/random/primitives.h"
 #include "tf/save/rules.h"
 
@@ -193,19 +192,19 @@ static fx_wires loop_body(fx_saver *s, fx_wire **carried, const void *node) {
     return put_results(s, node, ((const fx_node *)node)->inner[1]);
 }
 
-/* A head that must run just once a turn goes into the body, and the loop also carries whether to go on. */
+/* A head that must run just once per iteration goes into the body, and the loop also carries whether to go on. */
 
 static fx_wire *goes_on(fx_saver *s, fx_wire **carried, const void *node) {
     return carried[s->body->parameters.count - 1];
 }
 
-static fx_wires turn_or_stay(fx_saver *s, bool taken, const void *node) {
+static fx_wires iterate_or_stay(fx_saver *s, bool taken, const void *node) {
     const fx_node *n = node;
     return taken ? put_results(s, n, n->inner[1]) : kept_of(s, n, n->inner[0]->parameters.items);
 }
 
 static fx_wires head_and_body(fx_saver *s, fx_wire **carried, const void *node) {
-    fx_wire *condition = loop_head(s, carried, node), *next = put_if(s, condition, turn_or_stay, node);
+    fx_wire *condition = loop_head(s, carried, node), *next = put_if(s, condition, iterate_or_stay, node);
     fx_wires results = {0};
     for (int i = 0; i < s->body->parameters.count - 1; i++)
         FX_PUSH(s->arena, results, &next[i]);

@@ -1,11 +1,8 @@
 /* Ops that make indices, or move elements by them. */
-#include "ops/index.h"
 
 #include "ops/index/primitives.h"
-#include "ops/order.h"
 #include "ops/order/primitives.h"
 #include "ops/scatter.h"
-#include "ops/shape/sequence.h"
 #include "tf/save/rules.h"
 
 /* TensorFlow takes no scalar, so that gets an axis, whose coordinate is then dropped. */

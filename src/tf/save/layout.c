@@ -2,11 +2,8 @@
 #include "ops/layout.h"
 #include "ops/layout/primitives.h"
 
-#include "ops/check.h"
 #include "ops/gradient/backward.h"
-#include "ops/shape.h"
 #include "ops/shape/primitives.h"
-#include "ops/shape/sequence.h"
 #include "tf/save/rules.h"
 
 static fx_wire *shape(fx_saver *s, const fx_node *n, fx_wire **in) {

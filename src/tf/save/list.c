@@ -1,5 +1,4 @@
 /* Lists of tensors. TensorFlow takes their indices, lengths and hints as int32. */
-#include "ops/list.h"
 
 #include "ops/list/primitives.h"
 #include "tf/save/rules.h"

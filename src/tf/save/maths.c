@@ -3,7 +3,6 @@
 #include "ops/linear.h"
 #include "ops/linear/primitives.h"
 #include "ops/map/primitives.h"
-#include "ops/product.h"
 #include "ops/product/primitives.h"
 #include "tf/save/rules.h"
 

@@ -1,8 +1,6 @@
 /* Ragged and sparse tensors. */
-#include "ops/ragged.h"
 
 #include "ops/ragged/primitives.h"
-#include "ops/sparse.h"
 #include "ops/sparse/primitives.h"
 #include "tf/save/rules.h"
 

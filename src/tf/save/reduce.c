@@ -1,9 +1,7 @@
 /* Reductions along axes, and into segments. */
 #include "ops/order/primitives.h"
 #include "ops/reduce/primitives.h"
-#include "ops/shape.h"
 #include "ops/shape/primitives.h"
-#include "ops/shape/sequence.h"
 #include "tf/save/rules.h"
 
 /* As a vector in which none is negative or repeats. */

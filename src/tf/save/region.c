@@ -1,5 +1,4 @@
 /* Goes through a region's nodes, and gives each to its rule. */
-#include "ops/state.h"
 #include "ops/state/primitives.h"
 #include "tf/save/rules.h"
 

@@ -45,7 +45,7 @@ typedef struct fx_saved_loop {
     fx_wire *(*condition)(fx_saver *s, fx_wire **carried, const void *context);
     fx_wires (*body)(fx_saver *s, fx_wire **carried, const void *context);
     const void *context;
-    const fx_shape *shapes; /* that the carried values have in every turn; NULL for scalars */
+    const fx_shape *shapes; /* that the carried values have in every iteration; NULL for scalars */
 } fx_saved_loop;
 
 fx_wire *put_while(fx_saver *s, int count, fx_wire *const *initial, const fx_saved_loop *loop);

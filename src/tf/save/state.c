@@ -4,9 +4,7 @@
 #include "ops/random.h"
 #include "ops/random/primitives.h"
 #include "ops/state/primitives.h"
-#include "ops/strings.h"
 #include "ops/strings/primitives.h"
-#include "ops/variable.h"
 #include "tf/save/rules.h"
 
 enum { PHILOX = 1 }; /* TensorFlow's number for the algorithm */

@@ -1,7 +1,6 @@
 /* Convolutions, pools and patches. Where TensorFlow has no CPU kernel for one, it is written as a gather of windows. */
 #include <float.h>
 
-#include "ops/product.h"
 #include "ops/window/primitives.h"
 #include "tf/save/rules.h"
 

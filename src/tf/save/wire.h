@@ -1,4 +1,4 @@
-/* Writing TensorFlow's nodes and functions. All of it may raise on the saver's arena. */
+/* Writing TensorFlow's nodes and functions. All of it may raise. */
 #pragma once
 
 #include "base/table.h"
