@@ -1,8 +1,5 @@
 #include "ops/gradient/backward.h"
 #include "ops/index/primitives.h"
-#include "ops/layout.h"
-#include "ops/map.h"
-#include "ops/shape.h"
 #include "ops/strings.h"
 
 const fx_function fx_update_functions[] = {
@@ -90,7 +87,8 @@ static fx_value *scatter(fx_builder *b, fx_scatter_attributes attributes, fx_val
     if (x->dtype == FX_BOOL && attributes.how == FX_UPDATE_ADD)
         attributes.how = FX_UPDATE_MAX;
     fx_dtype compute = fx_compute_dtype(x->dtype);
-    if (!fx_function_takes(fx_update_functions[attributes.how], compute))
+    const bool divides_complex = attributes.how == FX_UPDATE_DIV && fx_is_complex(compute); /* which only a map can */
+    if (divides_complex || !fx_function_takes(fx_update_functions[attributes.how], compute))
         fx_refuse_dtype(b, x->dtype);
     fx_value *inputs[] = {op_widen(b, x), op_index(b, indices), op_widen(b, updates)};
     return op_cast(b, fx_emit(b, &fx_op_scatter_combine, &attributes, compute, 3, inputs), x->dtype);

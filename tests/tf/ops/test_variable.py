@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import flexor
 from support.data import DTYPES, dtypes_of, f32, floats, i32, i64, values
-from support.harness import Refused, Row, rows
+from support.harness import Refused, Row, load_graph, rows
 from support.variables import after, changing, holding, is_resource
 
 raw = tf.raw_ops
@@ -51,6 +51,15 @@ def test_scatters(op):
     yield change(Row, op, floats(4, 2), indices=i32([]), updates=floats(0, 2))
     yield change(Refused, op, floats(4), indices=i32([4]), updates=floats(1))
     yield change(Refused, op, floats(4), indices=i32([0, 1]), updates=floats(3))
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_a_scatter_refuses_to_divide_complex_numbers(dtype):
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(dtype, [2], name="x")
+        tf.identity(changing("ScatterDiv", "ref")(ref=x, indices=[1, 0], updates=x)[0], name="y")
+    with pytest.raises(flexor.UnsupportedError, match=f"it is not supported on {dtype}"):
+        load_graph(graph.as_graph_def(), inputs=["x:0"], outputs=["y:0"])({"x:0": values(dtype, 2)})
 
 
 @rows(*(f"{style}ScatterNd{how}" for style in ("", "Resource") for how in ["Add", "Max", "Min", "Sub", "Update"]))
