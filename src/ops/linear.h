@@ -20,5 +20,3 @@ typedef enum fx_triangle { FX_UPPER_TRIANGLE, FX_LOWER_TRIANGLE, FX_UNIT_LOWER_T
 
 /* The x for which matrix x = sides. Leading axes broadcast. */
 fx_value *op_triangular_solve(fx_builder *b, fx_value *matrix, fx_triangle triangle, fx_value *sides);
-
-/* For runs: which matrix of an operand whose leading axes broadcast goes with one of the result. */

@@ -27,6 +27,9 @@ fx_value *op_ensure_rank(fx_builder *b, fx_value *x, int rank);
 fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *size);
 fx_value *op_ensure_same_shape(fx_builder *b, fx_value *x, fx_value *other);
 
+/* The rule of an op that gives a scalar. */
+fx_status fx_scalar_shape(fx_call *call);
+
 /* The element hook of an op that passes its first input on, and the measure hook of one that may rearrange it. */
 fx_dim fx_element_of_input(fx_call *call, int output, int64_t index);
 fx_dim fx_measure_of_input(fx_builder *b, fx_value *output, fx_aspect measure);

@@ -1,7 +1,6 @@
 /* Sparse tensors, as int64 indices of [entries, rank], values of [entries], and an int64 shape of [rank]. */
 #pragma once
 
-#include "graph/builder.h"
 #include "ops/reduce.h"
 
 typedef struct fx_sparse {

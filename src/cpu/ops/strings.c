@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "cpu/kernel/unicode.h"
-#include "tensor/regex.h"
+#include "ops/map/primitives.h"
 
 fx_status fx_write_strings(fx_call *call, fx_string_writer write, void *context) {
     const int64_t count = call->outputs[0]->count;
@@ -52,14 +52,7 @@ fx_status fx_output_spool(fx_call *call, int output, fx_spool *elements) {
 int64_t fx_broadcast_index(const fx_tensor *input, const fx_tensor *output, int64_t index) {
     if (input->count == output->count || input->count == 1)
         return input->count == 1 ? 0 : index;
-    int64_t found = 0, stride = 1;
-    for (int back = 1; back <= input->shape.rank; back++) {
-        int64_t own = input->shape.dims[input->shape.rank - back], size = output->shape.dims[output->shape.rank - back];
-        found += own == 1 ? 0 : index % size * stride;
-        stride *= own;
-        index /= size;
-    }
-    return found;
+    return fx_operand_index(&output->shape, &input->shape, index);
 }
 
 fx_status fx_check_lengths(const fx_tensor *lengths, int64_t count) {
@@ -174,34 +167,8 @@ static fx_status match_all(const fx_call *call, const fx_regex *regex) {
     return FX_OK;
 }
 
-static void free_regex(fx_buffer *holder, fx_pool *pool) {
-    fx_regex_free(holder->data);
-}
-
-static fx_status compile_regex(const fx_call *call, fx_buffer **holder) {
-    fx_regex *regex;
-    FX_TRY(fx_regex_new(fx_input_string(call, 1, 0), &regex));
-    if ((*holder = fx_buffer_wrap(regex, 0, FX_HOST, free_regex)))
-        return FX_OK;
-    fx_regex_free(regex);
-    return fx_out_of_memory();
-}
-
-/* The state borrows a known pattern's regex from the memo, whose key never changes. */
-static fx_status regex_prepare(fx_call *call) {
-    fx_memo *memo = ((const fx_regex_attributes *)call->attributes)->memo;
-    fx_regex **compiled = call->state;
-    if (!memo || *compiled)
-        return FX_OK;
-    fx_buffer *holder;
-    FX_TRY(fx_memo_get(memo, 0, compile_regex, call, &holder));
-    *compiled = (fx_regex *)holder->data;
-    fx_buffer_release(holder, NULL);
-    return FX_OK;
-}
-
 static fx_status regex_run(fx_call *call) {
-    fx_regex *compiled = *(fx_regex **)call->state, *regex = compiled;
+    fx_regex *compiled = ((const fx_regex_attributes *)call->attributes)->compiled, *regex = compiled;
     if (!compiled)
         FX_TRY(fx_regex_new(fx_input_string(call, 1, 0), &regex));
     fx_status status = call->input_count > 2 ? fx_write_strings(call, write_replaced, regex) : match_all(call, regex);
@@ -215,7 +182,7 @@ const fx_kernel fx_cpu_strings_kernels[] = {
     {&fx_op_strip, strip_run},
     {&fx_op_string_length, length_run},
     {&fx_op_substring, substring_run},
-    {&fx_op_regex_match, regex_run, .prepare = regex_prepare, .state_size = sizeof(fx_regex *)},
-    {&fx_op_regex_replace, regex_run, .prepare = regex_prepare, .state_size = sizeof(fx_regex *)},
+    {&fx_op_regex_match, regex_run},
+    {&fx_op_regex_replace, regex_run},
     {0},
 };

@@ -51,7 +51,7 @@ static fx_value *transposed_resize(fx_builder *b, fx_value *y, fx_value *size, c
     fx_value **sides = op_unstack(b, op_int64(b, size_input(b, size)), 0, 2), *one = fx_integer(b, 1);
     fx_value *x = op_cast(b, image_input(b, y, true), y->dtype == FX_FLOAT32 ? FX_FLOAT32 : FX_FLOAT64);
     for (int i = 0; i < 2; i++) {
-        fx_value *pixels = op_range(b, fx_integer(b, 0), sides[i], one), *resized = op_size(b, x, i + 1);
+        fx_value *pixels = op_positions(b, sides[i]), *resized = op_size(b, x, i + 1);
         fx_value *identity = op_equal(b, op_reshape(b, pixels, FX_VALUES(one, sides[i], one, one)), pixels);
         fx_value *inputs[4] = {op_cast(b, identity, FX_FLOAT32),
                                size_input(b, op_stack(b, 0, FX_VALUES(resized, one)))};
@@ -83,7 +83,6 @@ fx_value *op_resize(fx_builder *b, fx_value *x, fx_value *size, fx_resize_method
     return fx_emit(b, &fx_op_resize, &(fx_resizing){method, corners}, x->dtype, FX_VALUES(x, size_input(b, size)));
 }
 
-/* Along each axis a resize is a matrix, which is what it makes of the identity. */
 fx_value *op_transposed_resize(fx_builder *b, fx_value *y, fx_value *size, fx_resize_method method,
                                fx_corners corners) {
     return transposed_resize(b, y, size, &(fx_resizing){method, corners}, NULL, NULL);

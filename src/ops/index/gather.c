@@ -3,7 +3,6 @@
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index/primitives.h"
-#include "ops/map.h"
 #include "ops/shape/sequence.h"
 
 fx_value *op_index(fx_builder *b, fx_value *x) {

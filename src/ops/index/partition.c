@@ -1,11 +1,7 @@
 /* Sorting elements into bins by an integer. */
-
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index/primitives.h"
-#include "ops/layout.h"
-#include "ops/map.h"
-#include "ops/shape.h"
 
 static fx_dim group_size(fx_call *call, int id, fx_dim most) {
     fx_builder *b = call->builder;

@@ -1,7 +1,6 @@
 #include "ops/layers.h"
 #include "ops/layout.h"
 #include "ops/map.h"
-#include "ops/product.h"
 #include "ops/shape.h"
 #include "ops/window.h"
 

@@ -3,8 +3,6 @@
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
 #include "ops/layout/primitives.h"
-#include "ops/map.h"
-#include "ops/shape.h"
 
 static fx_dim repeat_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value *input = output->node->inputs[0];

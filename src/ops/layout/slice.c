@@ -1,10 +1,8 @@
 /* Parts of a tensor. */
-
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
 #include "ops/layout/primitives.h"
-#include "ops/shape.h"
 #include "ops/shape/sequence.h"
 
 /* Counts a negative index from the end, and keeps it in [low, high]. */

@@ -2,7 +2,6 @@
 #include "ops/index.h"
 #include "ops/layout/primitives.h"
 #include "ops/scatter.h"
-#include "ops/shape.h"
 
 static fx_status transpose_shape(fx_call *call) {
     const fx_shape *input = fx_input_shape(call, 0), *given = fx_input_shape(call, 1);

@@ -1,9 +1,7 @@
 #include "tensor/list.h"
-#include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
 #include "ops/list/primitives.h"
-#include "ops/shape.h"
 
 static fx_status length_from_input(fx_call *call) {
     fx_dim length = fx_input_element(call, 1, 0);

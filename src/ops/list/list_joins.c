@@ -1,5 +1,4 @@
 /* Ops that make one tensor of the items of a list. */
-
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
 #include "ops/list/primitives.h"

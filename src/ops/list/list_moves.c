@@ -1,10 +1,7 @@
 /* Ops that move many items of a list at once, without copying their elements. */
-
-#include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
 #include "ops/list/primitives.h"
-#include "ops/shape.h"
 
 static fx_value *index_vector(fx_builder *b, fx_value *indices) {
     return op_ensure_rank(b, op_index(b, indices), 1);

@@ -1,5 +1,4 @@
-/* The shape of a list's items, from the list, a hint and the items themselves. */
-#include "graph/infer.h"
+/* The shape of a list's items, from the list and a hint. */
 #include "ops/list/primitives.h"
 
 fx_status fx_read_hint(fx_call *call, int input, fx_shape *hint) {

@@ -2,10 +2,7 @@
 #include "ops/check.h"
 #include "ops/control.h"
 #include "ops/gradient/backward.h"
-#include "ops/layout.h"
 #include "ops/list/primitives.h"
-#include "ops/map.h"
-#include "ops/shape.h"
 
 static fx_value *zeros_gradient(fx_builder *b, fx_backward *back, int input) {
     return NULL;

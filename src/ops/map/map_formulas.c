@@ -1,7 +1,6 @@
 /* Elementwise functions applied to formulas. */
 #include "graph/infer.h"
 #include "ops/map/primitives.h"
-#include "ops/shape/fractions.h"
 #include "ops/shape/sequence.h"
 
 /* C's division agrees with rounding down only where the signs agree. */
@@ -40,7 +39,7 @@ int64_t fx_operand_index(const fx_shape *result, const fx_shape *operand, int64_
     int64_t own = 0, stride = 1;
     for (int back = 1; back <= operand->rank; back++) {
         int64_t size = operand->dims[operand->rank - back], full = result->dims[result->rank - back];
-        own += index % full % size * stride;
+        own += size == 1 ? 0 : index % full * stride;
         stride *= size;
         index /= full;
     }

@@ -1,7 +1,6 @@
 #include <math.h>
 
 #include "ops/gradient/backward.h"
-#include "ops/map.h"
 #include "ops/order/primitives.h"
 #include "ops/shape/sequence.h"
 

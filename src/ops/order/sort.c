@@ -2,7 +2,6 @@
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/map.h"
 #include "ops/order/primitives.h"
 
 /* x in a dtype that the primitives compare. */

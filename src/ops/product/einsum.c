@@ -79,8 +79,7 @@ static term take_diagonal(fx_builder *b, term x, int first, int second) {
     order.at[order.count++] = first;
     order.at[order.count++] = second;
     fx_value *flat = op_reshape(b, op_transpose(b, op_ensure_size(b, x.value, second, size), order), kept + 1, sizes);
-    fx_value *one = fx_integer(b, 1),
-             *places = op_mul(b, op_range(b, fx_integer(b, 0), size, one), op_add(b, size, one));
+    fx_value *places = op_mul(b, op_positions(b, size), op_add(b, size, fx_integer(b, 1)));
     result.value = op_gather(b, flat, places, kept, 0);
     return result;
 }
@@ -170,8 +169,7 @@ static fx_value *spread_to(fx_builder *b, term x, const term *result) {
         char label = result->labels[axis];
         if (axis_of(result, label) < axis) {
             int own = axis_of(&x, label), rank = (int)strlen(x.labels);
-            fx_value *places = op_range(b, fx_integer(b, 0), op_size(b, x.value, own), fx_integer(b, 1)),
-                     *across = places;
+            fx_value *places = op_positions(b, op_size(b, x.value, own)), *across = places;
             for (int i = own; i < rank; i++)
                 across = op_expand_dims(b, across, -1);
             x.value = op_select(b, op_equal(b, across, places), op_expand_dims(b, x.value, -1), op_like(b, x.value, 0));

@@ -1,7 +1,6 @@
 #include "ops/gradient/backward.h"
 #include "ops/product.h"
 #include "ops/product/primitives.h"
-#include "ops/shape.h"
 
 fx_value *fx_emit_product(fx_builder *b, const fx_op *op, const void *attributes, fx_value *x, fx_value *y) {
     fx_dtype compute = fx_compute_dtype(x->dtype);

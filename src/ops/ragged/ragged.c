@@ -1,12 +1,8 @@
 /* The cuts of ragged tensors, and padding. */
-
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/layout.h"
-#include "ops/map.h"
 #include "ops/ragged/primitives.h"
-#include "ops/shape.h"
 
 static fx_dim checked_lengths_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     if (measure == FX_ASPECT_SUM)
@@ -77,17 +73,13 @@ fx_value *op_lengths_of_ids(fx_builder *b, fx_value *ids, fx_value *rows) {
                    FX_VALUES(op_ensure_rank(b, op_index(b, ids), 1), op_ensure_rank(b, op_index(b, rows), 0)));
 }
 
-static fx_status longest_shape(fx_call *call) {
-    return fx_set_output(call, 0, &(fx_shape){0});
-}
-
 static fx_dim longest_element(fx_call *call, int output, int64_t index) {
     fx_dim greatest = fx_infer_measure(call, 0, FX_ASPECT_MAX);
     return fx_assume_at_least(call, greatest, 0) ? greatest : fx_dim_max(greatest, 0);
 }
 
 const fx_op fx_op_longest = {
-    .name = "longest", .flags = FX_NEVER_WRAPS, .shape = longest_shape, .element = longest_element};
+    .name = "longest", .flags = FX_NEVER_WRAPS, .shape = fx_scalar_shape, .element = longest_element};
 
 fx_value *op_longest(fx_builder *b, fx_value *lengths) {
     return fx_emit(b, &fx_op_longest, NULL, FX_INT64, FX_VALUES(lengths));

@@ -1,5 +1,4 @@
 /* Pieces of tensors as strings, which lists and loops can carry like any other. */
-
 #include "ops/index.h"
 #include "ops/ragged/primitives.h"
 #include "ops/shape.h"

@@ -91,8 +91,7 @@ fx_value *op_ranges(fx_builder *b, fx_value *starts, fx_value *deltas, fx_value 
 }
 
 fx_value *op_row_ids(fx_builder *b, fx_value *lengths) {
-    fx_value *zero = fx_integer(b, 0);
-    return op_ranges(b, op_range(b, zero, op_size(b, lengths, 0), fx_integer(b, 1)), zero, lengths);
+    return op_ranges(b, op_positions(b, op_size(b, lengths, 0)), fx_integer(b, 0), lengths);
 }
 
 fx_value *op_column_ids(fx_builder *b, fx_value *lengths) {

@@ -2,11 +2,9 @@
 
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
-#include "ops/map.h"
 #include "ops/order.h"
 #include "ops/reduce/primitives.h"
 #include "ops/scatter.h"
-#include "ops/shape.h"
 #include "ops/shape/primitives.h"
 
 fx_status fx_axes_mask(const fx_axes *axes, int rank, uint32_t *mask) {

@@ -1,4 +1,3 @@
-#include "graph/infer.h"
 #include "ops/index.h"
 #include "ops/map.h"
 #include "ops/reduce/primitives.h"

@@ -1,6 +1,5 @@
 #include "ops/shape/formulas.h"
 
-#include "graph/infer.h"
 #include "ops/shape/primitives.h"
 
 enum { MOST_SOURCES = 8, MOST_LEAVES = 16 };

@@ -3,7 +3,6 @@
 #include "graph/infer.h"
 #include "ops/index/primitives.h"
 #include "ops/layout/primitives.h"
-#include "ops/map.h"
 #include "ops/map/primitives.h"
 #include "ops/order/primitives.h"
 
@@ -26,10 +25,6 @@ static bool is_single(const fx_value *value) {
 static bool visit(walk *w, const fx_value *vector) {
     return w->b->mode == FX_ASSUMING && vector->shape.rank == 1 && fx_is_index(vector->dtype) && !vector->unreachable &&
            ++w->visits <= VISITS;
-}
-
-static fx_function function_of(const fx_node *node) {
-    return node->op == &fx_op_map ? ((const fx_map_attributes *)node->attributes)->function : FX_FUNCTION_COUNT;
 }
 
 /* Element i of a vector is scale * source[i + shift] + offset. */
@@ -56,7 +51,7 @@ static fx_dim slice_shift(fx_builder *b, const fx_value *vector) {
 /* The source is NULL if the vector is not such a function of another. */
 static derivation derive(fx_builder *b, const fx_value *vector) {
     const fx_node *node = vector->node;
-    const fx_function function = function_of(node);
+    const fx_function function = fx_function_of(node);
     if (node->op == &fx_op_strided_slice) {
         fx_dim shift = slice_shift(b, vector);
         return (derivation){shift == FX_DIM_NONE ? NULL : node->inputs[0], shift, 1, 0};
@@ -201,7 +196,8 @@ bool fx_sequence_counts_up(fx_builder *b, fx_value *vector) {
     return found.least == 1 && found.greatest == 1 && element_at(&w, vector, 0) == 0;
 }
 
-fx_dim fx_sequence_steps(fx_builder *b, fx_value *vector, fx_aspect measure) {
+/* The min, max or sum of vector[1:] - vector[:-1]. */
+static fx_dim measure_steps(fx_builder *b, fx_value *vector, fx_aspect measure) {
     walk w = {b};
     if (!visit(&w, vector) || measure > FX_ASPECT_SUM)
         return FX_DIM_NONE;
@@ -237,7 +233,7 @@ static fx_dim measure_differences(fx_builder *b, fx_value *later, fx_value *earl
     if (x != earlier->node->inputs[0] || slice_shift(b, later) != 1 || slice_shift(b, earlier) != 0)
         return FX_DIM_NONE;
     fx_dim count = fx_dim_sub(length_of(x), 1);
-    return length_of(later) == count && length_of(earlier) == count ? fx_sequence_steps(b, x, measure) : FX_DIM_NONE;
+    return length_of(later) == count && length_of(earlier) == count ? measure_steps(b, x, measure) : FX_DIM_NONE;
 }
 
 /* Of range(n) < lengths, where each length goes with the whole range. Negative lengths are taken as degenerate. */
@@ -254,7 +250,7 @@ static fx_dim count_within_lengths(fx_builder *b, fx_value *positions, fx_value 
 
 fx_dim fx_sequence_map_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value *const *inputs = output->node->inputs;
-    switch (function_of(output->node)) {
+    switch (fx_function_of(output->node)) {
     case FX_SUB: return measure_differences(b, inputs[0], inputs[1], measure);
     case FX_LESS: return measure == FX_ASPECT_COUNT ? count_within_lengths(b, inputs[0], inputs[1]) : FX_DIM_NONE;
     default: return FX_DIM_NONE;

@@ -10,9 +10,6 @@ fx_dim fx_sequence_at(fx_builder *b, fx_value *vector, fx_dim position);
 /* Whether each element is its own position. */
 bool fx_sequence_counts_up(fx_builder *b, fx_value *vector);
 
-/* The min, max or sum of vector[1:] - vector[:-1]. */
-fx_dim fx_sequence_steps(fx_builder *b, fx_value *vector, fx_aspect measure);
-
 /* The measure hook of an op whose output may rise or fall throughout. */
 fx_dim fx_sequence_extreme(fx_builder *b, fx_value *vector, fx_aspect measure);
 

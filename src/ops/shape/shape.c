@@ -1,6 +1,6 @@
-/* Shapes as values, and checks on shapes. */
-
+/* Shapes as values, and checks on shapes and data. */
 #include "graph/infer.h"
+#include "ops/check.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
 #include "ops/shape/primitives.h"
@@ -54,6 +54,10 @@ fx_value *op_count(fx_builder *b, fx_value *x, fx_axes axes, fx_dtype dtype) {
     if (!fx_is_index(dtype))
         fx_refuse_dtype(b, dtype);
     return fx_emit(b, &fx_op_count, &axes, dtype, FX_VALUES(x));
+}
+
+fx_status fx_scalar_shape(fx_call *call) {
+    return fx_set_output(call, 0, &(fx_shape){0});
 }
 
 fx_dim fx_element_of_input(fx_call *call, int output, int64_t index) {
@@ -143,4 +147,28 @@ fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *siz
         return x;
     fx_expect_dense(b, x);
     return fx_emit(b, &fx_op_ensure_size, &axis, x->dtype, FX_VALUES(x, size));
+}
+
+static fx_status checked_shape(fx_call *call) {
+    const fx_value *holds = call->node ? call->node->inputs[1] : NULL;
+    if (holds)
+        call->node->checks = true;
+    for (int64_t i = 0; holds && (holds->constant || holds->elements) && i < fx_shape_count(&holds->shape); i++)
+        if (!fx_infer_require(call, fx_input_element(call, 1, i)))
+            return fx_reject("%s", *(const char *const *)call->attributes);
+    return fx_shape_as_input(call);
+}
+
+const fx_op fx_op_checked = {.name = "checked",
+                             .flags = FX_ANY_RANK | FX_NEVER_WRAPS,
+                             .attribute_size = sizeof(const char *),
+                             .shape = checked_shape,
+                             .element = fx_element_of_input,
+                             .measure = fx_measure_of_input,
+                             .gradient = fx_same_gradient};
+
+fx_value *op_checked(fx_builder *b, fx_value *x, fx_value *holds, const char *message, fx_value *shown) {
+    fx_expect_dense(b, x);
+    fx_expect_dtype(b, holds, FX_BOOL);
+    return fx_emit(b, &fx_op_checked, &message, x->dtype, FX_VALUES(x, holds, shown));
 }

@@ -1,6 +1,5 @@
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/shape.h"
 #include "ops/sparse/primitives.h"
 
 static fx_status check_coordinates(fx_call *call, int shape_input) {
@@ -188,7 +187,7 @@ fx_value *op_sparse_accumulate(fx_builder *b, fx_sparse x) {
 
 fx_sparse op_sparse_of_dense(fx_builder *b, fx_value *x) {
     fx_value *shape = op_shape(b, x, FX_INT64), *values = op_flatten(b, x);
-    fx_value *places = op_range(b, fx_integer(b, 0), op_size(b, values, 0), fx_integer(b, 1));
+    fx_value *places = op_positions(b, op_size(b, values, 0));
     return (fx_sparse){op_sparse_reshape(b, op_expand_dims(b, places, 1), op_shape(b, values, FX_INT64), shape)[0],
                        values, shape};
 }

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "graph/infer.h"
+#include "ops/shape.h"
 #include "ops/state/primitives.h"
 #include "tensor/numeral.h"
 

@@ -5,9 +5,8 @@
 #include "ops/state.h"
 #include "ops/variable.h"
 
-/* The rules of an op that sets no output's shape, and of one that gives a scalar. */
+/* The rule of an op that sets no output's shape. */
 fx_status fx_no_outputs(fx_call *call);
-fx_status fx_scalar_shape(fx_call *call);
 
 /* The attribute of a fault is an fx_fault, and that of an assertion is the int64 `shown`. */
 extern const fx_op fx_op_fault, fx_op_assert, fx_op_print;

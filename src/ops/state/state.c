@@ -5,10 +5,6 @@ fx_status fx_no_outputs(fx_call *call) {
     return FX_OK;
 }
 
-fx_status fx_scalar_shape(fx_call *call) {
-    return fx_set_output(call, 0, &(fx_shape){0});
-}
-
 static fx_status assert_shape(fx_call *call) {
     FX_TRY(fx_require_rank(call, 0, 0, "the condition"));
     if (call->node && !fx_infer_require(call, fx_input_element(call, 0, 0)))

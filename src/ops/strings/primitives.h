@@ -1,9 +1,9 @@
 /* The primitives behind ops/strings.h, unicode.h and hash.h, for kernels, passes and save rules. */
 #pragma once
 
-#include "graph/memo.h"
 #include "ops/hash.h"
 #include "ops/unicode.h"
+#include "tensor/regex.h"
 
 /* The attribute of the lengths and substrings is the bool `utf8`. */
 extern const fx_op fx_op_change_case, fx_op_strip, fx_op_string_length, fx_op_substring;
@@ -14,7 +14,7 @@ typedef struct fx_case_attributes {
 /* The inputs are the strings, the pattern and, to replace, what a match becomes. */
 extern const fx_op fx_op_regex_match, fx_op_regex_replace;
 typedef struct fx_regex_attributes {
-    fx_memo *memo; /* if the pattern is known */
+    fx_regex *compiled; /* if the pattern is known */
     int64_t every;
 } fx_regex_attributes;
 

@@ -2,10 +2,9 @@
 #include <inttypes.h>
 
 #include "ops/map.h"
-#include "ops/state/primitives.h"
+#include "ops/shape.h"
 #include "ops/strings/primitives.h"
 #include "tensor/numeral.h"
-#include "tensor/regex.h"
 
 const fx_op fx_op_change_case = {
     .name = "change_case", .attribute_size = sizeof(fx_case_attributes), .shape = fx_shape_as_input};
@@ -60,23 +59,22 @@ const fx_op fx_op_regex_match = {
 const fx_op fx_op_regex_replace = {
     .name = "regex_replace", .attribute_size = sizeof(fx_regex_attributes), .shape = regex_shape};
 
-/* A pattern that is known is checked now, and its kernel need compile it only once. */
-static fx_memo *check_pattern(fx_builder *b, const fx_value *pattern) {
+static fx_regex *compile_if_known(fx_builder *b, const fx_value *pattern) {
     if (!pattern->constant || pattern->dtype != FX_STRING || pattern->constant->count != 1)
         return NULL;
     fx_regex *regex;
     fx_check(fx_regex_new(*(const fx_string *)pattern->constant->data, &regex));
-    fx_regex_free(regex);
-    return fx_memo_new(b->arena);
+    fx_arena_own(b->arena, fx_regex_free, regex);
+    return regex;
 }
 
 fx_value *op_regex_match(fx_builder *b, fx_value *x, fx_value *pattern) {
-    fx_regex_attributes attributes = {check_pattern(b, pattern)};
+    fx_regex_attributes attributes = {compile_if_known(b, pattern)};
     return fx_emit_on_strings(b, &fx_op_regex_match, &attributes, FX_BOOL, FX_VALUES(x, pattern));
 }
 
 fx_value *op_regex_replace(fx_builder *b, fx_value *x, fx_value *pattern, fx_value *rewrite, bool every) {
-    fx_regex_attributes attributes = {check_pattern(b, pattern), every};
+    fx_regex_attributes attributes = {compile_if_known(b, pattern), every};
     return fx_emit_on_strings(b, &fx_op_regex_replace, &attributes, FX_STRING, FX_VALUES(x, pattern, rewrite));
 }
 

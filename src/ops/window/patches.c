@@ -3,7 +3,6 @@
 #include "ops/image.h"
 #include "ops/index.h"
 #include "ops/product.h"
-#include "ops/shape.h"
 #include "ops/window/primitives.h"
 
 /* The second input is the window's size. */

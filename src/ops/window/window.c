@@ -4,7 +4,6 @@
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
 #include "ops/product/primitives.h"
-#include "ops/shape.h"
 #include "ops/window/primitives.h"
 
 fx_status fx_slide(fx_call *call, const fx_sliding *sliding, const fx_shape *image, const fx_dim *taps,
@@ -117,7 +116,7 @@ static fx_value *repeat_channels(fx_builder *b, fx_value *x, const fx_shape *fil
     if (filter->dims[last - 1] != 1 || !fx_dims_are_numbers(channels, outputs) || channels < 2 || outputs <= channels ||
         outputs % channels || outputs / channels >= WIDE_ENOUGH_FOR_A_PRODUCT)
         return x;
-    fx_value *each_output = op_range(b, fx_integer(b, 0), fx_integer(b, outputs), fx_integer(b, 1));
+    fx_value *each_output = op_positions(b, fx_integer(b, outputs));
     return op_gather(b, x, op_div(b, each_output, fx_integer(b, outputs / channels)), last, 0);
 }
 

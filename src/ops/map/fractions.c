@@ -1,9 +1,7 @@
-#include "ops/shape/fractions.h"
-
+/* Sizes that are worked out in floating point, such as ceil(x.1 / 4.0) or x.1 * 0.5. */
 #include <math.h>
 
 #include "graph/infer.h"
-#include "ops/map.h"
 #include "ops/map/primitives.h"
 
 enum { MOST_STEPS = 64, FINEST_CONSTANT = 1024, LARGEST_CONSTANT = 1 << 24 };
@@ -71,7 +69,7 @@ static fraction fraction_of(fx_builder *b, fx_value *value, int64_t index, int *
         if (fx_is_small(node->inputs[i]))
             operands[i] =
                 fraction_of(b, node->inputs[i], fx_operand_index(&value->shape, &node->inputs[i]->shape, index), steps);
-    fx_function function = ((const fx_map_attributes *)node->attributes)->function;
+    fx_function function = fx_function_of(node);
     switch (function) {
     case FX_CAST: return operands[0];
     case FX_NEG: return (fraction){fx_dim_sub(0, operands[0].top), operands[0].bottom};
