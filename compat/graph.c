@@ -68,6 +68,7 @@ void fx_compat_append(TF_Graph *graph, const FxPb__Graph *definition) {
     fx_arena *arena = &graph->arena;
     int first = graph->operations.count;
     fx_tf_graph_append(arena, &graph->tf, definition);
+    graph->function_count = graph->tf.library.count;
     for (size_t i = 0; i < definition->n_node; i++) {
         TF_Operation operation = {graph, definition->node[i], graph->operations.count};
         if (!*operation.def->name || !*operation.def->op || strpbrk(operation.def->name, ":^ "))

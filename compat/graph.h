@@ -27,7 +27,8 @@ struct TF_Operation {
 struct TF_Graph {
     fx_arena arena;
     pthread_mutex_t mutex;
-    atomic_int references; /* the caller's, and one for each session */
+    atomic_int references;     /* the caller's, and one for each session */
+    atomic_int function_count; /* which a run reads with no lock */
     fx_tf_graph tf;
     const char *folder;                   /* of the SavedModel that was loaded into it, or NULL */
     FX_VECTOR(TF_Operation *) operations; /* one for each entry of `tf` */

@@ -57,7 +57,7 @@ fx_tensor *fx_compat_run(fx_arena *arena, fx_program *program, int threads, bool
     owned->items = FX_NEW(arena, fx_tensor, program->graph->root.results.count);
     fx_arena_own(arena, release_results, owned);
     const fx_run_options options = {.threads = fx_thread_count(threads), .alone = alone};
-    fx_check(fx_program_run_with(program, &options, inputs, owned->items));
+    fx_check(fx_program_run(program, &options, inputs, owned->items));
     owned->count = program->graph->root.results.count;
     return owned->items;
 }

@@ -132,7 +132,8 @@ static const fx_lease *lease(request *run, fx_graph_filler *fill) {
 
 static const fx_lease *lease_program(request *run) {
     const int64_t outputs = (int64_t)run->feed_count + run->fetch_count + run->target_count;
-    run->key = FX_NEW(&run->arena, int64_t, 2 + 2 * outputs + (2 + FX_MAX_RANK) * (int64_t)run->feed_count);
+    run->key = FX_NEW(&run->arena, int64_t, 3 + 2 * outputs + (2 + FX_MAX_RANK) * (int64_t)run->feed_count);
+    add_word(run, run->session->graph->function_count); /* a new function may end a refusal */
     add_word(run, run->feed_count);
     for (int i = 0; i < run->feed_count; i++) {
         add_output(run, run->feeds[i]);

@@ -101,7 +101,7 @@ static fx_status run(eager_call *call, fx_tensor **result) {
                           call, &lease));
     const fx_run_options options = {.threads = fx_thread_count(0), .alone = lease.alone};
     fx_tensor output;
-    fx_status status = fx_program_run_with(lease.result, &options, call->arguments, &output);
+    fx_status status = fx_program_run(lease.result, &options, call->arguments, &output);
     fx_lease_end(&lease);
     return status ? status : fx_tensor_hand_out(&output, result);
 }

@@ -140,7 +140,7 @@ static fx_value *observe(fx_builder *b, const fx_named_tensor *tensor, void *con
         value = ranked ? ranked : value;
     }
     if (could_know_more(b, value)) {
-        fx_shape recorded = front_end->recorded_shape(watch->source, b->arena, tensor);
+        fx_shape recorded = front_end->recorded_shape(watch->source, tensor);
         assume_recorded(b, value, &recorded);
     }
     if (watch->report)

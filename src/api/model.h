@@ -67,6 +67,6 @@ const fx_supposition *fx_supposition_for(const fx_signature *signature, int inpu
 /* Checks that the sizes which what-ifs give one name are equal, in inputs that fit their ports. */
 fx_status fx_check_ties(const fx_signature *signature, fx_tensor *const *inputs);
 
-/* fx_program_run_with, with a new handle for each output. */
+/* fx_program_run, with a new handle for each output. */
 fx_status fx_run_for_caller(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,
                             fx_tensor **outputs);

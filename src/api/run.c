@@ -143,7 +143,7 @@ fx_status fx_run_for_caller(fx_program *program, const fx_run_options *options, 
         *results = count <= OUTPUTS_ON_STACK ? few : fx_allocate_zeroed((size_t)count, sizeof *results);
     if (!results)
         return fx_out_of_memory();
-    fx_status status = fx_program_run_with(program, options, inputs, results);
+    fx_status status = fx_program_run(program, options, inputs, results);
     if (!status)
         status = hand_out(count, results, outputs);
     if (results != few)

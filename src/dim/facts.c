@@ -87,7 +87,7 @@ static bool mentions(fx_dim dim, const fx_atom *wanted) {
     if (!fx_dim_is_formula(dim))
         return false;
     const fx_polynomial *polynomial = fx_polynomial_of(dim);
-    for (const fx_term *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++)
+    for (const fx_monomial *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++)
         for (int i = 0; i < fx_term_degree(term); i++) {
             const fx_atom *atom = term->atoms[i];
             if (atom == wanted || (!fx_atom_is_leaf(atom) && (mentions(atom->a, wanted) || mentions(atom->b, wanted))))
@@ -118,7 +118,7 @@ static void learn_zero(fx_dim dim) {
     const fx_polynomial *polynomial = fx_polynomial_of(dim);
     fx_atom *chosen = NULL;
     fx_dim value = FX_DIM_NONE;
-    for (const fx_term *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++) {
+    for (const fx_monomial *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++) {
         if (fx_term_degree(term) != 1 || (term->coefficient != 1 && term->coefficient != -1))
             continue;
         fx_atom *atom = term->atoms[0];
@@ -148,7 +148,7 @@ void fx_learn(fx_dim condition) {
     if (!fx_dim_is_formula(condition))
         return;
     const fx_polynomial *polynomial = fx_polynomial_of(condition);
-    const fx_term *term = &polynomial->terms[0];
+    const fx_monomial *term = &polynomial->terms[0];
     fx_atom *atom = fx_dim_atom(condition), *denied = fx_dim_atom(fx_dim_sub(1, condition));
     if (atom) {
         if (atom->kind == FX_ATOM_NOT_NEGATIVE)

@@ -9,7 +9,7 @@ static int64_t leading_coefficient(fx_dim dim) {
 static fx_dim divide_terms(fx_dim dim, int64_t k) {
     fx_sum all = fx_sum_of(dim), quotient = fx_sum_of(0);
     quotient.algebra = all.algebra;
-    for (const fx_term *term = all.terms; term < all.terms + all.count; term++)
+    for (const fx_monomial *term = all.terms; term < all.terms + all.count; term++)
         fx_sum_add(&quotient, term, term->atoms[0] ? term->coefficient / k : fx_floor_div(term->coefficient, k));
     return fx_sum_finish(&quotient);
 }
@@ -22,7 +22,7 @@ static fx_dim divide_remainder(fx_dim a, int64_t k) {
     if (factor > 1)
         return fx_dim_div(divide_terms(a, factor), k / factor);
     const fx_polynomial *polynomial = fx_polynomial_of(a);
-    for (const fx_term *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++) {
+    for (const fx_monomial *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++) {
         const fx_atom *inner = term->atoms[0];
         /* (n // m + r) // k is (n + r * m) // (m * k) */
         if (fx_term_degree(term) == 1 && term->coefficient == 1 && inner->kind == FX_ATOM_DIV &&
@@ -46,7 +46,7 @@ fx_dim fx_formula_div(fx_dim a, fx_dim b) {
         if (exact != FX_DIM_NONE)
             return exact;
         /* Cancel an atom that both have throughout. */
-        const fx_term *lead = &fx_polynomial_of(b)->terms[0];
+        const fx_monomial *lead = &fx_polynomial_of(b)->terms[0];
         for (int i = 0; i < fx_term_degree(lead); i++) {
             fx_dim top = fx_exact_quotient(a, lead->atoms[i]->dim), bottom = fx_exact_quotient(b, lead->atoms[i]->dim);
             if (top != FX_DIM_NONE && bottom != FX_DIM_NONE)

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-static int compare_atoms(const fx_term *a, const fx_term *b) {
+static int compare_atoms(const fx_monomial *a, const fx_monomial *b) {
     int difference = fx_term_degree(a) - fx_term_degree(b);
     for (int i = 0; !difference && i < FX_MAX_DEGREE && a->atoms[i]; i++)
         difference = a->atoms[i]->id - b->atoms[i]->id;
@@ -21,18 +21,18 @@ fx_sum fx_sum_of(fx_dim dim) {
         const fx_polynomial *polynomial = fx_polynomial_of(dim);
         sum.algebra = polynomial->algebra;
         sum.count = polynomial->count;
-        memcpy(sum.terms, polynomial->terms, (size_t)sum.count * sizeof(fx_term));
+        memcpy(sum.terms, polynomial->terms, (size_t)sum.count * sizeof(fx_monomial));
     } else if (dim && !sum.overflowed) {
-        sum.terms[sum.count++] = (fx_term){.coefficient = dim};
+        sum.terms[sum.count++] = (fx_monomial){.coefficient = dim};
     }
     return sum;
 }
 
-void fx_sum_add(fx_sum *sum, const fx_term *term, int64_t coefficient) {
+void fx_sum_add(fx_sum *sum, const fx_monomial *term, int64_t coefficient) {
     int at = 0, order = 1;
     while (at < sum->count && (order = compare_atoms(&sum->terms[at], term)) > 0)
         at++;
-    fx_term *place = &sum->terms[at];
+    fx_monomial *place = &sum->terms[at];
     if (order == 0)
         coefficient = fx_dim_add(place->coefficient, coefficient);
     if (coefficient == FX_DIM_NONE || (order && coefficient && sum->count == FX_MAX_TERMS)) {
@@ -53,11 +53,11 @@ fx_dim fx_sum_finish(const fx_sum *sum) {
         return FX_DIM_NONE;
     if (!sum->count || !sum->terms[0].atoms[0])
         return sum->count ? sum->terms[0].coefficient : 0;
-    size_t bytes = (size_t)sum->count * sizeof(fx_term);
+    size_t bytes = (size_t)sum->count * sizeof(fx_monomial);
     fx_polynomial *polynomial = fx_table_get(&sum->algebra->formulas, sum->terms, bytes);
     if (!polynomial) {
         int scope = 0, weight = 0;
-        for (const fx_term *term = sum->terms; term < sum->terms + sum->count; term++)
+        for (const fx_monomial *term = sum->terms; term < sum->terms + sum->count; term++)
             for (int i = 0; i < FX_MAX_DEGREE && term->atoms[i]; i++) {
                 scope = (int)fx_max(scope, term->atoms[i]->scope);
                 weight += term->atoms[i]->weight;
@@ -74,7 +74,7 @@ fx_dim fx_sum_finish(const fx_sum *sum) {
 }
 
 /* The term's atoms times a coefficient. */
-static fx_dim term_dim(fx_algebra *algebra, const fx_term *term, int64_t coefficient) {
+static fx_dim term_dim(fx_algebra *algebra, const fx_monomial *term, int64_t coefficient) {
     fx_sum sum = fx_sum_of(0);
     sum.algebra = algebra;
     fx_sum_add(&sum, term, coefficient);
@@ -91,9 +91,9 @@ fx_dim fx_formula_add(fx_dim a, int64_t factor, fx_dim b) {
 }
 
 /* False if the degree gets too high. A condition times itself is itself. */
-static bool multiply_atoms(const fx_term *a, const fx_term *b, fx_term *product) {
+static bool multiply_atoms(const fx_monomial *a, const fx_monomial *b, fx_monomial *product) {
     int i = 0, j = 0, degree = 0;
-    *product = (fx_term){0};
+    *product = (fx_monomial){0};
     for (;;) {
         fx_atom *left = i < FX_MAX_DEGREE ? a->atoms[i] : NULL, *right = j < FX_MAX_DEGREE ? b->atoms[j] : NULL;
         bool from_a = left && (!right || left->id >= right->id);
@@ -120,7 +120,7 @@ fx_dim fx_formula_mul(fx_dim a, fx_dim b) {
     sum.overflowed = left.overflowed || right.overflowed;
     for (int i = 0; i < left.count; i++)
         for (int j = 0; j < right.count; j++) {
-            fx_term product;
+            fx_monomial product;
             if (!multiply_atoms(&left.terms[i], &right.terms[j], &product))
                 return FX_DIM_NONE;
             fx_sum_add(&sum, &product, fx_dim_mul(left.terms[i].coefficient, right.terms[j].coefficient));
@@ -129,7 +129,7 @@ fx_dim fx_formula_mul(fx_dim a, fx_dim b) {
 }
 
 /* Takes one occurrence of the atom out of the term, if there is one. */
-static bool remove_atom(fx_term *term, const fx_atom *atom) {
+static bool remove_atom(fx_monomial *term, const fx_atom *atom) {
     for (int i = 0; i < FX_MAX_DEGREE; i++)
         if (term->atoms[i] == atom) {
             for (; i + 1 < FX_MAX_DEGREE; i++)
@@ -147,7 +147,7 @@ fx_dim fx_exact_quotient(fx_dim a, fx_dim b) {
         fx_sum rest = fx_sum_of(a);
         if (rest.overflowed || !divisor.count || rest.terms[0].coefficient % divisor.terms[0].coefficient)
             return FX_DIM_NONE;
-        fx_term lead = rest.terms[0];
+        fx_monomial lead = rest.terms[0];
         for (int i = 0; i < fx_term_degree(&divisor.terms[0]); i++)
             if (!remove_atom(&lead, divisor.terms[0].atoms[i]))
                 return FX_DIM_NONE;
@@ -161,7 +161,7 @@ fx_dim fx_exact_quotient(fx_dim a, fx_dim b) {
 bool fx_split_on(fx_dim dim, const fx_atom *atom, fx_dim *factor, fx_dim *rest) {
     fx_sum all = fx_sum_of(dim), with = fx_sum_of(0), without = fx_sum_of(0);
     with.algebra = without.algebra = all.algebra;
-    for (fx_term *term = all.terms; term < all.terms + all.count; term++) {
+    for (fx_monomial *term = all.terms; term < all.terms + all.count; term++) {
         bool has = remove_atom(term, atom);
         if (has && remove_atom(term, atom))
             return false;
@@ -176,7 +176,7 @@ int64_t fx_constant_part(fx_dim dim) {
     if (!fx_dim_is_formula(dim))
         return dim;
     const fx_polynomial *polynomial = fx_polynomial_of(dim);
-    const fx_term *last = &polynomial->terms[polynomial->count - 1];
+    const fx_monomial *last = &polynomial->terms[polynomial->count - 1];
     return last->atoms[0] ? 0 : last->coefficient;
 }
 
@@ -197,7 +197,7 @@ static fx_atom *new_atom(fx_algebra *algebra, fx_atom model) {
     atom->range = (fx_range){-FX_DIM_LIMIT, FX_DIM_LIMIT};
     atom->replacement = FX_DIM_NONE;
     FX_PUSH(algebra->arena, algebra->atoms, atom);
-    atom->dim = term_dim(algebra, &(fx_term){.atoms = {atom}}, 1);
+    atom->dim = term_dim(algebra, &(fx_monomial){.atoms = {atom}}, 1);
     return atom;
 }
 
@@ -245,7 +245,7 @@ fx_dim fx_map_atoms(fx_dim dim, fx_dim (*replace)(const fx_atom *, void *), void
         return dim;
     const fx_polynomial *polynomial = fx_polynomial_of(dim);
     fx_dim total = 0;
-    for (const fx_term *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++) {
+    for (const fx_monomial *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++) {
         fx_dim product = term->coefficient;
         for (int i = fx_term_degree(term); i--;)
             product = fx_dim_mul(product, replace(term->atoms[i], context));

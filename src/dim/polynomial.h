@@ -4,17 +4,17 @@
 #include "dim/algebra.h"
 
 /* A coefficient times atoms, which are in descending order of id. Unused places are NULL. */
-typedef struct fx_term {
+typedef struct fx_monomial {
     int64_t coefficient;
     fx_atom *atoms[FX_MAX_DEGREE];
-} fx_term;
+} fx_monomial;
 
 /* A sum being worked on. Terms are ordered by degree, then by their atoms, highest first; so a constant is last. */
 typedef struct fx_sum {
     fx_algebra *algebra;
     int count;
     bool overflowed;
-    fx_term terms[FX_MAX_TERMS];
+    fx_monomial terms[FX_MAX_TERMS];
 } fx_sum;
 
 typedef struct fx_polynomial {
@@ -24,7 +24,7 @@ typedef struct fx_polynomial {
     fx_dim resolved;
     int64_t lower_bound;
     int64_t floor; /* what facts say that it is at least */
-    fx_term terms[];
+    fx_monomial terms[];
 } fx_polynomial;
 
 /* What to restore when a fact is dropped: the state of an atom, or the floor of a sum. */
@@ -39,7 +39,7 @@ static inline fx_polynomial *fx_polynomial_of(fx_dim dim) {
     return (fx_polynomial *)(uintptr_t)((uint64_t)(dim - FX_DIM_LIMIT) << 3);
 }
 
-static inline int fx_term_degree(const fx_term *term) {
+static inline int fx_term_degree(const fx_monomial *term) {
     int degree = 0;
     while (degree < FX_MAX_DEGREE && term->atoms[degree])
         degree++;
@@ -51,7 +51,7 @@ static inline bool fx_atom_is_condition(const fx_atom *atom) {
 }
 
 fx_sum fx_sum_of(fx_dim dim);
-void fx_sum_add(fx_sum *sum, const fx_term *term, int64_t coefficient);
+void fx_sum_add(fx_sum *sum, const fx_monomial *term, int64_t coefficient);
 fx_dim fx_sum_finish(const fx_sum *sum);
 int64_t fx_constant_part(fx_dim dim);
 

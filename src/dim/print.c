@@ -20,7 +20,7 @@ static void print_dim(const printer *out, fx_dim dim) {
 }
 
 static void print_operand(const printer *out, fx_sum sum, bool on_right) {
-    const fx_term *term = &sum.terms[0];
+    const fx_monomial *term = &sum.terms[0];
     bool bare = sum.count == 0 || (sum.count == 1 && !term->atoms[0] && term->coefficient > 0);
     if (sum.count == 1 && term->atoms[0])
         bare = on_right ? term->coefficient == 1 && !term->atoms[1] && term->atoms[0]->kind != FX_ATOM_DIV
@@ -38,7 +38,7 @@ static void print_division(const printer *out, fx_sum top, const char *symbol, f
 
 /* Whether the sum is n - n // k * k, or with `sign` -1 its negative. Returns the atom n // k. */
 static const fx_atom *as_remainder(const fx_sum *sum, int sign) {
-    for (const fx_term *term = sum->terms; term < sum->terms + sum->count; term++) {
+    for (const fx_monomial *term = sum->terms; term < sum->terms + sum->count; term++) {
         const fx_atom *atom = term->atoms[0];
         if (fx_term_degree(term) != 1 || atom->kind != FX_ATOM_DIV || !fx_dim_is_number(atom->b) ||
             term->coefficient != -sign * atom->b)
@@ -63,11 +63,11 @@ static void print_comparison(const printer *out, fx_dim a, const char *symbol, c
         return;
     }
     bool rising = false, falling = false;
-    for (const fx_term *term = all.terms; term < all.terms + all.count && term->atoms[0]; term++) {
+    for (const fx_monomial *term = all.terms; term < all.terms + all.count && term->atoms[0]; term++) {
         rising |= term->coefficient > 0;
         falling |= term->coefficient < 0;
     }
-    for (const fx_term *term = all.terms; term < all.terms + all.count; term++) {
+    for (const fx_monomial *term = all.terms; term < all.terms + all.count; term++) {
         bool on_left = term->atoms[0] || (rising && falling) ? term->coefficient > 0 : !rising;
         fx_sum_add(on_left ? &left : &right, term, on_left ? term->coefficient : -term->coefficient);
     }
@@ -98,7 +98,7 @@ static void print_atom(const printer *out, const fx_atom *atom, int64_t shift, b
     } else if (atom->kind == FX_ATOM_DIV) {
         fx_sum top = fx_sum_of(atom->a);
         if (shift)
-            fx_sum_add(&top, &(fx_term){0}, shift * atom->b);
+            fx_sum_add(&top, &(fx_monomial){0}, shift * atom->b);
         fx_text_add(out->text, "%s", first_factor ? "" : "(");
         print_division(out, top, "//", atom->b);
         fx_text_add(out->text, "%s", first_factor ? "" : ")");
@@ -118,7 +118,7 @@ static void print_atom(const printer *out, const fx_atom *atom, int64_t shift, b
     }
 }
 
-static void print_term(const printer *out, const fx_term *term, int64_t shift, bool first) {
+static void print_term(const printer *out, const fx_monomial *term, int64_t shift, bool first) {
     int degree = fx_term_degree(term);
     int64_t size = llabs(term->coefficient);
     bool negated = first && term->coefficient < 0;
@@ -136,8 +136,8 @@ static void print_term(const printer *out, const fx_term *term, int64_t shift, b
 }
 
 static void print_sum(const printer *out, fx_sum sum) {
-    const fx_term *lead = &sum.terms[0],
-                  *constant = sum.count && !sum.terms[sum.count - 1].atoms[0] ? &sum.terms[sum.count - 1] : NULL;
+    const fx_monomial *lead = &sum.terms[0],
+                      *constant = sum.count && !sum.terms[sum.count - 1].atoms[0] ? &sum.terms[sum.count - 1] : NULL;
     const fx_atom *remainder = as_remainder(&sum, 1);
     if (sum.overflowed || !sum.count) {
         fx_text_add(out->text, "%s", sum.overflowed ? "?" : "0");
@@ -166,7 +166,7 @@ static void print_sum(const printer *out, fx_sum sum) {
 /* At the top a condition needs no brackets, a product of conditions reads "and", and 1 - c reads as c's denial. */
 static void print_top(const printer *out, fx_dim dim, bool denied) {
     fx_sum sum = fx_sum_of(dim);
-    const fx_term *lead = &sum.terms[0];
+    const fx_monomial *lead = &sum.terms[0];
     int degree = sum.count ? fx_term_degree(lead) : 0, conditions = 0;
     for (int i = 0; i < degree; i++)
         conditions += fx_atom_is_condition(lead->atoms[i]);

@@ -74,7 +74,7 @@ static fx_range interval(fx_dim dim, int depth) {
         return dim == FX_DIM_NONE ? anything : settle(dim, dim);
     const fx_polynomial *polynomial = fx_polynomial_of(dim);
     fx_range total = {0, 0};
-    for (const fx_term *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++) {
+    for (const fx_monomial *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++) {
         fx_range product = settle(term->coefficient, term->coefficient);
         for (int i = 0; i < fx_term_degree(term); i++)
             product = multiply_ranges(product, atom_interval(polynomial->algebra, term->atoms[i], depth));

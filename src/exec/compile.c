@@ -141,18 +141,13 @@ static void find_strict_readers(const fx_program *program) {
     }
 }
 
-/* A weight that cannot be computed is left to the run, which fails if it gets there. */
 static void fetch_weights(fx_graph *graph, const fx_backend *backend) {
-    for (fx_values needed = {0};; needed.count = 0) {
-        fx_mark_anew(graph);
-        for (int i = 0; i < graph->values.count; i++)
-            if (graph->values.items[i]->weight && graph->values.items[i]->need == FX_NEEDED)
-                FX_PUSH(&graph->arena, needed, graph->values.items[i]);
-        fx_value *refused = fx_fetch_weights(graph, backend, needed.count, needed.items);
-        if (!refused)
-            break;
-        refused->weight = NULL;
-    }
+    fx_values needed = {0};
+    fx_mark_anew(graph);
+    for (int i = 0; i < graph->values.count; i++)
+        if (graph->values.items[i]->weight && graph->values.items[i]->need == FX_NEEDED)
+            FX_PUSH(&graph->arena, needed, graph->values.items[i]);
+    fx_fetch_weights(graph, backend, needed.count, needed.items);
     fx_forget_given_back(graph->weights);
 }
 

@@ -69,12 +69,8 @@ typedef struct fx_run_options {
 } fx_run_options;
 
 /* Inputs have the parameters' dtypes, and fit their shapes. Each output is filled in with a tensor of its own. */
-fx_status fx_program_run_with(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,
-                              fx_tensor *outputs);
-
-static inline fx_status fx_program_run(fx_program *program, int threads, fx_tensor *const *inputs, fx_tensor *outputs) {
-    return fx_program_run_with(program, &(fx_run_options){.threads = threads}, inputs, outputs);
-}
+fx_status fx_program_run(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,
+                         fx_tensor *outputs);
 
 void fx_program_drop_states(void *context);
 

@@ -287,8 +287,8 @@ __attribute__((cold)) static fx_status end_failed_run(run_state *state, const fx
     return failure;
 }
 
-fx_status fx_program_run_with(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,
-                              fx_tensor *outputs) {
+fx_status fx_program_run(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,
+                         fx_tensor *outputs) {
     run_state *state;
     FX_TRY(take_state(program, options->alone, &state));
     state->runtime.threads = options->threads;

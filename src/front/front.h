@@ -56,7 +56,7 @@ typedef struct fx_front_end {
     /* The name of the node that gives an operand, as in its origin. Any other name has it found by its value. */
     const char *(*operand_node)(fx_arena *arena, const fx_named_tensor *tensor, int operand);
     /* What the file says of a tensor's shape, which may be nothing. */
-    fx_shape (*recorded_shape)(const fx_source *source, fx_arena *arena, const fx_named_tensor *tensor);
+    fx_shape (*recorded_shape)(const fx_source *source, const fx_named_tensor *tensor);
     /* What the rank of an op's output says of an operand's, or FX_UNKNOWN_RANK. `others` is the highest rank among the
      * other operands, or FX_UNKNOWN_RANK if one of those is unknown. */
     int (*operand_rank)(const char *op, int operand, int output_rank, int others);

@@ -81,15 +81,6 @@ static bool reads_weight(const fx_node *node) {
     return false;
 }
 
-static bool fetch_inputs(fx_call *call) {
-    const fx_node *node = call->node;
-    if (fx_fetch_weights(call->builder->graph, call->builder->host, node->input_count, node->inputs))
-        return false;
-    for (int i = 0; i < node->input_count; i++)
-        *call->inputs[i] = *node->inputs[i]->constant;
-    return true;
-}
-
 /* Whether a value is known, or was left unfolded only for its size, which is at most `count`. With `derive`, it then
  * becomes a weight. */
 static bool can_be_known(fx_builder *b, const fx_value *value, int64_t count, int depth, bool derive) {
@@ -128,8 +119,9 @@ bool fx_fold(fx_call *call) {
             return false;
         if (fx_derive_weights(call->builder, call->node))
             return true;
-        if (!fetch_inputs(call))
-            return false;
+        fx_fetch_weights(call->builder->graph, call->builder->host, call->input_count, call->node->inputs);
+        for (int i = 0; i < call->input_count; i++)
+            *call->inputs[i] = *call->node->inputs[i]->constant;
     }
     if (!evaluate(call))
         return false;

@@ -24,7 +24,11 @@ typedef enum fx_aspect {
     FX_ASPECT_SIZE /* how many elements a value of unknown rank has */
 } fx_aspect;
 
-/* The source of a leaf atom, unless that counts a loop's turns. */
+static inline bool fx_is_extreme(fx_aspect aspect) {
+    return aspect == FX_ASPECT_MIN || aspect == FX_ASPECT_MAX;
+}
+
+/* The source of a leaf atom, unless that counts a loop's iterations. */
 typedef struct fx_leaf {
     struct fx_leaf *next;
     fx_value *value;
@@ -99,11 +103,11 @@ struct fx_region {
     fx_node *owner;
     int depth, fact_mark;
     bool open;
-    bool is_branch;   /* it is a side of an `if`, or lies within one */
-    bool refuses;     /* a branch that always fails an assertion */
-    fx_dim condition; /* under which it runs at all, or FX_DIM_NONE */
-    fx_atom *turn;    /* of a loop's head, if formulas use it: the turns that are done */
-    fx_atom *turns;   /* likewise: all of its turns, where no formula gives them */
+    bool is_branch;      /* it is a side of an `if`, or lies within one */
+    bool refuses;        /* a branch that always fails an assertion */
+    fx_dim condition;    /* under which it runs at all, or FX_DIM_NONE */
+    fx_atom *iteration;  /* of a loop's head, if formulas use it: the iterations that are done */
+    fx_atom *iterations; /* likewise: all of them, where no formula gives them */
     FX_VECTOR(fx_node *) nodes;
     fx_values parameters, results;
 };

@@ -59,6 +59,9 @@ struct fx_op {
     /* A measure of an output in terms of the node's inputs, or FX_DIM_NONE. */
     fx_dim (*measure)(fx_builder *builder, fx_value *output, fx_aspect measure);
 
+    /* Whether its kernel succeeds on any elements, once the rule has passed. Without this it is taken that it may not.
+     */
+    bool (*never_fails)(const fx_node *node);
     /* On fixed shapes: the inputs of which one row is all that the same row of its one output needs; or 0. */
     uint32_t (*row_inputs)(const fx_node *node);
 
@@ -68,6 +71,9 @@ struct fx_op {
     /* Only for a front end's private op, such as one that parses its format, of which no back end can know. */
     const struct fx_kernel *host_kernel;
 };
+
+/* For `never_fails`. */
+bool fx_for_any_node(const fx_node *node);
 
 /* ---- For shape rules ---- */
 

@@ -109,3 +109,7 @@ fx_status fx_set_output(fx_call *call, int output, const fx_shape *shape) {
 fx_status fx_shape_as_input(fx_call *call) {
     return fx_set_output(call, 0, fx_input_shape(call, 0));
 }
+
+bool fx_for_any_node(const fx_node *node) {
+    return true;
+}

@@ -21,6 +21,7 @@ struct fx_weight {
     const fx_op *op;
     const void *attributes;
     const fx_backend *host;
+    bool is_computable;        /* as a trial has shown */
     const fx_weight *original; /* that it is the form of */
 };
 
@@ -80,6 +81,8 @@ static byte_vector key_of(fx_arena *arena, const fx_node *node) {
     return key;
 }
 
+static bool can_compute(const fx_builder *b, fx_value *value);
+
 bool fx_derive_weights(fx_builder *b, fx_node *node) {
     if ((node->op->flags & FX_VIEW) && node->inputs[0]->weight) {
         node->outputs[0]->weight = node->inputs[0]->weight;
@@ -97,7 +100,7 @@ bool fx_derive_weights(fx_builder *b, fx_node *node) {
     for (int i = 0; i < node->output_count; i++)
         if (!fx_shape_is_fixed(&node->outputs[i]->shape) || node->outputs[i]->dtype == FX_STRING)
             return false;
-    if (depth > DEEPEST)
+    if (depth > DEEPEST || !node->output_count)
         return false;
     fx_weight_store *store = b->graph->weights;
     const byte_vector key = key_of(b->arena, node);
@@ -112,8 +115,14 @@ bool fx_derive_weights(fx_builder *b, fx_node *node) {
     }
     for (int i = 0; i < node->output_count; i++)
         node->outputs[i]->weight = derived[i];
-    node->checks = false;
-    return true;
+    /* Passes take a known value to be there on every path, so a failure must be found before them. */
+    const bool never_fails = node->op->never_fails && node->op->never_fails(node);
+    const bool is_known =
+        never_fails || derived[0]->is_computable || (derived[0]->is_computable = can_compute(b, node->outputs[0]));
+    for (int i = 0; !is_known && i < node->output_count; i++)
+        node->outputs[i]->weight = NULL;
+    node->checks &= !is_known;
+    return is_known;
 }
 
 static bool is_held_as_form(const fx_weight *weight) {
@@ -218,7 +227,8 @@ typedef struct {
     const fx_backend *host;
     fx_arena scratch, block;
     fx_value *const *values;
-    int count, done;
+    int count;
+    bool is_trial; /* which keeps nothing */
 } fetching;
 
 /* A kernel that can be undone is never stopped, since it may be halfway through the only copy. */
@@ -259,8 +269,6 @@ static void hold(fetching *work, const fx_value *value);
 static bool hold_inputs(fetching *work, const fx_node *node) {
     bool streams = false;
     for (int i = 0; i < node->input_count; i++) {
-        if (!fx_is_known(node->inputs[i]))
-            fx_raise(fx_reject("an input has been left to the run"));
         if (is_streamed(node, i)) {
             hold_inputs(work, node->inputs[i]->node);
             streams = true;
@@ -334,13 +342,21 @@ static fx_tensor **run_in_blocks(fetching *work, const fx_node *node) {
     return outputs;
 }
 
+static fx_tensor own_copy(const fx_tensor *borrowed) {
+    fx_tensor copy;
+    fx_check(fx_tensor_copy(&copy, borrowed, FX_NO_RECYCLING));
+    return copy;
+}
+
 static void compute(fetching *work, const fx_node *node) {
     fx_tensor **outputs =
         hold_inputs(work, node) ? run_in_blocks(work, node) : run_node(work, &work->scratch, node, 0, 0);
     for (int i = 0; i < node->output_count; i++) {
         fx_weight *weight = node->outputs[i]->weight;
-        if (weight && !weight->held.data)
+        if (!weight->held.data && outputs[i]->buffer)
             fx_tensor_share(&weight->held, outputs[i]);
+        else if (!weight->held.data) /* it is a view of what this graph holds */
+            weight->held = own_copy(outputs[i]);
         fx_tensor_release(outputs[i], NULL);
     }
     release_inputs(node);
@@ -356,11 +372,13 @@ static void fetch(void *context) {
     fetching *work = context;
     for (int i = 0; i < work->count; i++)
         count_reader(work->values[i]);
-    for (; work->done < work->count; work->done++) {
-        fx_value *value = work->values[work->done];
+    for (int i = 0; i < work->count; i++) {
+        fx_value *value = work->values[i];
         if (!value->weight || value->constant)
             continue;
         hold(work, value);
+        if (work->is_trial)
+            continue;
         fx_tensor *tensor = FX_NEW(&work->graph->arena, fx_tensor, 1);
         fx_arena_own_tensor(&work->graph->arena, tensor);
         *tensor = borrow(value->weight, value->dtype, &value->shape);
@@ -369,23 +387,31 @@ static void fetch(void *context) {
     }
 }
 
-fx_value *fx_fetch_weights(fx_graph *graph, const fx_backend *host, int count, fx_value *const *values) {
-    fetching work = {graph, host, .values = values, .count = count};
+static fx_status fetch_and_sweep(fetching work) {
+    const fx_weight_store *store = work.graph->weights;
     fx_status status = fx_guard(fetch, &work);
     fx_arena_clear(&work.block);
     fx_arena_clear(&work.scratch);
-    for (int i = 0; i < graph->weights->all.count; i++) {
-        fx_weight *weight = graph->weights->all.items[i];
+    for (int i = 0; i < store->all.count; i++) {
+        fx_weight *weight = store->all.items[i];
         weight->readers = 0;
         if (is_dispensable(weight) && fx_buffer_is_unique(weight->held.buffer))
             fx_tensor_release(&weight->held, NULL);
     }
-    if (!status || fx_is_fatal(status) || !values[work.done]->weight->depth) {
-        fx_check(status);
-        return NULL;
-    }
+    return status;
+}
+
+static bool can_compute(const fx_builder *b, fx_value *value) {
+    fx_status status = fetch_and_sweep((fetching){b->graph, b->host, .values = &value, .count = 1, .is_trial = true});
+    if (fx_is_fatal(status))
+        fx_raise(status);
+    const bool can = !status;
     fx_status_free(status);
-    return values[work.done];
+    return can;
+}
+
+void fx_fetch_weights(fx_graph *graph, const fx_backend *host, int count, fx_value *const *values) {
+    fx_check(fetch_and_sweep((fetching){graph, host, .values = values, .count = count}));
 }
 
 void fx_forget_given_back(fx_weight_store *store) {

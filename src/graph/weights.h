@@ -50,6 +50,6 @@ bool fx_derive_weights(fx_builder *b, fx_node *node);
 /* Whether the store has what this op makes of a weight, in place of the weight itself. */
 bool fx_weight_has_form(const fx_value *plain, const fx_op *op, const void *attributes);
 
-/* Sets `constant` on the values that are weights. Returns one that its op refuses to compute, or else NULL.
- * The store then frees what no graph or program holds and can be had again. */
-fx_value *fx_fetch_weights(fx_graph *graph, const struct fx_backend *host, int count, fx_value *const *values);
+/* Sets `constant` on the values that are weights. The store then frees what no graph or program holds and can be had
+ * again. */
+void fx_fetch_weights(fx_graph *graph, const struct fx_backend *host, int count, fx_value *const *values);

@@ -1,4 +1,6 @@
 /* Padding and cropping become part of a convolution or a pool, and a mean pool goes ahead of a convolution. */
+#include <math.h>
+
 #include "pass/convolutions.h"
 
 #include "ops/layout/primitives.h"
@@ -132,6 +134,13 @@ static fx_value *pool_without_padding(fx_builder *b, const fx_node *pool) {
 }
 
 static bool is_affine(const fx_node *map) {
+    const bool divides = fx_function_of(map) == FX_DIV;
+    for (int i = 0; i < map->input_count; i++) {
+        const fx_tensor *known = map->inputs[i]->constant;
+        for (int64_t k = 0; known && known->dtype == FX_FLOAT32 && k < known->count; k++)
+            if (!isfinite(((const float *)known->data)[k]) || (divides && ((const float *)known->data)[k] == 0))
+                return false;
+    }
     switch (fx_function_of(map)) {
     case FX_NEG:
     case FX_ADD:

@@ -35,7 +35,7 @@ static fx_dim element_at(const fx_tensor *tensor, int64_t index) {
 static fx_dim measure(const fx_tensor *tensor, fx_aspect aspect) {
     int64_t extreme;
     fx_dtype_extreme(tensor->dtype, aspect == FX_ASPECT_MIN, &extreme);
-    fx_dim result = aspect <= FX_ASPECT_MAX ? fx_dim_of(fx_integer_at(&extreme, tensor->dtype, 0)) : 0;
+    fx_dim result = fx_is_extreme(aspect) ? fx_dim_of(fx_integer_at(&extreme, tensor->dtype, 0)) : 0;
     for (int64_t i = 0; i < tensor->count; i++) {
         fx_dim element = element_at(tensor, i);
         result = aspect == FX_ASPECT_MIN   ? fx_min(result, element)
@@ -192,19 +192,19 @@ static void set_counter(replay *state, const fx_atom *counter, fx_dim count) {
 static void run_while(replay *state, const fx_node *node) {
     const fx_region *head = node->inner[0], *body = node->inner[1];
     int goes_on = 1;
-    set_counter(state, head->turns, FX_DIM_NONE);
+    set_counter(state, head->iterations, FX_DIM_NONE);
     for (int64_t done = 0; goes_on > 0 && !state->stopped; done++) {
         for (int i = 0; i < node->output_count; i++)
             assign(state, node->outputs[i], tensor_of(state, done ? body->results.items[i] : node->inputs[i]));
         for (int i = 0; i < node->output_count; i++)
             assign(state, head->parameters.items[i], &state->tensors[node->outputs[i]->id]);
-        set_counter(state, head->turn, done);
+        set_counter(state, head->iteration, done);
         state->stopped |= ++state->iterations > FX_MAX_REPLAYED_ITERATIONS;
         run_region(state, head);
         if ((goes_on = truth(state, head->results.items[0])) > 0)
             run_region(state, body);
         else if (!goes_on)
-            set_counter(state, head->turns, done);
+            set_counter(state, head->iterations, done);
     }
     for (int i = 0; goes_on && i < node->output_count; i++)
         forget(state, node->outputs[i]);

@@ -41,7 +41,7 @@ static void include_counted_loop(fx_node *node, void *context) {
     slicing *work = context;
     for (int i = 0; node->op == &fx_op_while && i < work->readings->count; i++) {
         const fx_atom *atom = work->readings->items[i]->atom;
-        if (atom == node->inner[0]->turn || atom == node->inner[0]->turns)
+        if (atom == node->inner[0]->iteration || atom == node->inner[0]->iterations)
             include_conditions(work, node);
     }
 }

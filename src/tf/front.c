@@ -59,7 +59,7 @@ static const char *operand_node(fx_arena *arena, const fx_named_tensor *tensor, 
                            edge);
 }
 
-static fx_shape recorded_shape(const fx_source *source, fx_arena *arena, const fx_named_tensor *tensor) {
+static fx_shape recorded_shape(const fx_source *source, const fx_named_tensor *tensor) {
     const fx_tf_model *model = source->model;
     return fx_tf_recorded_shape(&model->graph, tensor->definition, tensor->output);
 }

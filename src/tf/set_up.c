@@ -176,7 +176,7 @@ static void run_stage(void *context) {
     fx_drop_unsupported_effects(work->graph, note_effect, lowering);
     fx_graph_mark(work->graph);
     fx_refuse_faults(work->graph, false);
-    fx_check(fx_program_run(fx_compile(work->graph, &fx_cpu), 1, NULL, NULL));
+    fx_check(fx_program_run(fx_compile(work->graph, &fx_cpu), &(fx_run_options){.threads = 1}, NULL, NULL));
 }
 
 /* Setting up takes nothing from the caller, so what it cannot work with is a fault of the files. */

@@ -181,6 +181,17 @@ def test_a_weight_that_cannot_be_computed_fails_only_the_run_that_reaches_it(tmp
         model(x=x)
 
 
+def test_a_weight_that_cannot_be_computed_is_not_taken_out_of_its_loop(tmp_path):
+    def use(x, w):
+        return tf.while_loop(lambda s: s[0, 0] < 0, lambda s: [s + tf.gather(w, [99]) * x], [x])[0]
+
+    x = np.ones((1, 48), np.float32)
+    model = flexor.load(save(tmp_path, floats(48, 48), rows(48), serving_default=use))
+    close(model(x=x)["y"], x)
+    with pytest.raises(flexor.InputError, match=r"Gather.*99"):
+        model(x=-x)
+
+
 def test_a_large_constant_of_the_wrong_size_is_refused(tmp_path):
     graph = frozen(floats(64, 64), [None, 64])
     next(node for node in graph.node if node.op == "Const").attr["value"].tensor.tensor_content += b"more"

@@ -4,10 +4,13 @@
 #include "base/threads.h"
 #include "cpu/kernel/copy.h"
 
-const fx_op fx_op_pack_matrices = {
-    .name = "pack_matrices", .attribute_size = sizeof(fx_matrices), .shape = fx_shape_as_input};
-const fx_op fx_op_pack_filter = {.name = "pack_filter", .attribute_size = sizeof(bool), .shape = fx_shape_as_input};
-const fx_op fx_op_filter_points = {.name = "filter_points", .shape = fx_shape_as_input};
+const fx_op fx_op_pack_matrices = {.name = "pack_matrices",
+                                   .attribute_size = sizeof(fx_matrices),
+                                   .shape = fx_shape_as_input,
+                                   .never_fails = fx_for_any_node};
+const fx_op fx_op_pack_filter = {
+    .name = "pack_filter", .attribute_size = sizeof(bool), .shape = fx_shape_as_input, .never_fails = fx_for_any_node};
+const fx_op fx_op_filter_points = {.name = "filter_points", .shape = fx_shape_as_input, .never_fails = fx_for_any_node};
 
 static fx_status allocate_packed(fx_call *call, size_t bytes) {
     fx_tensor *out = call->outputs[0];

@@ -39,12 +39,12 @@ void fx_confirm_start(fx_recurrence *recurrence, const fx_atom *iteration) {
 fx_dim fx_count_iterations(fx_builder *b, fx_node *loop, fx_dim condition) {
     fx_region *head = loop->inner[0];
     bool exact;
-    fx_dim iterations = condition == 0 ? 0 : fx_first_false(condition, head->turn, &exact);
+    fx_dim iterations = condition == 0 ? 0 : fx_first_false(condition, head->iteration, &exact);
     if (condition == 0 || exact)
         return iterations;
-    head->turns = fx_new_atom(b, FX_ATOM_MEASURE, fx_arena_format(b->arena, "turns(%s)", loop->origin->name), 0,
-                              iterations == FX_DIM_NONE ? FX_MAX_AXIS : iterations, b->region->depth);
-    return head->turns->dim;
+    head->iterations = fx_new_atom(b, FX_ATOM_MEASURE, fx_arena_format(b->arena, "turns(%s)", loop->origin->name), 0,
+                                   iterations == FX_DIM_NONE ? FX_MAX_AXIS : iterations, b->region->depth);
+    return head->iterations->dim;
 }
 
 static void check_note(fx_builder *b, fx_note *note, const fx_atom *iteration, fx_dim iterations) {
@@ -66,7 +66,7 @@ static void check_note(fx_builder *b, fx_note *note, const fx_atom *iteration, f
 }
 
 void fx_check_first_and_last(fx_builder *b, fx_node *loop, fx_dim iterations) {
-    const fx_atom *iteration = loop->inner[0]->turn;
+    const fx_atom *iteration = loop->inner[0]->iteration;
     const fx_region *body = loop->inner[1];
     int mark = b->graph->algebra.facts.count;
     fx_learn(fx_dim_at_least(iterations, 1));

@@ -113,7 +113,7 @@ static fx_value **open_head(fx_builder *b, loop_state *loop) {
     fx_value **values = FX_NEW(b->arena, fx_value *, loop->count);
     loop->head = fx_open_region(b);
     loop->head->condition = 1;
-    loop->head->turn = loop->iteration;
+    loop->head->iteration = loop->iteration;
     loop->starts = (fx_values){0};
     for (int i = 0; i < loop->count; i++) {
         carried_value *carried = &loop->carried[i];

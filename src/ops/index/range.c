@@ -67,7 +67,7 @@ static fx_dim range_element(fx_call *call, int output, int64_t index) {
 
 static fx_dim range_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_dim first = fx_element(b, output->node->inputs[0], 0), delta = fx_element(b, output->node->inputs[2], 0);
-    if (measure > FX_ASPECT_MAX || !fx_dim_is_number(delta) || !fx_assume_not_empty(b, output))
+    if (!fx_is_extreme(measure) || !fx_dim_is_number(delta) || !fx_assume_not_empty(b, output))
         return FX_DIM_NONE;
     fx_dim last = fx_dim_add(first, fx_dim_mul(fx_dim_sub(fx_dim_resolve(output->shape.dims[0]), 1), delta));
     return (measure == FX_ASPECT_MAX) == (delta > 0) ? last : first;

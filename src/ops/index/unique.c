@@ -13,7 +13,7 @@ static fx_status unique_shape(fx_call *call) {
 
 /* Each count is at least 1, and together they are the number of slices. */
 static fx_dim counts_measure(fx_builder *b, fx_value *counts, fx_aspect measure, fx_dim slices) {
-    if (measure > FX_ASPECT_MAX)
+    if (!fx_is_extreme(measure))
         return measure == FX_ASPECT_SUM ? slices : fx_dim_resolve(fx_shape_count(&counts->shape));
     if (!fx_assume(b, fx_dim_at_least(slices, 1)))
         return FX_DIM_NONE;
@@ -25,12 +25,12 @@ static fx_dim counts_measure(fx_builder *b, fx_value *counts, fx_aspect measure,
 static fx_dim unique_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value *input = output->node->inputs[0];
     if (output->index == 0)
-        return measure <= FX_ASPECT_MAX ? fx_measure(b, input, measure) : FX_DIM_NONE;
+        return fx_is_extreme(measure) ? fx_measure(b, input, measure) : FX_DIM_NONE;
     if (input->shape.rank < 1)
         return FX_DIM_NONE;
     if (output->index == 2)
         return counts_measure(b, output, measure, fx_dim_resolve(input->shape.dims[0]));
-    if (measure > FX_ASPECT_MAX || !fx_assume_not_empty(b, output))
+    if (!fx_is_extreme(measure) || !fx_assume_not_empty(b, output))
         return FX_DIM_NONE;
     return measure == FX_ASPECT_MIN ? 0 : fx_dim_sub(output->node->outputs[0]->shape.dims[0], 1);
 }

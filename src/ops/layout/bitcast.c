@@ -11,7 +11,8 @@ static fx_status bitcast_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_bitcast = {.name = "bitcast", .attribute_size = sizeof(fx_dtype), .shape = bitcast_shape};
+const fx_op fx_op_bitcast = {
+    .name = "bitcast", .attribute_size = sizeof(fx_dtype), .shape = bitcast_shape, .never_fails = fx_for_any_node};
 
 fx_value *op_bitcast(fx_builder *b, fx_value *x, fx_dtype dtype) {
     if (!fx_is_numeric(x->dtype))

@@ -56,6 +56,7 @@ const fx_op fx_op_concat = {.name = "concat",
                             .attribute_size = sizeof(fx_join_attributes),
                             .plan_size = sizeof(fx_join_plan),
                             .shape = concat_shape,
+                            .never_fails = fx_for_any_node,
                             .moves = FX_ALL_INPUTS,
                             .measure = concat_measure,
                             .gradient = concat_gradient};
@@ -136,6 +137,7 @@ const fx_op fx_op_split = {.name = "split",
                            .attribute_size = sizeof(fx_join_attributes),
                            .plan_size = sizeof(fx_join_plan),
                            .shape = split_shape,
+                           .never_fails = fx_for_any_node,
                            .moves = FX_INPUT(0),
                            .gradient = split_gradient};
 

@@ -29,9 +29,9 @@ static fx_status pad_shape(fx_call *call) {
 static fx_dim pad_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value *x = output->node->inputs[0], *fill = output->node->inputs[2];
     if (*(const fx_pad_mode *)output->node->attributes != FX_PAD_CONSTANT)
-        return measure <= FX_ASPECT_MAX ? fx_measure(b, x, measure) : FX_DIM_NONE;
+        return fx_is_extreme(measure) ? fx_measure(b, x, measure) : FX_DIM_NONE;
     fx_dim added = fx_dim_sub(fx_shape_count(&output->shape), fx_shape_count(&x->shape));
-    if (measure > FX_ASPECT_MAX)
+    if (!fx_is_extreme(measure))
         return fx_dim_add(fx_measure(b, x, measure), fx_dim_mul(added, fx_measure(b, fill, measure)));
     if (fx_dim_is_at_least(added, 1) != FX_YES)
         return FX_DIM_NONE;
@@ -50,6 +50,7 @@ const fx_op fx_op_pad = {.name = "pad",
                          .attribute_size = sizeof(fx_pad_mode),
                          .plan_size = sizeof(fx_pad_plan),
                          .shape = pad_shape,
+                         .never_fails = fx_for_any_node,
                          .moves = FX_INPUT(FX_PAD_DATA) | FX_INPUT(FX_PAD_FILL),
                          .measure = pad_measure,
                          .gradient = pad_gradient};

@@ -53,6 +53,7 @@ static fx_value *broadcast_gradient(fx_builder *b, fx_backward *back, int input)
 const fx_op fx_op_broadcast = {.name = "broadcast",
                                .flags = FX_ANY_RANK,
                                .shape = broadcast_shape,
+                               .never_fails = fx_for_any_node,
                                .moves = FX_INPUT(0),
                                .measure = broadcast_measure,
                                .gradient = broadcast_gradient};
@@ -103,8 +104,12 @@ static fx_value *tile_gradient(fx_builder *b, fx_backward *back, int input) {
     return op_reshape(b, given, FX_VALUES(fx_recall_shape(back, 0)));
 }
 
-const fx_op fx_op_tile = {
-    .name = "tile", .shape = tile_shape, .moves = FX_INPUT(0), .measure = repeat_measure, .gradient = tile_gradient};
+const fx_op fx_op_tile = {.name = "tile",
+                          .shape = tile_shape,
+                          .never_fails = fx_for_any_node,
+                          .moves = FX_INPUT(0),
+                          .measure = repeat_measure,
+                          .gradient = tile_gradient};
 
 fx_value *op_tile(fx_builder *b, fx_value *x, fx_value *multiples) {
     fx_expect_dense(b, x);

@@ -37,6 +37,7 @@ const fx_op fx_op_transpose = {.name = "transpose",
                                .flags = FX_ANY_RANK,
                                .plan_size = sizeof(fx_shape),
                                .shape = transpose_shape,
+                               .never_fails = fx_for_any_node,
                                .moves = FX_INPUT(0),
                                .measure = fx_measure_of_input,
                                .gradient = transpose_gradient};

@@ -28,11 +28,17 @@ static uint32_t map_row_inputs(const fx_node *node) {
     return inputs;
 }
 
+static bool map_never_fails(const fx_node *node) {
+    return !fx_is_integer(node->outputs[0]->dtype) ||
+           !fx_can_fail_on_integers(((const fx_map_attributes *)node->attributes)->function);
+}
+
 const fx_op fx_op_map = {.name = "map",
                          .attribute_size = sizeof(fx_map_attributes),
                          .shape = map_shape,
                          .element = fx_map_element,
                          .measure = fx_map_measure,
+                         .never_fails = map_never_fails,
                          .row_inputs = map_row_inputs,
                          .gradient = fx_map_gradient};
 

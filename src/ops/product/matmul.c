@@ -64,6 +64,7 @@ static fx_value *matmul_gradient(fx_builder *b, fx_backward *back, int input) {
 const fx_op fx_op_matmul = {.name = "matmul",
                             .attribute_size = sizeof(fx_matmul_attributes),
                             .shape = matmul_shape,
+                            .never_fails = fx_for_any_node,
                             .gradient = matmul_gradient};
 
 fx_value *op_matmul(fx_builder *b, fx_value *x, fx_value *y, bool transpose_x, bool transpose_y) {

@@ -48,7 +48,7 @@ static fx_dim lengths_element(fx_call *call, int output, int64_t row) {
 static fx_dim lengths_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value **bounds = output->node->inputs;
     if (shared_by_rows(b, bounds[0]) != 0 || shared_by_rows(b, bounds[2]) != 1 ||
-        (measure <= FX_ASPECT_MAX && !fx_assume_not_empty(b, output)) ||
+        (fx_is_extreme(measure) && !fx_assume_not_empty(b, output)) ||
         !fx_assume(b, fx_dim_at_least(fx_measure(b, bounds[1], FX_ASPECT_MIN), 0)))
         return FX_DIM_NONE;
     return fx_measure(b, bounds[1], measure);
@@ -78,7 +78,7 @@ static fx_status ranges_shape(fx_call *call) {
 static fx_dim ranges_measure(fx_builder *b, fx_value *output, fx_aspect measure) {
     fx_value **inputs = output->node->inputs;
     fx_dim start = shared_by_rows(b, inputs[0]);
-    if (measure > FX_ASPECT_MAX || start == FX_DIM_NONE || shared_by_rows(b, inputs[1]) != 1 ||
+    if (!fx_is_extreme(measure) || start == FX_DIM_NONE || shared_by_rows(b, inputs[1]) != 1 ||
         !fx_assume_not_empty(b, output))
         return FX_DIM_NONE;
     return measure == FX_ASPECT_MIN ? start : fx_dim_add(start, fx_dim_sub(fx_measure(b, inputs[2], measure), 1));

@@ -135,6 +135,7 @@ const fx_op fx_op_reduce = {.name = "reduce",
                             .attribute_size = sizeof(fx_reduce_attributes),
                             .plan_size = sizeof(uint32_t),
                             .shape = reduce_shape,
+                            .never_fails = fx_for_any_node,
                             .element = reduce_element,
                             .measure = reduce_measure,
                             .gradient = reduce_gradient};

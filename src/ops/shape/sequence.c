@@ -212,7 +212,7 @@ static fx_dim measure_steps(fx_builder *b, fx_value *vector, fx_aspect measure) 
 
 fx_dim fx_sequence_extreme(fx_builder *b, fx_value *vector, fx_aspect measure) {
     walk w = {b};
-    if (!visit(&w, vector) || measure > FX_ASPECT_MAX)
+    if (!visit(&w, vector) || !fx_is_extreme(measure))
         return FX_DIM_NONE;
     const fx_node *node = vector->node;
     steps found =
