@@ -60,6 +60,9 @@ file(
   src/ops/product/einsum.c src/ops/layout/blocks.c src/ops/shape/sequence.c src/ops/map/fractions.c
   src/ops/map/map_formulas.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+# The rules are many small functions, whose unwind tables would be a third of their size. No exception crosses them.
+file(GLOB rules src/tf/ops/*.c src/tf/save/*.c src/api/ops_*.c)
+set_property(SOURCE ${rules} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
 set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS FX_VERSION="${PROJECT_VERSION}")
 set(objects $<TARGET_OBJECTS:flexor_core>)
 

@@ -228,7 +228,6 @@ typedef struct {
     fx_arena scratch, block;
     fx_value *const *values;
     int count;
-    bool is_trial; /* which keeps nothing */
 } fetching;
 
 /* A kernel that can be undone is never stopped, since it may be halfway through the only copy. */
@@ -326,20 +325,24 @@ static fx_tensor **run_node(const fetching *work, fx_arena *arena, const fx_node
     return call.outputs;
 }
 
-static fx_tensor **run_in_blocks(fetching *work, const fx_node *node) {
-    const fx_value *output = node->outputs[0];
-    fx_tensor *whole = FX_NEW(&work->scratch, fx_tensor, 1), **outputs = FX_NEW(&work->scratch, fx_tensor *, 1);
-    fx_arena_own_tensor(&work->scratch, outputs[0] = whole);
-    fx_check(fx_tensor_create(whole, output->dtype, &output->shape, FX_NO_RECYCLING));
-    const int64_t height = output->shape.dims[0], width = whole->count / height,
-                  rows = fx_max(1, BLOCK_ELEMENTS / width);
+/* Into `whole`, unless that is NULL. */
+static void run_blocks(fetching *work, const fx_node *node, char *whole) {
+    const fx_shape *shape = &node->outputs[0]->shape;
+    const int64_t height = shape->dims[0], rows = fx_max(1, BLOCK_ELEMENTS / (fx_shape_count(shape) / height));
     for (int64_t first = 0; first < height; first += rows) {
         const fx_tensor *block = run_node(work, &work->block, node, first, fx_min(rows, height - first))[0];
-        memcpy((char *)whole->data + (size_t)(first * width) * fx_element_size(whole), block->data,
-               fx_tensor_bytes(block));
+        if (whole)
+            whole = mempcpy(whole, block->data, fx_tensor_bytes(block));
         fx_arena_clear(&work->block);
     }
-    return outputs;
+}
+
+static fx_tensor **run_in_blocks(fetching *work, const fx_node *node) {
+    fx_tensor *whole = FX_NEW(&work->scratch, fx_tensor, 1);
+    fx_arena_own_tensor(&work->scratch, whole);
+    fx_check(fx_tensor_create(whole, node->outputs[0]->dtype, &node->outputs[0]->shape, FX_NO_RECYCLING));
+    run_blocks(work, node, whole->data);
+    return fx_arena_copy(&work->scratch, &whole, sizeof(fx_tensor *));
 }
 
 static fx_tensor own_copy(const fx_tensor *borrowed) {
@@ -377,8 +380,6 @@ static void fetch(void *context) {
         if (!value->weight || value->constant)
             continue;
         hold(work, value);
-        if (work->is_trial)
-            continue;
         fx_tensor *tensor = FX_NEW(&work->graph->arena, fx_tensor, 1);
         fx_arena_own_tensor(&work->graph->arena, tensor);
         *tensor = borrow(value->weight, value->dtype, &value->shape);
@@ -387,9 +388,22 @@ static void fetch(void *context) {
     }
 }
 
-static fx_status fetch_and_sweep(fetching work) {
+/* Computes one value and keeps nothing. */
+static void try_out(void *context) {
+    fetching *work = context;
+    const fx_value *value = work->values[0];
+    count_reader(value);
+    if (must_compute(value->weight) && row_inputs(value->node)) {
+        hold_inputs(work, value->node);
+        run_blocks(work, value->node, NULL);
+    } else {
+        hold(work, value);
+    }
+}
+
+static fx_status run_and_sweep(void (*body)(void *), fetching work) {
     const fx_weight_store *store = work.graph->weights;
-    fx_status status = fx_guard(fetch, &work);
+    fx_status status = fx_guard(body, &work);
     fx_arena_clear(&work.block);
     fx_arena_clear(&work.scratch);
     for (int i = 0; i < store->all.count; i++) {
@@ -402,7 +416,7 @@ static fx_status fetch_and_sweep(fetching work) {
 }
 
 static bool can_compute(const fx_builder *b, fx_value *value) {
-    fx_status status = fetch_and_sweep((fetching){b->graph, b->host, .values = &value, .count = 1, .is_trial = true});
+    fx_status status = run_and_sweep(try_out, (fetching){b->graph, b->host, .values = &value, .count = 1});
     if (fx_is_fatal(status))
         fx_raise(status);
     const bool can = !status;
@@ -411,7 +425,7 @@ static bool can_compute(const fx_builder *b, fx_value *value) {
 }
 
 void fx_fetch_weights(fx_graph *graph, const fx_backend *host, int count, fx_value *const *values) {
-    fx_check(fetch_and_sweep((fetching){graph, host, .values = values, .count = count}));
+    fx_check(run_and_sweep(fetch, (fetching){graph, host, .values = values, .count = count}));
 }
 
 void fx_forget_given_back(fx_weight_store *store) {

@@ -62,7 +62,8 @@ static fx_status print_run(fx_call *call) {
 
 static fx_status fault_run(fx_call *call) {
     const fx_fault *fault = call->attributes;
-    return fx_fail(fault->code, "%s", fault->message ? fault->message : "one of its inputs cannot be computed");
+    return fx_because(fault->reason, fx_fail(fault->code, "%s",
+                                             fault->message ? fault->message : "one of its inputs cannot be computed"));
 }
 
 const fx_kernel fx_cpu_print_kernels[] = {

@@ -199,7 +199,7 @@ bool fx_sequence_counts_up(fx_builder *b, fx_value *vector) {
 /* The min, max or sum of vector[1:] - vector[:-1]. */
 static fx_dim measure_steps(fx_builder *b, fx_value *vector, fx_aspect measure) {
     walk w = {b};
-    if (!visit(&w, vector) || measure > FX_ASPECT_SUM)
+    if (!visit(&w, vector) || measure == FX_ASPECT_COUNT)
         return FX_DIM_NONE;
     if (measure == FX_ASPECT_SUM) {
         fx_dim total = fx_dim_sub(last_of(&w, vector), element_at(&w, vector, 0));

@@ -34,7 +34,7 @@ static fx_value *compile(model *shared, fx_graph *graph, unsigned how) {
     fx_graph_mark(graph);
     fx_cpu.optimise(graph);
     fx_value *weight = graph->root.results.items[0]->node->inputs[0];
-    assert_null(fx_fetch_weights(graph, &fx_cpu, 1, &weight));
+    fx_fetch_weights(graph, &fx_cpu, 1, &weight);
     return weight;
 }
 
