@@ -40,7 +40,7 @@ typedef struct fx_pixels_job {
 enum { FX_DEPTHWISE_PIXELS = 7 };
 
 /* Pixel p sums, for each line and each tap t, pixels[line * width + p * stride + t] times its weights. The table is
- * wide enough for a whole number of FX_DEPTHWISE_PIXELS. */
+ * wide enough for a whole number of FX_DEPTHWISE_PIXELS. The weights include the scales. */
 typedef struct fx_depthwise_job {
     const float *const *pixels;
     const float *weights;

@@ -8,7 +8,7 @@ enum { PIECE_PIXELS = 16 * FX_DEPTHWISE_PIXELS, PARALLEL_MULTIPLIES = 1 << 17 };
 
 typedef struct {
     const fx_convolution *job;
-    const float *zeros;
+    const float *zeros, *weights;
     fx_depthwise_loop loop;
     /* Without a loop for the filter's line, each tap of that has a line of the table to itself. */
     int64_t phases, step;
@@ -48,7 +48,7 @@ static void convolve_pieces(const void *context, int64_t begin, int64_t end, int
                           table + (tap * plan->phases + phase) * plan->width);
         }
         int64_t first = (line * across->output + x) * channels, count = fx_min(PIECE_PIXELS, across->output - x);
-        plan->loop(&(fx_depthwise_job){table, job->weights, job->out + first, count, channels, lines, plan->width,
+        plan->loop(&(fx_depthwise_job){table, plan->weights, job->out + first, count, channels, lines, plan->width,
                                        job->after});
         if (job->epilogue)
             fx_map_range(job->epilogue, first, first + count * channels);
@@ -77,11 +77,18 @@ fx_status fx_convolve_depthwise(const fx_convolution *job, int threads, fx_pool 
         threads = 1;
     size_t zero_bytes = (size_t)fx_round_up(window->channels * (int64_t)sizeof(float), FX_ALIGNMENT);
     size_t entries = (size_t)(threads * fx_round_up(down->taps * plan.phases * plan.width, FX_ALIGNMENT));
-    fx_buffer *scratch = fx_buffer_new(pool, zero_bytes + entries * sizeof(float *));
+    const int64_t scaled_count = job->after->scales ? down->taps * across->taps * window->channels : 0;
+    fx_buffer *scratch =
+        fx_buffer_new(pool, zero_bytes + entries * sizeof(float *) + (size_t)scaled_count * sizeof(float));
     if (!scratch)
         return fx_out_of_memory();
     plan.zeros = memset(scratch->data, 0, zero_bytes);
     plan.tables = (const float **)(scratch->data + zero_bytes);
+    /* The loops have no register to spare for scales. A pass folds those of a small known filter ahead of the run. */
+    float *scaled = (float *)(plan.tables + entries);
+    for (int64_t i = 0; i < scaled_count; i++)
+        scaled[i] = job->weights[i] * job->after->scales[i % window->channels];
+    plan.weights = scaled_count ? scaled : job->weights;
     fx_share_ranges(threads, lines * plan.pieces, convolve_pieces, &plan);
     fx_buffer_release(scratch, pool);
     return FX_OK;

@@ -191,8 +191,8 @@ INLINE void depthwise_tile(const fx_depthwise_job *job, int64_t first, int64_t c
     enum { MOST_TAPS = 5 };
     const int64_t channels = job->channels;
     const float *const *pixels = job->pixels + first * stride, *weights = job->weights + channel;
-    vector_f32 sums[FX_DEPTHWISE_PIXELS], factors[MOST_TAPS], start = start_of_sums(job->finish, channel);
-    UNROLLED for (int p = 0; p < FX_DEPTHWISE_PIXELS; p++) sums[p] = start;
+    vector_f32 sums[FX_DEPTHWISE_PIXELS], factors[MOST_TAPS], biases = biases_at(job->finish, channel);
+    UNROLLED for (int p = 0; p < FX_DEPTHWISE_PIXELS; p++) sums[p] = biases;
     for (int64_t line = 0; line < job->lines; line++, pixels += job->width) {
         UNROLLED for (int t = 0; t < taps; t++, weights += channels) factors[t] = fetch(weights, narrow, channels);
         UNROLLED for (int x = 0; x < (FX_DEPTHWISE_PIXELS - 1) * stride + taps; x++) {
@@ -204,7 +204,7 @@ INLINE void depthwise_tile(const fx_depthwise_job *job, int64_t first, int64_t c
             }
         }
     }
-    finish_sums(sums, FX_DEPTHWISE_PIXELS, job->finish, channel);
+    activate(sums, FX_DEPTHWISE_PIXELS, job->finish, channel);
     float *out = job->out + first * channels + channel;
     UNROLLED for (int p = 0; p < FX_DEPTHWISE_PIXELS; p++, out += channels) {
         if (first + p >= job->count)
