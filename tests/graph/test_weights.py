@@ -13,28 +13,29 @@ import tensorflow as tf
 
 import flexor
 from support import models
-from support.command import execute
+from support.command import BUILD, execute
 from support.data import floats
 
 pytestmark = pytest.mark.kernels
 
-# Loads each signature's program, and prints the private memory that this took, and the peak, in bytes.
+# Runs some code on a model's path, and prints the private memory that this took, and the peak, in bytes.
 MEASURE = """
 import sys, ml_dtypes, numpy as np, flexor
 def memory(field): return next(int(line.split()[1]) << 10 for line in open("/proc/self/status") if field in line)
 flexor.set_threads(1)
 open("/proc/self/clear_refs", "w").write("5")
 start, private = memory("VmRSS"), memory("RssAnon")
-model = flexor.load(sys.argv[1])
 exec(sys.argv[2])
 print(memory("RssAnon") - private, memory("VmHWM") - start)
 """
 FIXED_COST = 5 << 20
 
 
-def assert_held(path, calls, most):
+def assert_held(path, calls, most, load="model = flexor.load(sys.argv[1])"):
     environment = {name: value for name, value in os.environ.items() if name != "FLEXOR_CHECK_SHAPES"}
-    steady, peak = map(int, execute(sys.executable, "-c", MEASURE, path, calls, env=environment).stdout.split())
+    steady, peak = map(
+        int, execute(sys.executable, "-c", MEASURE, path, f"{load}\n{calls}", env=environment).stdout.split()
+    )
     assert max(steady, peak) < most + FIXED_COST
 
 
@@ -89,6 +90,27 @@ def test_a_dense_weight_is_held_once_even_at_the_peak(tmp_path, shape, use):
     assert_held(tmp_path, "model(x=np.ones((1, 2048), 'f'))", 1.1 * weights.nbytes)
     x = floats(3, 2048)
     close(flexor.load(tmp_path)(x=x)["y"], use(tf.constant(x), tf.constant(weights)))
+
+
+# Python gives each signature a model of its own, so this goes through the C API.
+LOAD_IN_C = f"""
+import ctypes
+c, model, signature = ctypes.CDLL("{BUILD}/libflexor.so"), ctypes.c_void_p(), ctypes.c_void_p()
+none, zero = ctypes.c_void_p(), ctypes.c_size_t()
+assert not c.fx_model_load(sys.argv[1].encode(), none, ctypes.byref(model))
+def prepare(name):
+    assert not c.fx_model_select(model, name, zero, none, zero, none, ctypes.byref(signature))
+    assert not c.fx_signature_prepare(signature)
+"""
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_further_signatures_take_no_copy(tmp_path, order):
+    weights = floats(8191, 2048)
+    uses = {"lookup": lookup, "logits": by_transposed, "both": tied, "scaled": lambda x, w: 2 * by_transposed(x, w)}
+    save(tmp_path, weights, rows(2048), **uses)
+    calls = [f"prepare(b'{name}')" for name in order(uses)] * 2
+    assert_held(tmp_path, "; ".join(calls), 1.1 * weights.nbytes, LOAD_IN_C)
 
 
 def frozen(weights, shape=None):
