@@ -113,7 +113,7 @@ static void add_word(request *run, int64_t word) {
 /* An operation of another graph is refused here, since its address may later be that of one of this graph. */
 static void add_output(request *run, TF_Output output) {
     if (!output.oper || output.oper->graph != run->session->graph)
-        tensor_name(&run->arena, run, output);
+        fx_compat_own_name(&run->arena, run->session->graph, output);
     add_word(run, (intptr_t)output.oper);
     add_word(run, output.index);
 }

@@ -89,7 +89,7 @@ static fx_status check_input(const fx_signature *signature, int index, const fx_
 }
 
 static fx_status check_formulas(const fx_signature *signature, fx_tensor *const *inputs, product which) {
-    fx_lease graph;
+    fx_lease graph = {0};
     FX_TRY(lease(signature, inputs, which, &graph));
     fx_status status = fx_check_formulas(graph.result, inputs, fx_thread_count(signature->model->threads));
     fx_lease_end(&graph);

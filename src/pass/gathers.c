@@ -144,7 +144,8 @@ static void take_weights(fx_builder *b, lookup *reads) {
     if (!product || weights->shape.rank != rows->shape.rank ||
         fx_shape_product(&weights->shape, 1, rows->shape.rank) != 1)
         return;
-    take_gather(reads, rows);
+    reads->data = rows->node->inputs[0];
+    reads->indices = rows->node->inputs[1];
     skip_unique(reads);
     /* Either factor may be one row for all. The broadcasts check what the product did. */
     fx_value *count = op_shape(b, reads->indices, FX_INT64);

@@ -110,3 +110,7 @@ void fx_optimise(fx_graph *graph, const fx_backend *host) {
     };
     fx_run_passes(graph, host, passes);
 }
+
+fx_value *fx_emit_like(fx_builder *b, const fx_node *node, fx_value *const *inputs) {
+    return fx_emit(b, node->op, node->attributes, node->outputs[0]->dtype, node->input_count, inputs);
+}

@@ -11,9 +11,7 @@
 typedef fx_value *(*fx_rule)(fx_builder *b, fx_node *node);
 
 /* The node's op and attributes on other inputs. */
-static inline fx_value *fx_emit_like(fx_builder *b, const fx_node *node, fx_value *const *inputs) {
-    return fx_emit(b, node->op, node->attributes, node->outputs[0]->dtype, node->input_count, inputs);
-}
+fx_value *fx_emit_like(fx_builder *b, const fx_node *node, fx_value *const *inputs);
 
 /* Whether a value is made by a reshape, or by adding or dropping axes of size 1. */
 bool fx_is_reshaped(const fx_value *value);

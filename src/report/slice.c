@@ -23,10 +23,10 @@ static void include_conditions(slicing *work, const fx_node *control) {
 static void include_sources(slicing *work, const fx_value *value) {
     const fx_node *node = value->node, *owner = node->region->owner;
     include_conditions(work, node->inner[0] ? node : owner);
-    if (node->op == &fx_op_if) {
+    if (node->inner[0] && node->op == &fx_op_if) {
         include(work, node->inner[0]->results.items[value->index]);
         include(work, node->inner[1]->results.items[value->index]);
-    } else if (node->op == &fx_op_while) {
+    } else if (node->inner[0]) {
         include(work, node->inner[0]->parameters.items[value->index]);
     } else if (node->op == &fx_op_parameter && owner) {
         include(work, owner->inputs[value->index]);
