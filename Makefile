@@ -76,7 +76,7 @@ test: dev asan
 
 test-full: test tsan clang cross
 	@scripts/install-packages.sh full
-	ctest --test-dir build/tsan --output-on-failure -j2 -R 'threads|watch|deadline|kernel'
+	ctest --test-dir build/tsan --output-on-failure -j2 -R 'cache|lock|threads|watch|deadline|kernel'
 	$(PYTEST) -n2 -m slow
 	scripts/with-asan.sh $(PYTEST) -n2 tests/tf
 
