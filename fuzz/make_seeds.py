@@ -49,6 +49,19 @@ def from_models(scratch: Path) -> Seeds:
         yield "text", text_format.MessageToString(saved, as_one_line=True).encode()
 
 
+def with_weights() -> Seeds:
+    """Constants that are large enough to be read apart, derived from and packed."""
+    weights = np.random.default_rng(0).standard_normal((36, 32), np.float32)
+    for use in [
+        lambda x: x @ weights,
+        lambda x: tf.matmul(tf.gather(weights, tf.argmax(x, 1)), weights, transpose_b=True),
+        lambda x: x @ tf.cast(tf.constant(weights, tf.float16), tf.float32) + tf.reduce_sum(weights, 0),
+        tf.function(lambda x: x @ (tf.gather(weights, tf.range(36) // 9) * weights), autograph=False),
+    ]:
+        traced = tf.function(use, autograph=False).get_concrete_function(tf.TensorSpec([None, 36], name="x"))
+        yield from ((target, traced.graph.as_graph_def().SerializeToString()) for target in ("graph", "ops"))
+
+
 def checkpoints(scratch: Path) -> Seeds:
     words = np.array([[b"", b"a", b"word"]] * 4, object)
     for value in [models.WEIGHTS, models.WEIGHTS > 0, models.WEIGHTS.astype(np.complex128), words]:
@@ -108,6 +121,7 @@ def write_decoder(path: Path, decode: Callable[[tf.Tensor], list[Any]]) -> None:
 def main(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         seeds = {*from_rows(), *from_models(Path(scratch)), *checkpoints(Path(scratch)), *arrays(), *programs()}
+    seeds |= {*with_weights()}
     seeds |= {("json", text) for text in (b"NaN", b'{"x": [[1.5, NaN], [Infinity, -Infinity]], "s": "\\"NaN\\\\"}')}
     for index, (target, seed) in enumerate(sorted(seeds)):
         (folder / target).mkdir(parents=True, exist_ok=True)
