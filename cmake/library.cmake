@@ -56,7 +56,7 @@ file(
   src/api/ops_*.c src/api/scope*.c src/api/suppose.c src/api/save.c src/api/report.c
   src/report/*.c src/pass/*.c src/cpu/pass/*.c src/graph/weights.c src/dim/print.c
   src/ops/control/*.c src/ops/gradient/*.c src/ops/layers/*.c src/ops/*/*_gradient.c
-  src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/*.c src/ops/sparse/*.c src/ops/window/*.c
+  src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/*.c src/ops/window/*.c
   src/ops/product/einsum.c src/ops/layout/blocks.c src/ops/shape/sequence.c src/ops/map/fractions.c
   src/ops/map/map_formulas.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

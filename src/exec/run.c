@@ -124,7 +124,7 @@ static void return_state(fx_program *program, bool alone, run_state *state) {
     fx_unlock(&program->mutex);
 }
 
-static int64_t work_of(const fx_call *call) {
+static inline int64_t work_of(const fx_call *call) {
     int64_t most = call->output_count ? call->outputs[0]->count : 0;
     bool unknown = call->op->flags & FX_DATA_SIZED;
     for (int i = 0; i < call->input_count; i++) {
@@ -134,7 +134,7 @@ static int64_t work_of(const fx_call *call) {
     return (unknown ? UNKNOWN_WORK : 1) + most / ELEMENTS_PER_WORK;
 }
 
-static inline fx_status run_op(live_step *step) {
+__attribute__((always_inline)) static inline fx_status run_op(live_step *step) {
     fx_call *call = &step->call;
     uint64_t stamps = 1;
     for (int i = 0; i < call->input_count; i++)

@@ -117,24 +117,21 @@ static int size_class(size_t bytes) {
     return bytes <= SMALLEST ? 0 : 64 - __builtin_clzll((bytes - 1) / SMALLEST);
 }
 
-fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes) {
-    fx_buffer *buffer = NULL;
-    size_t capacity = bytes;
+static inline fx_buffer *hand_out(fx_buffer *buffer, const fx_pool *pool, size_t bytes) {
+    atomic_init(&buffer->references, 1);
+    buffer->finalize = NULL;
+    buffer->maker = pool;
+    expose(buffer, bytes);
+    return buffer;
+}
+
+/* Apart from fx_buffer_new, so that the path of a warm step saves no registers. */
+__attribute__((noinline)) static fx_buffer *make_buffer(fx_pool *pool, size_t bytes) {
     if (bytes > SIZE_MAX / 4)
         return NULL;
-    const bool recycled = !pool || !pool->bypass;
-    if (bytes > LARGEST_SMALL) {
-        capacity += FX_BUFFER_SLACK;
-        buffer = recycled ? take_cached(capacity) : NULL;
-        bytes = recycled ? bytes : capacity;
-    } else if (pool && recycled) {
-        int index = size_class(bytes);
-        capacity = SMALLEST << index;
-        if ((buffer = pool->spare[index])) {
-            pool->spare[index] = buffer->next;
-            pool->bytes -= capacity;
-        }
-    }
+    const bool recycled = !pool || !pool->bypass, large = bytes > LARGEST_SMALL;
+    const size_t capacity = large ? bytes + FX_BUFFER_SLACK : pool && recycled ? SMALLEST << size_class(bytes) : bytes;
+    fx_buffer *buffer = large && recycled ? take_cached(capacity) : NULL;
     if (!buffer) {
         if (!(buffer = fx_allocate_aligned(FX_ALIGNMENT + capacity)) && pool && pool->bytes && fx_current_budget()) {
             fx_pool_clear(pool);
@@ -144,11 +141,17 @@ fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes) {
             return NULL;
         *buffer = (fx_buffer){.recycled = recycled, .data = (char *)buffer + FX_ALIGNMENT, .capacity = capacity};
     }
-    atomic_init(&buffer->references, 1);
-    buffer->finalize = NULL;
-    buffer->maker = pool;
-    expose(buffer, bytes);
-    return buffer;
+    return hand_out(buffer, pool, recycled ? bytes : capacity);
+}
+
+fx_buffer *fx_buffer_new(fx_pool *pool, size_t bytes) {
+    fx_buffer **spare = pool && bytes <= LARGEST_SMALL ? &pool->spare[size_class(bytes)] : NULL,
+              *buffer = spare ? *spare : NULL;
+    if (!buffer)
+        return make_buffer(pool, bytes);
+    *spare = buffer->next;
+    pool->bytes -= buffer->capacity;
+    return hand_out(buffer, pool, bytes);
 }
 
 fx_buffer *fx_buffer_wrap(void *data, size_t bytes, uint8_t device, void (*finalize)(fx_buffer *, fx_pool *)) {
