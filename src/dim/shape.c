@@ -51,3 +51,14 @@ fx_brief fx_shape_brief(const fx_shape *shape) {
     fx_text_add(&text, "%s", shape->rank < 0 ? "" : "]");
     return brief;
 }
+
+int64_t fx_operand_index(const fx_shape *result, const fx_shape *operand, int item_axes, int64_t index) {
+    int64_t own = 0, stride = 1;
+    for (int back = item_axes + 1; back <= operand->rank; back++) {
+        int64_t size = operand->dims[operand->rank - back], full = result->dims[result->rank - back];
+        own += size == 1 ? 0 : index % full * stride;
+        stride *= size;
+        index /= full;
+    }
+    return own;
+}

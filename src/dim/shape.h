@@ -67,3 +67,9 @@ void fx_shape_strides(const fx_shape *shape, int64_t size, int64_t *strides);
 /* "[x.0, 5]", or "unknown" for an unknown rank. */
 fx_brief fx_shape_brief(const fx_shape *shape);
 #define FX_SHAPE(shape) (fx_shape_brief(shape).text)
+
+enum { FX_MATRIX_AXES = 2 };
+
+/* Which item of an operand goes with an item of the result that it is broadcast to. An item is the last `item_axes`
+ * axes: 0 for an element, or FX_MATRIX_AXES for a matrix. */
+int64_t fx_operand_index(const fx_shape *result, const fx_shape *operand, int item_axes, int64_t index);

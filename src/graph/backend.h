@@ -20,7 +20,7 @@ typedef struct fx_kernel {
     fx_status (*prepare)(fx_call *call);
     size_t state_size;
 
-    /* Of a kernel that only rearranges a weight: a run that gives back its one input, from its one output. */
+    /* Of a kernel that only rearranges a weight: allocates and gives back its one input, from its one output. */
     fx_status (*undo)(fx_call *call);
 
     bool allocates;     /* the run gives the outputs their memory, which may be an input's */

@@ -163,8 +163,6 @@ static void undo_form(fx_weight *weight, fx_arena *scratch) {
                     .runtime = &runtime};
     fx_call_bind(&call, form->host, scratch);
     fx_status status = fx_call_prepare(&call);
-    if (!status && !call.kernel->allocates)
-        status = fx_allocate_output(&call, 0);
     if (status || (status = call.kernel->undo(&call))) {
         fx_tensor_release(&plain, NULL);
         fx_raise(status);

@@ -19,17 +19,6 @@ enum { CACHED_BYTES = 1 << 20 };
 /* So that a long float32 product does not drift, the sums of this many blocks are carried out to float64. */
 enum { CARRIED_BLOCKS = 32 };
 
-int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index) {
-    int64_t own = 0, stride = 1;
-    for (int back = 3; back <= operand->rank; back++) {
-        int64_t size = operand->dims[operand->rank - back], full = result->dims[result->rank - back];
-        own += size == 1 ? 0 : index % full * stride;
-        stride *= size;
-        index /= full;
-    }
-    return own;
-}
-
 void fx_pack_transposed_rows(const fx_product *product, const void *a, int64_t row, int64_t rows, int64_t first,
                              int64_t count, void *out) {
     int64_t size = fx_dtype_sizes[product->dtype];

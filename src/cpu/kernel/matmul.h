@@ -36,9 +36,6 @@ struct fx_product {
 
 fx_status fx_product_run(const fx_product *product, int threads, fx_pool *pool);
 
-/* Which matrix of an operand whose leading axes broadcast goes with one of the result. */
-int64_t fx_matrix_index(const fx_shape *operand, const fx_shape *result, int64_t index);
-
 /* A pack_rows for a matrix that is stored transposed, its columns a_stride apart. */
 void fx_pack_transposed_rows(const fx_product *product, const void *a, int64_t row, int64_t rows, int64_t first,
                              int64_t count, void *out);

@@ -5,7 +5,6 @@
 #include "base/threads.h"
 #include "cpu/kernel/fourier.h"
 #include "cpu/kernel/linear.h"
-#include "cpu/kernel/matmul.h"
 #include "graph/backend.h"
 #include "ops/linear/primitives.h"
 
@@ -20,7 +19,7 @@ typedef struct batch {
 
 static void *matrix_for(const batch *job, const fx_tensor *tensor, int64_t index) {
     const fx_shape *shape = &tensor->shape;
-    int64_t own = fx_matrix_index(shape, &job->call->outputs[0]->shape, index);
+    int64_t own = fx_operand_index(&job->call->outputs[0]->shape, shape, FX_MATRIX_AXES, index);
     return (char *)tensor->data + (size_t)(own * job->rows * shape->dims[shape->rank - 1]) * fx_element_size(tensor);
 }
 

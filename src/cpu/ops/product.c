@@ -117,8 +117,9 @@ static fx_status multiply(const fx_call *call, const void *weights, const fx_map
 static fx_product_place place_matrix(const fx_product *product, int64_t index) {
     const fx_call *call = product->context;
     const fx_shape *result = &call->outputs[0]->shape, *y = second_operand(call, ((product_state *)call->state)->fused);
-    return (fx_product_place){fx_matrix_index(fx_input_shape(call, 0), result, index) * product->m * product->b.k,
-                              fx_matrix_index(y, result, index), index * product->m * product->b.n};
+    return (fx_product_place){fx_operand_index(result, fx_input_shape(call, 0), FX_MATRIX_AXES, index) * product->m *
+                                  product->b.k,
+                              fx_operand_index(result, y, FX_MATRIX_AXES, index), index * product->m * product->b.n};
 }
 
 static fx_status matmul_prepare(fx_call *call) {

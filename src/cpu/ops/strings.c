@@ -52,7 +52,7 @@ fx_status fx_output_spool(fx_call *call, int output, fx_spool *elements) {
 int64_t fx_broadcast_index(const fx_tensor *input, const fx_tensor *output, int64_t index) {
     if (input->count == output->count || input->count == 1)
         return input->count == 1 ? 0 : index;
-    return fx_operand_index(&output->shape, &input->shape, index);
+    return fx_operand_index(&output->shape, &input->shape, 0, index);
 }
 
 fx_status fx_check_lengths(const fx_tensor *lengths, int64_t count) {

@@ -67,8 +67,8 @@ static fraction fraction_of(fx_builder *b, fx_value *value, int64_t index, int *
     fraction operands[2] = {unknown, unknown};
     for (int i = 0; i < node->input_count; i++)
         if (fx_is_small(node->inputs[i]))
-            operands[i] =
-                fraction_of(b, node->inputs[i], fx_operand_index(&value->shape, &node->inputs[i]->shape, index), steps);
+            operands[i] = fraction_of(b, node->inputs[i],
+                                      fx_operand_index(&value->shape, &node->inputs[i]->shape, 0, index), steps);
     fx_function function = fx_function_of(node);
     switch (function) {
     case FX_CAST: return operands[0];

@@ -35,17 +35,6 @@ static fx_dim apply(fx_builder *b, fx_function function, fx_dtype dtype, const f
     }
 }
 
-int64_t fx_operand_index(const fx_shape *result, const fx_shape *operand, int64_t index) {
-    int64_t own = 0, stride = 1;
-    for (int back = 1; back <= operand->rank; back++) {
-        int64_t size = operand->dims[operand->rank - back], full = result->dims[result->rank - back];
-        own += size == 1 ? 0 : index % full * stride;
-        stride *= size;
-        index /= full;
-    }
-    return own;
-}
-
 fx_dim fx_map_element(fx_call *call, int output, int64_t index) {
     const fx_function function = fx_function_of(call->node);
     const fx_value *result = call->node->outputs[output];
@@ -56,7 +45,7 @@ fx_dim fx_map_element(fx_call *call, int output, int64_t index) {
         const fx_value *input = call->node->inputs[i];
         if (!fx_can_have_elements(input))
             return FX_DIM_NONE;
-        operands[i] = fx_input_element(call, i, fx_operand_index(&result->shape, &input->shape, index));
+        operands[i] = fx_input_element(call, i, fx_operand_index(&result->shape, &input->shape, 0, index));
         /* A number at the limit stands for any that is beyond it. */
         if (operands[i] == FX_DIM_LIMIT || operands[i] == -FX_DIM_LIMIT)
             return FX_DIM_NONE;

@@ -26,9 +26,6 @@ extern const fx_op fx_op_fused_map;
 /* For shape rules: sets the output to the broadcast of the shapes of the expression's inputs. */
 fx_status fx_expression_shape(fx_call *call, const fx_expression *expression, const fx_shape *const *shapes);
 
-/* Which element of an operand goes with one of the result that it is broadcast to. */
-int64_t fx_operand_index(const fx_shape *result, const fx_shape *operand, int64_t index);
-
 /* An element of a float value with its fraction cut off, or FX_DIM_NONE. It takes it that the sizes involved are small
  * enough for their floats to be exact, so only a graph for people gets an answer. */
 fx_dim fx_truncated_element(fx_builder *b, fx_value *value, int64_t index);
