@@ -35,7 +35,7 @@ typedef struct fx_segments {
     fx_value *data, *ids;
     fx_value *count;   /* of segments; if NULL, one more than the greatest id */
     fx_value *indices; /* the row of data that goes with each id; or NULL */
-    fx_value *weights; /* a factor for each id, of the data's dtype; or NULL */
+    fx_value *weights; /* factors of the data's dtype, shaped as the ids and then any prefix of a row; or NULL */
     fx_value *fill;    /* a scalar of the data's dtype for empty segments; or NULL */
     bool as_sorted;    /* unsorted ids give the results that sorted ones would */
     bool all_rows;     /* a negative unsorted id is an error */

@@ -12,10 +12,11 @@ typedef struct fx_segment_job {
     void *out;
     const void *data, *ids;
     const void *indices;         /* which row of data each id goes with, or NULL for its own */
-    const void *weights;         /* a factor for each id, or NULL */
+    const void *weights;         /* `heads` factors for each id, or NULL */
     const void *initial, *empty; /* one element each: where a segment starts, and what one with no rows is */
     fx_dtype id_dtype, index_dtype;
     int64_t width, segments;
+    int64_t heads, head_width; /* with weights: a row is that many parts, each with its own factor */
     int64_t row_begin, row_end;
     int64_t segment_begin, segment_end; /* rows with other ids are skipped */
     struct fx_carry *carry;             /* of `out`, for a scatter whose sums could drift; else NULL */

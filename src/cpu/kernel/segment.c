@@ -97,7 +97,7 @@ static bool widen_and_scatter(const split *s, const fx_segment_job *job, char *b
     for (int64_t begin = job->row_begin; begin < job->row_end && !fx_must_stop(most * bytes); begin += most) {
         part.row_end = fx_min(most, job->row_end - begin);
         part.ids = (const char *)job->ids + begin * fx_dtype_sizes[job->id_dtype];
-        part.weights = job->weights ? (const char *)job->weights + (size_t)begin * work->size : NULL;
+        part.weights = job->weights ? (const char *)job->weights + (size_t)(begin * job->heads) * work->size : NULL;
         const int64_t together = job->indices ? 1 : part.row_end;
         for (int64_t row = 0; row < part.row_end; row += together) {
             const char *source =

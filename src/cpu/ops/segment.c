@@ -75,24 +75,22 @@ static fx_status segment_run(fx_call *call) {
     if (attributes->sorted && descent >= 0)
         return fx_reject("segment_ids must be sorted, but segment_ids[%" PRId64 "] = %" PRId64 " comes after %" PRId64,
                          descent, fx_tensor_integer(ids, descent), fx_tensor_integer(ids, descent - 1));
-    fx_segment_work work = {
-        fx_chosen_kernels()->reducer(attributes->reduction, out->dtype),
-        {.out = out->data,
-         .data = data->data,
-         .ids = ids->data,
-         .weights = attributes->weights_input ? call->inputs[attributes->weights_input]->data : NULL,
-         .initial = attributes->initial,
-         .empty = call->inputs[FX_SEGMENT_FILL]->data,
-         .id_dtype = ids->dtype,
-         .width = fx_shape_product(&out->shape, 1, out->shape.rank),
-         .segments = segments},
-        fx_element_size(out),
-        ids->count,
-        descent < 0,
-        call->runtime->threads,
-        &call->runtime->pool,
-        data->dtype == out->dtype ? NULL : fx_chosen_kernels()->cast(data->dtype, out->dtype),
-        fx_element_size(data)};
+    fx_segment_work work = {fx_chosen_kernels()->reducer(attributes->reduction, out->dtype),
+                            {.out = out->data,
+                             .data = data->data,
+                             .ids = ids->data,
+                             .initial = attributes->initial,
+                             .empty = call->inputs[FX_SEGMENT_FILL]->data,
+                             .id_dtype = ids->dtype,
+                             .width = fx_shape_product(&out->shape, 1, out->shape.rank),
+                             .segments = segments},
+                            fx_element_size(out),
+                            ids->count,
+                            descent < 0,
+                            call->runtime->threads,
+                            &call->runtime->pool,
+                            data->dtype == out->dtype ? NULL : fx_chosen_kernels()->cast(data->dtype, out->dtype),
+                            fx_element_size(data)};
     /* Sorted ids are judged by their ends, and others by the kernel as it goes, which saves a pass over them. */
     bool sound = work.sorted ? !ids->count || (fx_tensor_integer(ids, 0) >= lowest &&
                                                fx_tensor_integer(ids, ids->count - 1) < segments)
@@ -107,6 +105,12 @@ static fx_status segment_run(fx_call *call) {
     }
     if (!out->count)
         return FX_OK;
+    if (attributes->weights_input) {
+        const fx_tensor *weights = call->inputs[attributes->weights_input];
+        work.job.weights = weights->data;
+        work.job.heads = fx_shape_product(&weights->shape, ids->shape.rank, weights->shape.rank);
+        work.job.head_width = work.job.width / work.job.heads;
+    }
     FX_TRY(fx_segment_run(&work, &sound));
     if (!sound)
         return fx_check_indices(ids, "segment_ids", lowest, segments);

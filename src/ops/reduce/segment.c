@@ -12,6 +12,20 @@ static fx_dim last_id_plus_one(fx_call *call) {
     return fx_dim_add(fx_infer_measure(call, FX_SEGMENT_IDS, FX_ASPECT_MAX), 1);
 }
 
+/* A row is the data's axes from row_axis on. */
+static fx_status check_weights(fx_call *call, int input, int row_axis) {
+    const fx_shape *data = fx_input_shape(call, FX_SEGMENT_DATA), *ids = fx_input_shape(call, FX_SEGMENT_IDS);
+    fx_shape weights = *fx_input_shape(call, input), row = {0};
+    fx_shape_extend(&row, data, row_axis, data->rank);
+    const int head_axes = weights.rank - ids->rank;
+    if (head_axes >= 0 && head_axes <= row.rank && fx_merge_axes(call, &weights, 0, ids, 0, ids->rank) &&
+        fx_merge_axes(call, &weights, ids->rank, &row, 0, head_axes))
+        return FX_OK;
+    return fx_reject("weights has the shape %s, but must have that of segment_ids, %s, and then any leading axes of "
+                     "a row, %s",
+                     FX_SHAPE(&weights), FX_SHAPE(ids), FX_SHAPE(&row));
+}
+
 /* out[i] reduces the rows of data whose id is i. */
 static fx_status segment_shape(fx_call *call) {
     const fx_segment_attributes *attributes = call->attributes;
@@ -27,10 +41,9 @@ static fx_status segment_shape(fx_call *call) {
         return fx_reject("segment_ids has the shape %s, but %s shape %s does not start with that", FX_SHAPE(ids),
                          attributes->indices_input ? "the indices'" : "the data's", FX_SHAPE(&rows));
     FX_TRY(fx_require_rank(call, FX_SEGMENT_FILL, 0, "fill"));
-    fx_shape weights = *fx_input_shape(call, attributes->weights_input);
-    if (attributes->weights_input &&
-        (weights.rank != ids->rank || !fx_merge_axes(call, &weights, 0, ids, 0, ids->rank)))
-        return fx_reject("weights has the shape %s, but segment_ids has %s", FX_SHAPE(&weights), FX_SHAPE(ids));
+    const int row_axis = attributes->indices_input ? 1 : ids->rank;
+    if (attributes->weights_input)
+        FX_TRY(check_weights(call, attributes->weights_input, row_axis));
     if (attributes->count_input)
         FX_TRY(fx_require_rank(call, attributes->count_input, 0, "num_segments"));
     fx_shape shape = {
@@ -39,7 +52,7 @@ static fx_status segment_shape(fx_call *call) {
         return attributes->count_input
                    ? fx_reject("num_segments is %s, and must not be negative", FX_DIM(shape.dims[0]))
                    : fx_reject("segment_ids ends with %s, which is out of range", FX_DIM(fx_dim_sub(shape.dims[0], 1)));
-    fx_shape_extend(&shape, data, attributes->indices_input ? 1 : ids->rank, data->rank);
+    fx_shape_extend(&shape, data, row_axis, data->rank);
     return fx_set_output(call, 0, &shape);
 }
 

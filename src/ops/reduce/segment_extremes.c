@@ -20,13 +20,25 @@ static fx_value *for_rows(fx_builder *b, fx_value *x, const fx_value *rows) {
     return x;
 }
 
+/* The same, once they are checked to be shaped as the ids and then as a prefix of a row. */
+static fx_value *weights_for(fx_builder *b, fx_value *weights, fx_value *ids, fx_value *rows) {
+    const int rank = fx_rank(b, weights);
+    if (rank < fx_rank(b, ids) || rank > fx_rank(b, rows))
+        fx_build_fail(
+            b, FX_INVALID_ARGUMENT,
+            "weights has the rank %d, but must have the shape of segment_ids and then any leading axes of a row", rank);
+    weights = for_rows(b, weights, rows);
+    for (int axis = 0; axis < rank; axis++)
+        weights = op_ensure_size(b, weights, axis, op_size(b, rows, axis));
+    return weights;
+}
+
 /* With one widened row of data for each id, and nothing left to gather or scale. */
 static fx_segments plain(fx_builder *b, fx_segments segments, fx_reduction reduction) {
     fx_value *ids = op_index(b, segments.ids), *data = segments.data;
     data = op_widen(b, segments.indices ? op_gather(b, data, segments.indices, 0, 0) : data);
     if (segments.weights)
-        data =
-            op_mul(b, data, for_rows(b, op_ensure_same_shape(b, op_cast(b, segments.weights, data->dtype), ids), data));
+        data = op_mul(b, data, weights_for(b, op_cast(b, segments.weights, data->dtype), ids, data));
     return (fx_segments){reduction, .data = data, .ids = ids, .count = segments.count, .as_sorted = true};
 }
 

@@ -75,7 +75,7 @@ fx_value *fx_segment_gradient(fx_builder *b, fx_backward *back, int input) {
                              : of_extreme(b, &by, given, rows, fx_recall_output(back, 0));
     if (input != FX_SEGMENT_DATA) {
         fx_axes within_row = {0};
-        for (int axis = fx_rank(b, by.ids); axis < fx_rank(b, picked); axis++)
+        for (int axis = fx_rank(b, back->node->inputs[input]); axis < fx_rank(b, picked); axis++)
             within_row.at[within_row.count++] = axis;
         return op_reduce(b, FX_SUM, op_mul(b, gradient, op_conjugate(b, picked)), within_row, false);
     }

@@ -49,15 +49,26 @@ static fx_wire *softmax(fx_saver *s, const fx_node *n, fx_wire **in) {
     return put(s, logarithm ? "LogSoftmax(T) logsoftmax" : "Softmax(T) softmax", 1, in);
 }
 
-/* x with the trailing axes of size 1 that let it broadcast over `rows`, which are like those of the node's result. */
-static fx_wire *for_rows(fx_saver *s, fx_wire *x, fx_wire *rows, const fx_node *n) {
+/* x with the trailing axes of size 1 that let it broadcast over `rows`, which are like those of the node's result.
+ * x has the first head_axes of a row's axes already. */
+static fx_wire *for_heads(fx_saver *s, fx_wire *x, int head_axes, fx_wire *rows, const fx_node *n) {
     if (n->outputs[0]->shape.rank < 0) {
         fx_wire *missing = put_vector(s, FX_WIRES(put_binary(s, "Sub", put_rank(s, rows), put_rank(s, x))));
         return put_reshape(s, x, put_concat(s, 0, FX_WIRES(put_shape(s, x), put_fill(s, missing, put_int(s, 1)))));
     }
-    for (int axis = 1; axis < n->outputs[0]->shape.rank; axis++)
+    for (int axis = 1 + head_axes; axis < n->outputs[0]->shape.rank; axis++)
         x = put_expand_dims(s, x, -1);
     return x;
+}
+
+static fx_wire *for_rows(fx_saver *s, fx_wire *x, fx_wire *rows, const fx_node *n) {
+    return for_heads(s, x, 0, rows, n);
+}
+
+static fx_wire *weighted(fx_saver *s, fx_wire *rows, fx_wire *weights, const fx_node *n) {
+    const fx_segment_attributes *attributes = n->attributes;
+    const int head_axes = n->inputs[attributes->weights_input]->shape.rank - n->inputs[FX_SEGMENT_IDS]->shape.rank;
+    return put_binary(s, "Mul", rows, for_heads(s, weights, head_axes, rows, n));
 }
 
 /* TensorFlow's min and max start from the dtype's highest or lowest finite value. Ours may start from an infinity,
@@ -94,7 +105,7 @@ static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
     if (attributes->indices_input)
         data = put_gather(s, data, in[attributes->indices_input], 0);
     if (attributes->weights_input)
-        data = put_binary(s, "Mul", data, for_rows(s, in[attributes->weights_input], data, n));
+        data = weighted(s, data, in[attributes->weights_input], n);
     if (dtype == FX_BOOL) {
         fx_wire *found = put_segments(s, attributes->reduction, put_cast(s, data, FX_INT32), ids, segments);
         fx_wire *filled = put_compare(s, "Less", put_int(s, 0), for_rows(s, put_tally(s, ids, segments), found, n));

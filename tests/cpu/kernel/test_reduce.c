@@ -75,7 +75,8 @@ static void an_axis_reduces_as_in_scalar_code(void **unused) {
 
 typedef struct {
     int64_t rows, width, segments;
-    bool sorted, gathered, weighted;
+    bool sorted, gathered;
+    int heads; /* weights for each row, or 0 */
 } segment_case;
 
 /* Unsorted ones include -1, which drops its row. */
@@ -89,13 +90,13 @@ static array segment_ids(fx_dtype dtype, segment_case asked) {
 }
 
 static void check_segments(const reducer *how, segment_case asked) {
-    describe("reduction %d of [%d, %d] into %d, sorted %d, gathered %d, weighted %d", how->reduction, (int)asked.rows,
-             (int)asked.width, (int)asked.segments, asked.sorted, asked.gathered, asked.weighted);
+    describe("reduction %d of [%d, %d] into %d, sorted %d, gathered %d, heads %d", how->reduction, (int)asked.rows,
+             (int)asked.width, (int)asked.segments, asked.sorted, asked.gathered, asked.heads);
     const int64_t width = asked.width, stored = asked.gathered ? 11 : asked.rows;
     array data = operands(how, stored * width, asked.rows), out = new_array(how->dtype, asked.segments * width);
     array ids = segment_ids(random_below(2) ? FX_INT32 : FX_INT64, asked);
     array indices = whole_numbers(random_below(2) ? FX_INT32 : FX_INT64, asked.rows, 0, 10);
-    array weights = whole_numbers(how->dtype, asked.rows, -2, 2), initial = new_array(how->dtype, 1);
+    array weights = whole_numbers(how->dtype, asked.rows * asked.heads, -2, 2), initial = new_array(how->dtype, 1);
     array empty = whole_numbers(how->dtype, 1, 0, 1);
     fx_reduction_identity(how->reduction, how->dtype, initial.data);
     fx_segment_work work = {.reducer = how->loops,
@@ -103,13 +104,15 @@ static void check_segments(const reducer *how, segment_case asked) {
                                     .data = data.data,
                                     .ids = ids.data,
                                     .indices = asked.gathered ? indices.data : NULL,
-                                    .weights = asked.weighted ? weights.data : NULL,
+                                    .weights = asked.heads ? weights.data : NULL,
                                     .initial = initial.data,
                                     .empty = empty.data,
                                     .id_dtype = ids.dtype,
                                     .index_dtype = indices.dtype,
                                     .width = width,
-                                    .segments = asked.segments},
+                                    .segments = asked.segments,
+                                    .heads = asked.heads,
+                                    .head_width = asked.heads ? width / asked.heads : 0},
                             .size = fx_dtype_sizes[how->dtype],
                             .rows = asked.rows,
                             .sorted = asked.sorted,
@@ -124,7 +127,7 @@ static void check_segments(const reducer *how, segment_case asked) {
         int64_t id = (int64_t)get(ids, row), source = asked.gathered ? (int64_t)get(indices, row) : row;
         for (int64_t j = 0; id >= 0 && j < width; j++) {
             double complex term = get_complex(data, source * width + j), *place = &expected[id * width + j];
-            term = asked.weighted ? term * get_complex(weights, row) : term;
+            term = asked.heads ? term * get_complex(weights, row * asked.heads + j / (width / asked.heads)) : term;
             *place = get(seen, id) ? combine(how, *place, term) : term;
         }
         if (id >= 0)
@@ -146,6 +149,8 @@ static void check_segment_cases(const reducer *how) {
         FOR_EACH(width, tail_sizes)
             check_segments(how, (segment_case){13, *width, 6, sorted, random_below(2),
                                                how->reduction == FX_SUM && random_below(2)});
+        for (int head_width = 1; how->reduction == FX_SUM && head_width <= 32; head_width += 1 + head_width / 4)
+            check_segments(how, (segment_case){13, 4 * head_width, 6, sorted, random_below(2), 4});
         check_segments(how, (segment_case){0, 5, 3, sorted});
         check_segments(how, (segment_case){2100, 1, 900, sorted});
         /* Enough work for threads to share the rows, and then the segments. */

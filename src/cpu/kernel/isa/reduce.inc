@@ -168,10 +168,13 @@ INLINE void TYPED(columns)(fx_reduction reduction, T *out, const T *in, int64_t 
 
 INLINE void TYPED(add_row)(fx_reduction reduction, const fx_segment_job *job, T *restrict target, int64_t row) {
     const T *restrict source = (const T *)job->data + source_of(job, row) * job->width;
-    if (job->weights)
-        TYPED(combine_into)(reduction, target, source, job->width, &(T){((const T *)job->weights)[row]});
-    else
+    if (!job->weights) {
         TYPED(combine_into)(reduction, target, source, job->width, NULL);
+        return;
+    }
+    const T *weight = (const T *)job->weights + row * job->heads;
+    for (int64_t at = 0; at < job->width; at += job->head_width, weight++)
+        TYPED(combine_into)(reduction, target + at, source + at, job->head_width, &(T){*weight});
 }
 
 INLINE uint8_t *TYPED(counts_of)(fx_reduction reduction, const fx_segment_job *job) {
