@@ -92,7 +92,9 @@ class Trace:
         """Anything as a value of the scope. Sizes, and what is not traced, take `dtype` where they can."""
         if isinstance(value, Size):
             own = value.in_trace(self)
-            return own if dtype in (None, "int64", "bool") else self.scope.op("cast", [own, self.value(dtype)])
+            if dtype not in (None, "int64", "bool"):
+                own = self.scope.op("cast", [own, self.value(dtype)])
+            return own
         if isinstance(value, _kinds.Symbol):
             return value.in_trace(self)
         if isinstance(value, list | tuple) and any(isinstance(leaf, _kinds.Symbol) for leaf in _nest.leaves(value)):
@@ -121,7 +123,10 @@ class Trace:
         def operand(x: Any) -> _native.Value:
             return self.value(_ops.cast(x, dtype) if widen and isinstance(x, Operators) else x, dtype)
 
-        result = self.tensor(self.scope.op(call.op, call.converted(operand, self._numbers)))
+        built = self.scope.op(call.op, call.converted(operand, self._numbers))
+        if isinstance(built, list | tuple):
+            return type(built)(map(self.tensor, built))
+        result = self.tensor(built)
         if call.op in _KEEP_SIZES and all(isinstance(x, Size | int) for x in operands):
             return _size(self.scope.formula(result.in_trace(self)), lambda: result)
         return result

@@ -123,6 +123,9 @@ fx_signature *signature_of(PyObject *self);
 PyObject *list_ops(void);
 PyObject *run_by_name(PyObject *module, PyObject *arguments);
 
+/* A list of an op's results, which may be NULL and is consumed, as the op gives them: one, a tuple or the list. */
+PyObject *packed_results(const fx_op_definition *op, PyObject *list);
+
 /* ---- scope.c ---- */
 
 extern PyType_Spec scope_spec;

@@ -79,7 +79,35 @@ static bool is_brief(const fx_op_definition *op, size_t count, fx_tensor *const 
     return brief;
 }
 
+PyObject *packed_results(const fx_op_definition *op, PyObject *list) {
+    if (!list || op->results == FX_RESULTS_LIST)
+        return list;
+    bool bare = op->results != FX_RESULTS_TUPLE && PyList_Size(list) == 1;
+    PyObject *packed = bare ? Py_NewRef(PyList_GetItem(list, 0)) : PyList_AsTuple(list);
+    Py_DECREF(list);
+    return packed;
+}
+
+static PyObject *run_for_all_results(const fx_op_definition *op, size_t count, fx_tensor *const *tensors) {
+    enum { USUAL_RESULTS = 16 };
+    for (size_t room = USUAL_RESULTS, found;; room = found) {
+        fx_tensor **results = PyMem_Calloc(room, sizeof(fx_tensor *));
+        if (!results)
+            return PyErr_NoMemory();
+        PyThreadState *thread = PyEval_SaveThread();
+        fx_status status = fx_eager_all(op, count, tensors, room, results, &found);
+        PyEval_RestoreThread(thread);
+        PyObject *list = found <= room && succeeded(status) ? array_list(found, results) : NULL;
+        PyMem_Free((void *)results);
+        if (found <= room)
+            return packed_results(op, list);
+        fx_status_free(status);
+    }
+}
+
 static PyObject *run_op(const fx_op_definition *op, size_t count, fx_tensor *const *tensors) {
+    if (op && op->results != FX_RESULTS_ONE)
+        return run_for_all_results(op, count, tensors);
     fx_tensor *result;
     PyThreadState *thread = is_brief(op, count, tensors) ? NULL : PyEval_SaveThread();
     fx_status status = fx_eager(op, count, tensors, &result);

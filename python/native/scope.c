@@ -99,13 +99,13 @@ static PyObject *constant(PyObject *self, PyObject *array) {
 }
 
 static PyObject *call_op(PyObject *self, PyObject *arguments) {
-    const char *op;
+    const char *op = NULL;
     value_list given = {0};
     fx_output *value = PyArg_ParseTuple(arguments, "sO&", &op, read_values, &given)
                            ? fx_call_op(scope_of(self), op, given.count, given.items)
                            : NULL;
     PyMem_Free(given.items);
-    return value_object(self, value);
+    return packed_results(fx_op_named(op), output_list(self, fx_output_operation(value)));
 }
 
 static PyObject *set_shape(PyObject *self, PyObject *arguments) {

@@ -9,6 +9,9 @@
 /* The program of a call whose key is longer is used once. */
 enum { KEY_WORDS = 64 };
 
+/* So many outputs of a run lie on the stack. */
+enum { FEW_RESULTS = 4 };
+
 typedef struct {
     size_t count;
     uint64_t words[KEY_WORDS];
@@ -88,30 +91,71 @@ static void *compile(fx_graph *graph, void *context) {
     fx_value **values = FX_NEW(b->arena, fx_value *, call->count);
     for (size_t i = 0; i < call->count; i++)
         values[i] = declare(b, fx_formal_of(call->op, call->operands, i), call->arguments[i]);
-    FX_PUSH(b->arena, graph->root.results, fx_build_op(b, call->op, (int)call->count, values));
+    fx_values results = fx_build_op(b, call->op, (int)call->count, values);
+    for (int i = 0; i < results.count; i++)
+        FX_PUSH(b->arena, graph->root.results, results.items[i]);
     fx_graph_mark(graph);
     return fx_compile(graph, &fx_cpu);
 }
 
-static fx_status run(eager_call *call, fx_tensor **result) {
+/* Hands out the first `wanted` outputs and releases the others. After a failure nothing is left. */
+static fx_status hand_out(size_t count, fx_tensor *outputs, size_t wanted, fx_tensor **results) {
+    fx_status status = FX_OK;
+    size_t done = 0;
+    for (size_t i = 0; i < count; i++)
+        if (status || i >= wanted)
+            fx_tensor_release(&outputs[i], NULL);
+        else if (!(status = fx_tensor_hand_out(&outputs[i], &results[i])))
+            done++;
+    while (status && done)
+        fx_tensor_free(results[--done]);
+    return status;
+}
+
+/* With no `result_count`, the results that there is no room for are dropped. */
+static fx_status run(eager_call *call, size_t room, fx_tensor **results, size_t *result_count) {
     call_key key;
     describe(call, &key);
     fx_lease lease;
     FX_TRY(fx_lease_begin(&programs, key.words, key.count <= KEY_WORDS ? key.count * sizeof *key.words : 0, compile,
                           call, &lease));
+    fx_program *program = lease.result;
+    size_t count = (size_t)program->graph->root.results.count;
+    if (result_count && count > room) {
+        fx_lease_end(&lease);
+        *result_count = count;
+        return fx_reject("it has %zu results, and is given room for %zu", count, room);
+    }
     const fx_run_options options = {.threads = fx_thread_count(0), .alone = lease.alone};
-    fx_tensor output;
-    fx_status status = fx_program_run(lease.result, &options, call->arguments, &output);
+    fx_tensor few[FEW_RESULTS], *outputs = count <= FEW_RESULTS ? few : fx_allocate(count * sizeof *outputs);
+    fx_status status = outputs ? fx_program_run(program, &options, call->arguments, outputs) : fx_out_of_memory();
     fx_lease_end(&lease);
-    return status ? status : fx_tensor_hand_out(&output, result);
+    if (!status)
+        status = hand_out(count, outputs, room, results);
+    if (outputs != few)
+        fx_free(outputs);
+    if (!status && result_count)
+        *result_count = count;
+    return status;
 }
 
-fx_status fx_eager(const fx_op_definition *op, size_t count, fx_tensor *const *arguments, fx_tensor **result) {
+static fx_status call_op(const fx_op_definition *op, size_t count, fx_tensor *const *arguments, size_t room,
+                         fx_tensor **results, size_t *result_count) {
     if (!op)
         return fx_reject("there is no such op");
     eager_call call = {op, count, 0, arguments};
     fx_status status = fx_count_operands(op, count, &call.operands);
     if (!status)
-        status = run(&call, result);
+        status = run(&call, room, results, result_count);
     return status ? fx_failure_of_op(status, op->name, NULL) : FX_OK;
+}
+
+fx_status fx_eager(const fx_op_definition *op, size_t count, fx_tensor *const *arguments, fx_tensor **result) {
+    return call_op(op, count, arguments, 1, result, NULL);
+}
+
+fx_status fx_eager_all(const fx_op_definition *op, size_t count, fx_tensor *const *arguments, size_t room,
+                       fx_tensor **results, size_t *result_count) {
+    *result_count = 0;
+    return call_op(op, count, arguments, room, results, result_count);
 }

@@ -1,6 +1,11 @@
 #include "api/op_table.h"
 
-static const fx_op_row *const families[] = {fx_maths_rows, fx_reduction_rows, fx_layout_rows, fx_network_rows};
+static const fx_op_row *const families[] = {
+    fx_maths_rows,
+    fx_reduction_rows,
+    fx_layout_rows,
+    fx_network_rows,
+};
 
 const fx_op_definition *fx_op_at(size_t index) {
     for (size_t family = 0; family < FX_COUNT(families); family++)
@@ -32,10 +37,15 @@ fx_status fx_count_operands(const fx_op_definition *op, size_t count, size_t *op
     return FX_OK;
 }
 
-fx_value *fx_build_op(fx_builder *b, const fx_op_definition *op, int count, fx_value *const *arguments) {
+void fx_add_result(fx_builder *b, const fx_arguments *a, fx_value *result) {
+    FX_PUSH(b->arena, *a->results, result);
+}
+
+fx_values fx_build_op(fx_builder *b, const fx_op_definition *op, int count, fx_value *const *arguments) {
     size_t operands = 0;
     fx_check(fx_count_operands(op, (size_t)count, &operands));
-    fx_arguments a = {(const fx_op_row *)op, .count = (int)operands, .operands = arguments};
+    fx_values results = {0};
+    fx_arguments a = {(const fx_op_row *)op, .count = (int)operands, .operands = arguments, .results = &results};
     const fx_value *first = NULL;
     for (size_t i = 0; i < (size_t)count || fx_formal_of(op, operands, i)->name; i++) {
         const fx_formal *formal = fx_formal_of(op, operands, i);
@@ -49,7 +59,10 @@ fx_value *fx_build_op(fx_builder *b, const fx_op_definition *op, int count, fx_v
                           fx_dtype_name(first->dtype), fx_dtype_name(value->dtype));
         first = value;
     }
-    return a.row->build(b, &a);
+    fx_value *only = a.row->build(b, &a);
+    if (only)
+        fx_add_result(b, &a, only);
+    return results;
 }
 
 fx_status fx_failure_of_op(fx_status failure, const char *op, const char *name) {

@@ -9,7 +9,7 @@
 #include "ops/map.h"
 #include "ops/shape.h"
 
-enum { FX_MOST_PARAMETERS = 9 };
+enum { FX_MOST_PARAMETERS = 12 };
 
 typedef struct fx_op_row fx_op_row;
 
@@ -18,6 +18,7 @@ typedef struct fx_arguments {
     fx_value *in[FX_MOST_PARAMETERS]; /* by parameter; NULL if left out */
     int count;                        /* of `operands`, where the first parameter takes several */
     fx_value *const *operands;
+    fx_values *results; /* see fx_add_result */
 } fx_arguments;
 
 struct fx_op_row {
@@ -27,7 +28,10 @@ struct fx_op_row {
 };
 
 /* Each family ends with an empty row. */
-extern const fx_op_row fx_maths_rows[], fx_layout_rows[], fx_reduction_rows[], fx_network_rows[];
+extern const fx_op_row fx_maths_rows[];
+extern const fx_op_row fx_reduction_rows[];
+extern const fx_op_row fx_layout_rows[];
+extern const fx_op_row fx_network_rows[];
 
 #define FX_FORMALS(...) ((const fx_formal[]){__VA_ARGS__, {0}})
 
@@ -38,8 +42,11 @@ static inline const fx_formal *fx_formal_of(const fx_op_definition *op, size_t o
     return &op->parameters[argument < operands ? 0 : argument - operands + (operands > 0)];
 }
 
-/* May raise. */
-fx_value *fx_build_op(fx_builder *b, const fx_op_definition *op, int count, fx_value *const *arguments);
+/* Returns the op's results, of which there is at least one. May raise. */
+fx_values fx_build_op(fx_builder *b, const fx_op_definition *op, int count, fx_value *const *arguments);
+
+/* The function of an op with several results adds each in turn, and returns NULL. */
+void fx_add_result(fx_builder *b, const fx_arguments *a, fx_value *result);
 
 /* A failure of building as the caller's: no file is involved, so none is at fault. Consumes the failure. */
 fx_status fx_failure_of_op(fx_status failure, const char *op, const char *name);

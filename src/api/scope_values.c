@@ -107,7 +107,7 @@ fx_output *fx_const_text(fx_scope *scope, const char *text) {
 }
 
 static fx_values table_op(fx_builder *b, const void *op, int count, fx_value *const *inputs) {
-    return fx_only(b, fx_build_op(b, op, count, inputs));
+    return fx_build_op(b, op, count, inputs);
 }
 
 static void refuse_op(fx_scope *scope, void *name) {
