@@ -73,6 +73,12 @@ FX_API fx_output *fx_print(fx_scope *scope, size_t count, fx_output *const *valu
  * is compiled from it. */
 FX_API fx_operation *fx_call_model(fx_scope *scope, fx_signature *signature, fx_output *const *inputs);
 
+/* What fx_scope_compile would compile from another scope, inlined, with an argument for each of its placeholders. An
+ * argument may be a wider or narrower number of the same kind, and runs check that integers fit. The other scope must
+ * outlive this one and what is compiled from it, and no other thread may add to it meanwhile. */
+FX_API fx_operation *fx_call_scope(fx_scope *scope, fx_scope *callee, size_t input_count, fx_output *const *inputs,
+                                   size_t output_count, fx_output *const *outputs, fx_output *const *arguments);
+
 /* Its dtype, and its shape as formulas, by all that is known so far. Formulas leave out degenerate cases, such as an
  * empty input, as those of a model do; runs do not. */
 FX_API const fx_spec *fx_output_spec(const fx_output *value);
@@ -156,6 +162,22 @@ typedef struct fx_executable fx_executable;
  * which may be NULL, give the threads and limits, as for a model. */
 FX_API fx_status fx_scope_compile(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
                                   fx_output *const *outputs, const fx_options *options, fx_executable **executable);
+
+/* The same for a derivative that is run after its function has succeeded on the same inputs. Ops that matter to it only
+ * for their shapes do not run, and so do not check their indices again. read[i] is set to whether it needs the elements
+ * of inputs[i]. Only floats can go unread, and the data of such an input may then be any aligned pointer. */
+FX_API fx_status fx_scope_compile_derivative(fx_scope *scope, size_t input_count, fx_output *const *inputs,
+                                             size_t output_count, fx_output *const *outputs, const fx_options *options,
+                                             bool *read, fx_executable **executable);
+
+/* Whether runs may be merged, repeated, dropped or reordered. */
+typedef enum fx_purity {
+    FX_PURE = 0,            /* its inputs decide its outputs */
+    FX_READS_VARIABLES = 1, /* and so do variables, which it leaves as they are */
+    FX_HAS_EFFECTS = 2      /* it writes a variable or a table, prints, or draws from a stream of random numbers */
+} fx_purity;
+
+FX_API fx_purity fx_executable_purity(const fx_executable *executable);
 
 /* Stores a new tensor for each output. */
 FX_API fx_status fx_executable_run(fx_executable *executable, fx_tensor *const *inputs, fx_tensor **outputs);

@@ -1,5 +1,6 @@
 """Turns what callers pass into arrays that the library can borrow, and its results into NumPy's."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -34,8 +35,13 @@ def dtype_name(dtype: Any) -> str:
     return "string" if own.kind in STRING_KINDS else own.name
 
 
+@functools.lru_cache(256)
+def _name_of(dtype: np.dtype[Any]) -> str:
+    return dtype_name(dtype)
+
+
 def dtype_of(array: NDArray[Any]) -> str:
-    return dtype_name(array.dtype)
+    return _name_of(array.dtype)
 
 
 def in_dtype(value: Any, dtype: str, name: str) -> NDArray[Any]:

@@ -18,6 +18,7 @@ from flexor._call import Call, Role
 from flexor._errors import UnsupportedError
 from flexor._function import Function
 from flexor._gradients import gradients
+from flexor._torch import Torch
 
 _CONSTANT = {"stop_gradient", "zeros_like", "ones_like", "shape", "size"}
 
@@ -116,7 +117,7 @@ def _torch_node(torch: Any) -> Any:
     return FlexorOp
 
 
-def under_torch(kind: _kinds.Torch, call: Call) -> Any:
+def under_torch(kind: Torch, call: Call) -> Any:
     torch = kind.torch
     if kind.has_tangent(call.values) and call.op not in _CONSTANT:
         result = kind.run(call.with_values(x.detach() if torch.is_tensor(x) else x for x in call.values))
@@ -141,54 +142,3 @@ def under_torch(kind: _kinds.Torch, call: Call) -> Any:
     call = call.with_values(call.converted(lambda x: kind.tensor(x, dtype), lambda x: x))
     step, tensors = _step(call, is_tensor, kind.run, even_ties=True)
     return _torch_node(torch).apply(step, *tensors)[0]
-
-
-def _tensorflow_node(kind: _kinds.TensorFlow, step: _Step, tensors: Sequence[Any], like: Sequence[Any]) -> Any:
-    """`like` has the dtypes and shapes of a derivative's outputs."""
-    tf = kind.tf
-    # In a graph, TensorFlow's accumulators pass over a custom gradient.
-    if not tf.executing_eagerly() and kind.has_tangent(list(tensors)):
-        raise _forward_mode_refusal(step.op, "inside tf.function")
-
-    def run(inputs: Sequence[Any]) -> Any:
-        if tf.executing_eagerly() or not step.levels:
-            with kind.record.stop_recording():
-                return step.run(inputs)
-        dtypes = [x.dtype for x in like]
-        outputs = tf.numpy_function(lambda *arrays: step.derive(arrays), inputs, dtypes, stateful=False)
-        return [tf.ensure_shape(output, x.shape) for output, x in zip(outputs, like, strict=True)]
-
-    def node(*inputs: Any) -> Any:
-        outputs = run(inputs)
-
-        def backward(*given: Any) -> Any:
-            weights = [
-                tf.zeros_like(y) if x is None else tf.convert_to_tensor(x) for x, y in zip(given, outputs, strict=True)
-            ]
-            wanted = [x.dtype.is_floating or x.dtype.is_complex for x in inputs]
-            sources = [x for x, marked in zip(inputs, wanted, strict=True) if marked]
-            return step.back(wanted, lambda derived: _tensorflow_node(kind, derived, [*inputs, *weights], sources))
-
-        return outputs, backward
-
-    return tf.custom_gradient(node)(*tensors)
-
-
-def under_tensorflow(kind: _kinds.TensorFlow, call: Call, run: Callable[[Call], Any]) -> Any:
-    tf = kind.tf
-    idle = tf.executing_eagerly() and not kind.is_recording()  # A node costs many times a small op.
-    operands = [] if idle or call.op in _CONSTANT else call.operands()
-    dtype = kind.common_dtype(operands) if operands else None
-    if dtype is None or not (dtype.is_floating or dtype.is_complex):
-        return run(call)
-
-    def other(x: Any) -> Any:
-        if _kinds.kind_of(x) is not kind:
-            return x.as_list() if isinstance(x, tf.TensorShape) else x
-        x = tf.convert_to_tensor(x)
-        known = None if kind.is_inexact(x) else tf.get_static_value(x)
-        return x if known is None else known
-
-    values = call.converted(lambda x: tf.convert_to_tensor(x, None if _kinds.kind_of(x) else dtype), other)
-    step, tensors = _step(call.with_values(values), tf.is_tensor, run, even_ties=False)
-    return _tensorflow_node(kind, step, tensors, ())[0]

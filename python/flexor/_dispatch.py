@@ -1,13 +1,12 @@
 """Sends a call of an op to the kind of array that it is made on."""
 
-import functools
 import numbers
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from flexor import _autograd, _kinds, _nest, _tensorflow, _trace
+from flexor import _kinds, _nest, _trace
 from flexor._call import Call, Role, type_name
 from flexor._errors import InputError
 
@@ -21,7 +20,7 @@ def _screen_lists(values: list[Any], kinds: Iterable[_kinds.Kind | None]) -> Non
     for value in values:
         if isinstance(value, (list, tuple)):
             for kind, array in _kinds.arrays_in(value):
-                if kind is not _kinds.NUMPY and not (isinstance(kind, _kinds.TensorFlow) and kind in kinds):
+                if kind is not _kinds.NUMPY and not (kind.name == "TensorFlow" and kind in kinds):
                     _kinds.refuse_tracked(array)
 
 
@@ -30,7 +29,7 @@ def call(op: str, values: tuple[Any, ...]) -> Any:
     if _trace.active.get() and any(isinstance(leaf, _kinds.Symbol) for leaf in _nest.leaves(values)):
         return _trace.current().call(Call(op, values))
     given = Call(op, values)
-    arrays, plain, kinds = [], [], set()
+    arrays, plain, kinds, has_numpy_indices = [], [], set(), False
     for index, (value, role) in enumerate(zip(given.values, given.roles, strict=True)):
         if role > Role.ARRAY or value is None:
             continue
@@ -45,10 +44,13 @@ def call(op: str, values: tuple[Any, ...]) -> Any:
         if kind is None:
             plain.append(value)
         arrays.append(value)
-        kinds.add(kind)
+        if kind is _kinds.NUMPY and role == Role.ARRAY:  # They go with operands of any kind.
+            has_numpy_indices = True
+        else:
+            kinds.add(kind)
     kinds.discard(None)
     _screen_lists(plain, kinds)
-    if not kinds and (not arrays or any(isinstance(value, np.generic) for value in arrays)):
+    if not kinds and (has_numpy_indices or not arrays or any(isinstance(value, np.generic) for value in arrays)):
         kinds.add(_kinds.NUMPY)
     if any(isinstance(kind, _kinds.Dask) for kind in kinds) and len(kinds - {_kinds.NUMPY}) == 1:
         from flexor import _dask
@@ -65,7 +67,4 @@ def call(op: str, values: tuple[Any, ...]) -> Any:
         )
     (kind,) = kinds
     assert kind
-    if isinstance(kind, _kinds.TensorFlow):
-        run = kind.run if kind.tf.executing_eagerly() else functools.partial(_tensorflow.add_to_graph, kind)
-        return _autograd.under_tensorflow(kind, given, run)
-    return _autograd.under_torch(kind, given) if isinstance(kind, _kinds.Torch) else kind.run(given)
+    return kind.call(given)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
 
 from flexor import _arrays, _kinds, _nest, _no_derivative, _trace
 from flexor._errors import InputError
+from flexor._program import Graph, Inlined, Type, typed
 from flexor._spec import Spec
 from flexor._variable import Variable
 
@@ -46,12 +47,13 @@ class Traced:
         self.trace, self.inputs = trace, inputs
         self.returned = _nest.apply(lambda leaf: leaf if leaf is None else trace.tensor(trace.value(leaf)), returned)
         self.outputs: list[_trace.Tensor] = [leaf for leaf in _nest.leaves(self.returned) if leaf is not None]
-        ends = [[trace.value(tensor) for tensor in tensors] for tensors in (inputs.values(), self.outputs)]
-        self._executable = trace.scope.compile(ends[0], ends[1], True)
+        self._graph = Graph(trace, list(inputs.values()), self.outputs)
+        self._executable = trace.scope.compile(*self._graph.ends(), True)
+        self._programs: dict[tuple[Type, ...], Inlined] = {}
 
-    def serves(self, arrays: list[Any]) -> bool:
+    def serves(self, shapes: list[Any]) -> bool:
         """Whether each size that the Python code needed is what it was then."""
-        sizes = _axis_sizes(self.inputs, arrays) if self.trace.guards else {}
+        sizes = _AxisSizes(self.inputs, shapes)
         try:
             return all(size.subs(sizes) == actual for size, actual in self.trace.guards)
         except InputError:  # A formula divides by one of these sizes, which is 0.
@@ -59,19 +61,45 @@ class Traced:
 
     def run(self, kind: _kinds.Kind, given: list[Any], arrays: list[Any]) -> Any:
         """`arrays` are the `given` inputs as NumPy's."""
+        self.trace.runs[0] += 1
         outputs = self._executable.run(tuple(arrays))
         if kind is not _kinds.NUMPY:
             outputs = _no_derivative.wrap(kind, outputs, given + self.trace.captured, "a flexor.function")
+        return self._arranged(outputs)
+
+    def apply(self, kind: _kinds.Kind, given: list[Any]) -> Any:
+        """The same as an op of a framework's."""
+        inputs, types = typed(kind, given, [(name, tensor.dtype) for name, tensor in self.inputs.items()])
+        program = self._programs.get(types) or self._programs.setdefault(
+            types, Inlined("a flexor.function", self._graph, types)
+        )
+        self.trace.runs[0] += 1
+        return self._arranged(_no_derivative.join(kind, kind.apply(program, inputs), self.trace.captured, program.what))
+
+    def _arranged(self, outputs: list[Any]) -> Any:
         results = iter(outputs)
         return _nest.apply(lambda leaf: None if leaf is None else next(results), self.returned)
 
 
-def _axis_sizes(names: Any, arrays: list[Any]) -> dict[str, int]:
-    return {
-        f"{name}.{axis}": size
-        for name, array in zip(names, arrays, strict=True)
-        for axis, size in enumerate(array.shape)
-    }
+class _AxisSizes(Mapping[str, int]):
+    """A framework's symbol becomes a number only when Python code needs it, since that pins it in the framework too."""
+
+    def __init__(self, names: Iterable[str], shapes: list[Any]) -> None:
+        self._sizes = {
+            f"{name}.{axis}": size
+            for name, shape in zip(names, shapes, strict=True)
+            for axis, size in enumerate(shape or ())
+            if size is not None
+        }
+
+    def __getitem__(self, name: str) -> int:
+        return int(self._sizes[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sizes)
+
+    def __len__(self) -> int:
+        return len(self._sizes)
 
 
 class Function:
@@ -111,23 +139,26 @@ class Function:
             if kwargs or len(args) != len(self.input_signature):
                 args = self._in_signature_order(args, kwargs)
             given = _nest.leaves_as(self.input_signature, args, "the arguments")
-            kind, arrays = _kinds.lend(given)
-            return self.traced().run(kind, given, arrays)
+            kind, traced = _kinds.kind_among(given), self.traced()
+            return traced.run(kind, given, _kinds.lend(given)) if kind.is_plain(given) else traced.apply(kind, given)
         bound = self._parameters.bind(*args, **kwargs)
         bound.apply_defaults()
         given = list(filter(_is_input, _nest.leaves(bound.arguments)))
-        kind, arrays = _kinds.lend(given)
-        arrays = [np.asarray(array) for array in arrays]
-        key = (
-            _nest.key_of(_describe, bound.arguments),
-            *((array.dtype.kind in _arrays.STRING_KINDS or array.dtype, array.ndim) for array in arrays),
-        )
+        kind = _kinds.kind_among(given)
+        if not kind.is_plain(given):
+            return self._traced_for(bound, [_kinds.describe(kind, x) for x in given]).apply(kind, given)
+        arrays = [np.asarray(array) for array in _kinds.lend(given)]
+        return self._traced_for(bound, [(_arrays.dtype_of(x), x.shape) for x in arrays]).run(kind, given, arrays)
+
+    def _traced_for(self, bound: inspect.BoundArguments, specs: list[tuple[str, Any]]) -> Traced:
+        key = (_nest.key_of(_describe, bound.arguments), *((dtype, shape and len(shape)) for dtype, shape in specs))
         with self._lock:
             traces = self._traces.setdefault(key, [])
-            traced = next((each for each in traces if each.serves(arrays)), None)
-            if traced is None:
-                traces.append(traced := self._trace_on(bound, arrays))
-        return traced.run(kind, given, arrays)
+            for traced in traces:
+                if not traced.trace.guards or traced.serves([shape for _, shape in specs]):
+                    return traced
+            traces.append(self._trace_on(bound, specs))
+            return traces[-1]
 
     def _in_signature_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         bound, count = self._parameters.bind(*args, **kwargs), len(self.input_signature or ())
@@ -151,12 +182,12 @@ class Function:
             inputs = {name: trace.input(name, spec.dtype, spec.shape) for name, spec in _named(bound)}
             return self._finish(trace, inputs, bound, lambda _: True)
 
-    def _trace_on(self, bound: inspect.BoundArguments, arrays: list[Any]) -> Traced:
+    def _trace_on(self, bound: inspect.BoundArguments, specs: list[tuple[str, Any]]) -> Traced:
         names = [name for name, leaf in _named(bound) if _is_input(leaf)]
         with _trace.Trace() as trace:
-            trace.actual_sizes = _axis_sizes(names, arrays)
-            pairs = zip(names, arrays, strict=True)
-            inputs = {name: trace.input(name, _arrays.dtype_of(x), [None] * x.ndim) for name, x in pairs}
+            trace.actual_sizes = _AxisSizes(names, [shape for _, shape in specs])
+            pairs = zip(names, specs, strict=True)
+            inputs = {name: trace.input(name, dtype, shape and [None] * len(shape)) for name, (dtype, shape) in pairs}
             return self._finish(trace, inputs, bound, _is_input)
 
     def _finish(

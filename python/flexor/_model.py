@@ -16,6 +16,7 @@ import numpy as np
 from flexor import _kinds, _native, _no_derivative, _trace
 from flexor._errors import InputError
 from flexor._model_files import ModelFiles
+from flexor._program import Graph, Inlined, typed
 from flexor._spec import Dim, Finding, Spec, shape_from, size_from, spec_from
 from flexor._variable import Variable
 
@@ -31,6 +32,7 @@ class Model:
     def __init__(self, path: str | os.PathLike[str], choices: tuple[Any, ...]) -> None:
         self._files, self._choices = ModelFiles(os.fsdecode(path)), choices
         self._native = native = _native.Model(os.fsencode(path), *choices)
+        self._programs: dict[tuple[Any, ...], Inlined] = {}
         self.inputs: dict[str, Spec] = {spec[0]: spec_from(spec) for spec in native.inputs()}
         self.outputs: dict[str, Spec] = {spec[0]: spec_from(spec) for spec in native.outputs()}
 
@@ -46,11 +48,30 @@ class Model:
             return self._call_in(trace, named)
         for value in named.values():
             if type(value) is not np.ndarray:
-                kind, arrays = _kinds.lend(named.values())
-                results = self._native.run(dict(zip(named, arrays, strict=True)))
+                kind = _kinds.kind_among(named.values())
+                if not kind.is_plain(named.values()):
+                    return self._apply(kind, named)
+                results = self._native.run(dict(zip(named, _kinds.lend(named.values()), strict=True)))
                 wrapped = _no_derivative.wrap(kind, results.values(), named.values(), "a loaded model")
                 return dict(zip(results, wrapped, strict=True))
         return self._native.run(named)
+
+    def _apply(self, kind: _kinds.Kind, named: Mapping[str, Any]) -> dict[str, Any]:
+        """A call as an op of a framework's."""
+        specs = list(self.inputs.values())
+        ports = [(name, specs[self._native.find_input(name)].dtype) for name in named]
+        inputs, types = typed(kind, list(named.values()), ports)
+        key = (*named, *types)
+        if key not in self._programs:
+            with _trace.Trace() as trace:
+                pairs = zip(ports, types, strict=True)
+                given = [trace.input(*port, None if rank is None else [None] * rank) for port, (_, rank) in pairs]
+                outputs = self._call_in(trace, dict(zip(named, given, strict=True)))
+            self._programs[key] = Inlined("a loaded model", Graph(trace, given, list(outputs.values())), types)
+        return dict(zip(self.outputs, kind.apply(self._programs[key], inputs), strict=True))
+
+    def _writes(self) -> int:
+        return sum(variable._writes() for variable in vars(self).get("variables", {}).values())
 
     def _call_in(self, trace: _trace.Trace, named: Mapping[str, Any]) -> dict[str, Any]:
         specs = list(self.inputs.values())
@@ -109,6 +130,7 @@ class Model:
 
         Until this is first read, their values are compiled in as constants, which runs faster.
         """
+        self._programs = {}
         return {name: Variable._of_model(name, native) for name, native in self._native.variables()}
 
     def shape_of(self, name: str) -> tuple[int | Dim, ...] | None:

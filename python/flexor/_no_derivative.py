@@ -20,8 +20,8 @@ def _refuse(kind: _kinds.Kind, what: str) -> NoReturn:
 
 
 @functools.cache
-def _torch_node(kind: _kinds.Torch) -> Any:
-    class FlexorCall(kind.torch.autograd.Function):  # type: ignore[misc, name-defined]
+def _torch_node(kind: Any) -> Any:
+    class FlexorCall(kind.torch.autograd.Function):  # type: ignore[misc]
         @staticmethod
         def forward(context: Any, what: str, results: list[Any], *sources: Any) -> Any:
             context.what = what
@@ -36,17 +36,19 @@ def _torch_node(kind: _kinds.Torch) -> Any:
     return FlexorCall
 
 
-def _joined(kind: _kinds.Kind, what: str, results: list[Any], sources: list[Any]) -> Any:
-    if isinstance(kind, _kinds.Torch):
+def _joined(kind: Any, what: str, results: list[Any], sources: list[Any]) -> Any:
+    if kind.name == "PyTorch":
         return _torch_node(kind).apply(what, results, *sources)
-    assert isinstance(kind, _kinds.TensorFlow)
     node = kind.tf.custom_gradient(lambda *_: (results, lambda *_: _refuse(kind, what)))
     return node(*map(kind.tf.convert_to_tensor, sources))
 
 
 def wrap(kind: _kinds.Kind, arrays: Iterable[Any], sources: Iterable[Any], what: str) -> list[Any]:
     """The arrays that `what` has computed from `sources`, as those of a kind."""
-    results = [kind.wrap(array) for array in arrays]
+    return join(kind, [kind.wrap(array) for array in arrays], sources, what)
+
+
+def join(kind: _kinds.Kind, results: list[Any], sources: Iterable[Any], what: str) -> list[Any]:
     if not kind.is_recording():
         return results
     tracked = [source for source in sources if _kinds.kind_of(source) is kind and kind.tracks(source)]

@@ -18,7 +18,9 @@ class Dim:
 
     def subs(self, values: Mapping[str, int]) -> int | Dim:
         """Puts numbers in for atoms, which are named as they print. Unused names are ignored."""
-        return size_from(self._formula.substitute(tuple(values), tuple(values.values())))
+        text = str(self._formula)
+        used = tuple(name for name in values if not isinstance(name, str) or name in text)
+        return size_from(self._formula.substitute(used, tuple(values[name] for name in used)))
 
     def __repr__(self) -> str:
         return str(self._formula)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
@@ -67,8 +67,9 @@ class Trace:
         self.scope = _native.Scope()
         self.used: dict[int, Any] = {}  # The variables and models that the scope refers to, by their ids.
         self.captured: list[Any] = []  # The tensors of other frameworks that it holds as constants.
+        self.runs = [0]  # How often what is compiled from it has run. The variables that it assigns share this.
         self.named_sizes: dict[str, Size] = {}
-        self.actual_sizes: dict[str, int] | None = None  # Of the inputs' axes, if the code may depend on them.
+        self.actual_sizes: Mapping[str, int] | None = None  # Of the inputs' axes, if the code may depend on them.
         self.guards: list[tuple[Dim, int]] = []  # What it did depend on.
         self.part: tuple[object, ...] = ()  # One object for each branch or loop that is being built.
 

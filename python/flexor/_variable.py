@@ -16,7 +16,7 @@ class Variable(Operators):
     depends on no input.
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_native", "name", "shape", "trainable")
+    __slots__ = ("__weakref__", "_dtype", "_native", "_writers", "name", "shape", "trainable")
 
     def __init__(self, initial_value: Any, dtype: Any = None, name: str = "variable", trainable: bool = True) -> None:
         trace = _trace.active.get()
@@ -35,6 +35,10 @@ class Variable(Operators):
     def _hold(self, native: _native.Variable, array: Any, name: str, trainable: bool) -> None:
         self._native, self._dtype, self.name, self.trainable = native, _arrays.dtype_of(array), name, trainable
         self.shape: tuple[int, ...] = array.shape
+        self._writers = {0: [0]}  # The counts of its own assignments and of the runs of each trace that assigns it.
+
+    def _writes(self) -> int:
+        return sum(count for (count,) in self._writers.values())
 
     @classmethod
     def _of_model(cls, name: str, native: _native.Variable) -> "Variable":
@@ -70,8 +74,9 @@ class Variable(Operators):
     def assign(self, value: Any) -> Any:
         """Gives it a value of its dtype and shape, and returns that value. In a trace this happens on every call."""
         if trace := _trace.active.get():
-            trace.used[id(self)] = self
+            trace.used[id(self)], self._writers[id(trace.runs)] = self, trace.runs
             return trace.tensor(trace.scope.variable(self._native, trace.value(value, self.dtype)))
+        self._writers[0][0] += 1
         self._native.set(array := _trace.as_array(value, self.dtype))
         return array
 

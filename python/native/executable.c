@@ -6,14 +6,20 @@ typedef struct {
     fx_executable *executable;
     PyObject *names; /* a tuple, of the inputs */
     fx_dtype *dtypes;
+    bool *read; /* whether it needs each input's elements */
     size_t output_count;
 } executable_object;
 
 PyTypeObject *executable_type;
 
+fx_executable *executable_of(PyObject *self) {
+    return ((executable_object *)self)->executable;
+}
+
 static bool describe_inputs(executable_object *self, value_list inputs) {
-    if (!(self->dtypes = PyMem_Calloc(inputs.count + 1, sizeof *self->dtypes)))
+    if (!(self->dtypes = PyMem_Calloc(inputs.count + 1, sizeof *self->dtypes + sizeof *self->read)))
         return PyErr_NoMemory();
+    self->read = memset(self->dtypes + inputs.count, true, inputs.count);
     bool sound = (self->names = PyTuple_New((Py_ssize_t)inputs.count));
     for (size_t i = 0; sound && i < inputs.count; i++) {
         const fx_spec *spec = fx_output_spec(inputs.items[i]);
@@ -28,29 +34,34 @@ typedef struct {
     fx_scope *scope;
     value_list inputs, outputs;
     fx_options *options;
+    bool *read; /* of a derivative; else NULL */
     fx_executable **result;
 } compiling;
 
 static fx_status compile(void *context) {
     const compiling *asked = context;
-    return fx_scope_compile(asked->scope, asked->inputs.count, asked->inputs.items, asked->outputs.count,
-                            asked->outputs.items, asked->options, asked->result);
+    const value_list in = asked->inputs, out = asked->outputs;
+    return asked->read ? fx_scope_compile_derivative(asked->scope, in.count, in.items, out.count, out.items,
+                                                     asked->options, asked->read, asked->result)
+                       : fx_scope_compile(asked->scope, in.count, in.items, out.count, out.items, asked->options,
+                                          asked->result);
 }
 
-/* Scope.compile(inputs, outputs, whether every side effect runs) */
+/* Scope.compile(inputs, outputs, whether every side effect runs, whether it is a derivative) */
 PyObject *compile_scope(PyObject *owner, PyObject *arguments) {
     value_list inputs = {0}, outputs = {0};
-    int effects;
+    int effects, derivative = false;
     executable_object *self =
-        PyArg_ParseTuple(arguments, "O&O&p", read_values, &inputs, read_values, &outputs, &effects)
+        PyArg_ParseTuple(arguments, "O&O&p|p", read_values, &inputs, read_values, &outputs, &effects, &derivative)
             ? (executable_object *)new_instance(executable_type)
             : NULL;
     if (self) {
         fx_scope *scope = effects ? fx_scope_after_effects(scope_of(owner)) : scope_of(owner);
         self->output_count = outputs.count;
         fx_options *options = new_options(Py_None);
-        if (!options || !succeeds_in_time(compile, &(compiling){scope, inputs, outputs, options, &self->executable}) ||
-            !describe_inputs(self, inputs))
+        if (!options || !describe_inputs(self, inputs) ||
+            !succeeds_in_time(compile, &(compiling){scope, inputs, outputs, options, derivative ? self->read : NULL,
+                                                    &self->executable}))
             Py_CLEAR(self);
         fx_options_free(options);
     }
@@ -85,7 +96,29 @@ static fx_status run_executable(void *context) {
     return status;
 }
 
-/* run(a tuple with a value for each input) */
+/* For an input whose elements are not read. */
+static bool borrow_shape(PyObject *shape, fx_dtype dtype, borrowed_tensor *borrowed) {
+    static const _Alignas(16) char nothing;
+    enum { MOST_AXES = 64 };
+    int64_t sizes[MOST_AXES];
+    int rank = 0;
+    for (; rank < PyTuple_Size(shape) && rank < MOST_AXES; rank++)
+        sizes[rank] = PyLong_AsLongLong(PyTuple_GetItem(shape, rank));
+    return !PyErr_Occurred() && succeeded(fx_tensor_wrap(dtype, rank, sizes, &nothing, &borrowed->tensor));
+}
+
+static bool borrow_input(const executable_object *self, Py_ssize_t index, PyObject *value, borrowed_tensor *borrowed) {
+    if (!self->read[index] && PyTuple_Check(value))
+        return borrow_shape(value, self->dtypes[index], borrowed);
+    if (self->dtypes[index] != FX_INT64 || !PyLong_CheckExact(value))
+        return borrow_tensor(value, self->dtypes[index], PyTuple_GetItem(self->names, index), borrowed);
+    int overflow;
+    borrowed->integer = PyLong_AsLongLongAndOverflow(value, &overflow);
+    return overflow ? borrow_tensor(value, FX_INT64, PyTuple_GetItem(self->names, index), borrowed)
+                    : succeeded(fx_tensor_wrap(FX_INT64, 0, NULL, &borrowed->integer, &borrowed->tensor));
+}
+
+/* run(a tuple with a value for each input, or just its shape where `reads` says that it is not read) */
 static PyObject *run(PyObject *object, PyObject *given) {
     const executable_object *self = (executable_object *)object;
     Py_ssize_t count = PyTuple_Size(self->names), done = 0;
@@ -95,8 +128,7 @@ static PyObject *run(PyObject *object, PyObject *given) {
         return PyErr_NoMemory();
     fx_tensor **tensors = (fx_tensor **)(borrowed + count);
     PyObject *value, *results = NULL;
-    for (; done < count && (value = PyTuple_GetItem(given, done)) &&
-           borrow_tensor(value, self->dtypes[done], PyTuple_GetItem(self->names, done), &borrowed[done]);
+    for (; done < count && (value = PyTuple_GetItem(given, done)) && borrow_input(self, done, value, &borrowed[done]);
          done++)
         tensors[done] = borrowed[done].tensor;
     if (done == count && succeeds_in_time(run_executable, &(running){self->executable, tensors, tensors + count}))
@@ -115,7 +147,20 @@ static void executable_free(PyObject *object) {
     free_instance(object);
 }
 
-static PyMethodDef methods[] = {{"run", run, METH_O, NULL}, {0}};
+static PyObject *reads(PyObject *object, PyObject *unused) {
+    const executable_object *self = (executable_object *)object;
+    PyObject *flags = PyTuple_New(PyTuple_Size(self->names));
+    for (Py_ssize_t i = 0; flags && i < PyTuple_Size(flags); i++)
+        PyTuple_SetItem(flags, i, PyBool_FromLong(self->read[i]));
+    return flags;
+}
+
+static PyObject *purity(PyObject *self, PyObject *unused) {
+    return PyLong_FromLong(fx_executable_purity(executable_of(self)));
+}
+
+static PyMethodDef methods[] = {
+    {"purity", purity, METH_NOARGS, NULL}, {"reads", reads, METH_NOARGS, NULL}, {"run", run, METH_O, NULL}, {0}};
 
 PyType_Spec executable_spec = {"flexor._native.Executable", sizeof(executable_object), 0,
                                Py_TPFLAGS_DISALLOW_INSTANTIATION,

@@ -62,7 +62,12 @@ static void formula_free(PyObject *object) {
     free_instance(object);
 }
 
-static PyMethodDef methods[] = {{"substitute", formula_substitute, METH_VARARGS, NULL}, {0}};
+static PyObject *depends_on(PyObject *self, PyObject *unused) {
+    return PyLong_FromLong(fx_formula_depends_on(((formula_object *)self)->formula));
+}
+
+static PyMethodDef methods[] = {
+    {"depends_on", depends_on, METH_NOARGS, NULL}, {"substitute", formula_substitute, METH_VARARGS, NULL}, {0}};
 
 PyType_Spec formula_spec = {
     "flexor._native.Formula", sizeof(formula_object), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION,

@@ -61,6 +61,7 @@ typedef struct {
     Py_buffer view;
     PyObject *owner;
     fx_string *strings;
+    int64_t integer;
 } borrowed_tensor;
 
 /* Borrows an array that has this dtype as it is. Anything else goes through flexor._arrays.convert first. */
@@ -147,6 +148,7 @@ int read_values(PyObject *list, void *result);
 extern PyType_Spec executable_spec;
 extern PyTypeObject *executable_type;
 
+fx_executable *executable_of(PyObject *self);
 PyObject *compile_scope(PyObject *owner, PyObject *arguments);
 
 /* Consumes the tensors. One that is NULL gives None. */

@@ -158,6 +158,23 @@ static PyObject *call_model(PyObject *self, PyObject *arguments) {
     return output_list(self, call);
 }
 
+/* call(Scope, its inputs, its outputs, whether its side effects run, an argument for each input) */
+static PyObject *call_scope(PyObject *self, PyObject *arguments) {
+    PyObject *other;
+    value_list inputs = {0}, outputs = {0}, given = {0};
+    int effects;
+    const fx_operation *call = NULL;
+    if (PyArg_ParseTuple(arguments, "O!O&O&pO&", Py_TYPE(self), &other, read_values, &inputs, read_values, &outputs,
+                         &effects, read_values, &given) &&
+        (given.count == inputs.count || PyErr_Format(PyExc_TypeError, "each input needs one argument")))
+        call = fx_call_scope(scope_of(self), effects ? fx_scope_after_effects(scope_of(other)) : scope_of(other),
+                             inputs.count, inputs.items, outputs.count, outputs.items, given.items);
+    PyMem_Free(inputs.items);
+    PyMem_Free(outputs.items);
+    PyMem_Free(given.items);
+    return output_list(self, call);
+}
+
 typedef struct {
     scope_object *self;
     PyObject *callables[2]; /* from a list of values to another */
@@ -230,6 +247,7 @@ static PyObject *gradients(PyObject *self, PyObject *arguments) {
 
 static PyMethodDef methods[] = {
     {"branch", branch, METH_VARARGS, NULL},
+    {"call", call_scope, METH_VARARGS, NULL},
     {"compile", compile_scope, METH_VARARGS, NULL},
     {"constant", constant, METH_O, NULL},
     {"formula", formula, METH_O, NULL},

@@ -6,109 +6,57 @@
 #include "base/threads.h"
 #include "cpu/cpu.h"
 #include "exec/faults.h"
-
-typedef struct {
-    const fx_scope *scope;
-    size_t input_count, output_count;
-    fx_output *const *inputs, *const *outputs;
-    bool *needed, *awaited; /* by each operation's id */
-} selection;
-
-static void need_values(const selection *work, const fx_outputs *values) {
-    for (int i = 0; i < values->count; i++)
-        if (values->items[i])
-            work->needed[values->items[i]->operation->id] = true;
-}
-
-static void await(const selection *work, const fx_operations *operations) {
-    for (int i = 0; i < operations->count; i++)
-        work->needed[operations->items[i]->id] = work->awaited[operations->items[i]->id] = true;
-}
-
-static void need_sources(const selection *work, const fx_operation *operation) {
-    need_values(work, &operation->inputs);
-    await(work, &operation->after);
-    for (int k = 0; k < 2 && operation->parts[k]; k++) {
-        need_values(work, &operation->parts[k]->results);
-        for (int i = 0; i < operation->parts[k]->operations.count; i++)
-            need_sources(work, operation->parts[k]->operations.items[i]);
-    }
-}
-
-static bool is_placeholder(const fx_operation *operation) {
-    return !strcmp(operation->origin.op, "placeholder");
-}
-
-static const fx_output *at_root(const selection *work, const fx_output *value) {
-    const fx_recording *recording = work->scope->recording;
-    if (!value || value->block != &recording->root)
-        fx_raise(fx_reject("the inputs and outputs must be values of the scope, from outside its branches and loops"));
-    return value;
-}
-
-static void *build(fx_graph *graph, void *context) {
-    selection *work = context;
-    const fx_recording *recording = work->scope->recording;
-    const fx_operations *operations = &recording->root.operations;
-    fx_builder *b = fx_builder_new(graph, &fx_cpu, FX_STRICT);
-    b->differentiable = true;
-    fx_replay replay = {b, FX_NEW(b->arena, fx_value *, recording->values.count)};
-    work->needed = FX_NEW(b->arena, bool, recording->operation_count);
-    work->awaited = FX_NEW(b->arena, bool, recording->operation_count);
-    await(work, &work->scope->after);
-    for (size_t i = 0; i < work->output_count; i++)
-        work->needed[at_root(work, work->outputs[i])->operation->id] = true;
-    for (int i = operations->count; i--;)
-        if (work->needed[operations->items[i]->id])
-            need_sources(work, operations->items[i]);
-
-    for (size_t i = 0; i < work->input_count; i++) {
-        const fx_operation *input = at_root(work, work->inputs[i])->operation;
-        if (!is_placeholder(input) || replay.values[work->inputs[i]->id])
-            fx_build_fail(b, FX_INVALID_ARGUMENT, "the input '%s' %s", input->origin.name,
-                          is_placeholder(input) ? "is given twice" : "is not a placeholder");
-        fx_replay_operation(&replay, input);
-        work->needed[input->id] = false;
-    }
-    for (int i = 0; i < operations->count; i++) {
-        const fx_operation *operation = operations->items[i];
-        if (!work->needed[operation->id])
-            continue;
-        if (is_placeholder(operation))
-            fx_build_fail(b, FX_INVALID_ARGUMENT, "the outputs need '%s', which is not among the inputs",
-                          operation->origin.name);
-        fx_values outputs = fx_replay_operation(&replay, operation);
-        for (int k = 0; work->awaited[operation->id] && !operation->effect && k < outputs.count; k++)
-            outputs.items[k]->node->effect |= outputs.items[k]->node->op->shape != NULL;
-    }
-    for (size_t i = 0; i < work->output_count; i++)
-        FX_PUSH(b->arena, graph->root.results, replay.values[work->outputs[i]->id]);
-    return NULL;
-}
-
-fx_status fx_scope_graph(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
-                         fx_output *const *outputs, fx_graph **graph) {
-    FX_TRY(fx_scope_status(scope));
-    void *unused;
-    return fx_fill_graph(NULL, build, &(selection){scope, input_count, output_count, inputs, outputs}, graph, &unused);
-}
+#include "ops/random/primitives.h"
+#include "ops/state/primitives.h"
+#include "pass/unread.h"
 
 struct fx_executable {
     fx_graph *graph;
     fx_program *program;
     int threads;
     fx_bounds bounds;
+    fx_purity purity;
 };
 
+static void note_purity(fx_node *node, void *context) {
+    fx_purity *purity = context;
+    const fx_op *op = node->op;
+    if (node->need != FX_NEEDED)
+        return;
+    if ((op->flags & FX_EFFECT && op != &fx_op_assert) || op == &fx_op_advance_stream)
+        *purity = FX_HAS_EFFECTS;
+    else if (op == &fx_op_read_variable && *purity == FX_PURE)
+        *purity = FX_READS_VARIABLES;
+}
+
+typedef struct {
+    fx_executable *executable;
+    bool *read; /* of a derivative; else NULL */
+} compiling;
+
 static void compile(void *context) {
-    fx_executable *executable = context;
+    const compiling *work = context;
+    fx_executable *executable = work->executable;
     fx_graph_mark(executable->graph);
     fx_refuse_faults(executable->graph, false);
     executable->program = fx_compile(executable->graph, &fx_cpu);
+    const fx_region *root = &executable->graph->root;
+    fx_region_walk(&executable->graph->root, note_purity, &executable->purity);
+    const bool *read = work->read ? fx_skip_unread(executable->graph) : NULL;
+    for (int i = 0; read && i < root->parameters.count; i++) {
+        const fx_value *input = root->parameters.items[i];
+        work->read[i] = read[input->id] || !fx_is_float(fx_part_dtype(input->dtype));
+    }
 }
 
 fx_status fx_scope_compile(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
                            fx_output *const *outputs, const fx_options *options, fx_executable **executable) {
+    return fx_scope_compile_derivative(scope, input_count, inputs, output_count, outputs, options, NULL, executable);
+}
+
+fx_status fx_scope_compile_derivative(fx_scope *scope, size_t input_count, fx_output *const *inputs,
+                                      size_t output_count, fx_output *const *outputs, const fx_options *options,
+                                      bool *read, fx_executable **executable) {
     fx_executable *fresh = fx_allocate_zeroed(1, sizeof *fresh);
     if (!fresh)
         return fx_out_of_memory();
@@ -120,13 +68,17 @@ fx_status fx_scope_compile(fx_scope *scope, size_t input_count, fx_output *const
     if (!status)
         status = fx_scope_graph(scope, input_count, inputs, output_count, outputs, &fresh->graph);
     if (!status)
-        status = fx_guard(compile, fresh);
+        status = fx_guard(compile, &(compiling){fresh, read});
     status = fx_watch_end(&watch, status);
     if (status)
         fx_executable_free(fresh);
     else
         *executable = fresh;
     return status;
+}
+
+fx_purity fx_executable_purity(const fx_executable *executable) {
+    return executable->purity;
 }
 
 void fx_executable_free(fx_executable *executable) {

@@ -8,8 +8,15 @@ fx_status fx_run_view(fx_call *call) {
     return FX_OK;
 }
 
+static fx_status run_nothing(fx_call *call) {
+    return FX_OK;
+}
+
 const fx_kernel *fx_find_kernel(const fx_backend *backend, const fx_op *op) {
     static const fx_kernel view = {.run = fx_run_view, .allocates = true};
+    static const fx_kernel nothing = {.run = run_nothing, .allocates = true};
+    if (op->flags & FX_SHAPE_ONLY)
+        return &nothing;
     return op->flags & FX_VIEW ? &view : op->host_kernel ? op->host_kernel : backend->kernel_for(op);
 }
 

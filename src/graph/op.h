@@ -33,12 +33,14 @@ typedef struct fx_call {
 } fx_call;
 
 enum {
-    FX_ANY_RANK = 1,     /* the rule takes inputs of unknown rank; without this, such inputs give unknown outputs */
-    FX_VIEW = 2,         /* its one output is its first input's elements in the same order, so it needs no kernel */
-    FX_DATA_SIZED = 4,   /* the kernel gives the outputs their shapes too, with fx_create_output */
-    FX_STATEFUL = 8,     /* equal inputs may give different results, so it is never folded or merged */
-    FX_EFFECT = 16,      /* it always runs; implies FX_STATEFUL */
-    FX_NEVER_WRAPS = 32, /* the run fails where an element does not fit its dtype */
+    FX_ANY_RANK = 1,         /* the rule takes inputs of unknown rank; without this, such inputs give unknown outputs */
+    FX_VIEW = 2,             /* its one output is its first input's elements in the same order, so it needs no kernel */
+    FX_DATA_SIZED = 4,       /* the kernel gives the outputs their shapes too, with fx_create_output */
+    FX_STATEFUL = 8,         /* equal inputs may give different results, so it is never folded or merged */
+    FX_EFFECT = 16,          /* it always runs; implies FX_STATEFUL */
+    FX_NEVER_WRAPS = 32,     /* the run fails where an element does not fit its dtype */
+    FX_SIZED_BY_FLOATS = 64, /* the rule reads the elements of floats, where others read only integers and booleans */
+    FX_SHAPE_ONLY = 128,     /* only its shape rule runs, so its outputs have no elements; see pass/unread.h */
 };
 
 #define FX_INPUT(index) (UINT32_C(1) << (index))
@@ -49,6 +51,8 @@ struct fx_op {
     unsigned flags;
     size_t attribute_size, plan_size;  /* attributes are compared as bytes, so should have no padding */
     fx_status (*shape)(fx_call *call); /* NULL only for the ops of graph.h, which give a graph its structure */
+
+    uint32_t shape_inputs; /* a bit for each input of which it needs only the shape */
 
     /* The rest is optional, and tells inference about the contents of integer and boolean outputs. */
 

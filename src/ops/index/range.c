@@ -73,7 +73,11 @@ static fx_dim range_measure(fx_builder *b, fx_value *output, fx_aspect measure) 
     return (measure == FX_ASPECT_MAX) == (delta > 0) ? last : first;
 }
 
-const fx_op fx_op_range = {.name = "range", .shape = range_shape, .element = range_element, .measure = range_measure};
+const fx_op fx_op_range = {.name = "range",
+                           .flags = FX_SIZED_BY_FLOATS,
+                           .shape = range_shape,
+                           .element = range_element,
+                           .measure = range_measure};
 
 fx_value *op_range(fx_builder *b, fx_value *start, fx_value *limit, fx_value *delta) {
     fx_value *inputs[] = {start, limit, delta};

@@ -175,9 +175,12 @@ static fx_value *chain(fx_builder *b, fx_backward *back, fx_function function, i
     if (!input && (function == FX_DIV || function == FX_MOD || function == FX_FLOOR_MOD))
         return function == FX_DIV ? op_div(b, given, op_conjugate(b, in[1])) : given;
     fx_value *gradient = op_mul(b, given, op_conjugate(b, slope_of(b, function, input, in, fx_recall_output(back, 0))));
-    /* As in TensorFlow, a gradient of 0 stays 0 where the slope of a root is infinite. */
-    bool root = function == FX_SQRT || function == FX_RSQRT;
-    return root ? op_select(b, op_equal(b, given, op_like(b, given, 0)), given, gradient) : gradient;
+    if (function != FX_SQRT && function != FX_RSQRT)
+        return gradient;
+    /* As in TensorFlow, a gradient of 0 stays 0 where the slope of a root is not finite. Elsewhere the product stands,
+     * since its derivative by the gradient is the slope even at 0. */
+    fx_value *zero = op_select(b, op_equal(b, gradient, gradient), gradient, given);
+    return op_select(b, op_equal(b, given, op_like(b, given, 0)), zero, gradient);
 }
 
 fx_value *fx_map_gradient(fx_builder *b, fx_backward *back, int input) {

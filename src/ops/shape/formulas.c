@@ -46,6 +46,7 @@ const fx_op fx_op_formulas = {.name = "formulas",
                               .attribute_size = sizeof(formulas),
                               .plan_size = FX_MAX_ELEMENTS * sizeof(int64_t),
                               .shape = formulas_shape,
+                              .shape_inputs = FX_ALL_INPUTS,
                               .element = formulas_element};
 
 typedef struct {

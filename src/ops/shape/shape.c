@@ -14,8 +14,11 @@ static fx_dim shape_element(fx_call *call, int output, int64_t axis) {
     return fx_input_shape(call, 0)->dims[axis];
 }
 
-const fx_op fx_op_shape = {
-    .name = "shape", .flags = FX_ANY_RANK | FX_NEVER_WRAPS, .shape = shape_shape, .element = shape_element};
+const fx_op fx_op_shape = {.name = "shape",
+                           .flags = FX_ANY_RANK | FX_NEVER_WRAPS,
+                           .shape = shape_shape,
+                           .shape_inputs = FX_INPUT(0),
+                           .element = shape_element};
 
 fx_value *op_shape(fx_builder *b, fx_value *x, fx_dtype dtype) {
     if (!fx_is_index(dtype))
@@ -48,6 +51,7 @@ const fx_op fx_op_count = {.name = "count",
                            .attribute_size = sizeof(fx_axes),
                            .plan_size = sizeof(fx_dim),
                            .shape = count_shape,
+                           .shape_inputs = FX_INPUT(0),
                            .element = count_element};
 
 fx_value *op_count(fx_builder *b, fx_value *x, fx_axes axes, fx_dtype dtype) {
@@ -90,6 +94,7 @@ const fx_op fx_op_ensure_shape = {.name = "ensure_shape",
                                   .flags = FX_ANY_RANK | FX_VIEW,
                                   .attribute_size = sizeof(fx_wanted_shape),
                                   .shape = ensure_shape_shape,
+                                  .shape_inputs = FX_INPUT(1),
                                   .moves = FX_INPUT(0),
                                   .measure = fx_measure_of_input,
                                   .gradient = fx_same_gradient};

@@ -1,0 +1,8 @@
+/* Work that a derivative can do without: much of the forward pass matters to it only for its shapes. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* Has each node whose floats nothing reads run only its shape rule, so that it no longer checks its inputs' elements.
+ * It follows all other passes. Returns whether the elements of each value are read, by its id. May raise. */
+const bool *fx_skip_unread(fx_graph *graph);
