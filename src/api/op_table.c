@@ -1,10 +1,7 @@
 #include "api/op_table.h"
 
 static const fx_op_row *const families[] = {
-    fx_maths_rows,
-    fx_reduction_rows,
-    fx_layout_rows,
-    fx_network_rows,
+    fx_maths_rows, fx_reduction_rows, fx_segment_rows, fx_layout_rows, fx_network_rows,
 };
 
 const fx_op_definition *fx_op_at(size_t index) {

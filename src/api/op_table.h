@@ -30,6 +30,7 @@ struct fx_op_row {
 /* Each family ends with an empty row. */
 extern const fx_op_row fx_maths_rows[];
 extern const fx_op_row fx_reduction_rows[];
+extern const fx_op_row fx_segment_rows[];
 extern const fx_op_row fx_layout_rows[];
 extern const fx_op_row fx_network_rows[];
 

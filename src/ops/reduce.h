@@ -43,6 +43,9 @@ typedef struct fx_segments {
 
 fx_value *op_segment_reduce(fx_builder *b, fx_segments segments);
 
+/* One more than the greatest id, and at least 0, as int64. */
+fx_value *op_segments_needed(fx_builder *b, fx_value *ids);
+
 /* These take unsorted ids, and no scaling. */
 
 /* For each element of the min or max: the position of the first id whose row holds it, as int64; -1 if none does. */

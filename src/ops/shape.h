@@ -27,6 +27,10 @@ fx_value *op_ensure_rank(fx_builder *b, fx_value *x, int rank);
 fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *size);
 fx_value *op_ensure_same_shape(fx_builder *b, fx_value *x, fx_value *other);
 
+/* op_ensure_size, whose failure calls x `name` and says what the size is to match. Both must outlive the graph. */
+fx_value *op_ensure_match(fx_builder *b, fx_value *x, const char *name, int64_t axis, fx_value *size,
+                          const char *other);
+
 /* The rule of an op that gives a scalar. */
 fx_status fx_scalar_shape(fx_call *call);
 

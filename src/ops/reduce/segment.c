@@ -61,7 +61,7 @@ const fx_op fx_op_segment_reduce = {.name = "segment_reduce",
                                     .shape = segment_shape,
                                     .gradient = fx_segment_gradient};
 
-static fx_value *greatest_id_plus_one(fx_builder *b, fx_value *ids) {
+fx_value *op_segments_needed(fx_builder *b, fx_value *ids) {
     fx_value *greatest = op_int64(b, op_reduce(b, FX_MAX, ids, (fx_axes){FX_EVERY_AXIS}, false));
     return op_add(b, op_maximum(b, greatest, fx_integer(b, -1)), fx_integer(b, 1));
 }
@@ -91,7 +91,7 @@ fx_value *op_segment_reduce(fx_builder *b, fx_segments segments) {
     int count = FX_SEGMENT_FILL + 1;
     if (segments.count || !segments.sorted)
         inputs[attributes.count_input = count++] =
-            segments.count ? op_ensure_rank(b, op_index(b, segments.count), 0) : greatest_id_plus_one(b, ids);
+            segments.count ? op_ensure_rank(b, op_index(b, segments.count), 0) : op_segments_needed(b, ids);
     if (segments.indices)
         inputs[attributes.indices_input = count++] = op_index(b, segments.indices);
     if (segments.weights)

@@ -125,33 +125,42 @@ fx_value *op_ensure_same_shape(fx_builder *b, fx_value *x, fx_value *other) {
 }
 
 static fx_status ensure_size_shape(fx_call *call) {
+    const fx_wanted_size *wanted = call->attributes;
     fx_shape shape = *fx_input_shape(call, 0);
     int axis;
-    FX_TRY(fx_resolve_axis(*(const int64_t *)call->attributes, shape.rank, &axis));
+    FX_TRY(fx_resolve_axis(wanted->axis, shape.rank, &axis));
     FX_TRY(fx_require_rank(call, 1, 0, "a size"));
     fx_dim size = fx_input_element(call, 1, 0);
-    if (!fx_merge_size(call, &shape.dims[axis], size))
-        return fx_reject("it has an input of shape %s, whose axis %d must have the size %s", FX_SHAPE(&shape), axis,
-                         FX_DIM(size));
-    return fx_set_output(call, 0, &shape);
+    if (fx_merge_size(call, &shape.dims[axis], size))
+        return fx_set_output(call, 0, &shape);
+    if (wanted->name)
+        return fx_reject("%s has the shape %s, whose axis %d must have the size %s to match %s", wanted->name,
+                         FX_SHAPE(&shape), axis, FX_DIM(size), wanted->other);
+    return fx_reject("it has an input of shape %s, whose axis %d must have the size %s", FX_SHAPE(&shape), axis,
+                     FX_DIM(size));
 }
 
 const fx_op fx_op_ensure_size = {.name = "ensure_size",
                                  .flags = FX_VIEW,
-                                 .attribute_size = sizeof(int64_t),
+                                 .attribute_size = sizeof(fx_wanted_size),
                                  .shape = ensure_size_shape,
                                  .moves = FX_INPUT(0),
                                  .measure = fx_measure_of_input,
                                  .gradient = fx_same_gradient};
 
 fx_value *op_ensure_size(fx_builder *b, fx_value *x, int64_t axis, fx_value *size) {
+    return op_ensure_match(b, x, NULL, axis, size, NULL);
+}
+
+fx_value *op_ensure_match(fx_builder *b, fx_value *x, const char *name, int64_t axis, fx_value *size,
+                          const char *other) {
     int rank = x->shape.rank;
     size = op_index(b, size);
     if (axis >= -rank && axis < rank && size->shape.rank == 0 &&
         fx_dim_resolve(x->shape.dims[axis < 0 ? axis + rank : axis]) == fx_element(b, size, 0))
         return x;
     fx_expect_dense(b, x);
-    return fx_emit(b, &fx_op_ensure_size, &axis, x->dtype, FX_VALUES(x, size));
+    return fx_emit(b, &fx_op_ensure_size, &(fx_wanted_size){axis, name, other}, x->dtype, FX_VALUES(x, size));
 }
 
 static fx_status checked_shape(fx_call *call) {

@@ -25,7 +25,7 @@ static fx_wire *ensure_shape(fx_saver *s, const fx_node *n, fx_wire **in) {
 }
 
 static fx_wire *ensure_size(fx_saver *s, const fx_node *n, fx_wire **in) {
-    const int64_t axis = *(const int64_t *)n->attributes;
+    const int64_t axis = ((const fx_wanted_size *)n->attributes)->axis;
     return put_checked(s, in[0], put_compare(s, "Equal", put_size(s, in[0], axis), put_cast(s, in[1], FX_INT64)),
                        fx_arena_format(s->arena, "axis %d has the wrong size", (int)axis));
 }
