@@ -9,20 +9,26 @@ target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY flexor)
 
 if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
-  message(WARNING "Without CMAKE_CROSSCOMPILING_EMULATOR the package lacks _ops.pyi, so type checkers will not see its ops.")
+  message(WARNING "Without CMAKE_CROSSCOMPILING_EMULATOR the ops lack their types and most of their help.")
 else()
-  set(stub ${CMAKE_CURRENT_BINARY_DIR}/flexor/_ops.pyi)
-  add_executable(write_stub write_stub.c)
-  target_link_libraries(write_stub PRIVATE flexor_static)
-  add_custom_command(OUTPUT ${stub} COMMAND write_stub ${stub} DEPENDS write_stub VERBATIM)
-  add_custom_target(ops_stub DEPENDS ${stub})
-  add_dependencies(_native ops_stub)
+  set(descriptions ${CMAKE_CURRENT_BINARY_DIR}/flexor/_ops.pyi ${CMAKE_CURRENT_BINARY_DIR}/flexor/_docstrings.txt)
+  file(GLOB help CONFIGURE_DEPENDS help/*.txt)
+  add_executable(list_ops list_ops.c)
+  target_link_libraries(list_ops PRIVATE flexor_static)
+  add_custom_command(
+    OUTPUT ${descriptions}
+    COMMAND list_ops ops.tsv
+    COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/describe_ops.py ops.tsv flexor
+    DEPENDS list_ops describe_ops.py ${help}
+    VERBATIM)
+  add_custom_target(describe_ops DEPENDS ${descriptions})
+  add_dependencies(_native describe_ops)
 endif()
 
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/flexor)
 if(SKBUILD)
   install(TARGETS _native DESTINATION flexor)
-  install(FILES ${stub} DESTINATION flexor)
+  install(FILES ${descriptions} DESTINATION flexor)
   install(PROGRAMS launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME flexor)
 else()
   # With links to the sources beside the extension, this build folder serves as a PYTHONPATH, and mypy checks it.
@@ -36,4 +42,5 @@ else()
   foreach(module ${modules})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
   endforeach()
+  file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/flexor/py.typed)
 endif()

@@ -37,7 +37,7 @@ def reference_lines() -> list[str]:
     for name, (function, _) in _native.ops.items():
         if name in HEADINGS:
             lines += ["", f"## {HEADINGS[name]}", "", "| op | result |", "|---|---|"]
-        summary = function.__doc__.replace("|", r"\|")
+        summary = function.__doc__.partition("\n")[0].replace("|", r"\|")
         lines.append(f"| `{name}{inspect.signature(function)}` | {summary} |")
     return [*lines, ""]
 

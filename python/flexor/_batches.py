@@ -1,15 +1,42 @@
 """Batches of rows."""
 
+from __future__ import annotations
+
 import itertools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
 from flexor import _kinds, _nest
 from flexor._errors import InputError
 
+if TYPE_CHECKING:
+    from flexor._types import Foreign
 
+    _Arrays = TypeVar("_Arrays")
+
+
+@overload
+def batches(
+    arrays: Foreign[Any] | Sequence[Foreign[Any]] | Mapping[Any, Foreign[Any]],
+    batch_size: int,
+    *,
+    shuffle: bool = ...,
+    seed: int | None = ...,
+    epochs: int | None = ...,
+    start: int = ...,
+) -> Iterator[Any]: ...
+@overload
+def batches(
+    arrays: _Arrays,
+    batch_size: int,
+    *,
+    shuffle: bool = ...,
+    seed: int | None = ...,
+    epochs: int | None = ...,
+    start: int = ...,
+) -> Iterator[_Arrays]: ...
 def batches(
     arrays: Any,
     batch_size: int,

@@ -1,11 +1,25 @@
 """Branches, loops and printing. In a trace they become part of the graph, and outside one they are Python's own."""
 
+from __future__ import annotations
+
 import builtins
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from flexor import _kinds, _native, _nest, _ops, _trace
 from flexor._errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from flexor._types import Flag, Foreign, Traced, TracedOrAny
+
+    _Leaf = Traced[Any] | NDArray[Any] | np.generic | complex
+    _Nest = TypeVar("_Nest", bound=tuple[Any, ...] | list[Any] | dict[Any, Any] | None)
+    _Tensors = TypeVar("_Tensors", bound=Sequence[_trace.Tensor])
+    _Result = TypeVar("_Result")
+    _Other = TypeVar("_Other")
 
 Values = list[_native.Value]
 
@@ -26,6 +40,14 @@ def _values_like(trace: _trace.Trace, leaves: list[Any], models: list[Any]) -> V
     return [trace.value(leaf, model.dtype) for leaf, model in zip(leaves, models, strict=True)]
 
 
+@overload
+def cond(pred: Traced[_Result], true_fn: Callable[[], _Leaf], false_fn: Callable[[], _Leaf]) -> _Result: ...
+@overload
+def cond(pred: Traced[Any], true_fn: Callable[[], _Nest], false_fn: Callable[[], object]) -> _Nest: ...
+@overload
+def cond(
+    pred: int | Flag | NDArray[Any] | Foreign[Any], true_fn: Callable[[], _Result], false_fn: Callable[[], _Other]
+) -> _Result | _Other: ...
 def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> Any:
     """What one of two functions returns, by a boolean. Their results must be arranged alike, with equal dtypes."""
     trace = _trace.active.get()
@@ -50,7 +72,15 @@ def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> 
     return _nest.apply(lambda leaf: None if leaf is None else next(results), model)
 
 
-def while_loop(cond: Callable[..., Any], body: Callable[..., Any], loop_vars: Any) -> Any:
+@overload
+def while_loop(cond: Callable[..., object], body: Callable[..., object], loop_vars: _Tensors) -> _Tensors: ...  # type: ignore[overload-overlap]
+@overload
+def while_loop(
+    cond: Callable[..., object], body: Callable[..., object], loop_vars: tuple[Traced[TracedOrAny] | complex, ...]
+) -> tuple[TracedOrAny, ...]: ...
+@overload
+def while_loop(cond: Callable[..., object], body: Callable[..., object], loop_vars: Sequence[object]) -> Any: ...
+def while_loop(cond: Callable[..., object], body: Callable[..., object], loop_vars: Sequence[object]) -> Any:
     """Replaces a tuple or list of values by `body(*values)` while `cond(*values)`, and returns the last ones.
 
     The body keeps each value's dtype and rank. It may change sizes, and is then traced again with those unknown.
@@ -77,7 +107,11 @@ def while_loop(cond: Callable[..., Any], body: Callable[..., Any], loop_vars: An
     return _nest.rebuild(loop_vars, map(trace.tensor, results))
 
 
-def scan(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None) -> Any:
+@overload
+def scan(fn: Callable[[Any, Any], object], elems: _trace.Tensor, initializer: _Leaf | None = None) -> _trace.Tensor: ...
+@overload
+def scan(fn: Callable[[Any, Any], object], elems: object, initializer: object = None) -> Any: ...
+def scan(fn: Callable[[Any, Any], object], elems: Any, initializer: Any = None) -> Any:
     """Each state of `state = fn(state, element)` along the first axis of `elems`, stacked, as `tf.scan` gives them.
 
     Both may be tuples, lists or dicts of arrays. Without an initializer, the first element is the first state.
@@ -107,7 +141,7 @@ def scan(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None) -> 
     return _nest.rebuild(initializer, map(trace.tensor, results[count:]))
 
 
-def print(*values: Any) -> None:
+def print(*values: object) -> None:
     """Prints values on a line of the standard output. In a trace it does so each time the function runs."""
     if trace := _trace.active.get():
         shown = [

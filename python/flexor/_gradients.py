@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 import numpy as np
 
@@ -13,6 +13,13 @@ from flexor._arrays import dtype_name
 from flexor._errors import InputError, TraceError
 from flexor._function import Function
 from flexor._variable import Variable
+
+if TYPE_CHECKING:
+    from flexor._types import Gradient, Traced
+
+    _Source = _trace.Tensor | Variable
+    _Listed = TypeVar("_Listed", bound=Traced[Any])
+    _Key = TypeVar("_Key")
 
 
 def gradients(values: Any, sources: Any, weights: Any = None) -> Any:
@@ -50,9 +57,24 @@ class GradientTape:
     def __exit__(self, *_: object) -> None:
         pass
 
-    def watch(self, tensor: Any) -> None:
+    def watch(self, tensor: object) -> None:
         """Does nothing, since every traced value is watched."""
 
+    @overload
+    def gradient(self, target: object, sources: _Source, output_gradients: object = None) -> _trace.Tensor: ...
+    @overload
+    def gradient(
+        self, target: object, sources: Mapping[_Key, _Source], output_gradients: object = None
+    ) -> dict[_Key, _trace.Tensor]: ...
+    @overload
+    def gradient(
+        self,
+        target: object,
+        sources: list[_Listed],
+        output_gradients: object = None,
+    ) -> list[_trace.Tensor]: ...
+    @overload
+    def gradient(self, target: object, sources: object, output_gradients: object = None) -> Any: ...
     def gradient(self, target: Any, sources: Any, output_gradients: Any = None) -> Any:
         """The gradient of the sum of `target`, times `output_gradients`, for each value or variable in `sources`.
 
@@ -115,7 +137,7 @@ def _differentiated(
 
 def value_and_grad(
     func: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
-) -> Callable[..., Any]:
+) -> Callable[..., tuple[Any, Any]]:
     """A function that gives what `func` does, which must be a scalar, and its gradient.
 
     That is with respect to the positional argument `argnums`, or a tuple for several. An argument is an array or a
@@ -125,6 +147,12 @@ def value_and_grad(
     return _differentiated(func, argnums, has_aux, lambda result, found: (result, found))
 
 
+@overload
+def grad(func: Callable[..., object], argnums: Literal[0] = 0, has_aux: Literal[False] = False) -> Gradient: ...
+@overload
+def grad(
+    func: Callable[..., object], argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[..., Any]: ...
 def grad(func: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Callable[..., Any]:
     """Like `value_and_grad`, but the function gives just the gradient; with `has_aux`, that and the pair's second."""
     return _differentiated(func, argnums, has_aux, lambda result, found: (found, result[1]) if has_aux else found)

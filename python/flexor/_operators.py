@@ -1,23 +1,31 @@
 """Python's operators and slicing, in terms of the ops."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flexor import _kinds, _ops
 from flexor._errors import InputError
 
+if TYPE_CHECKING:
+    from flexor._trace import Tensor
+    from flexor._types import T, Traced
 
-def _unary(op: Callable[[Any], Any]) -> Callable[[Any], Any]:
+
+def _unary(op: Callable[[Any], Any]) -> "Callable[[Traced[T]], T]":
     return lambda x: op(x)
 
 
-def _binary(op: Callable[[Any, Any], Any]) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
+def _binary(op: Callable[[Any, Any], Any]) -> "tuple[Callable[[Traced[T], Any], T], Callable[[Traced[T], Any], T]]":
     return lambda x, y: op(x, y), lambda x, y: op(y, x)
 
 
 class Arithmetic(_kinds.Symbol):
     __slots__ = ()
     __array_ufunc__ = None  # So that an array on the left leaves the operator to us.
+
+    if TYPE_CHECKING:
+
+        def __result__(self) -> Tensor: ...  # What an op gives for it: see _types.pyi.
 
     __add__, __radd__ = _binary(_ops.add)
     __sub__, __rsub__ = _binary(_ops.subtract)

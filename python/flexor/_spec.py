@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from flexor import _native
+
+if TYPE_CHECKING:
+    from flexor._trace import Tensor
 
 
 class Dim:
@@ -30,6 +34,10 @@ class Dim:
 
     def __hash__(self) -> int:
         return hash(str(self))
+
+    if TYPE_CHECKING:
+
+        def __result__(self) -> Tensor: ...
 
 
 @dataclass(frozen=True)

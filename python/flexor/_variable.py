@@ -1,12 +1,15 @@
 """Arrays that last between calls."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from flexor import _arrays, _kinds, _native, _nest, _ops, _trace
 from flexor._errors import InputError, TraceError
 from flexor._operators import Operators
+
+if TYPE_CHECKING:
+    from flexor._types import TensorOrArray
 
 
 class Variable(Operators):
@@ -17,6 +20,10 @@ class Variable(Operators):
     """
 
     __slots__ = ("__weakref__", "_dtype", "_native", "_writers", "name", "shape", "trainable")
+
+    if TYPE_CHECKING:
+
+        def __result__(self) -> TensorOrArray: ...
 
     def __init__(self, initial_value: Any, dtype: Any = None, name: str = "variable", trainable: bool = True) -> None:
         trace = _trace.active.get()

@@ -1,7 +1,9 @@
 """Optimisers, which take the same steps as those of Keras 3. Inside a traced function, a step is part of its graph."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,6 +11,9 @@ from flexor import _kinds, _ops
 from flexor._errors import InputError
 from flexor._trace import Tensor, as_array
 from flexor._variable import Variable
+
+if TYPE_CHECKING:
+    from flexor._types import Operand, Real
 
 __all__ = ["SGD", "Adam", "Optimizer"]
 
@@ -39,11 +44,11 @@ class Optimizer:
         self._slots = {id(entry[0]): entry for entry in self._slots.values()}  # The copies have other ids.
 
     @property
-    def learning_rate(self) -> Any:
+    def learning_rate(self) -> Variable | Any:
         return self._rate if isinstance(self._rate, Variable) else self._rate(self.iterations.value())
 
     @learning_rate.setter
-    def learning_rate(self, value: Any) -> None:
+    def learning_rate(self, value: Real) -> None:
         if not isinstance(self._rate, Variable):
             raise InputError("the learning rate follows a schedule, and cannot be set")
         self._rate.assign(value)
@@ -57,7 +62,7 @@ class Optimizer:
         # They differ once the float32 variable has been assigned directly.
         return _ops.where(_ops.equal(_scalar(exact, "float32"), rate), exact, _scalar(rate, dtype))
 
-    def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Variable]]) -> None:
+    def apply_gradients(self, grads_and_vars: Iterable[tuple[Operand[Any] | None, Variable]]) -> None:
         """Takes one step, from pairs of a gradient and its variable. One with a gradient of None is left out."""
         pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
         if not pairs:

@@ -5,12 +5,17 @@ starts a sequence, so a traced function draws new numbers on each call and the s
 trace it gives the first of that sequence. With no seed the sequence starts anywhere.
 """
 
+from __future__ import annotations
+
 import numbers
 import secrets
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flexor import _ops, _trace
 from flexor._variable import Variable
+
+if TYPE_CHECKING:
+    from flexor._types import Amount, DType, Sizes, T
 
 __all__ = ["normal", "uniform"]
 
@@ -25,11 +30,23 @@ def _pair(seed: Any) -> Any:
     return seed, draws.assign_add(1)
 
 
-def uniform(shape: Any, minval: Any = 0, maxval: Any = 1, dtype: Any = "float32", seed: Any = None) -> Any:
+def uniform(
+    shape: Sizes[T],
+    minval: Amount[T] = 0,
+    maxval: Amount[T] = 1,
+    dtype: DType = "float32",
+    seed: Sizes[T] | None = None,
+) -> T:
     """Floats or integers in [minval, maxval)."""
     return _ops.stateless_uniform(shape, _pair(seed), minval=minval, maxval=maxval, dtype=dtype)
 
 
-def normal(shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32", seed: Any = None) -> Any:
+def normal(
+    shape: Sizes[T],
+    mean: Amount[T] = 0.0,
+    stddev: Amount[T] = 1.0,
+    dtype: DType = "float32",
+    seed: Sizes[T] | None = None,
+) -> T:
     """Floats from a normal distribution."""
     return _ops.stateless_normal(shape, _pair(seed), mean=mean, stddev=stddev, dtype=dtype)

@@ -65,6 +65,7 @@ static PyObject *set_threads(PyObject *module, PyObject *argument) {
 
 static PyMethodDef functions[] = {
     {"cast", cast_array, METH_VARARGS, NULL},
+    {"document", document_op, METH_VARARGS, NULL},
     {"follow_deadlines", follow_deadlines, METH_O, NULL},
     {"load_checkpoint", load_checkpoint, METH_VARARGS, NULL},
     {"run", run_by_name, METH_VARARGS, NULL},

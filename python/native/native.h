@@ -122,6 +122,7 @@ fx_signature *signature_of(PyObject *self);
 
 /* By each op's name: its function, and the role of each of its parameters by name. */
 PyObject *list_ops(void);
+PyObject *document_op(PyObject *module, PyObject *arguments);
 PyObject *run_by_name(PyObject *module, PyObject *arguments);
 
 /* A list of an op's results, which may be NULL and is consumed, as the op gives them: one, a tuple or the list. */

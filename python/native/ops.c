@@ -19,7 +19,7 @@ typedef struct {
     const fx_op_definition *op;
     int count, positional;
     PyMethodDef method;
-    PyObject *doc;
+    PyObject *signature, *doc; /* bytes; `method` points into the second */
 } op_state;
 
 static PyTypeObject *ndarray;
@@ -213,27 +213,47 @@ PyObject *run_by_name(PyObject *module, PyObject *arguments) {
 }
 
 /* Python reads a built-in function's signature from the start of its docstring. */
-static PyObject *document(op_state *state) {
-    PyObject *doc = PyUnicode_FromFormat("%s(", state->op->name);
+static PyObject *read_signature(op_state *state) {
+    PyObject *text = PyBytes_FromFormat("%s(", state->op->name);
     for (const fx_formal *formal = state->op->parameters; formal->name; formal++, state->count++) {
-        PyUnicode_AppendAndDel(
-            &doc, PyUnicode_FromFormat("%s%s%s%s%s", state->count ? ", " : "",
-                                       formal->by_name && state->positional == state->count ? "*, " : "", formal->name,
-                                       formal->fallback ? "=" : "", formal->fallback ? formal->fallback : ""));
+        PyBytes_ConcatAndDel(
+            &text, PyBytes_FromFormat("%s%s%s%s%s", state->count ? ", " : "",
+                                      formal->by_name && state->positional == state->count ? "*, " : "", formal->name,
+                                      formal->fallback ? "=" : "", formal->fallback ? formal->fallback : ""));
         state->positional += !formal->by_name;
     }
-    PyUnicode_AppendAndDel(&doc, PyUnicode_FromFormat(")\n--\n\n%s", state->op->summary));
-    return doc;
+    PyBytes_ConcatAndDel(&text, PyBytes_FromString(")\n--\n\n"));
+    return text;
+}
+
+static bool set_doc(op_state *state, const char *text) {
+    PyObject *doc = PyBytes_FromFormat("%s%s", PyBytes_AsString(state->signature), text);
+    if (!doc)
+        return false;
+    Py_XDECREF(state->doc);
+    state->doc = doc;
+    state->method.ml_doc = PyBytes_AsString(doc);
+    return true;
+}
+
+/* document(an op, its docstring as bytes). A built-in function's __doc__ cannot be assigned. */
+PyObject *document_op(PyObject *module, PyObject *arguments) {
+    PyObject *function;
+    const char *text;
+    if (!PyArg_ParseTuple(arguments, "O!y", &PyCFunction_Type, &function, &text))
+        return NULL;
+    if (PyCFunction_GetFunction(function) != (PyCFunction)(void (*)(void))call_op)
+        return PyErr_Format(PyExc_TypeError, "%R is not an op", function);
+    return set_doc(PyModule_GetState(PyCFunction_GetSelf(function)), text) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *make_function(const fx_op_definition *op, PyObject *package) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "flexor._native.op", NULL, sizeof(op_state)};
     PyObject *self = PyModule_Create(&definition), *function = NULL;
     op_state *state = self ? PyModule_GetState(self) : NULL;
-    if (state && (state->op = op) && (state->doc = document(state))) {
-        state->method = (PyMethodDef){op->name, (PyCFunction)(void (*)(void))call_op, METH_FASTCALL | METH_KEYWORDS,
-                                      PyUnicode_AsUTF8AndSize(state->doc, NULL)};
-        function = PyCFunction_NewEx(&state->method, self, package);
+    if (state && (state->op = op) && (state->signature = read_signature(state))) {
+        state->method = (PyMethodDef){op->name, (PyCFunction)(void (*)(void))call_op, METH_FASTCALL | METH_KEYWORDS};
+        function = set_doc(state, op->summary) ? PyCFunction_NewEx(&state->method, self, package) : NULL;
     }
     Py_XDECREF(self);
     return function;

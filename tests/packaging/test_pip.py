@@ -44,7 +44,8 @@ def test_the_wheel_is_small_typed_and_for_the_stable_abi(wheel):
     assert re.fullmatch(r"flexor-[\d.]+-cp311-abi3-linux_\w+\.whl", wheel.name)
     assert wheel.stat().st_size < 10e6
     with zipfile.ZipFile(wheel) as archive:
-        assert {"flexor/py.typed", "flexor/_native.pyi", "flexor/_ops.pyi"} <= set(archive.namelist())
+        needed = ["py.typed", "_native.pyi", "_ops.pyi", "_types.pyi", "_docstrings.txt"]
+        assert {f"flexor/{name}" for name in needed} <= set(archive.namelist())
 
 
 def test_only_numpy_comes_with_it(shell, package, environment):

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import re
 import sys
 
 import flexor
@@ -14,14 +15,16 @@ SIGNATURES = {name: inspect.signature(getattr(flexor, name)) for name in _native
 
 def test_the_stub_has_every_op():
     stub = {}
-    exec((BUILD / "python/flexor/_ops.pyi").read_text(), stub)
+    text = (BUILD / "python/flexor/_ops.pyi").read_text()
+    # Its types exist for type checkers alone. Of overloads this keeps the last, which is the most general.
+    exec(re.sub("from flexor.*|@overload", "", f"from __future__ import annotations\n{text}"), stub)
     assert sorted(stub["__all__"]) == sorted(SIGNATURES)
     for name, signature in SIGNATURES.items():
         own = inspect.signature(stub[name]).parameters.values()
         assert [(p.name, p.kind, p.default) for p in own] == [
             (p.name, p.kind, p.default) for p in signature.parameters.values()
         ], name
-        assert stub[name].__doc__ == getattr(flexor, name).__doc__
+        assert inspect.getdoc(stub[name]).rstrip() == getattr(flexor, name).__doc__
 
 
 def test_the_header_and_the_reference_are_fresh():
