@@ -19,7 +19,7 @@ def test_the_example_runs(name):
 def test_help_shows_the_signature_the_summary_the_arguments_and_the_example():
     shown = pydoc.render_doc(flexor.unsorted_segment_sum, renderer=pydoc.plaintext)
     assert "built-in function" in shown
-    assert "unsorted_segment_sum(data, segment_ids, num_segments, *, indices=None" in shown
+    assert "unsorted_segment_sum(data, segment_ids=None, num_segments=None, *, indices=None" in shown
     assert "The sum of the rows with each id" in shown
     assert "segment_ids: The segment of each row" in shown
     assert ">>> flexor.unsorted_segment_sum(" in shown

@@ -16,6 +16,7 @@ def on_numpy(x: NDArray[np.float32], ids: NDArray[np.int64], listed: Sequence[in
     assert_type(flexor.segment_sum(x, ids), Array)
     assert_type(flexor.segment_sum(x, listed, np.int32(3), weights=x, fill=np.nan), Array)
     assert_type(flexor.segment_max([1.0, 2.0], ids, ids.max() + 1), Array)
+    assert_type(flexor.segment_var(x, row_splits=[0, 2], skipna=True, ddof=1), Array)
     assert_type(flexor.less(1, x), Array)
     assert_type(flexor.exp(np.float32(1)), Array)
     assert_type(flexor.equal(np.array(["a"]), "a"), Array)
