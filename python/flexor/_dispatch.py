@@ -34,8 +34,8 @@ def call(op: str, values: tuple[Any, ...]) -> Any:
         if role > Role.ARRAY or value is None:
             continue
         kind = _kinds.kind_of(value)
-        if kind is _kinds.TRACED:
-            given.values[index], kind = value.numpy(), _kinds.NUMPY
+        if kind and kind.becomes_numpy:
+            given.values[index], kind = kind.view(value), _kinds.NUMPY
         if kind is None and not _is_plain(value):
             raise InputError(
                 f"{op}: its '{given.names[index]}' is a {type_name(value)}, "

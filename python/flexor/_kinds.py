@@ -28,6 +28,7 @@ class Kind:
     """NumPy's arrays, and what other kinds change."""
 
     name, detach = "NumPy", ""  # The second is how its users cut a derivative.
+    becomes_numpy = False  # Whether its `view` stands for an array of this kind, and so mixes with what NumPy's does.
 
     def is_recording(self) -> bool:
         """False where `tracks` would be for every array."""
@@ -95,6 +96,8 @@ class Dask(Kind):
 class Traced(Kind):
     """Flexor's own tensors, sizes and variables."""
 
+    becomes_numpy = True
+
     def view(self, value: Any) -> Any:
         return value.numpy()
 
@@ -120,6 +123,8 @@ _FOREIGN = [
     ("jax", "Array", "_jax.Jax"),
     ("jax.core", "Tracer", "_jax.Jax"),
     ("dask.array", "Array", "_kinds.Dask"),
+    *(("pandas", name, "_pandas.Pandas") for name in ("Series", "DataFrame", "Index")),
+    ("pandas.api.extensions", "ExtensionArray", "_pandas.Pandas"),
 ]
 _instances: dict[str, Kind] = {}
 _by_type: dict[type, Kind | None] = dict.fromkeys([*SCALARS, list, tuple, str, bytes, type(None)])
@@ -190,7 +195,7 @@ def kind_among(values: Iterable[Any]) -> Kind:
     found = NUMPY
     for value in values:
         kind = kind_of(value)
-        found = kind if kind and found in (NUMPY, TRACED) else found
+        found = kind if kind and (found is NUMPY or found.becomes_numpy) else found
         if kind is not found and kind is not NUMPY:
             refuse_tracked(value)
     return found
