@@ -12,12 +12,13 @@ import flexor
 from flexor import _native
 from support.data import floats, values
 from support.harness import assert_same
+from support.op_cases import CASES
 
 DATA, IDS = floats(23, 5, low=0.5, high=1.5), values("int32", 23, low=-1, high=6)
 SEGMENT_OPS = [name for name in _native.ops if "segment" in name]
 
 
-def blocks(x, chunks=(4, 3)):
+def blocks(x, chunks=(4, 3, 2)):
     return da.from_array(x, chunks[: x.ndim])
 
 
@@ -27,7 +28,7 @@ def assert_lazily_same(op, *arguments, **named):
 
     with dask.config.set(scheduler=refuse):
         lazy = op(*(blocks(x) if isinstance(x, np.ndarray) else x for x in arguments), **named)
-    want = op(*arguments, **named)
+    want = op(*arguments, **dask.compute(named, scheduler="sync")[0])
     assert (lazy.dtype, lazy.shape) == (want.dtype, want.shape)
     assert_same(np.asarray(lazy.compute(scheduler="sync")), want)
 
@@ -63,6 +64,63 @@ def test_segments_keep_their_edge_cases():
         flexor.segment_sum(blocks(DATA), IDS[1:], 8)
     with pytest.raises(ValueError, match="map_blocks"):
         flexor.tile(blocks(DATA), [1, 2])
+
+
+@pytest.mark.parametrize("op", SEGMENT_OPS)
+def test_segments_with_splits_heads_and_nans(op):
+    op, cube = getattr(flexor, op), np.where(DATA > 1.1, np.nan, DATA)[:11, :4].reshape(11, 2, 2).astype(np.float64)
+    splits, weights = np.array([0, 1, 1, 9, 11]), cube[::-1, :, 0]
+    assert_lazily_same(op, cube.swapaxes(0, 1), row_splits=blocks(splits), axis=1, weights=weights, skipna=True)
+
+
+def test_booleans_and_the_other_arguments_of_segments():
+    for op in ("sum", "mean", "max"):
+        assert_lazily_same(getattr(flexor, f"reduce_{op}"), DATA > 1, 0)
+    for op in ("sum", "mean", "max", "prod", "var", "last", "argmax"):
+        assert_lazily_same(getattr(flexor, f"segment_{op}"), DATA > 1, IDS, 8)
+    assert_lazily_same(flexor.unsorted_segment_sqrt_n, values("int8", 23, low=90, high=120), IDS, 8)
+    assert_lazily_same(flexor.segment_std, DATA + 1e6, IDS, 8, ddof=3, fill=2)
+    assert_lazily_same(flexor.segment_first, DATA, row_splits=[0, 2, 3], indices=[9, 0, 4])
+    assert_lazily_same(flexor.segment_count, IDS, 8)
+    assert_same(flexor.segment_count(segment_ids=blocks(IDS)).compute(), flexor.segment_count(IDS))
+
+
+@pytest.mark.parametrize(
+    ("named", "message"),
+    [
+        ({}, "'segment_ids' is missing"),
+        ({"segment_ids": IDS, "row_splits": [0, 23]}, "given both"),
+        ({"row_splits": []}, "row_splits has 0 elements"),
+        ({"row_splits": [0, 23], "num_segments": 2}, "row_splits has 2 elements"),
+        ({"row_splits": [0, 22]}, "from 0 to 23"),
+        ({"row_splits": [0, 9, 3, 23]}, "must be sorted"),
+        ({"segment_ids": IDS, "axis": 1}, r"data of \(23, 5\) along axis 1"),
+        ({"segment_ids": IDS, "indices": [0]}, r"indices of \(1,\)"),
+        ({"segment_ids": IDS, "weights": [2]}, r"weights has the shape \(1,\)"),
+        ({"segment_ids": IDS[:2], "indices": [0, -1]}, "indices"),
+        ({"segment_ids": IDS[:2], "indices": [0, 23]}, "indices"),
+    ],
+)
+def test_refusals(named, message):
+    with pytest.raises(flexor.InputError, match=message):
+        flexor.segment_sum(blocks(DATA), **named).compute(scheduler="sync")
+
+
+def test_each_op_is_right_or_is_refused_by_name():
+    refused = set()
+    for name, arguments, named in CASES:
+        if not any(isinstance(x, np.ndarray) and x.ndim for x in arguments[:1]):
+            continue
+        op = getattr(flexor, name)
+        try:
+            lazy = op(da.from_array(arguments[0], 2), *arguments[1:], **named)
+        except flexor.InputError as error:
+            assert str(error).startswith(f"{name}: of Dask arrays")
+            refused.add(name)
+        else:
+            assert_same(np.asarray(lazy.compute(scheduler="sync")), op(*arguments, **named))
+    assert {"softmax", "argmax"} <= refused
+    assert not refused & {"add", "softplus", "reduce_any", *SEGMENT_OPS}
 
 
 @pytest.fixture
