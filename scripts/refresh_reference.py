@@ -19,6 +19,8 @@ HEADINGS = {
     "reduce_sum": "Reductions",
     "unsorted_segment_sum": "Segments",
     "shape": "Shapes and layout",
+    "cumsum": "Sorting and searching",
+    "repeat": "Counting, repeating and ragged rows",
     "matmul": "Networks and random numbers",
 }
 

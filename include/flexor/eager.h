@@ -22,6 +22,7 @@ typedef struct fx_formal { /* NOLINT(clang-analyzer-optin.performance.Padding): 
     fx_role role;
     const char *fallback; /* what leaving it out means, as Python writes it; NULL if it must be given */
     bool by_name;         /* Python takes it as a keyword only, and the op's function in ops.h leaves it out */
+    bool none_is_empty;   /* Python's None does not leave it out, but stands for an empty vector: no axis */
 } fx_formal;
 
 /* How many results an op has, and how Python gives them. The number never depends on the arguments' elements or sizes,

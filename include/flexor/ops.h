@@ -1,6 +1,7 @@
 /* A function for each op of docs/reference.md, as in fx_unsorted_segment_max(scope, data, ids, count). Every argument
  * is a value of the scope, and NULL leaves out one that has a default. A list comes after its count, as in
- * fx_concat(scope, count, values, axis). Parameters that Python takes by name only are reached through fx_call_op. */
+ * fx_concat(scope, count, values, axis). Parameters that Python takes by name only are reached through fx_call_op.
+ * Of several results it returns the first, and fx_operation_output gives each. */
 #ifndef FLEXOR_OPS_H
 #define FLEXOR_OPS_H
 
@@ -20,6 +21,9 @@
 #define FX_OP_4(op, a, b, c, d)                                                                                        \
     static inline fx_output *fx_##op(fx_scope *scope, fx_output *a, fx_output *b, fx_output *c, fx_output *d)          \
         FX_OP_BODY(#op, 4, a, b, c, d)
+#define FX_OP_5(op, a, b, c, d, e)                                                                                     \
+    static inline fx_output *fx_##op(fx_scope *scope, fx_output *a, fx_output *b, fx_output *c, fx_output *d,          \
+                                     fx_output *e) FX_OP_BODY(#op, 5, a, b, c, d, e)
 #define FX_LIST_OP_2(op, list, b)                                                                                      \
     static inline fx_output *fx_##op(fx_scope *scope, size_t count, fx_output *const *list, fx_output *b) {            \
         return fx_call_op_on_list(scope, #op, count, list, 1, &(b));                                                   \
@@ -121,6 +125,19 @@ FX_OP_2(gather_nd, params, indices)
 FX_OP_3(boolean_mask, tensor, mask, axis)
 FX_OP_2(sequence_mask, lengths, maxlen)
 FX_OP_2(one_hot, indices, depth)
+FX_OP_3(cumsum, a, axis, dtype)
+FX_OP_3(sort, a, axis, kind)
+FX_OP_3(argsort, a, axis, kind)
+FX_OP_4(top_k, input, k, sorted, index_type)
+FX_OP_4(searchsorted, a, v, side, sorter)
+FX_OP_3(repeat, a, repeats, axis)
+FX_OP_3(split, ary, indices_or_sections, axis)
+FX_OP_5(unique, ar, return_index, return_inverse, return_counts, axis)
+FX_OP_3(bincount, x, weights, minlength)
+FX_OP_1(nonzero, a)
+FX_OP_3(scatter_nd, indices, updates, shape)
+FX_OP_3(ragged_to_padded, values, lengths, maxlen)
+FX_OP_3(padded_to_ragged, padded, lengths, total_length)
 FX_OP_2(matmul, a, b)
 FX_OP_2(softmax, logits, axis)
 FX_OP_2(log_softmax, logits, axis)

@@ -23,6 +23,7 @@ typedef struct {
 } op_state;
 
 static PyTypeObject *ndarray;
+static PyObject *empty_tuple;
 
 /* One that is out of range is clamped, which keeps it past every size and index. */
 static int64_t integer_of(PyObject *value) {
@@ -175,6 +176,8 @@ static PyObject *call_op(PyObject *self, PyObject *const *passed, Py_ssize_t cou
         if (!given[i] && !state->op->parameters[i].fallback)
             return PyErr_Format(PyExc_TypeError, "%s() is missing the argument '%s'", state->op->name,
                                 state->op->parameters[i].name);
+        if (given[i] == Py_None && state->op->parameters[i].none_is_empty)
+            given[i] = empty_tuple;
         given[i] = given[i] ? given[i] : Py_None;
     }
     argument read[MOST_PARAMETERS];
@@ -273,7 +276,7 @@ static PyObject *list_formals(const fx_op_definition *op) {
 PyObject *list_ops(void) {
     PyObject *package =
         (ndarray = (PyTypeObject *)imported("numpy", "ndarray")) ? PyUnicode_FromString("flexor") : NULL;
-    PyObject *ops = package ? PyDict_New() : NULL;
+    PyObject *ops = package && (empty_tuple = PyTuple_New(0)) ? PyDict_New() : NULL;
     const fx_op_definition *op;
     for (size_t i = 0; ops && (op = fx_op_at(i)); i++) {
         PyObject *entry = Py_BuildValue("NN", make_function(op, package), list_formals(op));

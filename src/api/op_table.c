@@ -1,7 +1,7 @@
 #include "api/op_table.h"
 
 static const fx_op_row *const families[] = {
-    fx_maths_rows, fx_reduction_rows, fx_segment_rows, fx_layout_rows, fx_network_rows,
+    fx_maths_rows, fx_reduction_rows, fx_segment_rows, fx_layout_rows, fx_order_rows, fx_index_rows, fx_network_rows,
 };
 
 const fx_op_definition *fx_op_at(size_t index) {
@@ -100,6 +100,13 @@ fx_axes fx_axes_setting(fx_builder *b, const fx_arguments *a, int index) {
     if (a->in[index])
         axes.count = fx_known_integers(b, a->in[index], name_of(a, index), FX_MAX_RANK, axes.at);
     return axes;
+}
+
+fx_value *fx_vector_argument(fx_builder *b, const fx_arguments *a, int index) {
+    if (fx_rank(b, a->in[index]) != 1)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "its %s must be a vector, not of rank %d", name_of(a, index),
+                      a->in[index]->shape.rank);
+    return a->in[index];
 }
 
 fx_value *fx_as_real(fx_builder *b, fx_value *x) {

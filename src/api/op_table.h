@@ -32,6 +32,8 @@ extern const fx_op_row fx_maths_rows[];
 extern const fx_op_row fx_reduction_rows[];
 extern const fx_op_row fx_segment_rows[];
 extern const fx_op_row fx_layout_rows[];
+extern const fx_op_row fx_order_rows[];
+extern const fx_op_row fx_index_rows[];
 extern const fx_op_row fx_network_rows[];
 
 #define FX_FORMALS(...) ((const fx_formal[]){__VA_ARGS__, {0}})
@@ -60,6 +62,9 @@ fx_dtype fx_dtype_setting(fx_builder *b, const fx_arguments *a, int index, fx_dt
 
 /* Every axis if it is left out. */
 fx_axes fx_axes_setting(fx_builder *b, const fx_arguments *a, int index);
+
+/* An argument that must have rank 1. */
+fx_value *fx_vector_argument(fx_builder *b, const fx_arguments *a, int index);
 
 /* Integers as the floats in which TensorFlow divides them. */
 fx_value *fx_as_real(fx_builder *b, fx_value *x);

@@ -34,3 +34,6 @@ fx_value *op_all_elements(fx_builder *b, int count, fx_value *const *parts);
 /* For each row of x, which is its last axis, the sum of the weights of each integer in [0, size). Greater ones are left
  * out. Weights have x's shape, or else are empty and count as 1; they give the result its dtype. */
 fx_value *op_bincount(fx_builder *b, fx_value *x, fx_value *size, fx_value *weights);
+
+/* The same with no weights, as int64. */
+fx_value *op_count_ids(fx_builder *b, fx_value *x, fx_value *size);

@@ -150,6 +150,35 @@ static void an_eager_call_takes_tensors(void **unused) {
     fx_tensor_free(arguments[1]);
 }
 
+static void an_op_may_have_several_results(void **unused) {
+    const fx_op_definition *op = fx_op_named("top_k");
+    assert_int_equal(op->results, FX_RESULTS_TUPLE);
+    assert_string_equal(op->result_names[1], "indices");
+
+    static const float data[] = {3, -1, 4};
+    fx_tensor *x, *results[2];
+    size_t count;
+    assert_ok(fx_tensor_wrap(FX_FLOAT32, 1, (int64_t[]){3}, data, &x));
+    assert_fails(fx_eager_all(op, 1, &x, 1, results, &count), FX_INVALID_ARGUMENT, "it has 2 results");
+    assert_int_equal(count, 2);
+    assert_fails(fx_eager_all(op, 0, NULL, 2, results, &count), FX_INVALID_ARGUMENT, "missing");
+    assert_int_equal(count, 0);
+    assert_ok(fx_eager_all(op, 1, &x, 2, results, &count));
+    assert_int_equal(*(int64_t *)fx_tensor_data(results[1]), 2);
+    while (count)
+        fx_tensor_free(results[--count]);
+    assert_ok(fx_eager(op, 1, &x, results));
+    assert_true(*(float *)fx_tensor_data(results[0]) == 4);
+    fx_tensor_free(results[0]);
+
+    fx_scope *s = fx_scope_new();
+    const fx_operation *parts = fx_output_operation(fx_split(s, fx_const(s, x), fx_const_int(s, 3), NULL));
+    assert_non_null(fx_operation_output(parts, 2));
+    assert_null(fx_operation_output(parts, 3));
+    fx_scope_free(s);
+    fx_tensor_free(x);
+}
+
 static void expect_bytes(fx_tensor *result, const uint8_t *expected) {
     assert_memory_equal(fx_tensor_data(result), expected, (size_t)fx_tensor_count(result));
     fx_tensor_free(result);
@@ -198,6 +227,7 @@ int main(void) {
         cmocka_unit_test(branches_and_loops_nest),
         cmocka_unit_test(an_executable_outlives_its_scope_and_calls_a_model),
         cmocka_unit_test(an_eager_call_takes_tensors),
+        cmocka_unit_test(an_op_may_have_several_results),
         cmocka_unit_test(any_byte_but_zero_is_true),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/threads.h"
@@ -128,14 +129,45 @@ static void search_values(void *context, int64_t begin, int64_t end) {
         count = fx_min(each - begin % each, end - begin);
         loops_of(call)->search((int64_t *)call->outputs[0]->data + begin,
                                (const char *)sorted->data + begin / each * length * size, length,
-                               (const char *)values->data + begin * size, count, *(const bool *)call->attributes);
+                               (const char *)values->data + begin * size, count,
+                               ((const fx_search_attributes *)call->attributes)->right);
     }
+}
+
+static bool is_nan_at(const fx_tensor *x, int64_t index) {
+    return x->dtype == FX_FLOAT32 ? isnan(((const float *)x->data)[index]) : isnan(((const double *)x->data)[index]);
+}
+
+/* The loop searches only what comes before the first NaN. */
+static void search_before_nan(void *context, int64_t begin, int64_t end) {
+    const fx_call *call = context;
+    const fx_tensor *sorted = call->inputs[0], *values = call->inputs[1];
+    const bool right = ((const fx_search_attributes *)call->attributes)->right;
+    int64_t *out = call->outputs[0]->data, numbers = 0;
+    for (int64_t limit = sorted->count; numbers < limit;) {
+        const int64_t middle = numbers + (limit - numbers) / 2;
+        if (is_nan_at(sorted, middle))
+            limit = middle;
+        else
+            numbers = middle + 1;
+    }
+    if (numbers)
+        loops_of(call)->search(out + begin, sorted->data, numbers,
+                               (const char *)values->data + (size_t)begin * fx_element_size(values), end - begin,
+                               right);
+    for (int64_t i = begin; i < end; i++)
+        if (is_nan_at(values, i))
+            out[i] = right ? sorted->count : numbers;
+        else if (!numbers)
+            out[i] = 0;
 }
 
 static fx_status search_run(fx_call *call) {
     const fx_tensor *out = call->outputs[0];
     if (call->inputs[0]->count && out->count)
-        fx_parallel_ranges(call->runtime->threads, out->count, 128, search_values, call);
+        fx_parallel_ranges(
+            call->runtime->threads, out->count, 128,
+            ((const fx_search_attributes *)call->attributes)->nan_last ? search_before_nan : search_values, call);
     else
         memset(out->data, 0, fx_tensor_bytes(out));
     return FX_OK;

@@ -121,3 +121,7 @@ fx_value *op_bincount(fx_builder *b, fx_value *x, fx_value *size, fx_value *weig
     fx_value *inputs[] = {op_index(b, x), op_index(b, size), op_widen(b, weights)};
     return op_cast(b, fx_emit(b, &fx_op_bincount, NULL, inputs[2]->dtype, 3, inputs), weights->dtype);
 }
+
+fx_value *op_count_ids(fx_builder *b, fx_value *x, fx_value *size) {
+    return op_bincount(b, x, size, fx_integers(b, 0, NULL));
+}

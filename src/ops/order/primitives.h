@@ -3,7 +3,7 @@
 
 #include "ops/order.h"
 
-/* The plan of a scan is the resolved axis, as an int. The attribute of a search is the bool `right`. */
+/* The plan of a scan is the resolved axis, as an int. */
 extern const fx_op fx_op_scan, fx_op_extreme_position, fx_op_top, fx_op_search;
 typedef struct fx_extreme_attributes {
     int64_t axis, largest;
@@ -11,6 +11,11 @@ typedef struct fx_extreme_attributes {
 typedef struct fx_extreme_plan {
     int64_t length, inner;
 } fx_extreme_plan;
+
+typedef struct fx_search_attributes {
+    bool right;
+    bool nan_last; /* only for a vector of floats */
+} fx_search_attributes;
 
 typedef struct fx_scan_attributes {
     int64_t axis;

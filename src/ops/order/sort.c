@@ -81,9 +81,17 @@ static fx_status search_shape(fx_call *call) {
     return fx_set_output(call, 0, &shape);
 }
 
-const fx_op fx_op_search = {.name = "search", .attribute_size = sizeof(bool), .shape = search_shape};
+const fx_op fx_op_search = {.name = "search", .attribute_size = sizeof(fx_search_attributes), .shape = search_shape};
+
+static fx_value *search(fx_builder *b, fx_value *sorted, fx_value *values, fx_search_attributes attributes) {
+    fx_expect_dtype(b, values, sorted->dtype);
+    return fx_emit(b, &fx_op_search, &attributes, FX_INT64, FX_VALUES(ordered(b, sorted), ordered(b, values)));
+}
 
 fx_value *op_search(fx_builder *b, fx_value *sorted, fx_value *values, bool right) {
-    fx_expect_dtype(b, values, sorted->dtype);
-    return fx_emit(b, &fx_op_search, &right, FX_INT64, FX_VALUES(ordered(b, sorted), ordered(b, values)));
+    return search(b, sorted, values, (fx_search_attributes){right});
+}
+
+fx_value *op_search_nan_last(fx_builder *b, fx_value *sorted, fx_value *values, bool right) {
+    return search(b, op_ensure_rank(b, sorted, 1), values, (fx_search_attributes){right, fx_is_float(sorted->dtype)});
 }

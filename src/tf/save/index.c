@@ -1,4 +1,5 @@
 /* Ops that make indices, or move elements by them. */
+#include <math.h>
 
 #include "ops/index/primitives.h"
 #include "ops/order/primitives.h"
@@ -88,14 +89,27 @@ static fx_wire *top(fx_saver *s, const fx_node *n, fx_wire **in) {
 }
 
 /* TensorFlow searches the rows of a matrix. */
-static fx_wire *search(fx_saver *s, const fx_node *n, fx_wire **in) {
+static fx_wire *search_rows(fx_saver *s, const fx_node *n, fx_wire **in) {
     fx_wire *rows = put_reduce_all(s, FX_PRODUCT, put_slice(s, put_shape(s, in[0]), 0, -1));
     fx_wire *each = put_binary(s, "FloorDiv", put_count(s, in[1]), put_binary(s, "Maximum", rows, put_int(s, 1)));
     fx_wire *sorted = put_reshape(s, in[0], put_vector(s, FX_WIRES(rows, put_size(s, in[0], -1))));
     fx_wire *values = put_reshape(s, in[1], put_vector(s, FX_WIRES(rows, each)));
-    const char *prototype =
-        *(const bool *)n->attributes ? "UpperBound(T T) output:out_type" : "LowerBound(T T) output:out_type";
+    const char *prototype = ((const fx_search_attributes *)n->attributes)->right ? "UpperBound(T T) output:out_type"
+                                                                                 : "LowerBound(T T) output:out_type";
     return put_reshape(s, put_for(s, n, prototype, FX_WIRES(sorted, values)), put_shape(s, in[1]));
+}
+
+/* TensorFlow gives NaN no place in the order, so infinity stands in for it. */
+static fx_wire *search(fx_saver *s, const fx_node *n, fx_wire **in) {
+    const fx_search_attributes *attributes = n->attributes;
+    if (!attributes->nan_last)
+        return search_rows(s, n, in);
+    fx_wire *is_number = put_compare(s, "Equal", in[0], in[0]);
+    fx_wire *numbers = put_reduce_all(s, FX_SUM, put_cast(s, is_number, FX_INT64));
+    in[0] = put_select(s, is_number, in[0], put_like(s, in[0], INFINITY));
+    return put_select(s, put_compare(s, "Equal", in[1], in[1]),
+                      put_binary(s, "Minimum", search_rows(s, n, in), numbers),
+                      attributes->right ? put_count(s, in[0]) : numbers);
 }
 
 const fx_save_rule fx_save_index_rules[] = {
