@@ -39,6 +39,7 @@ typedef struct fx_segments {
     fx_value *fill;    /* a scalar of the data's dtype for empty segments; or NULL */
     bool as_sorted;    /* unsorted ids give the results that sorted ones would */
     bool all_rows;     /* a negative unsorted id is an error */
+    bool indices_drop; /* for a plain sum: a negative index drops its row, and is no error */
 } fx_segments;
 
 fx_value *op_segment_reduce(fx_builder *b, fx_segments segments);

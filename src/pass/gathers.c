@@ -160,7 +160,7 @@ static void take_weights(fx_builder *b, lookup *reads) {
 static fx_value *gather_within_segments(fx_builder *b, fx_node *node) {
     fx_segment_attributes attributes = *(const fx_segment_attributes *)node->attributes;
     const fx_dtype dtype = node->outputs[0]->dtype;
-    if (node->inputs[FX_SEGMENT_IDS]->shape.rank != 1)
+    if (node->inputs[FX_SEGMENT_IDS]->shape.rank != 1 || attributes.indices_drop)
         return NULL;
     lookup reads = {.data = node->inputs[FX_SEGMENT_DATA],
                     .indices = attributes.indices_input ? node->inputs[attributes.indices_input] : NULL};

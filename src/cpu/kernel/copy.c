@@ -182,6 +182,7 @@ static void pick_rows(size_t size, char *out, const char *rows, const void *indi
     case 4: pick_rows_of(4, out, rows, indices, dtype, count); return;
     case 8: pick_rows_of(8, out, rows, indices, dtype, count); return;
     case 16: pick_rows_of(16, out, rows, indices, dtype, count); return;
+    case 32: pick_rows_of(32, out, rows, indices, dtype, count); return;
     default: break;
     }
     const int64_t bytes = (int64_t)size;
@@ -195,14 +196,27 @@ static void pick_rows(size_t size, char *out, const char *rows, const void *indi
     }
 }
 
+static void pick_rows_or_zeros(size_t size, char *out, const char *rows, const void *indices, fx_dtype dtype,
+                               int64_t count) {
+    for (int64_t begin = 0, end = 0; begin < count; begin = ++end) {
+        while (end < count && fx_integer_at(indices, dtype, end) >= 0)
+            end++;
+        pick_rows(size, out + (size_t)begin * size, rows, (const char *)indices + begin * fx_dtype_sizes[dtype], dtype,
+                  end - begin);
+        if (end < count)
+            memset(out + (size_t)end * size, 0, size);
+    }
+}
+
 static void gather_range(void *context, int64_t begin, int64_t end) {
     const fx_gather job = *(const fx_gather *)context;
     const int64_t bytes = (int64_t)job.row_bytes;
     while (begin < end) {
         int64_t table = begin / job.picks, first = begin % job.picks, count = fx_min(job.picks - first, end - begin);
         first += table / job.outer * job.picks;
-        pick_rows(job.row_bytes, (char *)job.out + begin * bytes, (const char *)job.data + table * job.rows * bytes,
-                  (const char *)job.indices + first * fx_dtype_sizes[job.index_dtype], job.index_dtype, count);
+        (job.has_negatives ? pick_rows_or_zeros : pick_rows)(
+            job.row_bytes, (char *)job.out + begin * bytes, (const char *)job.data + table * job.rows * bytes,
+            (const char *)job.indices + first * fx_dtype_sizes[job.index_dtype], job.index_dtype, count);
         begin += count;
     }
 }
@@ -236,6 +250,14 @@ fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t l
                              indices->shape.rank ? FX_POSITION(&indices->shape, i) : "", index, end);
     }
     return FX_OK;
+}
+
+fx_status fx_check_ids(const fx_tensor *ids, const char *name, int64_t end, bool *has_negatives) {
+    int64_t least = 0, greatest = -1;
+    if (ids->count)
+        fx_index_extremes(ids->data, ids->dtype, ids->count, &least, &greatest);
+    *has_negatives = least < 0;
+    return greatest < end ? FX_OK : fx_check_indices(ids, name, INT64_MIN, end);
 }
 
 fx_status fx_check_splits(const fx_tensor *splits, int64_t count) {

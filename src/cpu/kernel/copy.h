@@ -52,12 +52,16 @@ typedef struct fx_gather {
     fx_dtype index_dtype;
     int64_t batches, outer, rows, picks;
     size_t row_bytes;
+    bool has_negatives; /* some indices are, and get zeros */
 } fx_gather;
 
 void fx_gather_run(const fx_gather *gather, int threads);
 
 /* Fails, naming the first of the int32 or int64 indices that is outside [low, end). */
 fx_status fx_check_indices(const fx_tensor *indices, const char *name, int64_t low, int64_t end);
+
+/* The same, for indices of which a negative one stands for no row. Tells whether there is such a one. */
+fx_status fx_check_ids(const fx_tensor *ids, const char *name, int64_t end, bool *has_negatives);
 
 /* Fails unless the row splits rise from 0 to `count`. */
 fx_status fx_check_splits(const fx_tensor *splits, int64_t count);

@@ -14,6 +14,8 @@ typedef struct fx_segment_job {
     const void *indices;         /* which row of data each id goes with, or NULL for its own */
     const void *weights;         /* `heads` factors for each id, or NULL */
     const void *initial, *empty; /* one element each: where a segment starts, and what one with no rows is */
+    const void *partners;        /* a row for each segment, which its rows are compared or multiplied with; or NULL */
+    const void *keys; /* for a float32 scatter of sums, or NULL: an element counts only if its key equals its partner */
     fx_dtype id_dtype, index_dtype;
     int64_t width, segments;
     int64_t heads, head_width; /* with weights: a row is that many parts, each with its own factor */
@@ -66,6 +68,11 @@ typedef struct fx_kernels {
     fx_loop (*loop)(fx_function function, fx_dtype dtype);
     fx_loop (*cast)(fx_dtype from, fx_dtype to); /* between compute dtypes, or a dtype and its compute dtype */
     const fx_reducer *(*reducer)(fx_reduction reduction, fx_dtype dtype);
+    /* On float32. Where int64 `out` is -1, it becomes the first row whose element equals its partner or is NaN. */
+    void (*mark_partners)(const fx_segment_job *job);
+    /* On float32. `out` gets, for each id and head, the dot product of its row and its partner; 0 if the id or the
+     * index is negative. It has no use for the range of segments. */
+    void (*dot_partners)(const fx_segment_job *job);
     const fx_multiplier *(*multiplier)(fx_dtype dtype);
     fx_softmax_rows (*softmax)(fx_dtype dtype);
     const struct fx_order_loops *const *order; /* by dtype */

@@ -270,26 +270,49 @@ static fx_status share_segments(split *s) {
     return FX_OK;
 }
 
+typedef struct {
+    const fx_segment_work *work;
+    atomic_bool *empty; /* for each segment, and at -1 for dropped rows */
+} emptiness;
+
+/* It seldom writes, so threads do not take cache lines from each other. */
+static void rule_out_used(void *context, int64_t begin, int64_t end) {
+    const emptiness *search = context;
+    const fx_segment_job job = search->work->job;
+    atomic_bool *empty = search->empty;
+    for (int64_t row = begin; row < end; row++) {
+        atomic_bool *mark =
+            empty + fx_max(fx_integer_at(job.ids, job.id_dtype == FX_INT32 ? FX_INT32 : FX_INT64, row), -1);
+        if (atomic_load_explicit(mark, memory_order_relaxed))
+            atomic_store_explicit(mark, false, memory_order_relaxed);
+    }
+}
+
+static bool begins_as_initial(const split *s, int64_t segment) {
+    const char *first = (const char *)s->work->job.out + (size_t)segment * s->row_bytes;
+    const void *initial = s->work->job.initial;
+    return !(s->work->size == 4 ? memcmp(first, initial, 4) : memcmp(first, initial, s->work->size));
+}
+
 /* After a scatter, an empty segment still holds its initial value; but so may one that has rows. */
 static fx_status fill_empty(const split *s) {
     const fx_segment_work *work = s->work;
     const fx_segment_job *job = &work->job;
-    char *out = job->out;
     int64_t first = 0;
-    while (first < job->segments && (memcmp(out + (size_t)first * s->row_bytes, job->initial, 1) != 0 ||
-                                     memcmp(out + (size_t)first * s->row_bytes, job->initial, work->size) != 0))
+    while (first < job->segments && !begins_as_initial(s, first))
         first++;
     if (first == job->segments)
         return FX_OK;
-    fx_buffer *buffer = fx_buffer_new(work->pool, (size_t)job->segments + 1);
+    fx_buffer *buffer = fx_buffer_new(work->pool, (size_t)(job->segments + 1) * sizeof(atomic_bool));
     if (!buffer)
         return fx_out_of_memory();
-    char *used = (char *)memset(buffer->data, 0, (size_t)job->segments + 1) + 1;
-    for (int64_t row = 0, rows = work->rows; row < rows; row++)
-        used[fx_max(id_at(work, row), -1)] = 1;
+    emptiness search = {work, (atomic_bool *)buffer->data + 1};
+    for (int64_t segment = -1; segment < job->segments; segment++)
+        atomic_init(&search.empty[segment], segment >= first && begins_as_initial(s, segment));
+    fx_parallel_ranges(work->threads, work->rows, sizeof(int64_t), rule_out_used, &search);
     for (int64_t segment = first; segment < job->segments; segment++)
-        if (!used[segment])
-            fx_fill(out + (size_t)segment * s->row_bytes, job->empty, work->size, job->width);
+        if (atomic_load_explicit(&search.empty[segment], memory_order_relaxed))
+            fx_fill((char *)job->out + (size_t)segment * s->row_bytes, job->empty, work->size, job->width);
     fx_buffer_release(buffer, work->pool);
     return FX_OK;
 }

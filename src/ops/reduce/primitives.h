@@ -33,7 +33,7 @@ typedef struct fx_segment_attributes {
     fx_scaling scaling;
     int sorted, all_rows;
     int count_input, indices_input, weights_input; /* 0 if absent */
-    int unused;
+    int indices_drop;                              /* a negative index drops its row, as a negative id does */
 } fx_segment_attributes;
 
 fx_value *fx_segment_gradient(fx_builder *b, fx_backward *back, int input);
@@ -41,6 +41,30 @@ fx_value *fx_segment_gradient(fx_builder *b, fx_backward *back, int input);
 /* The extremes are what segment_reduce made of the other two, which has checked how they fit together. */
 extern const fx_op fx_op_segment_position;
 enum { FX_POSITION_DATA, FX_POSITION_IDS, FX_POSITION_EXTREMES };
+
+/* Takes a table and ids: see op_segment_spread. */
+extern const fx_op fx_op_segment_spread;
+
+/* Takes float32 or float64 data, ids, and the number of segments. */
+extern const fx_op fx_op_segment_softmax;
+enum { FX_SOFTMAX_COUNT = FX_SEGMENT_IDS + 1 };
+
+/* ---- Those that only gradients make, on float32 ----
+ *
+ * Each id and its index name a pair of rows of one shape, partners[id] and data[index]. If either is negative they name
+ * none. */
+enum { FX_PAIR_PARTNERS, FX_PAIR_IDS, FX_PAIR_DATA, FX_PAIR_INDICES, FX_PAIR_KEYS };
+
+/* For each id, the sum of its pair's products over all but a row's first head_axes axes; 0 for no pair. That number is
+ * its attribute, an int. */
+extern const fx_op fx_op_pair_dots;
+fx_value *op_pair_dots(fx_builder *b, fx_value *partners, fx_value *ids, fx_value *data, fx_value *indices,
+                       int head_axes);
+
+/* The segment sum of data[index], of which an element counts only where keys[index] equals partners[id]. */
+extern const fx_op fx_op_pair_matches;
+fx_value *op_pair_matches(fx_builder *b, fx_value *partners, fx_value *ids, fx_value *data, fx_value *indices,
+                          fx_value *keys);
 
 /* ---- Those that only passes make ---- */
 

@@ -1,7 +1,6 @@
+#include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/map.h"
 #include "ops/reduce/primitives.h"
-#include "ops/shape.h"
 
 static fx_dim last_id_plus_one(fx_call *call) {
     const fx_tensor *ids = call->inputs[FX_SEGMENT_IDS];
@@ -71,7 +70,8 @@ fx_value *op_segment_reduce(fx_builder *b, fx_segments segments) {
     fx_segment_attributes attributes = {.reduction = segments.reduction,
                                         .scaling = segments.scaling,
                                         .sorted = segments.sorted,
-                                        .all_rows = segments.sorted || segments.all_rows};
+                                        .all_rows = segments.sorted || segments.all_rows,
+                                        .indices_drop = segments.indices_drop};
     if (!fx_reduction_takes(segments.reduction, compute) ||
         (segments.scaling == FX_BY_ROOT_OF_COUNT && fx_is_integer(dtype)))
         fx_refuse_dtype(b, dtype);
@@ -97,4 +97,24 @@ fx_value *op_segment_reduce(fx_builder *b, fx_segments segments) {
     if (segments.weights)
         inputs[attributes.weights_input = count++] = op_cast(b, segments.weights, compute);
     return op_cast(b, fx_emit(b, &fx_op_segment_reduce, &attributes, compute, count, inputs), dtype);
+}
+
+static fx_status spread_shape(fx_call *call) {
+    const fx_shape *table = fx_input_shape(call, 0);
+    FX_TRY(fx_require_min_rank(call, 0, 1, "the table"));
+    fx_shape shape = *fx_input_shape(call, 1);
+    fx_shape_extend(&shape, table, 1, table->rank);
+    return fx_set_output(call, 0, &shape);
+}
+
+static fx_value *spread_gradient(fx_builder *b, fx_backward *back, int input) {
+    return op_segment_reduce(b, (fx_segments){FX_SUM, .data = back->given[0], .ids = fx_recall_input(back, 1),
+                                              .count = fx_recall_size(back, 0, 0)});
+}
+
+const fx_op fx_op_segment_spread = {.name = "segment_spread", .shape = spread_shape, .gradient = spread_gradient};
+
+fx_value *op_segment_spread(fx_builder *b, fx_value *table, fx_value *ids) {
+    fx_expect_dense(b, table);
+    return fx_emit(b, &fx_op_segment_spread, NULL, table->dtype, FX_VALUES(table, op_index(b, ids)));
 }

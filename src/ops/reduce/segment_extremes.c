@@ -1,11 +1,9 @@
 /* What is built on each segment's min or max: where that lies, and exponentials that do not overflow. */
 #include <math.h>
 
+#include "ops/gradient/backward.h"
 #include "ops/index.h"
-#include "ops/layout.h"
-#include "ops/map.h"
 #include "ops/reduce/primitives.h"
-#include "ops/shape.h"
 
 static fx_status position_shape(fx_call *call) {
     return fx_set_output(call, 0, fx_input_shape(call, FX_POSITION_EXTREMES));
@@ -48,30 +46,20 @@ fx_value *op_segment_position(fx_builder *b, fx_segments segments) {
                    FX_VALUES(segments.data, segments.ids, op_segment_reduce(b, segments)));
 }
 
-fx_value *op_segment_spread(fx_builder *b, fx_value *table, fx_value *ids) {
-    int64_t paddings[FX_MAX_RANK][2] = {{1, 0}};
-    fx_value *padded = op_pad(b, table, fx_constant_data(b, FX_INT64, &(fx_shape){2, {fx_rank(b, table), 2}}, paddings),
-                              FX_PAD_CONSTANT, NULL);
-    ids = op_index(b, ids);
-    return op_gather(b, padded, op_add(b, op_maximum(b, ids, op_like(b, ids, -1)), op_like(b, ids, 1)), 0, 0);
-}
-
-/* The sum of the exponentials of each segment's rows less its max. An infinite max is not taken off. */
-static fx_segments exponentials(fx_builder *b, fx_segments segments, fx_value **shift) {
+static fx_segments plain_floats(fx_builder *b, fx_segments segments) {
     if (!fx_is_float(segments.data->dtype))
         fx_refuse_dtype(b, segments.data->dtype);
-    segments = plain(b, segments, FX_MAX);
-    fx_value *greatest = op_segment_reduce(b, segments);
-    fx_value *finite = op_less(b, op_unary(b, FX_ABS, greatest), op_like(b, greatest, INFINITY));
-    *shift = op_select(b, finite, greatest, op_like(b, greatest, 0));
-    segments.data = op_unary(b, FX_EXP, op_sub(b, segments.data, op_segment_spread(b, *shift, segments.ids)));
-    segments.reduction = FX_SUM;
-    return segments;
+    return plain(b, segments, FX_MAX);
 }
 
+/* Each segment's max is taken off, unless it is infinite. The result does not depend on it, so it needs no gradient. */
 fx_value *op_segment_logsumexp(fx_builder *b, fx_segments segments) {
-    fx_value *shift;
-    fx_segments sums = exponentials(b, segments, &shift);
+    fx_segments sums = plain_floats(b, segments);
+    fx_value *greatest = op_stop_gradient(b, op_segment_reduce(b, sums));
+    fx_value *finite = op_less(b, op_unary(b, FX_ABS, greatest), op_like(b, greatest, INFINITY));
+    fx_value *shift = op_select(b, finite, greatest, op_like(b, greatest, 0));
+    sums.data = op_unary(b, FX_EXP, op_sub(b, sums.data, op_segment_spread(b, shift, sums.ids)));
+    sums.reduction = FX_SUM;
     /* No sum is negative, so that marks the empty ones. */
     sums.fill = segments.fill ? op_like(b, shift, -1) : NULL;
     fx_value *sum = op_segment_reduce(b, sums), *empty = op_less(b, sum, op_like(b, sum, 0));
@@ -81,12 +69,33 @@ fx_value *op_segment_logsumexp(fx_builder *b, fx_segments segments) {
     return op_cast(b, result, segments.data->dtype);
 }
 
+static fx_status softmax_shape(fx_call *call) {
+    const fx_shape *ids = fx_input_shape(call, FX_SEGMENT_IDS);
+    fx_shape shape = *fx_input_shape(call, FX_SEGMENT_DATA);
+    if (!fx_merge_axes(call, &shape, 0, ids, 0, ids->rank))
+        return fx_reject("segment_ids has the shape %s, but the data's shape %s does not start with that",
+                         FX_SHAPE(ids), FX_SHAPE(&shape));
+    FX_TRY(fx_require_rank(call, FX_SOFTMAX_COUNT, 0, "num_segments"));
+    const fx_dim count = fx_input_element(call, FX_SOFTMAX_COUNT, 0);
+    if (!fx_require_at_least(call, count, 0))
+        return fx_reject("num_segments is %s, and must not be negative", FX_DIM(count));
+    return fx_set_output(call, 0, &shape);
+}
+
+static fx_value *softmax_gradient(fx_builder *b, fx_backward *back, int input) {
+    fx_value *shares = fx_recall_output(back, 0), *ids = fx_recall_input(back, FX_SEGMENT_IDS), *given = back->given[0];
+    fx_value *totals = op_segment_reduce(b, (fx_segments){FX_SUM, .data = op_mul(b, given, shares), .ids = ids,
+                                                          .count = fx_recall_input(back, FX_SOFTMAX_COUNT)});
+    fx_value *spread = op_segment_spread(b, totals, ids);
+    fx_match_formulas(b, spread, back->node->outputs[0]);
+    return op_mul(b, shares, op_sub(b, given, spread));
+}
+
+const fx_op fx_op_segment_softmax = {.name = "segment_softmax", .shape = softmax_shape, .gradient = softmax_gradient};
+
 fx_value *op_segment_softmax(fx_builder *b, fx_segments segments) {
-    fx_value *shift;
-    fx_segments sums = exponentials(b, segments, &shift);
-    fx_value *dropped = for_rows(b, op_less(b, sums.ids, op_like(b, sums.ids, 0)), sums.data);
-    fx_value *totals = op_segment_spread(b, op_segment_reduce(b, sums), sums.ids);
-    fx_value *shares = op_div(b, op_select(b, dropped, op_like(b, totals, 0), sums.data),
-                              op_select(b, dropped, op_like(b, totals, 1), totals));
-    return op_cast(b, shares, segments.data->dtype);
+    const fx_segments rows = plain_floats(b, segments);
+    fx_value *count = rows.count ? op_ensure_rank(b, op_index(b, rows.count), 0) : op_segments_needed(b, rows.ids);
+    return op_cast(b, fx_emit(b, &fx_op_segment_softmax, NULL, rows.data->dtype, FX_VALUES(rows.data, rows.ids, count)),
+                   segments.data->dtype);
 }

@@ -6,6 +6,7 @@
 typedef struct {
     const fx_segment_attributes *attributes;
     fx_value *ids, *count;
+    fx_value *indices, *weights; /* or NULL */
 } segmenting;
 
 /* x with more axes of size 1 at its end, until it has the other's rank. */
@@ -27,13 +28,13 @@ static fx_value *row_counts(fx_builder *b, const segmenting *by, fx_value *table
     return with_rank(b, reduced(b, by, FX_SUM, op_filled_like(b, by->ids, 1)), table);
 }
 
-static fx_value *of_sum(fx_builder *b, const segmenting *by, fx_value *given) {
+/* What each row of a segment of a sum or mean is given. */
+static fx_value *scaled(fx_builder *b, const segmenting *by, fx_value *given) {
     if (!by->attributes->scaling)
-        return spread(b, by, given);
+        return given;
     fx_value *counts = row_counts(b, by, given);
     counts = op_cast(b, op_maximum(b, counts, op_like(b, counts, 1)), given->dtype);
-    return spread(b, by,
-                  op_div(b, given, by->attributes->scaling == FX_BY_COUNT ? counts : op_unary(b, FX_SQRT, counts)));
+    return op_div(b, given, by->attributes->scaling == FX_BY_COUNT ? counts : op_unary(b, FX_SQRT, counts));
 }
 
 /* The product of a row's others is 0 if one of them is, and else comes from that of the rows that are not 0. */
@@ -54,31 +55,78 @@ static fx_value *of_extreme(fx_builder *b, const segmenting *by, fx_value *given
     return op_select(b, hits, spread(b, by, shares), zero);
 }
 
+static fx_value *picked_rows(fx_builder *b, fx_backward *back, const segmenting *by) {
+    fx_value *data = fx_recall_input(back, FX_SEGMENT_DATA);
+    return !by->indices                   ? data
+           : by->attributes->indices_drop ? op_segment_spread(b, data, by->indices)
+                                          : op_gather(b, data, by->indices, 0, 0);
+}
+
+/* The general way, through a row for each id. A sum's gradient for its data needs only the data's shape. */
+static fx_value *through_rows(fx_builder *b, fx_backward *back, const segmenting *by, int input) {
+    const fx_reduction reduction = by->attributes->reduction;
+    fx_value *given = back->given[0], *gradient;
+    if (reduction == FX_SUM) {
+        gradient = spread(b, by, scaled(b, by, given));
+    } else {
+        fx_value *rows = picked_rows(b, back, by);
+        rows = by->weights ? op_mul(b, rows, with_rank(b, by->weights, rows)) : rows;
+        gradient = reduction == FX_PRODUCT ? of_product(b, by, given, rows)
+                                           : of_extreme(b, by, given, rows, fx_recall_output(back, 0));
+    }
+    if (input != FX_SEGMENT_DATA) {
+        fx_value *picked = picked_rows(b, back, by);
+        fx_axes within_head = {0};
+        for (int axis = fx_rank(b, by->weights); axis < fx_rank(b, picked); axis++)
+            within_head.at[within_head.count++] = axis;
+        return op_reduce(b, FX_SUM, op_mul(b, gradient, op_conjugate(b, picked)), within_head, false);
+    }
+    gradient = by->weights ? op_mul(b, gradient, op_conjugate(b, with_rank(b, by->weights, gradient))) : gradient;
+    return by->indices ? fx_ungather(b, back, gradient, by->indices, 0, 0) : gradient;
+}
+
+/* The same sum, with ids and indices changing places. */
+static fx_value *of_gathered_sum(fx_builder *b, fx_backward *back, const segmenting *by) {
+    return op_segment_reduce(b, (fx_segments){FX_SUM, .data = scaled(b, by, back->given[0]), .ids = by->indices,
+                                              .count = fx_recall_size(back, FX_SEGMENT_DATA, 0), .indices = by->ids,
+                                              .weights = by->weights ? op_conjugate(b, by->weights) : NULL,
+                                              .indices_drop = !by->attributes->all_rows});
+}
+
+static fx_value *of_gathered_extreme(fx_builder *b, fx_backward *back, const segmenting *by) {
+    fx_value *data = op_stop_gradient(b, fx_recall_input(back, FX_SEGMENT_DATA)),
+             *extremes = op_stop_gradient(b, fx_recall_output(back, 0));
+    fx_value *ties = op_pair_matches(b, extremes, by->ids, op_filled_like(b, data, 1), by->indices, data);
+    fx_value *shares = op_div(b, back->given[0], op_maximum(b, ties, op_like(b, ties, 1)));
+    return op_pair_matches(b, data, by->indices, shares, by->ids, extremes);
+}
+
+static fx_value *of_weights_of_sum(fx_builder *b, fx_backward *back, const segmenting *by) {
+    fx_value *indices = by->indices ? by->indices : op_positions(b, op_size(b, by->ids, 0));
+    return op_pair_dots(b, scaled(b, by, back->given[0]), by->ids, fx_recall_input(back, FX_SEGMENT_DATA), indices,
+                        fx_rank(b, by->weights) - fx_rank(b, by->ids));
+}
+
 fx_value *fx_segment_gradient(fx_builder *b, fx_backward *back, int input) {
     const fx_segment_attributes *attributes = back->node->attributes;
     fx_value *given = back->given[0];
-    const segmenting by = {attributes, fx_recall_input(back, FX_SEGMENT_IDS),
-                           fx_tape_size(back->tape, back->node->outputs[0], 0)};
+    const segmenting by = {attributes, fx_recall_input(back, FX_SEGMENT_IDS), op_size(b, given, 0),
+                           attributes->indices_input ? fx_recall_input(back, attributes->indices_input) : NULL,
+                           attributes->weights_input ? fx_recall_input(back, attributes->weights_input) : NULL};
     if (input == FX_SEGMENT_FILL) {
         fx_value *empty = op_equal(b, row_counts(b, &by, given), op_like(b, by.ids, 0));
         return op_reduce(b, FX_SUM, op_select(b, empty, given, op_like(b, given, 0)), (fx_axes){FX_EVERY_AXIS}, false);
     }
-    fx_value *indices = attributes->indices_input ? fx_recall_input(back, attributes->indices_input) : NULL;
-    fx_value *picked = indices ? op_gather(b, fx_recall_input(back, FX_SEGMENT_DATA), indices, 0, 0)
-                               : fx_recall_input(back, FX_SEGMENT_DATA);
-    fx_value *weights =
-        attributes->weights_input ? with_rank(b, fx_recall_input(back, attributes->weights_input), picked) : NULL;
-    fx_value *rows = weights ? op_mul(b, picked, weights) : picked;
-    fx_value *gradient = attributes->reduction == FX_SUM ? of_sum(b, &by, given)
-                         : attributes->reduction == FX_PRODUCT
-                             ? of_product(b, &by, given, rows)
-                             : of_extreme(b, &by, given, rows, fx_recall_output(back, 0));
-    if (input != FX_SEGMENT_DATA) {
-        fx_axes within_row = {0};
-        for (int axis = fx_rank(b, back->node->inputs[input]); axis < fx_rank(b, picked); axis++)
-            within_row.at[within_row.count++] = axis;
-        return op_reduce(b, FX_SUM, op_mul(b, gradient, op_conjugate(b, picked)), within_row, false);
-    }
-    gradient = weights ? op_mul(b, gradient, op_conjugate(b, weights)) : gradient;
-    return indices ? fx_ungather(b, back, gradient, indices, 0, 0) : gradient;
+    const bool sum = attributes->reduction == FX_SUM;
+    const bool pairs = given->dtype == FX_FLOAT32 && back->node->outputs[0]->shape.rank >= 0;
+    if (input != FX_SEGMENT_DATA)
+        return sum && pairs && (by.indices || by.ids->shape.rank == 1) ? of_weights_of_sum(b, back, &by)
+                                                                       : through_rows(b, back, &by, input);
+    /* In a loop, adding rows to the sum so far spares each iteration a pass over the whole table. */
+    const bool whole_table = by.indices && (attributes->indices_drop || !back->sum || !b->region->parent);
+    if (whole_table && sum)
+        return of_gathered_sum(b, back, &by);
+    if (whole_table && pairs && fx_is_min_or_max(attributes->reduction) && !by.weights)
+        return of_gathered_extreme(b, back, &by);
+    return through_rows(b, back, &by, input);
 }

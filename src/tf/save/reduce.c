@@ -1,4 +1,6 @@
 /* Reductions along axes, and into segments. */
+#include <math.h>
+
 #include "ops/order/primitives.h"
 #include "ops/reduce/primitives.h"
 #include "ops/shape/primitives.h"
@@ -49,26 +51,26 @@ static fx_wire *softmax(fx_saver *s, const fx_node *n, fx_wire **in) {
     return put(s, logarithm ? "LogSoftmax(T) logsoftmax" : "Softmax(T) softmax", 1, in);
 }
 
-/* x with the trailing axes of size 1 that let it broadcast over `rows`, which are like those of the node's result.
- * x has the first head_axes of a row's axes already. */
-static fx_wire *for_heads(fx_saver *s, fx_wire *x, int head_axes, fx_wire *rows, const fx_node *n) {
-    if (n->outputs[0]->shape.rank < 0) {
+/* x with trailing axes of size 1, from its own rank up to that of the rows. Either rank may be unknown. */
+static fx_wire *up_to_rank(fx_saver *s, fx_wire *x, int rank, fx_wire *rows, int rows_rank) {
+    if (rank < 0 || rows_rank < 0) {
         fx_wire *missing = put_vector(s, FX_WIRES(put_binary(s, "Sub", put_rank(s, rows), put_rank(s, x))));
         return put_reshape(s, x, put_concat(s, 0, FX_WIRES(put_shape(s, x), put_fill(s, missing, put_int(s, 1)))));
     }
-    for (int axis = 1 + head_axes; axis < n->outputs[0]->shape.rank; axis++)
+    for (; rank < rows_rank; rank++)
         x = put_expand_dims(s, x, -1);
     return x;
 }
 
+/* A vector, made to broadcast over `rows`, which are like those of the node's result. */
 static fx_wire *for_rows(fx_saver *s, fx_wire *x, fx_wire *rows, const fx_node *n) {
-    return for_heads(s, x, 0, rows, n);
+    return up_to_rank(s, x, 1, rows, n->outputs[0]->shape.rank);
 }
 
 static fx_wire *weighted(fx_saver *s, fx_wire *rows, fx_wire *weights, const fx_node *n) {
-    const fx_segment_attributes *attributes = n->attributes;
-    const int head_axes = n->inputs[attributes->weights_input]->shape.rank - n->inputs[FX_SEGMENT_IDS]->shape.rank;
-    return put_binary(s, "Mul", rows, for_heads(s, weights, head_axes, rows, n));
+    const int input = ((const fx_segment_attributes *)n->attributes)->weights_input, rank = n->outputs[0]->shape.rank;
+    const int rows_rank = rank < 0 ? rank : n->inputs[FX_SEGMENT_IDS]->shape.rank + rank - 1;
+    return put_binary(s, "Mul", rows, up_to_rank(s, weights, n->inputs[input]->shape.rank, rows, rows_rank));
 }
 
 /* TensorFlow's min and max start from the dtype's highest or lowest finite value. Ours may start from an infinity,
@@ -93,6 +95,23 @@ static fx_wire *checked_ids(fx_saver *s, const fx_segment_attributes *attributes
     return ids;
 }
 
+/* Each id's row of a table, or zeros for a negative one. */
+static fx_wire *put_spread(fx_saver *s, fx_wire *table, fx_wire *ids) {
+    fx_wire *row = put_concat(s, 0, FX_WIRES(put_ints(s, 1, (int64_t[]){1}), put_slice(s, put_shape(s, table), 1, 0)));
+    fx_wire *padded = put_concat(s, 0, FX_WIRES(put_fill(s, row, put_like(s, table, 0)), table));
+    ids = put_binary(s, "Maximum", ids, put_like(s, ids, -1));
+    return put_gather(s, padded, put_binary(s, "AddV2", ids, put_like(s, ids, 1)), 0);
+}
+
+static fx_wire *is_negative(fx_saver *s, fx_wire *x) {
+    return put_compare(s, "Less", x, put_like(s, x, 0));
+}
+
+/* -1 where the index is negative. */
+static fx_wire *paired_ids(fx_saver *s, fx_wire *ids, fx_wire *indices) {
+    return put_select(s, is_negative(s, indices), put_like(s, ids, -1), ids);
+}
+
 static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
     const fx_segment_attributes *attributes = n->attributes;
     const fx_dtype dtype = in[0]->dtype;
@@ -102,8 +121,12 @@ static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
         segments =
             put_binary(s, "AddV2", put_binary(s, "Maximum", put_reduce_all(s, FX_MAX, ids), put_like(s, ids, -1)),
                        put_like(s, ids, 1));
-    if (attributes->indices_input)
+    if (attributes->indices_drop) {
+        data = put_spread(s, data, in[attributes->indices_input]);
+        ids = paired_ids(s, ids, in[attributes->indices_input]);
+    } else if (attributes->indices_input) {
         data = put_gather(s, data, in[attributes->indices_input], 0);
+    }
     if (attributes->weights_input)
         data = weighted(s, data, in[attributes->weights_input], n);
     if (dtype == FX_BOOL) {
@@ -151,6 +174,45 @@ static fx_wire *segment_position(fx_saver *s, const fx_node *n, fx_wire **in) {
     return put_select(s, put_compare(s, "Less", first, none), first, put_int(s, -1));
 }
 
+static fx_wire *segment_spread(fx_saver *s, const fx_node *n, fx_wire **in) {
+    return put_spread(s, in[0], in[1]);
+}
+
+static fx_wire *segment_softmax(fx_saver *s, const fx_node *n, fx_wire **in) {
+    fx_wire *data = in[FX_SEGMENT_DATA], *ids = in[FX_SEGMENT_IDS], *count = in[FX_SOFTMAX_COUNT];
+    fx_wire *zero = put_like(s, data, 0);
+    fx_wire *dropped =
+        up_to_rank(s, is_negative(s, ids), n->inputs[FX_SEGMENT_IDS]->shape.rank, data, n->outputs[0]->shape.rank);
+    data = put_select(s, dropped, zero, data);
+    fx_wire *greatest = put(s, "StopGradient(T) output", FX_WIRES(put_segments(s, FX_MAX, data, ids, count)));
+    fx_wire *shift = put_select(s, put_compare(s, "Less", greatest, put_like(s, data, INFINITY)), greatest, zero);
+    fx_wire *powers = put(s, "Exp(T) y", FX_WIRES(put_binary(s, "Sub", data, put_spread(s, shift, ids))));
+    fx_wire *totals = put_spread(s, put_segments(s, FX_SUM, powers, ids, count), ids);
+    return put_binary(s, "RealDiv", put_select(s, dropped, zero, powers),
+                      put_select(s, dropped, put_like(s, data, 1), totals));
+}
+
+static fx_wire *pair_dots(fx_saver *s, const fx_node *n, fx_wire **in) {
+    fx_wire *ids = paired_ids(s, in[FX_PAIR_IDS], in[FX_PAIR_INDICES]),
+            *indices = paired_ids(s, in[FX_PAIR_INDICES], in[FX_PAIR_IDS]);
+    fx_wire *products =
+        put_binary(s, "Mul", put_spread(s, in[FX_PAIR_PARTNERS], ids), put_spread(s, in[FX_PAIR_DATA], indices));
+    /* The axes after the heads', counted from the end. */
+    const int rank = n->inputs[FX_PAIR_DATA]->shape.rank, kept = 1 + *(const int *)n->attributes;
+    int64_t axes[FX_MAX_RANK];
+    for (int axis = kept; axis < rank; axis++)
+        axes[axis - kept] = axis - rank;
+    return rank > kept ? put_reduce(s, FX_SUM, products, put_ints(s, rank - kept, axes)) : products;
+}
+
+static fx_wire *pair_matches(fx_saver *s, const fx_node *n, fx_wire **in) {
+    fx_wire *ids = in[FX_PAIR_IDS], *indices = in[FX_PAIR_INDICES], *data = in[FX_PAIR_DATA];
+    fx_wire *hits =
+        put_compare(s, "Equal", put_spread(s, in[FX_PAIR_PARTNERS], ids), put_spread(s, in[FX_PAIR_KEYS], indices));
+    return put_segments(s, FX_SUM, put_select(s, hits, put_spread(s, data, indices), put_like(s, data, 0)), ids,
+                        put_size(s, in[FX_PAIR_PARTNERS], 0));
+}
+
 const fx_save_rule fx_save_reduce_rules[] = {
     {&fx_op_count, count},
     {&fx_op_reduce, reduce},
@@ -158,5 +220,9 @@ const fx_save_rule fx_save_reduce_rules[] = {
     {&fx_op_softmax, softmax},
     {&fx_op_segment_reduce, segment_reduce},
     {&fx_op_segment_position, segment_position},
+    {&fx_op_segment_spread, segment_spread},
+    {&fx_op_segment_softmax, segment_softmax},
+    {&fx_op_pair_dots, pair_dots},
+    {&fx_op_pair_matches, pair_matches},
     {0},
 };

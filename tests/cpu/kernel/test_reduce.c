@@ -149,7 +149,7 @@ static void check_segment_cases(const reducer *how) {
         FOR_EACH(width, tail_sizes)
             check_segments(how, (segment_case){13, *width, 6, sorted, random_below(2),
                                                how->reduction == FX_SUM && random_below(2)});
-        for (int head_width = 1; how->reduction == FX_SUM && head_width <= 32; head_width += 1 + head_width / 4)
+        for (int head_width = 1; how->reduction == FX_SUM && head_width <= 17; head_width++)
             check_segments(how, (segment_case){13, 4 * head_width, 6, sorted, random_below(2), 4});
         check_segments(how, (segment_case){0, 5, 3, sorted});
         check_segments(how, (segment_case){2100, 1, 900, sorted});
@@ -157,6 +157,9 @@ static void check_segment_cases(const reducer *how) {
         if (how->dtype == FX_FLOAT32) {
             check_segments(how, (segment_case){30000, 2, 50, sorted});
             check_segments(how, (segment_case){3000, 33, 2000, sorted});
+            /* Each narrow width has loops of its own. Sums this long are carried. */
+            for (int64_t width = 1; width <= 17; width++)
+                check_segments(how, (segment_case){611, width, 3, sorted});
         }
     }
 }

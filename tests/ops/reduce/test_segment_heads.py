@@ -32,7 +32,7 @@ def test_weights_multiply_their_heads(kind, row):
 @pytest.mark.parametrize("kind", ["sum", "softmax"])
 @pytest.mark.parametrize("shape", [(), (6, 1), (6, 3), (5, 2), (6, 2, 2), (6, 2, 3, 1)])
 def test_other_shapes_are_refused(kind, shape):
-    with pytest.raises(ValueError, match="shape"):
+    with pytest.raises(ValueError, match="shape|weights must have rank"):
         getattr(flexor, f"segment_{kind}")(normal(4, 2, 3), IDS, indices=INDICES, weights=np.ones(shape))
 
 

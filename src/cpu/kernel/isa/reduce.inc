@@ -29,9 +29,9 @@ INLINE void PUT(T *to, PACK pack) {
 }
 
 INLINE PACK TYPED(combine)(fx_reduction reduction, PACK x, PACK y) {
-#ifdef EXTREME
+#ifdef FLOAT_ROWS
     if (fx_is_min_or_max(reduction))
-        return EXTREME(reduction, x, y);
+        return extreme_f32(reduction, x, y);
 #elif !defined(UNORDERED)
     if (fx_is_min_or_max(reduction))
         return CHOOSE((reduction == FX_MIN ? x < y : x > y) | (x != x), x, y); /* NOLINT: true of NaN alone */
@@ -66,7 +66,7 @@ INLINE void TYPED(combine_into)(fx_reduction reduction, T *restrict out, const T
 }
 
 INLINE PACK TYPED(combine_four)(fx_reduction reduction, const T *in, int64_t stride) {
-#ifdef EXTREME
+#if defined(FLOAT_ROWS) && defined(__AVX512F__)
     /* Steps that wait on masks keep fewer loads in flight than additions do. */
 #pragma GCC unroll 4
     for (int i = 0; i < 4; i++)
@@ -168,6 +168,12 @@ INLINE void TYPED(columns)(fx_reduction reduction, T *out, const T *in, int64_t 
 
 INLINE void TYPED(add_row)(fx_reduction reduction, const fx_segment_job *job, T *restrict target, int64_t row) {
     const T *restrict source = (const T *)job->data + source_of(job, row) * job->width;
+#ifdef FLOAT_ROWS
+    if (reduction != FX_PRODUCT) {
+        combine_row(reduction, job, (row_places){target, source}, row, false);
+        return;
+    }
+#endif
     if (!job->weights) {
         TYPED(combine_into)(reduction, target, source, job->width, NULL);
         return;
@@ -202,9 +208,9 @@ INLINE bool TYPED(scatter_elements)(fx_reduction reduction, const fx_segment_job
     return true;
 }
 
-/* Consecutive rows of whole cache lines, into all the segments. If `far`, each line prefetches one further on. */
-INLINE bool TYPED(scatter_lines)(fx_reduction reduction, const fx_segment_job *job, int64_t width, bool far) {
-    const int64_t ahead = rows_ahead((size_t)width * sizeof(T)), line = CACHE_LINE / sizeof(T);
+/* Consecutive rows of whole cache lines, into all the segments. Each line prefetches one further on. */
+INLINE bool TYPED(scatter_lines)(fx_reduction reduction, const fx_segment_job *job) {
+    const int64_t width = job->width, ahead = rows_ahead((size_t)width * sizeof(T)), line = CACHE_LINE / sizeof(T);
     const bool narrow = job->id_dtype == FX_INT32;
     const uint64_t segments = (uint64_t)job->segments;
     uint8_t *counts = TYPED(counts_of)(reduction, job);
@@ -218,13 +224,11 @@ INLINE bool TYPED(scatter_lines)(fx_reduction reduction, const fx_segment_job *j
         const int64_t later_id = index_at(job->ids, narrow, later);
         const T *data = job->data;
         T *out = job->out, *later_out = out + ((uint64_t)later_id < segments ? later_id : id) * width;
-        if (far && counts && width > line && (uint64_t)later_id < segments)
+        if (counts && width > line && (uint64_t)later_id < segments)
             __builtin_prefetch(counts + later_id);
         for (int64_t i = 0; i < width; i += line) {
-            if (far) {
-                __builtin_prefetch(later_out + i);
-                __builtin_prefetch(data + later * width + i);
-            }
+            __builtin_prefetch(later_out + i);
+            __builtin_prefetch(data + later * width + i);
             TYPED(combine_into)(reduction, out + id * width + i, data + row * width + i, line, NULL);
         }
         if (counts)
@@ -233,20 +237,19 @@ INLINE bool TYPED(scatter_lines)(fx_reduction reduction, const fx_segment_job *j
     return true;
 }
 
-INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job job) {
+INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job *shared) {
+#ifdef FLOAT_ROWS
+    if (reduction != FX_PRODUCT)
+        return FOR_ISA(fx_scatter_floats)(reduction, shared);
+#endif
+    const fx_segment_job job = *shared;
     const size_t bytes = (size_t)job.width * sizeof(T);
     if (!job.indices && !job.weights && job.segment_end - job.segment_begin == job.segments) {
         if (job.width == 1)
             return job.id_dtype == FX_INT32 ? TYPED(scatter_elements)(reduction, &job, true)
                                             : TYPED(scatter_elements)(reduction, &job, false);
-        if (DRIFTS(reduction) && bytes % CACHE_LINE == 0 &&
-            (size_t)(job.row_end - job.row_begin + job.segments) * bytes <= CACHED_BYTES)
-            return bytes == CACHE_LINE ? TYPED(scatter_lines)(reduction, &job, CACHE_LINE / sizeof(T), false)
-                                       : TYPED(scatter_lines)(reduction, &job, job.width, false);
-        if (bytes == CACHE_LINE)
-            return TYPED(scatter_lines)(reduction, &job, CACHE_LINE / sizeof(T), true);
         if (bytes % CACHE_LINE == 0)
-            return TYPED(scatter_lines)(reduction, &job, job.width, true);
+            return TYPED(scatter_lines)(reduction, &job);
     }
     T *out = job.out;
     const int ahead = rows_ahead(bytes);
@@ -255,7 +258,7 @@ INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job job) {
     uint8_t *counts = TYPED(counts_of)(reduction, &job);
     segment_batch batch;
     for (int64_t begin = job.row_begin; begin < job.row_end; begin += SEGMENT_BATCH) {
-        if (!pick_rows(&job, begin, &batch))
+        if (!FOR_ISA(fx_pick_rows)(shared, begin, &batch))
             return false;
         for (int i = 0; i < batch.count; i++) {
             if (stops_gathering(&job, bytes, i))
@@ -364,7 +367,7 @@ SPECIALISE(min, FX_MIN)
 SPECIALISE(max, FX_MAX)
 #endif
 
-#undef EXTREME
+#undef FLOAT_ROWS
 #undef EXTREMES_ONLY
 #undef BLOCK
 #undef DRIFTS
