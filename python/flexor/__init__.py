@@ -1,6 +1,9 @@
 """Flexor runs TensorFlow graphs without TensorFlow, and knows every dimension as a formula."""
 
 from flexor import _loader, _native, _ops, optimizers, random  # noqa: F401 - _loader must come first
+
+# isort: split
+from flexor import _dynamo
 from flexor._batches import batches
 from flexor._checkpoint import Checkpoint
 from flexor._control import cond, print, scan, while_loop
@@ -62,3 +65,5 @@ __all__ = [
     "while_loop",
 ]
 __all__ += _ops.__all__
+
+_dynamo.tell_when_imported()

@@ -27,8 +27,9 @@ class Call:
     def __init__(self, op: str, values: Iterable[Any]) -> None:
         formals = _native.ops[op][1]
         self.op, self.values, self.names, self.roles = op, list(values), list(formals), list(formals.values())
-        if "dtype" in formals and self["dtype"] is not None:
-            self.values[self.names.index("dtype")] = dtype_name(self["dtype"])
+        for name in "dtype", "index_type":
+            if name in formals and self[name] is not None:
+                self.values[self.names.index(name)] = dtype_name(self[name])
         if self.roles[0] == Role.OPERANDS:
             if not isinstance(self.values[0], Iterable):
                 raise InputError(f"{op}: its '{self.names[0]}' must be a list, not {type_name(self.values[0])}")

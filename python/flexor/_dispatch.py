@@ -26,6 +26,8 @@ def _screen_lists(values: list[Any], kinds: Iterable[_kinds.Kind | None]) -> Non
 
 def call(op: str, values: tuple[Any, ...]) -> Any:
     """Takes a value, or None, for each of the op's parameters."""
+    if (kind := _kinds.kind_of(values[0])) and (result := kind.call_again(op, values)) is not None:
+        return result
     if _trace.active.get() and any(isinstance(leaf, _kinds.Symbol) for leaf in _nest.leaves(values)):
         return _trace.current().call(Call(op, values))
     given = Call(op, values)

@@ -10,7 +10,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from flexor import _arrays, _kinds, _nest, _no_derivative, _trace
+from flexor import _arrays, _dynamo, _kinds, _nest, _no_derivative, _trace
 from flexor._errors import InputError
 from flexor._program import Graph, Inlined, Type, typed
 from flexor._spec import Spec
@@ -123,9 +123,12 @@ class Function:
         """As a method, it has traces of its own for each instance."""
         if instance is None or not hasattr(self, "_attribute"):
             return self
-        bound = Function(self.python_function.__get__(instance, owner), self.input_signature)
-        own: Function = vars(instance).setdefault(f"_traced_{self._attribute}_{id(self)}", bound)
-        return own
+        if _dynamo.is_tracing():
+            return _dynamo.method(self, instance)  # type: ignore[no-any-return]
+        name, own = f"_traced_{self._attribute}_{id(self)}", vars(instance)
+        if name not in own:
+            own.setdefault(name, Function(self.python_function.__get__(instance, owner), self.input_signature))
+        return own[name]  # type: ignore[no-any-return]
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         owner = inspect.getmodule(self.python_function)
@@ -133,6 +136,8 @@ class Function:
         return name if getattr(owner, name, None) is self else (Function, (self.python_function, self.input_signature))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if _dynamo.is_tracing():
+            return _dynamo.call(self, args, kwargs)
         if _trace.active.get():
             return self.python_function(*args, **kwargs)
         if self.input_signature is not None:

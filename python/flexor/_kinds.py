@@ -71,6 +71,9 @@ class Kind:
         """An op, as one of the framework's own. Its indices and sizes may be NumPy's."""
         return self.run(call)
 
+    def call_again(self, op: str, values: tuple[Any, ...]) -> Any:
+        """A short way for a call that is like an earlier one, or else None."""
+
     def is_plain(self, values: Iterable[Any]) -> bool:
         """Whether a function or model can just run on `view`s of these, or else must go through `apply`."""
         return True
@@ -118,6 +121,8 @@ class Symbol:
 NUMPY, TRACED = Kind(), Traced()
 _FOREIGN = [
     ("torch", "Tensor", "_torch.Torch"),
+    ("torch", "SymInt", "_torch.Torch"),
+    ("torch", "SymFloat", "_torch.Torch"),
     ("tensorflow", "Tensor", "_tensorflow.TensorFlow"),
     ("tensorflow", "Variable", "_tensorflow.TensorFlow"),
     ("jax", "Array", "_jax.Jax"),

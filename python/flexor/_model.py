@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from flexor import _kinds, _native, _no_derivative, _trace
+from flexor import _dynamo, _kinds, _native, _no_derivative, _trace
 from flexor._errors import InputError
 from flexor._model_files import ModelFiles
 from flexor._program import Graph, Inlined, typed
@@ -38,6 +38,8 @@ class Model:
 
     def __call__(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
         """Runs the model on inputs given by name, as keywords or in a mapping, and returns its outputs by name."""
+        if _dynamo.is_tracing():
+            return _dynamo.call(self, (inputs,), named)  # type: ignore[no-any-return]
         if inputs is not None:
             if not isinstance(inputs, dict | Mapping):
                 raise InputError(f"give the inputs by name. They are: {', '.join(self.inputs)}")

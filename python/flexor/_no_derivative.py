@@ -14,8 +14,8 @@ from flexor._errors import UnsupportedError
 
 def _refuse(kind: _kinds.Kind, what: str) -> NoReturn:
     raise UnsupportedError(
-        f"{kind.name} cannot differentiate {what}. Use flexor.grad, or Flexor's ops one by one. "
-        f"To have the result count as a constant, pass its inputs through {kind.detach}"
+        f"{kind.name} cannot differentiate {what} by a tensor from its closure. Pass that as an argument or, "
+        f"to have it count as a constant, through {kind.detach}"
     )
 
 

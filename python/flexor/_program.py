@@ -121,6 +121,9 @@ class Program:
     @functools.cached_property
     def executable(self) -> _native.Executable:
         """It is sound only while the program lives."""
+        return self._compile()
+
+    def _compile(self) -> _native.Executable:
         return self.general.trace.scope.compile(*self.general.ends(), not self.is_derivative, self.is_derivative)
 
     @functools.cached_property
@@ -196,9 +199,17 @@ class OpProgram(Program):
         self._result = _nest.apply(lambda _: None, result)
         return _nest.leaves(result)
 
+    def run(self, inputs: Sequence[Any]) -> list[Any]:
+        try:
+            return self.executable.run(tuple(inputs))
+        except InputError:
+            pass
+        # The op itself words the failure, as it does for NumPy's arrays.
+        return _nest.leaves(_kinds.NUMPY.run(self.call(inputs)))
+
     def arranged(self, outputs: Sequence[Any]) -> Any:
         """As the op returns them."""
-        return _nest.rebuild(self.general and self._result, outputs)
+        return outputs[0] if self.general and self._result is None else _nest.rebuild(self._result, outputs)
 
     def advice(self) -> str:
         call = self.call([...] * len(self.types))
@@ -211,7 +222,7 @@ class OpProgram(Program):
             name
             for name, role, value in arguments
             for leaf in _nest.leaves(value)
-            if leaf is ... and next(rest) != SIZE and role == Role.NUMBERS and name != "fill"
+            if leaf is ... and next(rest) != SIZE and role == Role.NUMBERS and not name.startswith("fill")
         ]
         if computed:
             return f"Give {computed[0]} as Python's ints, and not as an array"
@@ -226,8 +237,8 @@ def _op_program(arguments: str) -> OpProgram:
 def of_call(call: Call, type_of: Callable[[Any], Type | None], even_ties: bool) -> tuple[OpProgram, list[Any]]:
     """An op's program and its inputs. The operands must be arrays of one dtype already.
 
-    `type_of` tells which values are inputs. It is asked of each operand and array, which must be one, and of each
-    number, which is otherwise a constant of the program. Settings always are.
+    `type_of` tells which values are inputs. Each operand must be one. An array or a number that is not becomes a
+    constant of the program, as settings always do.
     """
     inputs, types = [], []
 

@@ -1,110 +1,188 @@
-"""PyTorch's tensors."""
+"""PyTorch's tensors. A call on them runs at once, as a node of autograd, or as a registered op."""
+
+from __future__ import annotations
 
 import functools
-import sys
+import operator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
-from flexor._arrays import maker
-from flexor._call import Call
-from flexor._errors import InputError, UnsupportedError
-from flexor._kinds import Kind, elsewhere
+from flexor import _kinds, _native, _nest, _program, _torch_op
+from flexor._arrays import dtype_name
+from flexor._call import Call, Role
+from flexor._program import SIZE, OpProgram, Program, Type
+from flexor._torch_tensors import AT_ONCE, ORDINARY, is_watched, view, view_as_constant, way_for, wrap
+
+_CONSTANT = {"stop_gradient", "zeros_like", "ones_like", "shape", "size"}
+_AUTOCAST_DOWN = {"matmul", "conv", "einsum"}
+_AUTOCAST_UP = {"cross_entropy", "reduce_prod"}
+_FEW = 64  # A list of up to so many indices is a constant of a traced op, and so can decide a size.
+_HALVES = torch.float16, torch.bfloat16
+_SYMBOLS = torch.SymInt, torch.SymFloat, torch.SymBool
+_NUMBERS, _SETTING = int(Role.NUMBERS), int(Role.SETTING)
+_ROLES = {  # Of the ops whose programs their arguments alone decide.
+    op: roles
+    for op, (_, formals) in _native.ops.items()
+    if Role.OPERANDS not in (roles := tuple(formals.values())) and op not in _CONSTANT | _AUTOCAST_DOWN | _AUTOCAST_UP
+}
+_name_of = functools.cache(dtype_name)
 
 
-class Torch(Kind):
+def _type_of(value: Any) -> Type | None:
+    if isinstance(value, torch.Tensor):
+        return Type(_name_of(value.dtype), value.ndim)
+    return SIZE if (type(value) is int and 0 <= value < 2**63) or isinstance(value, torch.SymInt) else None
+
+
+def _own(value: Any) -> Any:
+    """What `torch.result_type` takes."""
+    if isinstance(value, _SYMBOLS):
+        return (0, 0.0, False)[_SYMBOLS.index(type(value))]
+    if isinstance(value, np.generic):
+        return value.item()
+    return torch.tensor(value) if isinstance(value, list | tuple) else value
+
+
+def _is_list_beside_double(x: Any, y: Any) -> bool:
+    """PyTorch would take the list for float32, and narrow a scalar tensor to that."""
+    other = y if isinstance(x, (list, tuple)) else x if isinstance(y, (list, tuple)) else None
+    return other is not None and getattr(other, "dtype", None) in (torch.float64, torch.complex128)
+
+
+def _tensor(value: Any, dtype: Any) -> Any:
+    if isinstance(value, _SYMBOLS):
+        return torch.scalar_tensor(value, dtype=dtype, device="cpu")
+    if isinstance(value, torch.Tensor):
+        return value if value.dtype == dtype else value.to(dtype)
+    return torch.as_tensor(value.item() if isinstance(value, np.generic) else value, dtype=dtype, device="cpu")
+
+
+def _from_numpy(value: Any) -> Any:
+    """A copy, since a backward pass may read it later. PyTorch has no strings."""
+    return (
+        value
+        if not isinstance(value, np.ndarray) or value.dtype.kind == "O"
+        else wrap(np.array(value, value.dtype.newbyteorder("=")))
+    )
+
+
+def _other(value: Any, role: int) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value
+    if role == Role.ARRAY and isinstance(value, list | tuple) and len(value) <= _FEW and is_watched():
+        return _nest.apply(lambda x: np.int64(x) if type(x) is int else x, value) or torch.zeros(0, dtype=torch.int64)
+    if role == Role.ARRAY and not _type_of(value):
+        return _from_numpy(np.asarray(_kinds.numbers(value)))
+    if role == Role.SETTING:
+        return _nest.apply(_torch_op.pinned, value)
+    return _nest.apply(lambda x: _tensor(x, torch.float64) if isinstance(x, torch.SymFloat) else x, value)
+
+
+def _outline(op: str, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
+    """All that decides a call's program, and its inputs; or nothing, unless it has only tensors and simple settings."""
+    key: list[Any] = [op]
+    inputs = []
+    for value, role in zip(values, _ROLES[op], strict=True):
+        kind = type(value)
+        if value is None:
+            key.append(None)
+        elif role == _SETTING:
+            if kind not in (int, bool, str):
+                return (), []
+            key.append(value)
+        elif kind in ORDINARY:
+            key.append((value.dtype, value.ndim))
+            inputs.append(value)
+        elif kind is int and role == _NUMBERS and 0 <= value < 2**63:
+            key.append(SIZE)
+            inputs.append(value)
+        else:
+            return (), []
+    return tuple(key), inputs
+
+
+def _autocast(op: str, dtype: Any) -> Any:
+    if dtype is None or not dtype.is_floating_point or dtype == torch.float64 or not torch.is_autocast_enabled("cpu"):
+        return dtype
+    return torch.get_autocast_dtype("cpu") if op in _AUTOCAST_DOWN else torch.float32 if op in _AUTOCAST_UP else dtype
+
+
+class Torch(_kinds.Kind):
     name, detach = "PyTorch", ".detach()"
 
     def __init__(self) -> None:
-        self.torch: Any = sys.modules["torch"]
-        self._forward = self.torch.autograd.forward_ad
+        self.torch = torch
+        self._programs: dict[tuple[Any, ...], OpProgram] = {}  # Of calls that needed no converting, by `_outline`.
 
     def is_recording(self) -> bool:
-        return bool(self.torch.is_grad_enabled() or self._forward._current_level >= 0)
+        return bool(torch.is_grad_enabled() or torch.autograd.forward_ad._current_level >= 0)
 
     def tracks(self, value: Any) -> bool:
-        return (value.requires_grad and self.torch.is_grad_enabled()) or self.has_tangent([value])
-
-    def has_tangent(self, values: list[Any]) -> bool:
-        return self._forward._current_level >= 0 and any(
-            self.is_inexact(x) and self._forward.unpack_dual(x).tangent is not None for x in values
+        forward = torch.autograd.forward_ad
+        return bool(getattr(value, "requires_grad", False) and torch.is_grad_enabled()) or (
+            forward._current_level >= 0 and self.is_inexact(value) and forward.unpack_dual(value).tangent is not None
         )
 
     def is_inexact(self, value: Any) -> bool:
-        return isinstance(value, self.torch.Tensor) and (value.is_floating_point() or value.is_complex())
-
-    def _is_tracing(self) -> bool:
-        """Whether PyTorch is making a graph of its own ops, in which Flexor's results would be constants."""
-        core = self.torch._C
-        if core._len_torch_dispatch_stack() or core._len_torch_function_stack():
-            tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
-            if tracer and tracer.get_proxy_mode():
-                return True
-        return bool(core._is_tracing())
-
-    def refusal(self, cause: str) -> UnsupportedError:
-        return UnsupportedError(
-            f"Flexor cannot run {cause}. Make the call outside it, on ordinary tensors. "
-            "For a derivative, use flexor.grad, or backward() through Flexor's ops"
-        )
+        return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
 
     def view(self, value: Any) -> Any:
-        if self._is_tracing():
-            raise self.refusal("while PyTorch traces a graph, as in make_fx, torch.export or torch.jit.trace")
-        if self.torch._is_functional_tensor(value):  # Its memory is there, but does not hold its elements.
-            raise self.refusal("under torch.func.functionalize")
-        if not value.is_cpu:
-            raise elsewhere(value, value.device, ".cpu()")
-        if value.layout != self.torch.strided:
-            raise InputError(f"a tensor of the layout {value.layout} must be made dense first, with .to_dense()")
-        try:
-            if value.dtype != self.torch.bfloat16:
-                return value.numpy(force=True)
-            value, bfloat16 = value.detach().resolve_neg(), maker("bfloat16")[1]
-            return value.float().numpy() if bfloat16 is None else value.view(self.torch.int16).numpy().view(bfloat16)
-        except RuntimeError as error:
-            raise self.refusal(
-                "where PyTorch hides a tensor's elements, as in torch.func's jvp, grad and vmap, or a fake mode"
-            ) from error
+        return view_as_constant(value)
 
     def wrap(self, array: NDArray[Any]) -> Any:
-        if array.dtype.kind == "V":
-            return self.torch.from_numpy(array.view(np.int16)).view(self.torch.bfloat16)
-        return array if array.dtype.kind == "O" else self.torch.from_numpy(array)
-
-    def _own(self, value: Any) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        return self.torch.tensor(value) if isinstance(value, list | tuple) else value
-
-    def _is_list_beside_double(self, x: Any, y: Any) -> bool:
-        """PyTorch would take the list for float32, and narrow a scalar tensor to that."""
-        other = y if isinstance(x, (list, tuple)) else x if isinstance(y, (list, tuple)) else None
-        return other is not None and getattr(other, "dtype", None) in (self.torch.float64, self.torch.complex128)
+        return wrap(array)
 
     def common_dtype(self, operands: list[Any]) -> Any:
-        own = [self._own(x) for x in operands]
-        if len(own) == 2 and not self._is_list_beside_double(*operands):
-            return self.torch.result_type(*own)
-        return functools.reduce(self.torch.promote_types, (self.torch.as_tensor(x).dtype for x in own))
-
-    def tensor(self, value: Any, dtype: Any) -> Any:
-        return self.torch.as_tensor(value.item() if isinstance(value, np.generic) else value, dtype=dtype)
+        own = [_own(x) for x in operands]
+        if len(own) == 2 and not _is_list_beside_double(*operands):
+            return torch.result_type(*own)
+        return functools.reduce(torch.promote_types, (torch.as_tensor(x).dtype for x in own))
 
     def operand(self, value: Any, dtype: Any) -> Any:
-        return self.view(self.tensor(value, dtype))
-
-    def run(self, call: Call) -> Any:
-        operands = call.operands()
-        result = super().run(call)
-        # Without ml_dtypes, NumPy has held bfloat16 as float32.
-        widened = result.dtype == self.torch.float32 and maker("bfloat16")[1] is None and call["dtype"] is None
-        return (
-            result.bfloat16() if widened and operands and self.common_dtype(operands) == self.torch.bfloat16 else result
-        )
+        return view(_tensor(value, dtype))
 
     def call(self, call: Call) -> Any:
-        from flexor import _autograd
+        way, operands = way_for(_nest.leaves(call.values)), call.operands()
+        dtype = _autocast(call.op, self.common_dtype(operands) if operands else None)
+        if call.op in _CONSTANT:
+            call = call.with_values(x.detach() if isinstance(x, torch.Tensor) else x for x in call.values)
+        values = [
+            None if x is None else _other(x, role) if role else _tensor(x, dtype)
+            for x, role in zip(call.values, call.roles, strict=True)
+        ]
+        program, inputs = _program.of_call(call.with_values(values), _type_of, even_ties=True)
+        key, own = _outline(call.op, call.values) if call.op in _ROLES else ((), [])
+        if key and len(own) == len(inputs) and all(map(operator.is_, own, inputs)):
+            if len(self._programs) >= _program.MOST_OP_PROGRAMS:
+                self._programs.clear()
+            self._programs[key] = program
+        return program.arranged(_torch_op.apply(program, inputs, way))
 
-        return _autograd.under_torch(self, call)
+    def call_again(self, op: str, values: tuple[Any, ...]) -> Any:
+        if op in _ROLES:
+            key, inputs = _outline(op, values)
+            if program := self._programs.get(key):
+                return program.arranged(_torch_op.apply(program, inputs, way_for(inputs)))
+        return None
+
+    def is_plain(self, values: Iterable[Any]) -> bool:
+        return way_for(values) == AT_ONCE and not torch.is_autocast_enabled("cpu")
+
+    def describe(self, value: Any) -> tuple[str, tuple[Any, ...] | None]:
+        """Under autocast a function or model runs in float32, as its own weights and constants are."""
+        if isinstance(value, torch.SymInt):
+            return "size", ()
+        widened = value.dtype in _HALVES and torch.is_autocast_enabled("cpu")
+        return "float32" if widened else _name_of(value.dtype), tuple(value.shape)
+
+    def apply(self, program: Program, inputs: Sequence[Any]) -> list[Any]:
+        pairs = zip(inputs, program.types, strict=True)
+        inputs = [
+            _tensor(x, torch.float32) if type.dtype == "float32" and torch.is_tensor(x) else _from_numpy(x)
+            for x, type in pairs
+        ]
+        return list(_torch_op.apply(program, inputs, way_for(inputs)))

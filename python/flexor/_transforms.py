@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -63,9 +62,8 @@ class _Derivative(_Form):
         own = [_ops.cast(x, x.dtype) if mark else x for x, mark in zip(inputs, marks, strict=False)]
         return picked(own, marks), self.base.build(own, True)
 
-    @functools.cached_property
-    def executable(self) -> _native.Executable:
-        executable = super().executable
+    def _compile(self) -> _native.Executable:
+        executable = super()._compile()
         if executable.purity() and self.base.purity == Purity.HAS_EFFECTS:
             raise UnsupportedError(
                 f"the derivative of {self.what} needs variables or random numbers that its run has changed. "

@@ -105,6 +105,11 @@ def test_mixed_dtypes_follow_the_framework():
         flexor.maximum(tf.constant([1]), 0.5)
 
 
+def test_the_elements_of_a_tensor_on_another_device_are_refused():
+    with pytest.raises(ValueError, match=r"on meta.*\.cpu\(\)"):
+        flexor.Variable(torch.ones(1, device="meta"))
+
+
 @pytest.mark.parametrize(
     ("x", "y", "message"),
     [
@@ -113,7 +118,6 @@ def test_mixed_dtypes_follow_the_framework():
         (1, [2.0], "needs an array.*int and list"),
         (np.ones(1), {1}, "'y' is a set"),
         (np.ma.masked_array([1]), 1, "MaskedArray"),
-        (torch.ones(1, device="meta"), 1, r"on meta.*\.cpu\(\)"),
         (torch.ones(1).to_sparse(), 1, "to_dense"),
         (np.ones(2), np.ones(3), r"^maximum: cannot broadcast \[2\] with \[3\]"),
         (np.ones(1, "datetime64[s]"), np.ones(1, "datetime64[s]"), "no dtype datetime64"),

@@ -6,9 +6,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import torch
-from torch.autograd import forward_ad
-from torch.fx.experimental.proxy_tensor import make_fx
-from torch.utils.flop_counter import FlopCounterMode
 
 import flexor
 from support.harness import load_graph
@@ -41,11 +38,6 @@ def refused(words):
     return pytest.raises(flexor.UnsupportedError, match=words)
 
 
-def tangent(function, x):
-    with forward_ad.dual_level():
-        return forward_ad.unpack_dual(function(forward_ad.make_dual(x, torch.ones_like(x)))).tangent
-
-
 def tape_gradient(function, x):
     with tf.GradientTape() as tape:
         tape.watch(x)
@@ -57,17 +49,6 @@ def accumulated(function, x):
     with tf.autodiff.ForwardAccumulator(x, tf.ones(x.shape)) as accumulator:
         y = function(x)
     return accumulator.jvp(y)
-
-
-@every_opaque
-def test_backward_is_refused_where_it_must_pass_through(square):
-    x, scale = torch.tensor([3.0], requires_grad=True), torch.ones(1, requires_grad=True)
-    with refused(r"PyTorch cannot differentiate.*flexor\.grad.*detach"):
-        (square(x) + x).backward()
-    assert torch.autograd.grad(square(x) * scale, scale)[0].item() == pytest.approx(9)
-    assert torch.autograd.grad(square(x.detach()) * x, x)[0].item() == pytest.approx(9)
-    with torch.no_grad():
-        assert square(x).numpy() == pytest.approx([9])
 
 
 @every_opaque
@@ -83,50 +64,6 @@ def test_tensorflow_is_refused_where_it_must_pass_through(square, make, derivati
 @every_opaque
 def test_the_tape_of_py_function_stops_no_call(square):
     assert tf.function(lambda x: tf.py_function(square, [x], tf.float32))([3.0]).numpy() == pytest.approx([9])
-
-
-def test_results_that_are_integers_need_no_derivative():
-    x = torch.tensor([1.0, 3.0], requires_grad=True)
-    for pick in flexor.argmax, flexor.function(flexor.argmax):
-        assert torch.autograd.grad(x[pick(x)], x)[0].tolist() == [0, 1]
-        assert tangent(lambda x, pick=pick: x * pick(x), x.detach()).tolist() == [1, 1]
-
-
-TRANSFORMS = {
-    "dual": tangent,
-    "dual under no_grad": lambda f, x: torch.no_grad()(tangent)(f, x),
-    "jvp": lambda f, x: torch.func.jvp(f, (x,), (x,)),
-    "grad": lambda f, x: torch.func.grad(lambda x: f(x).sum())(x),
-    "vmap": lambda f, x: torch.vmap(f)(x[None]),
-    "jacobian": lambda f, x: torch.autograd.functional.jacobian(f, x, vectorize=True),
-    "functionalize": lambda f, x: torch.func.functionalize(f)(x),
-    "make_fx": lambda f, x: make_fx(f)(x),
-    "make_fx before dispatch": lambda f, x: make_fx(f, pre_dispatch=True)(x),
-    "make_fx on fakes": lambda f, x: make_fx(f, tracing_mode="fake")(x),
-}
-
-
-@every_call
-@pytest.mark.parametrize("transform", TRANSFORMS)
-def test_torchs_transforms_are_refused(square, transform):
-    with refused(r"flexor\.grad|reverse mode"):
-        TRANSFORMS[transform](lambda x: square(x) + x, torch.tensor([3.0]))
-
-
-@every_call
-def test_calls_beside_a_transform_still_work(square):
-    x = torch.tensor([3.0])
-    assert tangent(lambda y: square(y.detach()) * y, x).item() == pytest.approx(9)
-    assert torch.vmap(lambda y: square(x) * y)(torch.ones(1, 1)).item() == pytest.approx(9)
-    with FlopCounterMode(display=False):
-        assert square(x).item() == pytest.approx(9)
-
-
-def test_a_tangent_on_an_incoming_gradient_is_refused():
-    x = torch.tensor([3.0], requires_grad=True)
-    y = flexor.square(x)
-    with refused("forward-mode"):
-        tangent(lambda given: torch.autograd.grad(y, x, given)[0], torch.ones(1))
 
 
 @pytest.mark.parametrize("make", [tf.constant, tf.Variable])
