@@ -161,6 +161,18 @@ PyObject *save_scope(PyObject *owner, PyObject *arguments);
 PyObject *save_checkpoint(PyObject *module, PyObject *arguments);
 PyObject *load_checkpoint(PyObject *module, PyObject *arguments);
 
+/* ---- xla.c, xla_registry.c ---- */
+
+/* The handler, the id of its state's type, and that type, as JAX registers them. */
+PyObject *xla_capsules(PyObject *module, PyObject *unused);
+
+/* xla_register(key, Executable, inputs, the number of outputs, what owns the executable) gives a ticket. While that
+ * lives, XLA can compile calls that have the key. An input is (dtype, None for an operand, an array or a shape). */
+PyObject *xla_register(PyObject *module, PyObject *arguments);
+
+/* Frees what no ticket or compiled call uses any more. It ignores its arguments, to serve in gc.callbacks. */
+PyObject *xla_collect(PyObject *module, PyObject *unused);
+
 /* ---- variable.c ---- */
 
 extern PyType_Spec variable_spec;

@@ -102,6 +102,10 @@ def test_a_list_of_tensors_is_differentiated_only_by_tensorflow():
 
 @every_call
 @pytest.mark.parametrize("transform", [jax.jit, jax.vmap, jax.jacfwd, jax.jacrev])
-def test_jaxs_transforms_are_refused(square, transform):
-    with pytest.raises(flexor.InputError, match="pure_callback"):
-        transform(lambda x: square(x))(jnp.ones(1))
+def test_jaxs_transforms_lose_nothing(square, transform):
+    x = jnp.full(1, 3.0)
+    if square is closure:
+        with pytest.raises(flexor.InputError, match="closure"):
+            transform(square)(x)
+    else:
+        assert transform(lambda x: square(x))(x) == transform(jnp.square)(x)
