@@ -58,7 +58,7 @@ file(
   src/ops/control/*.c src/ops/gradient/*.c src/ops/layers/*.c src/ops/*/*_gradient.c
   src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/*.c src/ops/window/*.c
   src/ops/product/einsum.c src/ops/layout/blocks.c src/ops/shape/sequence.c src/ops/map/fractions.c
-  src/ops/map/map_formulas.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c)
+  src/ops/reduce/segment_statistics.c src/ops/map/map_formulas.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # The rules are many small functions, whose unwind tables would be a third of their size. No exception crosses them.
 file(GLOB rules src/tf/ops/*.c src/tf/save/*.c src/api/ops_*.c)

@@ -171,20 +171,6 @@ fx_values fx_replay_operation(const fx_replay *replay, const fx_operation *opera
     return outputs;
 }
 
-/* Goes back from a value that no run can reach to the node that always fails. */
-static const char *problem_of(const fx_value *value) {
-    while (value) {
-        const fx_node *node = value->node;
-        for (const fx_note *note = node->notes; note; note = note->next)
-            if (note->kind == FX_PROBLEM)
-                return note->text;
-        value = NULL;
-        for (int i = 0; i < node->input_count; i++)
-            value = node->inputs[i]->unreachable ? node->inputs[i] : value;
-    }
-    return "it fails on every input";
-}
-
 static void note_effect(fx_node *node, void *found) {
     *(bool *)found |= node->effect;
 }
@@ -221,7 +207,7 @@ static void record(fx_scope *scope, void *context) {
     fx_values outputs = fx_replay_operation(&(fx_replay){b, recording->values.items}, operation);
     for (int i = 0; i < outputs.count; i++) {
         if (outputs.items[i]->unreachable)
-            fx_build_fail(b, FX_INVALID_ARGUMENT, "%s", problem_of(outputs.items[i]));
+            fx_build_fail(b, FX_INVALID_ARGUMENT, "%s", fx_problem_of(outputs.items[i]));
         FX_PUSH(b->arena, operation->outputs, fx_new_output(operation, outputs.items[i]));
     }
     fx_region added = {.nodes = {b->region->nodes.count > before ? b->region->nodes.items + before : NULL,

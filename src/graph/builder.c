@@ -196,9 +196,24 @@ static fx_code code_for(const fx_value *value) {
     return value->unreachable ? FX_INVALID_ARGUMENT : FX_UNSUPPORTED;
 }
 
+const char *fx_problem_of(const fx_value *value) {
+    while (value) {
+        const fx_node *node = value->node;
+        for (const fx_note *note = node->notes; note; note = note->next)
+            if (note->kind == FX_PROBLEM)
+                return note->text;
+        value = NULL;
+        for (int i = 0; i < node->input_count; i++)
+            value = node->inputs[i]->unreachable ? node->inputs[i] : value;
+    }
+    return "it fails on every input";
+}
+
 int fx_rank(fx_builder *b, const fx_value *value) {
+    if (value->shape.rank < 0 && value->unreachable)
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "%s", fx_problem_of(value));
     if (value->shape.rank < 0)
-        fx_build_fail(b, code_for(value), "it needs the rank of '%s', which only the data decides",
+        fx_build_fail(b, FX_UNSUPPORTED, "it needs the rank of '%s', which only the data decides",
                       fx_value_label(b, value));
     return value->shape.rank;
 }

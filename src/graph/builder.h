@@ -80,6 +80,9 @@ bool fx_convert_element(const fx_builder *b, void *out, fx_dtype to, const void 
 fx_value *fx_integer(fx_builder *b, int64_t value);
 fx_value *fx_integers(fx_builder *b, int count, const int64_t *values);
 
+/* Why no run can reach a value: the problem of the node before it that always fails. */
+const char *fx_problem_of(const fx_value *value);
+
 /* ---- What composites ask of a value. Each raises if there is no answer. ---- */
 
 int fx_rank(fx_builder *b, const fx_value *value);

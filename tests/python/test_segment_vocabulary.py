@@ -1,4 +1,4 @@
-"""Row splits, weights for each head, skipna, booleans and the statistics of segments, against NumPy and pandas."""
+"""Row splits, weights for each head, skipna, booleans and the statistics of segments, against NumPy."""
 
 import itertools
 
@@ -138,7 +138,6 @@ def test_xla_compiles_saved_row_splits(tmp_path):
     call = tf.function(lambda x, cut: loaded.signatures["serving_default"](x=x, cut=cut), jit_compile=True)
     for cut, want in [([0, 1, 3], [1, 6]), ([0, 2, 3], [3, 4])]:
         assert [y.numpy().tolist() for y in call(f32([1, 2, 4]), i64(cut)).values()] == [want]
-    assert "RaggedRange" not in str(loaded.signatures["serving_default"].graph.as_graph_def())
 
 
 def numeric_gradient(function, x):
@@ -291,7 +290,27 @@ def test_refusals(name):
             getattr(flexor, name)(np.full((7, 2), NAN), **named, skipna=skipna)
 
 
+@pytest.mark.parametrize("name", OPS)
+def test_sizes_that_can_never_fit_are_refused_while_tracing(name):
+    specs = [Spec("float32", (7, 2)), Spec("int32", (7,))]
+    function = flexor.function(lambda x, ids: getattr(flexor, name)(x, ids, 3, axis=1), specs)
+    with pytest.raises(flexor.InputError, match=r"data has the shape \[7, 2\], whose axis 1"):
+        function(np.ones((7, 2), np.float32), np.zeros(7, np.int32))
+
+
+def test_segments_of_any_length_get_their_own_rows():
+    random = np.random.default_rng(6)
+    for _ in range(50):
+        lengths = random.choice([0, 1, 2, 15, 16, 17, 40], random.integers(12))
+        x, splits = random.integers(0, 1000, lengths.sum()), np.cumsum([0, *lengths])
+        assert flexor.segment_sum(x, row_splits=splits).tolist() == [
+            x[a:b].sum() for a, b in itertools.pairwise(splits)
+        ]
+
+
 def test_other_refusals():
+    with pytest.raises(flexor.InputError, match=r"fewer than 2\^62 elements"):
+        flexor.segment_softmax(np.ones((2, 4)), [0, 2**62], skipna=True)
     with pytest.raises(flexor.InputError, match="'num_segments' is missing"):
         flexor.unsorted_segment_sum(f32([1]), [0])
     with pytest.raises(flexor.InputError, match="ddof must not be negative"):

@@ -124,7 +124,30 @@ static fx_status range_lengths_run(fx_call *call) {
             ((type *)out)[at++] = value;                                                                               \
     }
 
+/* Ranges that stay at their start, as the ids of rows do. Whole blocks are stored, and the next row overwrites the
+ * excess, so that short rows take no branch that depends on their length. */
+static void repeat_starts(const fx_tensor *out, const fx_tensor *starts, const fx_tensor *lengths) {
+    enum { LANES = 4, BLOCK = 4 * LANES };
+    uint32_t *words = out->data;
+    for (int64_t row = 0, end = 0, rows = lengths->count, total = out->count; row < rows; row++) {
+        const uint32_t word = (uint32_t)integer_of_row(starts, row);
+        const uint32_t __attribute__((vector_size(LANES * sizeof word))) copies = {word, word, word, word};
+        int64_t at = end;
+        end += ((const int64_t *)lengths->data)[row];
+        for (; at < end && at + BLOCK <= total; at += BLOCK)
+            for (int64_t lane = 0; lane < BLOCK; lane += LANES)
+                memcpy(words + at + lane, &copies, sizeof copies);
+        for (; at < end; at++)
+            words[at] = word;
+    }
+}
+
 static fx_status ranges_run(fx_call *call) {
+    const fx_tensor *deltas = call->inputs[1];
+    if (deltas->dtype == FX_INT32 && !deltas->shape.rank && !fx_tensor_integer(deltas, 0)) {
+        repeat_starts(call->outputs[0], call->inputs[0], call->inputs[2]);
+        return FX_OK;
+    }
     const int64_t *lengths = call->inputs[2]->data;
     void *out = call->outputs[0]->data;
     switch (call->outputs[0]->dtype) {

@@ -147,6 +147,9 @@ fx_element_segments op_segments_without_nans(fx_builder *b, fx_segments segments
             row.at[row.count++] = axis;
         }
         flat.width = op_count(b, segments.data, row, FX_INT64);
+        fx_value *elements = op_mul(b, op_cast(b, count, FX_FLOAT64), op_cast(b, flat.width, FX_FLOAT64));
+        ids = op_checked(b, ids, op_less(b, op_unary(b, FX_ABS, elements), op_like(b, elements, 0x1p62)),
+                         "the segments must have fewer than 2^62 elements in all", elements);
         fx_value *starts = op_mul(b, op_maximum(b, op_int64(b, ids), fx_integer(b, -1)), flat.width);
         ids = op_add(b, for_rows(b, starts, missing),
                      op_reshape(b, op_positions(b, flat.width), (int)row.count, row_shape));
