@@ -18,7 +18,7 @@ _ELEMENTWISE = frozenset(
     sqrt rsqrt exp expm1 log log1p sin cos erf tanh sigmoid relu leaky_relu elu gelu softplus silu clip isnan
     atan2""".split()  # noqa: SIM905
 )
-_REDUCTIONS = frozenset(f"reduce_{kind}" for kind in ("sum", "prod", "min", "max", "mean", "all", "any"))
+_REDUCTIONS = frozenset(f"reduce_{kind}" for kind in ("sum", "prod", "min", "max", "mean", "all", "any", "logsumexp"))
 
 
 def run(call: Call) -> Any:
@@ -30,7 +30,7 @@ def run(call: Call) -> Any:
     if call.op.partition("segment_")[2] in _dask_segments.KINDS:
         return _dask_segments.run(call)
     raise InputError(
-        f"{call.op}: of Dask arrays Flexor takes elementwise ops, plain reductions and segment ops. "
+        f"{call.op}: of Dask arrays Flexor takes elementwise ops, reduce_* and segment ops. "
         "Use Dask's own, or map_blocks"
     )
 
@@ -60,7 +60,7 @@ def _elementwise(call: Call) -> Any:
 
 def _reduce(call: Call) -> Any:
     x, mean, dtype = call.values[0], call.op == "reduce_mean", _sample(call).dtype
-    x = x.astype(dtype) if x.dtype == bool else x
+    x = x.astype(dtype) if x.dtype.kind in "biu" else x
     axes = range(x.ndim) if call["axis"] is None else np.ravel(_kinds.numbers(call["axis"])).tolist()
     axis = tuple(sorted({each % x.ndim for each in axes}))
     if not axis:
