@@ -158,6 +158,7 @@ PyObject *array_list(size_t count, fx_tensor **tensors);
 /* ---- save.c ---- */
 
 PyObject *save_scope(PyObject *owner, PyObject *arguments);
+PyObject *scope_graph_def(PyObject *owner, PyObject *arguments);
 PyObject *save_checkpoint(PyObject *module, PyObject *arguments);
 PyObject *load_checkpoint(PyObject *module, PyObject *arguments);
 

@@ -19,6 +19,18 @@ PyObject *save_scope(PyObject *owner, PyObject *arguments) {
     return saved ? Py_NewRef(Py_None) : NULL;
 }
 
+/* Scope.graph_def(inputs, outputs) gives an array of bytes. */
+PyObject *scope_graph_def(PyObject *owner, PyObject *arguments) {
+    value_list inputs = {0}, outputs = {0};
+    fx_tensor *bytes;
+    bool written = PyArg_ParseTuple(arguments, "O&O&", read_values, &inputs, read_values, &outputs) &&
+                   succeeded(fx_scope_graph_def(fx_scope_after_effects(scope_of(owner)), inputs.count, inputs.items,
+                                                outputs.count, outputs.items, &bytes));
+    PyMem_Free(inputs.items);
+    PyMem_Free(outputs.items);
+    return written ? array_from_tensor(bytes) : NULL;
+}
+
 static bool save_arrays(const char *prefix, names keys, PyObject *arrays) {
     borrowed_tensor *borrowed = PyMem_Calloc(keys.count + 1, sizeof *borrowed + sizeof(fx_tensor *));
     if (!borrowed)

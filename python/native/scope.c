@@ -252,6 +252,7 @@ static PyMethodDef methods[] = {
     {"constant", constant, METH_O, NULL},
     {"formula", formula, METH_O, NULL},
     {"gradients", gradients, METH_VARARGS, NULL},
+    {"graph_def", scope_graph_def, METH_VARARGS, NULL},
     {"loop", loop, METH_VARARGS, NULL},
     {"model", call_model, METH_VARARGS, NULL},
     {"op", call_op, METH_VARARGS, NULL},

@@ -13,6 +13,18 @@ fx_status fx_scope_save(fx_scope *scope, size_t input_count, fx_output *const *i
     return status;
 }
 
+fx_status fx_scope_graph_def(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
+                             fx_output *const *outputs, fx_tensor **graph_def) {
+    fx_graph *graph;
+    fx_tensor bytes;
+    FX_TRY(fx_scope_graph(scope, input_count, inputs, output_count, outputs, &graph));
+    fx_status status = fx_tf_graph_def(graph, &bytes);
+    if (!status)
+        status = fx_tensor_hand_out_copy(&bytes, graph_def);
+    fx_graph_free(graph);
+    return status;
+}
+
 fx_status fx_checkpoint_save(const char *prefix, size_t count, const char *const *keys, fx_tensor *const *tensors) {
     return fx_tf_save_checkpoint(prefix, count, keys, tensors);
 }

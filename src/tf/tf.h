@@ -11,6 +11,9 @@ fx_source fx_tf_open(fx_arena *arena, const char *path, int tag_count, const cha
  * parameters, and these for its results. */
 fx_status fx_tf_save_graph(fx_graph *graph, const char *const *output_names, const char *folder);
 
+/* The same graph as fx_scope_graph_def describes it. The bytes lie in the graph's arena. */
+fx_status fx_tf_graph_def(fx_graph *graph, fx_tensor *graph_def);
+
 fx_status fx_tf_save_checkpoint(const char *prefix, size_t count, const char *const *keys, fx_tensor *const *tensors);
 
 /* Calls `take` for each key that the checkpoint has, with a tensor that lasts for that call. Stops at a failure. */

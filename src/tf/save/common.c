@@ -84,8 +84,13 @@ fx_wire *put_transpose(fx_saver *s, fx_wire *x, int rank, const int64_t *order) 
     return put(s, "Transpose(T Tperm) y", FX_WIRES(x, put_ints(s, rank, order)));
 }
 
+fx_wire *with_dense_gradient(fx_saver *s, fx_wire *x) {
+    return fx_may_be_tracked(s, x) ? put_reshape(s, x, put_shape(s, x)) : x;
+}
+
 fx_wire *put_gather(fx_saver *s, fx_wire *x, fx_wire *indices, int64_t axis) {
-    return put(s, "GatherV2(Tparams Tindices Taxis) output", FX_WIRES(x, indices, put_int(s, axis)));
+    return put(s, "GatherV2(Tparams Tindices Taxis) output",
+               FX_WIRES(axis ? x : with_dense_gradient(s, x), indices, put_number(s, FX_INT32, (double)axis)));
 }
 
 fx_wire *put_fill(fx_saver *s, fx_wire *shape, fx_wire *scalar) {

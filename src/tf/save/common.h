@@ -7,6 +7,11 @@
 fx_wire *put_cast(fx_saver *s, fx_wire *x, fx_dtype dtype);
 fx_wire *put_identity(fx_saver *s, fx_wire *x);
 
+/* Whether TensorFlow may take a gradient through it. */
+static inline bool fx_may_be_tracked(const fx_saver *s, const fx_wire *x) {
+    return s->embedded && fx_is_float(fx_part_dtype(x->dtype));
+}
+
 /* By the op's name, for those such as "AddV2" and "Less" that take two operands. */
 fx_wire *put_binary(fx_saver *s, const char *op, fx_wire *x, fx_wire *y);
 fx_wire *put_compare(fx_saver *s, const char *op, fx_wire *x, fx_wire *y);
@@ -46,6 +51,9 @@ fx_wire *put_expand_dims(fx_saver *s, fx_wire *x, int64_t axis);
 fx_wire *put_transpose(fx_saver *s, fx_wire *x, int rank, const int64_t *order);
 fx_wire *put_gather(fx_saver *s, fx_wire *x, fx_wire *indices, int64_t axis);
 fx_wire *put_fill(fx_saver *s, fx_wire *shape, fx_wire *scalar);
+
+/* x, for an op whose gradient TensorFlow would otherwise give as IndexedSlices. */
+fx_wire *with_dense_gradient(fx_saver *s, fx_wire *x);
 
 /* 0 to count - 1. */
 fx_wire *put_positions(fx_saver *s, fx_wire *count);

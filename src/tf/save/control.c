@@ -1,6 +1,7 @@
 /* Branches and loops, as If and While over functions. */
 #include <inttypes.h>
 
+#include "ops/map/primitives.h"
 #include "ops/random/primitives.h"
 #include "tf/save/rules.h"
 
@@ -216,6 +217,37 @@ static void find_change(fx_node *n, void *found) {
     *(bool *)found |= n->need == FX_NEEDED && ((n->op->flags & FX_EFFECT) || n->op == &fx_op_advance_stream);
 }
 
+/* If a condition holds only while a rising counter is below a limit from outside: the most iterations. Else NULL. */
+static fx_wire *most_iterations(fx_saver *s, const fx_node *n, const fx_value *condition) {
+    fx_value *const *sides = condition->node->inputs;
+    const fx_function test = fx_is_computed(condition) ? fx_function_of(condition->node) : FX_NO_FUNCTION;
+    if (test == FX_MINIMUM) {
+        fx_wire *first = most_iterations(s, n, sides[0]), *second = most_iterations(s, n, sides[1]);
+        return first && second ? put_binary(s, "Minimum", first, second) : first ? first : second;
+    }
+    if (test != FX_LESS || condition->shape.rank || !fx_is_integer(sides[0]->dtype))
+        return NULL;
+    const fx_value *counter = sides[0], *limit = sides[1];
+    if (counter->node->op != &fx_op_parameter || counter->node->region != n->inner[0] || counter->constant ||
+        (!limit->constant && limit->node->region == n->inner[0]))
+        return NULL;
+    const fx_node *step = n->inner[1]->results.items[counter->index]->node;
+    if (fx_function_of(step) != FX_ADD || step->inputs[0] != counter || !step->inputs[1]->constant ||
+        fx_tensor_integer(step->inputs[1]->constant, 0) < 1)
+        return NULL;
+    return put_binary(s, "Sub", put_cast(s, fx_wire_of(s, limit), FX_FLOAT64),
+                      put_cast(s, fx_wire_of(s, n->inputs[counter->index]), FX_FLOAT64));
+}
+
+/* XLA differentiates only a loop that has a bound. The attribute names an int32 scalar. */
+static fx_wire *put_bound(fx_saver *s, const fx_node *n) {
+    fx_wire *most = most_iterations(s, n, n->inner[0]->results.items[0]);
+    if (!most)
+        return NULL;
+    most = put_binary(s, "Maximum", most, put_like(s, most, 0));
+    return put_cast(s, put_binary(s, "Minimum", most, put_like(s, most, INT32_MAX)), FX_INT32);
+}
+
 static fx_wire *loop(fx_saver *s, const fx_node *n, fx_wire **in) {
     fx_wires initial = kept_of(s, n, n->inputs);
     fx_shape *shapes = FX_NEW(s->arena, fx_shape, initial.count + 1), *shape = shapes;
@@ -227,7 +259,9 @@ static fx_wire *loop(fx_saver *s, const fx_node *n, fx_wire **in) {
     if (once)
         FX_PUSH(s->arena, initial, put_number(s, FX_BOOL, 1));
     const fx_saved_loop parts = {once ? goes_on : loop_head, once ? head_and_body : loop_body, n, shapes};
-    return spread_kept(s, n, put_while(s, initial.count, initial.items, &parts));
+    const fx_wire *bound = s->embedded && !once ? put_bound(s, n) : NULL;
+    fx_wire *outputs = put_while(s, initial.count, initial.items, &parts);
+    return spread_kept(s, n, bound ? with_text(s, outputs, "_maximum_iterations", bound->name) : outputs);
 }
 
 const fx_save_rule fx_save_control_rules[] = {{&fx_op_if, branch}, {&fx_op_while, loop}, {0}};

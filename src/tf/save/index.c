@@ -24,6 +24,7 @@ static fx_wire *with_leniency(fx_saver *s, fx_wire *wire, bool lenient) {
 }
 
 static fx_wire *gather_nd(fx_saver *s, const fx_node *n, fx_wire **in) {
+    in[0] = with_dense_gradient(s, in[0]);
     return with_leniency(s, put(s, "GatherNd(Tparams Tindices) output", 2, in), *(const bool *)n->attributes);
 }
 

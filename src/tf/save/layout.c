@@ -115,6 +115,12 @@ static fx_wire *box(fx_saver *s, const fx_node *n, fx_wire **in) {
 
 static fx_wire *pad(fx_saver *s, const fx_node *n, fx_wire **in) {
     const fx_pad_mode mode = *(const fx_pad_mode *)n->attributes;
+    if (mode == FX_PAD_CONSTANT && fx_may_be_tracked(s, in[2]) && !n->inputs[2]->constant) {
+        /* TensorFlow gives the fill no gradient. */
+        fx_wire *inside = put_fill(s, put_shape(s, in[0]), put_number(s, FX_BOOL, 1));
+        return put_select(s, put(s, "Pad(T Tpaddings) output", FX_WIRES(inside, in[1])),
+                          put(s, "Pad(T Tpaddings) output", 2, in), in[2]);
+    }
     if (mode == FX_PAD_CONSTANT)
         return put(s, "PadV2(T Tpaddings T) output", 3, in);
     return with_text(s, put(s, "MirrorPad(T Tpaddings) output", 2, in), "mode",

@@ -126,6 +126,21 @@ static void broadcast_together(fx_saver *s, int count, fx_wire **in) {
         in[i] = put(s, "BroadcastTo(T Tidx) output", FX_WIRES(in[i], shape));
 }
 
+/* The same result, with our gradient where TensorFlow has none. */
+static fx_wire *with_own_gradient(fx_saver *s, fx_function function, fx_wire **in, fx_wire *result) {
+    switch (function) {
+    case FX_FLOOR:
+    case FX_CEIL:
+    case FX_ROUND: return put_select(s, put_number(s, FX_BOOL, 1), result, in[0]);
+    case FX_FLOOR_DIV: return put_select(s, put_number(s, FX_BOOL, 1), result, put_binary(s, "AddV2", in[0], in[1]));
+    case FX_MOD: {
+        fx_wire *size = put_binary(s, "FloorMod", put(s, "Abs(T) y", 1, in), put(s, "Abs(T) y", 1, in + 1));
+        return put_binary(s, "Mul", size, put(s, "Sign(T) y", 1, in));
+    }
+    default: return result;
+    }
+}
+
 static fx_wire *map(fx_saver *s, const fx_node *n, fx_wire **in) {
     const fx_function function = fx_function_of(n);
     const fx_dtype dtype = in[0]->dtype;
@@ -149,8 +164,10 @@ static fx_wire *map(fx_saver *s, const fx_node *n, fx_wire **in) {
         fx_cannot_save(s, "TensorFlow has no op for its elementwise function on %s", fx_dtype_name(dtype));
     for (int i = 0; dtype == FX_BOOL && (function == FX_LESS || function == FX_LESS_EQUAL) && i < 2; i++)
         in[i] = put_cast(s, in[i], FX_INT32);
-    return put_for(s, n, fx_arena_format(s->arena, "%s(T *) %c", functions[function], n->input_count > 1 ? 'z' : 'y'),
-                   n->input_count, in);
+    fx_wire *result =
+        put_for(s, n, fx_arena_format(s->arena, "%s(T *) %c", functions[function], n->input_count > 1 ? 'z' : 'y'),
+                n->input_count, in);
+    return fx_may_be_tracked(s, result) ? with_own_gradient(s, function, in, result) : result;
 }
 
 static fx_wire *matmul(fx_saver *s, const fx_node *n, fx_wire **in) {

@@ -1,5 +1,5 @@
 /* A SavedModel is written as TensorFlow 1 wrote them, which every loader reads: a graph with a signature, and a saver
- * for its variables. */
+ * for its variables. The graph can also be written alone. */
 #include <unistd.h>
 
 #include "base/file.h"
@@ -15,6 +15,7 @@ typedef struct {
     fx_graph *graph;
     const char *const *output_names, *folder;
     FX_VECTOR(fx_checkpoint_item) items;
+    fx_bytes packed;
 } saving;
 
 static FxPb__NamedTensorInfo *describe(fx_saver *s, const char *key, const fx_wire *wire, const fx_shape *shape) {
@@ -47,7 +48,8 @@ static void put_inputs(fx_saver *s, const fx_values *inputs, FxPb__Signature *si
     signature->inputs = FX_NEW(s->arena, FxPb__NamedTensorInfo *, inputs->count);
     for (int i = 0; i < inputs->count; i++) {
         const fx_value *input = inputs->items[i];
-        fx_wire *wire = named(s, put_as(s, input->dtype, "Placeholder() output:dtype", 0, NULL), input->name);
+        fx_wire *wire = named(s, put_as(s, input->dtype, "Placeholder() output:dtype", 0, NULL),
+                              s->embedded ? fx_arena_format(s->arena, "input_%d", i) : input->name);
         s->wires[input->id] = with_shape(s, wire, "shape", &input->shape);
         signature->inputs[signature->n_inputs++] = describe(s, input->name, wire, &input->shape);
     }
@@ -61,7 +63,7 @@ static void put_outputs(saving *work, FxPb__Signature *signature) {
     fx_table taken = {0};
     signature->outputs = FX_NEW(s->arena, FxPb__NamedTensorInfo *, outputs->count);
     for (int i = 0; i < outputs->count; i++) {
-        const char *name = work->output_names[i];
+        const char *name = s->embedded ? fx_arena_format(s->arena, "output_%d", i) : work->output_names[i];
         if (!name || !*name || fx_table_named(&taken, name))
             fx_raise(fx_reject("output %d has no name, or that of another", i));
         fx_wire *wire = named(s, put_identity(s, fx_wire_of(s, outputs->items[i])), name);
@@ -162,29 +164,39 @@ static void put_variables(fx_saver *s, FxPb__MetaGraph *meta) {
     put_saver(s, meta->saver_def, collection->value->bytes_list);
 }
 
+static FxPb__Graph *graph_message(fx_saver *s) {
+    FxPb__Graph *graph = fx_pb_new(s->arena, &fx_pb__graph__descriptor);
+    graph->n_node = (size_t)s->root.nodes.count;
+    graph->node = s->root.nodes.items;
+    graph->library = fx_pb_new(s->arena, &fx_pb__library__descriptor);
+    graph->library->n_function = (size_t)s->functions.count;
+    graph->library->function = s->functions.items;
+    graph->versions = fx_pb_new(s->arena, &fx_pb__versions__descriptor);
+    graph->versions->has_producer = true;
+    graph->versions->producer = GRAPH_VERSION;
+    return graph;
+}
+
+static fx_bytes pack_within_limit(fx_saver *s, const ProtobufCMessage *message) {
+    const size_t size = protobuf_c_message_get_packed_size(message);
+    if (size > INT32_MAX)
+        fx_raise(fx_fail(FX_UNSUPPORTED, "the graph takes %zu bytes, past the format's limit of %d%s", size, INT32_MAX,
+                         s->embedded ? "" : ". Keep large constants in variables"));
+    return fx_pb_pack(s->arena, message);
+}
+
 static fx_bytes pack_model(fx_saver *s, FxPb__MetaGraph *meta) {
     char *tag = "serve";
     FxPb__MetaInfo info = {PROTOBUF_C_MESSAGE_INIT(&fx_pb__meta_info__descriptor), 1, &tag};
-    FxPb__Versions versions = {PROTOBUF_C_MESSAGE_INIT(&fx_pb__versions__descriptor), true, GRAPH_VERSION};
-    FxPb__Library library = {PROTOBUF_C_MESSAGE_INIT(&fx_pb__library__descriptor), (size_t)s->functions.count,
-                             s->functions.items};
-    FxPb__Graph graph = {PROTOBUF_C_MESSAGE_INIT(&fx_pb__graph__descriptor), (size_t)s->root.nodes.count,
-                         s->root.nodes.items, &library, .versions = &versions};
     FxPb__MetaGraph whole = *meta, *only = &whole;
     FxPb__SavedModel model = {PROTOBUF_C_MESSAGE_INIT(&fx_pb__saved_model__descriptor), true, 1, 1, &only};
     whole.meta_info_def = &info;
-    whole.graph_def = &graph;
-    const size_t size = protobuf_c_message_get_packed_size(&model.base);
-    if (size > INT32_MAX)
-        fx_raise(fx_fail(FX_UNSUPPORTED,
-                         "the graph takes %zu bytes, past the format's limit of %d. Keep large constants in variables",
-                         size, INT32_MAX));
-    return fx_pb_pack(s->arena, &model);
+    whole.graph_def = graph_message(s);
+    return pack_within_limit(s, &model.base);
 }
 
-static void save(void *context) {
-    static const fx_origin signature = {"signature", "signature"}, saver = {"saver", "save"};
-    saving *work = context;
+static FxPb__MetaGraph *put_graph(saving *work) {
+    static const fx_origin signature = {"signature", "signature"};
     fx_saver *s = &work->saver;
     fx_graph_mark(work->graph);
     fx_refuse_faults(work->graph, false);
@@ -193,6 +205,14 @@ static void save(void *context) {
     s->wires = FX_NEW(s->arena, fx_wire *, work->graph->values.count);
     FxPb__MetaGraph *meta = fx_pb_new(s->arena, &fx_pb__meta_graph__descriptor);
     put_signature(work, meta);
+    return meta;
+}
+
+static void save(void *context) {
+    static const fx_origin saver = {"saver", "save"};
+    saving *work = context;
+    fx_saver *s = &work->saver;
+    FxPb__MetaGraph *meta = put_graph(work);
     s->origin = &saver;
     take_values(work);
     if (s->variables.count)
@@ -209,4 +229,18 @@ fx_status fx_tf_save_graph(fx_graph *graph, const char *const *output_names, con
     if (!*folder)
         return fx_reject("the path to save to is empty");
     return fx_guard(save, &(saving){{&graph->arena}, graph, output_names, folder});
+}
+
+static void write_graph_def(void *context) {
+    saving *work = context;
+    put_graph(work);
+    work->packed = pack_within_limit(&work->saver, &graph_message(&work->saver)->base);
+}
+
+fx_status fx_tf_graph_def(fx_graph *graph, fx_tensor *graph_def) {
+    saving work = {{&graph->arena, .embedded = true}, graph};
+    FX_TRY(fx_guard(write_graph_def, &work));
+    const int64_t size = (int64_t)work.packed.size;
+    *graph_def = (fx_tensor){(void *)work.packed.data, .count = size, .dtype = FX_UINT8, .shape = {1, {size}}};
+    return FX_OK;
 }

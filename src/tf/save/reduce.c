@@ -80,11 +80,20 @@ static fx_wire *from_own_start(fx_saver *s, const fx_segment_attributes *attribu
     double infinity[2];
     fx_reduction_identity(attributes->reduction, result->dtype, infinity);
     fx_wire *start = put_element(s, result->dtype, attributes->initial);
-    if (memcmp(infinity, attributes->initial, fx_dtype_sizes[result->dtype]) != 0)
-        return put_binary(s, attributes->reduction == FX_MIN ? "Minimum" : "Maximum", result, start);
-    fx_wire *differs = put_cast(s, put_compare(s, "NotEqual", given[0], start), FX_INT32);
-    fx_wire *found = put_segments(s, FX_MAX, differs, given[1], given[2]);
-    return put_select(s, put_compare(s, "Less", put_like(s, found, 0), found), result, start);
+    const bool infinite = !memcmp(infinity, attributes->initial, fx_dtype_sizes[result->dtype]);
+    const bool keeps_nan = fx_may_be_tracked(s, result);
+    if (!infinite)
+        result = put_binary(s, attributes->reduction == FX_MIN ? "Minimum" : "Maximum", result, start);
+    if (!infinite && !keeps_nan)
+        return result;
+    /* A row's mark is 1 if it is not the start, and 2 if it is NaN, which TensorFlow may pass over. */
+    fx_wire *marks = put_cast(s, put_compare(s, "NotEqual", given[0], start), FX_INT32);
+    if (keeps_nan)
+        marks = put_select(s, put_compare(s, "Equal", given[0], given[0]), marks, put_like(s, marks, 2));
+    fx_wire *found = put_segments(s, FX_MAX, marks, given[1], given[2]);
+    if (keeps_nan)
+        start = put_select(s, put_compare(s, "Equal", found, put_like(s, found, 2)), put_like(s, start, NAN), start);
+    return put_select(s, put_compare(s, "Equal", found, put_like(s, found, 1)), result, start);
 }
 
 static fx_wire *checked_ids(fx_saver *s, const fx_segment_attributes *attributes, fx_wire *ids) {
@@ -143,7 +152,7 @@ static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
     else
         fx_reduction_identity(attributes->reduction, dtype, usual);
     const bool same_start = !fx_is_min_or_max(attributes->reduction) || !memcmp(usual, attributes->initial, size);
-    if (!same_start)
+    if (!same_start || (fx_is_min_or_max(attributes->reduction) && fx_may_be_tracked(s, result)))
         result = from_own_start(s, attributes, result, (fx_wire *[]){data, ids, segments});
     const fx_tensor *fill = n->inputs[FX_SEGMENT_FILL]->constant;
     if (same_start && fill && !memcmp(fill->data, usual, size) && !attributes->scaling)
@@ -163,13 +172,13 @@ static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
 static fx_wire *segment_position(fx_saver *s, const fx_node *n, fx_wire **in) {
     fx_wire *ids = put_flatten(s, in[1]), *row = put_slice(s, put_shape(s, in[2]), 1, 0), *none = put_count(s, ids);
     fx_wire *data = put_reshape(s, in[0], put_concat(s, 0, FX_WIRES(put_shape(s, ids), row)));
-    fx_wire *kept = put_compare(s, "LessEqual", put_like(s, ids, 0), ids);
-    kept = put_flatten(s, put_as(s, FX_INT64, "Where(T) index", FX_WIRES(kept)));
-    ids = put_gather(s, ids, kept, 0);
-    data = put_gather(s, data, kept, 0);
-    fx_wire *passed_over =
-        put_and(s, put_compare(s, "NotEqual", data, put_gather(s, in[2], ids, 0)), put_compare(s, "Equal", data, data));
-    fx_wire *places = put_select(s, passed_over, none, for_rows(s, kept, data, n));
+    /* A negative id, whose row is dropped below, reads one more row. So no size depends on data, as XLA prefers. */
+    fx_wire *one = put_like(s, ids, 1), *spare = put_concat(s, 0, FX_WIRES(put_ints(s, 1, (int64_t[]){1}), row));
+    fx_wire *table = put_concat(s, 0, FX_WIRES(put_fill(s, spare, put_like(s, in[2], 0)), in[2]));
+    fx_wire *rows = put_binary(s, "AddV2", put_binary(s, "Maximum", ids, put_like(s, ids, -1)), one);
+    fx_wire *passed_over = put_and(s, put_compare(s, "NotEqual", data, put_gather(s, table, rows, 0)),
+                                   put_compare(s, "Equal", data, data));
+    fx_wire *places = put_select(s, passed_over, none, for_rows(s, put_positions(s, none), data, n));
     fx_wire *first = put_segments(s, FX_MIN, places, ids, put_size(s, in[2], 0));
     return put_select(s, put_compare(s, "Less", first, none), first, put_int(s, -1));
 }

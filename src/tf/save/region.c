@@ -15,8 +15,8 @@ void fx_cannot_save(fx_saver *s, const char *format, ...) {
     va_start(arguments, format);
     fx_text_add_list(&reason, format, arguments);
     va_end(arguments);
-    fx_raise(fx_fail(FX_UNSUPPORTED, "cannot save %s '%s': %s", s->origin->op, s->origin->name,
-                     fx_arena_text(s->arena, &reason)));
+    fx_raise(fx_fail(FX_UNSUPPORTED, "cannot %s %s '%s': %s", s->embedded ? "give TensorFlow" : "save", s->origin->op,
+                     s->origin->name, fx_arena_text(s->arena, &reason)));
 }
 
 int fx_saved_rank(fx_saver *s, const fx_value *value) {
@@ -86,8 +86,13 @@ static fx_wire *put_by_rule(fx_saver *s, const fx_node *n) {
 }
 
 /* For a node that runs only since a constant rests on its checks. Optimisers drop a pure node that others just wait
- * for, so its output goes to a Print that is allowed no lines. */
+ * for, so its output goes to a Print that is allowed no lines; or, since XLA has no Print, to an Assert that holds. */
 static void keep_for_checks(fx_saver *s, fx_wire *output) {
+    if (s->embedded) {
+        fx_wire *holds = put_node(s, "Assert(*)", 0, NULL, FX_WIRES(put_number(s, FX_BOOL, 1), output));
+        in_order(s, with_dtypes_of(s, holds, "T", 1, &output));
+        return;
+    }
     fx_wire *silent = put(s, "Print(T *) output", FX_WIRES(put_int(s, 0), output));
     in_order(s, with_int(s, with_dtypes_of(s, silent, "U", 1, &output), "first_n", 0));
 }

@@ -29,6 +29,8 @@ static fx_wire *known_handle(const fx_saver *s, const void *key) {
 /* Of the variable that a node's attributes begin with. */
 static fx_wire *handle_of(fx_saver *s, const fx_node *n) {
     fx_variable *variable = *(fx_variable *const *)n->attributes;
+    if (s->embedded)
+        fx_cannot_save(s, "the variable '%s' may change, and TensorFlow's graph cannot share it", variable->name);
     fx_wire *handle = known_handle(s, variable);
     return handle ? handle : new_handle(s, variable, variable);
 }
@@ -72,9 +74,19 @@ static fx_wire *advance_generator(fx_saver *s, const fx_node *n, fx_wire **in) {
     return read_and_skip(s, handle_of(s, n), in[0]);
 }
 
+/* A random op of TensorFlow's picks a place for each run. Each such op has a seed of its own. */
+static fx_wire *random_place(fx_saver *s, fx_stream *stream) {
+    fx_wire *place = put_as(s, FX_INT64, "RandomUniformInt(T Tout Tout) output",
+                            FX_WIRES(put_ints(s, 1, (int64_t[]){2}), put_int(s, 0), put_int(s, INT64_MAX)));
+    with_int(s, place, "seed", (int64_t)stream->key);
+    return put_cast(s, with_int(s, place, "seed2", (int64_t)++stream->low_counter), FX_UINT64);
+}
+
 /* A stream becomes a generator's variable, and goes on from where it is. */
 static fx_wire *advance_stream(fx_saver *s, const fx_node *n, fx_wire **in) {
-    const fx_stream *stream = *(fx_stream *const *)n->attributes;
+    fx_stream *stream = *(fx_stream *const *)n->attributes;
+    if (s->embedded)
+        return random_place(s, stream);
     fx_wire *handle = known_handle(s, stream);
     if (!handle) {
         uint64_t words[] = {stream->low_counter, stream->high_counter, stream->key};

@@ -101,6 +101,15 @@ static fx_wire *convolve_windows(fx_saver *s, const fx_sliding *sliding, fx_wire
     return unflatten_windows(s, sums, from, put_vector(s, FX_WIRES(outputs)));
 }
 
+/* Marks the first greatest tap of each window, which gets all its gradient, and any NaN. */
+static fx_wire *put_winners(fx_saver *s, fx_wire *taps) {
+    fx_wire *first = put_as(s, FX_INT64, "ArgMax(T Tidx) output:output_type", FX_WIRES(taps, put_int(s, 2)));
+    fx_wire *places = put_expand_dims(s, put_positions(s, put_size(s, taps, 2)), 1);
+    return put(s, "LogicalOr(*) z",
+               FX_WIRES(put_compare(s, "Equal", places, put_expand_dims(s, first, 2)),
+                        put_compare(s, "NotEqual", taps, taps)));
+}
+
 static fx_wire *pool_windows(fx_saver *s, const fx_pool_attributes *attributes, fx_wire *x, fx_wire *filter) {
     const fx_sliding *sliding = &attributes->sliding;
     const windows from = windows_of(s, sliding, put_shape(s, x),
@@ -114,7 +123,10 @@ static fx_wire *pool_windows(fx_saver *s, const fx_pool_attributes *attributes, 
                             put_reduce(s, FX_SUM, put_cast(s, inside, x->dtype), across));
     } else {
         fx_wire *least = put_element(s, x->dtype, &attributes->initial);
-        result = put_binary(s, "Maximum", put_reduce(s, FX_MAX, put_select(s, inside, taps, least), across), least);
+        taps = put_select(s, inside, taps, least);
+        if (fx_may_be_tracked(s, taps))
+            taps = put_select(s, put_winners(s, taps), taps, least);
+        result = put_binary(s, "Maximum", put_reduce(s, FX_MAX, taps, across), least);
     }
     return unflatten_windows(s, result, from, put_slice(s, put_shape(s, x), -1, 0));
 }
@@ -171,7 +183,10 @@ static fx_wire *convolution(fx_saver *s, const fx_node *n, fx_wire **in) {
     const bool dilated = !all_are(sliding, sliding->dilations, 1), solid = sliding->axes == 3;
     const bool depthwise = filter[last - 1] == 1 && filter[last] == channels && channels != 1 && !solid && !dilated &&
                            all_are(sliding, sliding->strides, sliding->axes == 1 ? 1 : sliding->strides[0]);
-    if (!fx_is_float(in[0]->dtype) || (solid && (dilated || filter[last - 1] != channels)))
+    /* TensorFlow has no CPU kernel for the gradient of such a convolution, nor for a solid one itself. */
+    const bool unusual =
+        dilated || (filter[last - 1] != channels && !depthwise && (solid || fx_dim_is_number(channels)));
+    if (!fx_is_float(in[0]->dtype) || (unusual && (solid || s->embedded)))
         return convolve_windows(s, sliding, in[0], in[1]);
     fx_wire *x = as_image(s, sliding, has_margins(sliding) ? with_margins(s, sliding, in[0]) : in[0], 1);
     fx_wire *weights = as_image(s, sliding, in[1], 0);

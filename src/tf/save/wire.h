@@ -46,6 +46,7 @@ typedef struct fx_saver {
     fx_table names, handles;
     FX_VECTOR(fx_saved_variable) variables;
     FX_VECTOR(ProtobufCBinaryData) functions;
+    bool embedded; /* it goes into a graph of the caller's, which TensorFlow may differentiate or compile by XLA */
 } fx_saver;
 
 /* A count and an array, as two arguments. */
