@@ -28,6 +28,9 @@ from flexor._spec import Dim, Finding, Spec
 from flexor._trace import Tensor
 from flexor._variable import Variable
 
+for _public in (function, grad, value_and_grad, load, random.normal, random.uniform):
+    vars(_public)["autograph_info__"] = None  # TensorFlow's AutoGraph calls what has this as it is.
+
 __version__: str = _native.version
 
 __all__ = [

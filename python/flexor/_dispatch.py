@@ -46,11 +46,14 @@ def call(op: str, values: tuple[Any, ...]) -> Any:
         if kind is None:
             plain.append(value)
         arrays.append(value)
-        if kind is _kinds.NUMPY and role == Role.ARRAY:  # They go with operands of any kind.
+        # They go with operands of any kind. A variable does not, since a framework's graph would freeze it.
+        if kind is _kinds.NUMPY and role == Role.ARRAY and not isinstance(value, _kinds.Symbol):
             has_numpy_indices = True
         else:
             kinds.add(kind)
     kinds.discard(None)
+    if not kinds and (kind := _kinds.tracing_kind(given.values)):
+        kinds.add(kind)
     _screen_lists(plain, kinds)
     if not kinds and (has_numpy_indices or not arrays or any(isinstance(value, np.generic) for value in arrays)):
         kinds.add(_kinds.NUMPY)

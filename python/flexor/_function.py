@@ -13,7 +13,7 @@ import numpy as np
 from flexor import _arrays, _dynamo, _kinds, _nest, _no_derivative, _trace
 from flexor._errors import InputError
 from flexor._program import Graph, Inlined, Type, typed
-from flexor._spec import Spec
+from flexor._spec import port_of
 from flexor._variable import Variable
 
 
@@ -105,12 +105,14 @@ class _AxisSizes(Mapping[str, int]):
 class Function:
     """What `flexor.function` makes. `trace_count` is how often the Python function has been traced."""
 
+    autograph_info__ = None  # TensorFlow's AutoGraph calls what has this as it is.
+
     def __init__(self, python_function: Callable[..., Any], input_signature: Sequence[Any] | None = None) -> None:
         functools.update_wrapper(self, python_function, updated=())
         self.python_function = python_function
         self.input_signature = None if input_signature is None else tuple(input_signature)
-        if not all(isinstance(leaf, Spec) for leaf in _nest.leaves(self.input_signature or ())):
-            raise InputError("an input_signature must hold a flexor.Spec for each argument")
+        for spec in _nest.leaves(self.input_signature or ()):
+            port_of(spec, "")
         self.trace_count = 0
         self._parameters = inspect.signature(python_function)
         self._traces: dict[Hashable, list[Traced]] = {}
@@ -183,8 +185,11 @@ class Function:
 
     def _trace_signature(self, signature: tuple[Any, ...]) -> Traced:
         bound = self._parameters.bind(*signature)
+        ports = [port_of(spec, name) for name, spec in _named(bound)]
         with _trace.Trace() as trace:
-            inputs = {name: trace.input(name, spec.dtype, spec.shape) for name, spec in _named(bound)}
+            inputs = {port[0]: trace.input(*port) for port in ports}
+            if len(inputs) < len(ports):
+                raise InputError(f"two inputs have one name, among {', '.join(port[0] for port in ports)}")
             return self._finish(trace, inputs, bound, lambda _: True)
 
     def _trace_on(self, bound: inspect.BoundArguments, specs: list[tuple[str, Any]]) -> Traced:
@@ -221,8 +226,9 @@ def function(*, input_signature: Sequence[Any] | None = None) -> Callable[[Calla
 def function(func: Callable[..., Any] | None = None, input_signature: Sequence[Any] | None = None) -> Any:
     """Compiles a Python function of arrays, by calling it on `Tensor`s and keeping the ops that it applies.
 
-    With an `input_signature` of one `Spec` for each argument, it is traced once. Without one it is traced once for each
-    set of dtypes, ranks and arguments that are not arrays, and again only where its code needed an actual size.
+    With an `input_signature` of one `Spec` or `tf.TensorSpec` for each argument, it is traced once. Without one it is
+    traced once for each set of dtypes, ranks and arguments that are not arrays, and again only where its code needed an
+    actual size.
     """
     return (
         functools.partial(Function, input_signature=input_signature)

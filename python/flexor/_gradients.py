@@ -132,6 +132,7 @@ def _differentiated(
 
         return compiled(*with_arguments(args, as_input), **kwargs)
 
+    vars(call)["autograph_info__"] = None  # As a Function has.
     return call
 
 

@@ -42,6 +42,13 @@ class Kind:
         """Whether it is a tensor of floats or complex numbers that the framework could track."""
         return False
 
+    def is_tracer(self, value: Any) -> bool:
+        """Whether an array has no elements yet, so that an op is of this kind even if that is only a size or seed."""
+        return False
+
+    def fresh_seed(self, seed: int | None) -> Any:
+        """Two integers that are new on each run of the graph that is being built, or None if there are no such."""
+
     def view(self, value: Any) -> Any:
         """An array of this kind as NumPy's."""
         return np.asarray(value)
@@ -125,6 +132,7 @@ _FOREIGN = [
     ("torch", "SymFloat", "_torch.Torch"),
     ("tensorflow", "Tensor", "_tensorflow.TensorFlow"),
     ("tensorflow", "Variable", "_tensorflow.TensorFlow"),
+    ("keras.src.backend.tensorflow", "Variable", "_tensorflow.TensorFlow"),
     ("jax", "Array", "_jax.Jax"),
     ("jax.core", "Tracer", "_jax.Jax"),
     ("dask.array", "Array", "_kinds.Dask"),
@@ -160,6 +168,11 @@ def kind_of(value: Any) -> Kind | None:
 def arrays_in(value: Any) -> list[tuple[Kind, Any]]:
     """The value if it is an array, or else the arrays in its lists and tuples, each after its kind."""
     return [(kind, item) for item in _native.objects_in(value) if (kind := kind_of(item))]
+
+
+def tracing_kind(value: Any) -> Kind | None:
+    """That of the first of its arrays that has no elements yet."""
+    return next((kind for kind, array in arrays_in(value) if kind.is_tracer(array)), None)
 
 
 def refuse_masked(value: Any) -> None:

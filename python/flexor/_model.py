@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -28,6 +29,9 @@ class Model:
 
     A pickle holds the model's files, and the variables that have changed since, so it loads on another machine.
     """
+
+    autograph_info__ = None  # TensorFlow's AutoGraph calls what has this as it is.
+    _is_frozen_in_graph = False
 
     def __init__(self, path: str | os.PathLike[str], choices: tuple[Any, ...]) -> None:
         self._files, self._choices = ModelFiles(os.fsdecode(path)), choices
@@ -132,6 +136,9 @@ class Model:
 
         Until this is first read, their values are compiled in as constants, which runs faster.
         """
+        if self._is_frozen_in_graph:
+            warning = "a tf.function holds this model's weights as constants, and will not see changes to its variables"
+            warnings.warn(warning, stacklevel=3)
         self._programs = {}
         return {name: Variable._of_model(name, native) for name, native in self._native.variables()}
 

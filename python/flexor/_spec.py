@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from flexor import _native
+from flexor._errors import InputError
 
 if TYPE_CHECKING:
     from flexor._trace import Tensor
@@ -65,6 +67,16 @@ class Finding:
 
     def __str__(self) -> str:
         return f"{self.op} '{self.node}': {self.text}"
+
+
+def port_of(spec: Any, name: str) -> tuple[str, Any, Any]:
+    """The name, dtype and shape of a signature's input. A `tf.TensorSpec` may bring a name of its own."""
+    if isinstance(spec, Spec):
+        return name, spec.dtype, spec.shape
+    if not isinstance(spec, getattr(sys.modules.get("tensorflow"), "TensorSpec", ())):
+        raise InputError("an input_signature must hold a flexor.Spec or a tf.TensorSpec for each argument")
+    given: Any = spec
+    return given.name or name, given.dtype, None if given.shape.rank is None else given.shape.as_list()
 
 
 def size_from(size: int | _native.Formula) -> int | Dim:

@@ -1,16 +1,18 @@
-"""TensorFlow's tensors."""
+"""TensorFlow's tensors and variables, and Keras's variables on that back end."""
 
-import functools
 import sys
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flexor._arrays import dtype_of, maker
+from flexor import _tensorflow_graph, _tensorflow_tape
+from flexor._arrays import dtype_name, dtype_of, maker
 from flexor._call import Call
 from flexor._errors import InputError
 from flexor._kinds import Kind, elsewhere, kind_of
+from flexor._program import Program
 
 
 class TensorFlow(Kind):
@@ -20,7 +22,7 @@ class TensorFlow(Kind):
         self.tf: Any = sys.modules["tensorflow"]
         # Only these modules of TensorFlow's tell what its tapes and forward accumulators are watching.
         self.record: Any = sys.modules["tensorflow.python.eager.record"]
-        self._forward: Any = sys.modules["tensorflow.python.eager.forwardprop_util"]
+        self._gradients: Any = sys.modules["tensorflow.python.ops.gradients_util"]
 
     def is_recording(self) -> bool:
         return bool(self.record.could_possibly_record())
@@ -28,14 +30,31 @@ class TensorFlow(Kind):
     def tracks(self, value: Any) -> bool:
         if not (self.is_recording() and self.is_inexact(value)):
             return False
-        tensors = [self.tf.convert_to_tensor(value)]
-        return bool(self.record.should_record_backprop(tensors)) or self.has_tangent(tensors)
-
-    def has_tangent(self, tensors: list[Any]) -> bool:
-        return bool(self._forward.pack_tangents(tensors).tangents)
+        return bool(self._gradients.PossibleTapeGradientTypes([self.tensor(value)]))
 
     def is_inexact(self, value: Any) -> bool:
-        return kind_of(value) is self and bool(value.dtype.is_floating or value.dtype.is_complex)
+        if kind_of(value) is not self:
+            return False
+        dtype = self.tf.as_dtype(value.dtype)
+        return bool(dtype.is_floating or dtype.is_complex)
+
+    def is_tracer(self, value: Any) -> bool:
+        return not self.tf.executing_eagerly() and (
+            self.tf.is_symbolic_tensor(value) or not isinstance(value, self.tf.Tensor)
+        )
+
+    def fresh_seed(self, seed: int | None) -> Any:
+        return self.tf.random.uniform([2], 0, 2**63 - 1, self.tf.int64, seed)
+
+    def tensor(self, value: Any, dtype: Any = None) -> Any:
+        """A variable is read. Only what is not of this kind takes `dtype`."""
+        if isinstance(value, self.tf.Tensor):
+            return value
+        return self.tf.convert_to_tensor(value, None if kind_of(value) is self else dtype)
+
+    def describe(self, value: Any) -> tuple[str, tuple[Any, ...] | None]:
+        dtype, shape = self.tf.as_dtype(value.dtype).base_dtype, self.tf.TensorShape(value.shape)
+        return dtype_name(dtype), None if shape.rank is None else tuple(shape.as_list())
 
     def _bitcast(self, tensor: Any, dtype: Any) -> Any:
         with self.tf.device("CPU"):
@@ -43,13 +62,20 @@ class TensorFlow(Kind):
 
     def view(self, value: Any) -> Any:
         tf = self.tf
+        if not isinstance(value, tf.Tensor | tf.Variable):
+            value = self.tensor(value)
         if tf.is_symbolic_tensor(value) or (isinstance(value, tf.Variable) and not tf.executing_eagerly()):
-            raise InputError("a tensor inside tf.function has no value yet. Wrap the call in tf.numpy_function")
+            raise InputError(
+                "a tensor inside tf.function has no value yet. Give it to an op, a flexor.function or a model as an "
+                "argument of its own, and not in a closure or beside arrays of another kind"
+            )
         if ":CPU:" not in value.device:
             raise elsewhere(value, value.device, "tf.identity under tf.device('CPU')")
         if isinstance(value, tf.Variable):
             with tf.device("CPU"):
                 value = tf.convert_to_tensor(value)
+        if not tf.executing_eagerly():
+            return np.asarray(value.numpy(), value.dtype.as_numpy_dtype)
         if value.dtype == tf.bfloat16:  # The buffer protocol has no name for it.
             return np.asarray(self._bitcast(value, tf.uint16)).view(maker("bfloat16")[1])
         return np.asarray(value.numpy(), object) if value.dtype == tf.string else np.asarray(value)
@@ -67,7 +93,9 @@ class TensorFlow(Kind):
     def common_dtype(self, operands: list[Any]) -> Any:
         """TensorFlow promotes nothing: plain values take the tensors' dtype, and tensors that differ are refused."""
         first = next((x for x in operands if kind_of(x) is self), operands[0])
-        return first.dtype if kind_of(first) is self else self.tf.convert_to_tensor(first).dtype
+        if isinstance(first, self.tf.Variable):
+            return first.dtype.base_dtype
+        return self.tensor(first).dtype
 
     def operand(self, value: Any, dtype: Any) -> Any:
         if kind_of(value) is self:
@@ -75,7 +103,13 @@ class TensorFlow(Kind):
         return np.asarray(self.tf.convert_to_tensor(value, dtype).numpy(), dtype.as_numpy_dtype)
 
     def call(self, call: Call) -> Any:
-        from flexor import _tensorflow_graph, _tensorflow_tape
+        if not self.tf.executing_eagerly():
+            return _tensorflow_graph.call(self, call)
+        return _tensorflow_tape.call(self, call) if self.is_recording() else self.run(call)
 
-        run = self.run if self.tf.executing_eagerly() else functools.partial(_tensorflow_graph.add_to_graph, self)
-        return _tensorflow_tape.under_tensorflow(self, call, run)
+    def is_plain(self, values: Iterable[Any]) -> bool:
+        return bool(self.tf.executing_eagerly()) and not (self.is_recording() and any(map(self.tracks, values)))
+
+    def apply(self, program: Program, inputs: Sequence[Any]) -> list[Any]:
+        apply = _tensorflow_tape.apply if self.tf.executing_eagerly() else _tensorflow_graph.apply
+        return apply(self, program, inputs)

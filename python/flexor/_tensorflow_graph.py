@@ -1,46 +1,86 @@
-"""Ops inside `tf.function`, where each is a call back into Python."""
+"""Calls inside `tf.function` or a graph of TensorFlow 1, which become TensorFlow's own ops through the save rules."""
 
-from typing import Any
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from flexor import _kinds, _nest, _trace
 from flexor._call import Call, Role
-from flexor._tensorflow import TensorFlow
+from flexor._errors import UnsupportedError
+from flexor._program import Graph, Inlined, Program
+from flexor._tensorflow_import import import_graph
+
+if TYPE_CHECKING:
+    from flexor._tensorflow import TensorFlow
+
+_ADVICE = (
+    "Pass what changes, such as tf.Variables or a seed of two integers, as arguments; freeze variables with "
+    "flexor.save and flexor.load; or make the call through tf.py_function"
+)
 
 
-def add_to_graph(kind: TensorFlow, call: Call) -> Any:
-    """The result's dtype and static shape come from tracing the op on what TensorFlow knows of its inputs."""
+def _add(tf: Any, graph: Graph, tensors: Sequence[Any], what: str) -> list[Any]:
+    try:
+        serialised = graph.trace.scope.graph_def(*graph.ends()).tobytes()
+    except UnsupportedError as error:
+        raise UnsupportedError(f"{what} cannot be part of a graph of TensorFlow's: {error}. {_ADVICE}") from None
+    with tf.name_scope(re.sub(r"\W+", "_", what.removeprefix("a "))):
+        results = import_graph(tf, serialised, tensors, len(graph.outputs))
+    for result, output in zip(results, graph.outputs, strict=True):
+        sizes = graph.trace.scope.spec(graph.trace.value(output))[2]
+        result.set_shape(sizes and [size if isinstance(size, int) else None for size in sizes])
+    return results
+
+
+def call(kind: TensorFlow, call: Call) -> Any:
+    """The op is traced on what TensorFlow knows of its arguments. Known indices and sizes can decide static shapes."""
     tf = kind.tf
     operands = call.operands()
     dtype = kind.common_dtype(operands) if operands else None
+    tensors, inputs = [], []
 
-    def known_or_tensor(value: Any) -> Any:
-        if isinstance(value, tf.TensorShape):
-            return value.as_list()
+    def traced(value: Any, name: str, role: int) -> Any:
         if _kinds.kind_of(value) is not kind:
-            return value
-        known = tf.get_static_value(tensor := tf.convert_to_tensor(value))
-        return tensor if known is None else known
+            return value.as_list() if isinstance(value, tf.TensorShape) else value
+        tensor = tf.convert_to_tensor(value)
+        if role == Role.SETTING or (role != Role.OPERAND and not kind.is_inexact(tensor)):
+            known = tf.get_static_value(tensor)
+            if known is not None:
+                return known
+        tensors.append(tensor)
+        inputs.append(trace.input(name, *kind.describe(tensor)))
+        return inputs[-1]
 
-    values = call.converted(lambda x: tf.convert_to_tensor(x, None if _kinds.kind_of(x) else dtype), lambda x: x)
-    values = [
-        _nest.apply(known_or_tensor, x) if role >= Role.NUMBERS else tf.convert_to_tensor(x) if _kinds.kind_of(x) else x
-        for x, role in zip(values, call.roles, strict=True)
-    ]
-    tensors = [leaf for leaf in _nest.leaves(values) if tf.is_tensor(leaf)]
-
-    def with_inputs(inputs: Any) -> Call:
-        rest = iter(inputs)
-        return call.with_values(_nest.apply(lambda leaf: next(rest) if tf.is_tensor(leaf) else leaf, values))
+    def argument(value: Any, name: str, role: int) -> Any:
+        if role == Role.OPERAND and value is not None and _kinds.kind_of(value) is not kind:
+            value = tf.convert_to_tensor(value, dtype)
+        return _nest.apply(lambda leaf: traced(leaf, name, role), value)
 
     with _trace.Trace() as trace:
-        shapes = [None if tensor.shape.rank is None else tensor.shape.as_list() for tensor in tensors]
-        inputs = [trace.input("input", x.dtype.name, shape) for x, shape in zip(tensors, shapes, strict=True)]
-        traced = trace.call(with_inputs(inputs))
-        shape = traced.shape and [size if isinstance(size, int) else None for size in traced.shape]
+        result = trace.call(call.with_values(map(argument, call.values, call.names, call.roles)))
+    return _nest.rebuild(result, _add(tf, Graph(trace, inputs, _nest.leaves(result)), tensors, call.op))
 
-    def run(*arrays: Any) -> Any:
-        return _kinds.NUMPY.run(with_inputs(arrays))
 
-    result = tf.numpy_function(run, tensors, tf.as_dtype(traced.dtype), stateful=False, name=call.op)
-    result.set_shape(shape)
-    return result
+def apply(kind: TensorFlow, program: Program, inputs: Sequence[Any]) -> list[Any]:
+    """An input that is a tuple stands for any tensor of that shape."""
+    tf = kind.tf
+    given = [
+        tf.zeros(x, type.dtype) if isinstance(x, tuple) else x if isinstance(x, np.ndarray | int) else kind.tensor(x)
+        for x, type in zip(inputs, program.types, strict=True)
+    ]
+    graph = program.graph([kind.describe(x)[1] if tf.is_tensor(x) else x for x in given])
+    callee = program.callee.trace if isinstance(program, Inlined) else graph.trace
+    if variables := [x for x in callee.captured if _kinds.kind_of(x) is kind and not isinstance(x, tf.Tensor)]:
+        raise UnsupportedError(
+            f"{program.what} holds the value that the variable '{variables[0].name}' had when it was traced, "
+            "and so cannot follow it in a graph of TensorFlow's. Pass the variable as an argument"
+        )
+    results = _add(tf, graph, list(filter(tf.is_tensor, given)), program.what)
+    for source in callee.used.values():
+        if hasattr(source, "_is_frozen_in_graph"):
+            source._is_frozen_in_graph = True
+    return results

@@ -1,7 +1,7 @@
 """Adds a GraphDef that the library wrote to the graph that TensorFlow is building.
 
-`tf.import_graph_def` would hide the ops from tapes and forward accumulators, and TensorFlow differentiates only loops of
-its own layout. So each op is made and recorded as TensorFlow's own wrappers do, and each branch and loop is made by
+`tf.import_graph_def` would hide the ops from tapes and forward accumulators, and TensorFlow differentiates only loops
+of its own layout. So each op is made and recorded as TensorFlow's own wrappers do, and each branch and loop is made by
 `tf.cond` and `tf.while_loop`. No function of the GraphDef is added under its own name.
 """
 

@@ -4,6 +4,10 @@ fx_wire *put_cast(fx_saver *s, fx_wire *x, fx_dtype dtype) {
     return x->dtype == dtype ? x : put_as(s, dtype, "Cast(SrcT) y:DstT", FX_WIRES(x));
 }
 
+fx_wire *put_signed(fx_saver *s, fx_wire *x) {
+    return x->dtype == FX_UINT64 ? put_cast(s, x, FX_INT64) : x;
+}
+
 fx_wire *put_identity(fx_saver *s, fx_wire *x) {
     return put(s, "Identity(T) output", FX_WIRES(x));
 }
@@ -107,7 +111,8 @@ fx_wire *put_reduce(fx_saver *s, fx_reduction reduction, fx_wire *x, fx_wire *ax
     const char *prototype = x->dtype != FX_BOOL ? fx_arena_format(s->arena, "%s(T Tidx) output", reductions[reduction])
                             : reduction == FX_MAX ? "Any(- Tidx) output"
                                                   : "All(- Tidx) output";
-    return put(s, prototype, FX_WIRES(x, axes));
+    /* TensorFlow's gradients of these fail on int64 axes. */
+    return put(s, prototype, FX_WIRES(x, fx_may_be_tracked(s, x) ? put_cast(s, axes, FX_INT32) : axes));
 }
 
 fx_wire *put_reduce_all(fx_saver *s, fx_reduction reduction, fx_wire *x) {

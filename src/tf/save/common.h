@@ -5,6 +5,10 @@
 #include "tf/save/wire.h"
 
 fx_wire *put_cast(fx_saver *s, fx_wire *x, fx_dtype dtype);
+
+/* uint64 as int64, for sums of products: they wrap alike, and TensorFlow has kernels only for the second. */
+fx_wire *put_signed(fx_saver *s, fx_wire *x);
+
 fx_wire *put_identity(fx_saver *s, fx_wire *x);
 
 /* Whether TensorFlow may take a gradient through it. */

@@ -127,6 +127,12 @@ static fx_wire *pad(fx_saver *s, const fx_node *n, fx_wire **in) {
                      mode == FX_PAD_REFLECT ? "REFLECT" : "SYMMETRIC");
 }
 
+/* TensorFlow has no kernel for uint16. */
+static fx_wire *tile(fx_saver *s, const fx_node *n, fx_wire **in) {
+    fx_wire *x = in[0]->dtype == FX_UINT16 ? put_cast(s, in[0], FX_INT16) : in[0];
+    return put_cast(s, put(s, "Tile(T Tmultiples) output", FX_WIRES(x, in[1])), in[0]->dtype);
+}
+
 const fx_save_rule fx_save_layout_rules[] = {
     {&fx_op_shape, shape},
     {&fx_op_ensure_shape, ensure_shape},
@@ -143,7 +149,7 @@ const fx_save_rule fx_save_layout_rules[] = {
     {&fx_op_box, box},
     {&fx_op_pad, pad},
     {&fx_op_transpose, transpose},
-    {&fx_op_tile, NULL, "Tile(T Tmultiples) output"},
+    {&fx_op_tile, tile},
     {&fx_op_bitcast, NULL, "Bitcast(T) output:type"},
     {&fx_op_watch, NULL, "Identity(T) output"},
     {&fx_op_stop_gradient, NULL, "StopGradient(T) output"},

@@ -173,9 +173,11 @@ static fx_wire *map(fx_saver *s, const fx_node *n, fx_wire **in) {
 static fx_wire *matmul(fx_saver *s, const fx_node *n, fx_wire **in) {
     const fx_matmul_attributes *attributes = n->attributes;
     const bool plain = n->inputs[0]->shape.rank == 2 && n->inputs[1]->shape.rank == 2;
-    fx_wire *product = put(s, plain ? "MatMul(T T) product" : "BatchMatMulV2(T T) output", 2, in);
+    fx_wire *product = put(s, plain ? "MatMul(T T) product" : "BatchMatMulV2(T T) output",
+                           FX_WIRES(put_signed(s, in[0]), put_signed(s, in[1])));
     with_bool(s, product, plain ? "transpose_a" : "adj_x", attributes->transpose_x);
-    return with_bool(s, product, plain ? "transpose_b" : "adj_y", attributes->transpose_y);
+    with_bool(s, product, plain ? "transpose_b" : "adj_y", attributes->transpose_y);
+    return put_cast(s, product, in[0]->dtype);
 }
 
 /* The sign of the permutation is the determinant of its matrix. */

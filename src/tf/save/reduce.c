@@ -172,12 +172,8 @@ static fx_wire *segment_reduce(fx_saver *s, const fx_node *n, fx_wire **in) {
 static fx_wire *segment_position(fx_saver *s, const fx_node *n, fx_wire **in) {
     fx_wire *ids = put_flatten(s, in[1]), *row = put_slice(s, put_shape(s, in[2]), 1, 0), *none = put_count(s, ids);
     fx_wire *data = put_reshape(s, in[0], put_concat(s, 0, FX_WIRES(put_shape(s, ids), row)));
-    /* A negative id, whose row is dropped below, reads one more row. So no size depends on data, as XLA prefers. */
-    fx_wire *one = put_like(s, ids, 1), *spare = put_concat(s, 0, FX_WIRES(put_ints(s, 1, (int64_t[]){1}), row));
-    fx_wire *table = put_concat(s, 0, FX_WIRES(put_fill(s, spare, put_like(s, in[2], 0)), in[2]));
-    fx_wire *rows = put_binary(s, "AddV2", put_binary(s, "Maximum", ids, put_like(s, ids, -1)), one);
-    fx_wire *passed_over = put_and(s, put_compare(s, "NotEqual", data, put_gather(s, table, rows, 0)),
-                                   put_compare(s, "Equal", data, data));
+    fx_wire *passed_over =
+        put_and(s, put_compare(s, "NotEqual", data, put_spread(s, in[2], ids)), put_compare(s, "Equal", data, data));
     fx_wire *places = put_select(s, passed_over, none, for_rows(s, put_positions(s, none), data, n));
     fx_wire *first = put_segments(s, FX_MIN, places, ids, put_size(s, in[2], 0));
     return put_select(s, put_compare(s, "Less", first, none), first, put_int(s, -1));

@@ -187,7 +187,7 @@ static fx_wire *convolution(fx_saver *s, const fx_node *n, fx_wire **in) {
     const bool unusual =
         dilated || (filter[last - 1] != channels && !depthwise && (solid || fx_dim_is_number(channels)));
     if (!fx_is_float(in[0]->dtype) || (unusual && (solid || s->embedded)))
-        return convolve_windows(s, sliding, in[0], in[1]);
+        return put_cast(s, convolve_windows(s, sliding, put_signed(s, in[0]), put_signed(s, in[1])), in[0]->dtype);
     fx_wire *x = as_image(s, sliding, has_margins(sliding) ? with_margins(s, sliding, in[0]) : in[0], 1);
     fx_wire *weights = as_image(s, sliding, in[1], 0);
     if (depthwise)

@@ -54,10 +54,13 @@ def accumulated(function, x):
 @every_opaque
 @pytest.mark.parametrize("make", [tf.constant, tf.Variable])
 @pytest.mark.parametrize("derivative", [tape_gradient, accumulated])
-def test_tensorflow_is_refused_where_it_must_pass_through(square, make, derivative):
+def test_tensorflow_differentiates_by_arguments_and_is_refused_a_closure(square, make, derivative):
     x = make([3.0])
-    with refused(r"TensorFlow cannot differentiate.*stop_gradient"):
-        derivative(lambda x: square(x) + x, x)
+    if square is closure:
+        with refused(r"TensorFlow cannot differentiate.*stop_gradient"):
+            derivative(lambda x: square(x) + x, x)
+    else:
+        assert derivative(lambda x: square(x) + x, x).numpy() == pytest.approx([7])
     assert derivative(lambda x: square(tf.stop_gradient(x)) * x, x).numpy() == pytest.approx([9])
 
 
@@ -67,15 +70,14 @@ def test_the_tape_of_py_function_stops_no_call(square):
 
 
 @pytest.mark.parametrize("make", [tf.constant, tf.Variable])
-def test_an_accumulator_follows_eager_ops_and_is_refused_in_a_graph(make):
+def test_an_accumulator_follows_ops_eagerly_and_in_a_graph(make):
     def cube(x):
         return flexor.square(x) * x
 
     x = make([3.0])
     assert accumulated(cube, x).numpy() == [27]
     assert accumulated(lambda x: tape_gradient(cube, x), x).numpy() == [18]
-    with refused(r"forward-mode derivative inside tf\.function"):
-        tf.function(lambda: accumulated(cube, x))()
+    assert tf.function(lambda: accumulated(cube, x))().numpy() == [27]
 
 
 @pytest.mark.parametrize(
