@@ -15,9 +15,9 @@ from flexor import _ops, _trace
 from flexor._variable import Variable
 
 if TYPE_CHECKING:
-    from flexor._types import Amount, DType, Sizes, T
+    from flexor._types import Amount, DType, Integers, Operand, Real, Sizes, T
 
-__all__ = ["normal", "uniform"]
+__all__ = ["dropout", "normal", "uniform"]
 
 
 def _pair(seed: Any) -> Any:
@@ -50,3 +50,11 @@ def normal(
 ) -> T:
     """Floats from a normal distribution."""
     return _ops.stateless_normal(shape, _pair(seed), mean=mean, stddev=stddev, dtype=dtype)
+
+
+def dropout(input: Operand[T], rate: Real, seed: Integers | None = None) -> T:
+    """Zeroes each element with the probability `rate`, and divides the others by 1 - rate.
+
+    Another framework's compiler runs this Python only once, so give it a seed that the compiler traces.
+    """
+    return _ops.dropout(input, rate, _pair(seed))

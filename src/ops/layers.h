@@ -1,6 +1,7 @@
 /* The layers of neural networks that are composites. Channels are the last axis, or with `channels_first` axis 1. */
 #pragma once
 
+#include "ops/random.h"
 #include "ops/reduce.h"
 
 /* ---- Activations ---- */
@@ -9,14 +10,25 @@
 #define FX_SELU_LIMIT 1.7580993408473769 /* its scale times its alpha */
 
 fx_value *op_relu6(fx_builder *b, fx_value *x);
-fx_value *op_leaky_relu(fx_builder *b, fx_value *x, double alpha);
+fx_value *op_leaky_relu(fx_builder *b, fx_value *x, fx_value *alpha);
 fx_value *op_elu(fx_builder *b, fx_value *x);
 fx_value *op_selu(fx_builder *b, fx_value *x);
+fx_value *op_gelu(fx_builder *b, fx_value *x);
+fx_value *op_silu(fx_builder *b, fx_value *x);
 fx_value *op_softplus(fx_builder *b, fx_value *x);
 fx_value *op_softsign(fx_builder *b, fx_value *x);
 
 /* Over the last axis. */
 fx_value *op_softmax(fx_builder *b, fx_value *x, bool logarithm);
+
+/* Zeroes each element with the probability `rate`, a scalar, and scales the others to keep the expected sum. */
+fx_value *op_dropout(fx_builder *b, fx_value *x, fx_value *rate, fx_random source);
+
+/* ---- Losses ---- */
+
+/* One for each row of logits, whose last axis has the classes. The labels are an integer for each row, or a probability
+ * for each logit. A class of probability 0 adds nothing, even if its logit is -inf. */
+fx_value *op_cross_entropy(fx_builder *b, fx_value *logits, fx_value *labels);
 
 /* ---- Biases and normalisation ---- */
 
@@ -45,6 +57,15 @@ typedef struct fx_batch_norm_gradients {
 /* From the gradient of the result. With `training`, the mean and variance are x's own. It needs no offset. */
 fx_batch_norm_gradients op_batch_norm_gradients(fx_builder *b, fx_value *gradient, fx_value *x,
                                                 const fx_batch_norm *norm, bool training);
+
+/* Gives x a mean of 0 and a variance of 1 over some axes, and then scales and shifts it. */
+typedef struct fx_layer_norm {
+    fx_axes axes;
+    fx_value *scale, *offset; /* each NULL, a scalar, or with the sizes of those axes in x's order */
+    fx_value *epsilon;        /* a scalar that is added to the variance */
+} fx_layer_norm;
+
+fx_value *op_layer_norm(fx_builder *b, fx_value *x, const fx_layer_norm *norm);
 
 /* x / (bias + alpha * the sum of the squares within `radius` channels) ^ beta, for [count, height, width, channels]. */
 typedef struct fx_response_norm {

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "ops/gradient/backward.h"
 #include "ops/layers.h"
 
@@ -6,8 +8,8 @@ fx_value *op_relu6(fx_builder *b, fx_value *x) {
     return op_minimum(b, op_like(b, x, 6), op_unary(b, FX_RELU, x));
 }
 
-fx_value *op_leaky_relu(fx_builder *b, fx_value *x, double alpha) {
-    return op_select(b, op_less(b, op_like(b, x, 0), x), x, op_mul(b, x, op_like(b, x, alpha)));
+fx_value *op_leaky_relu(fx_builder *b, fx_value *x, fx_value *alpha) {
+    return op_select(b, op_less(b, op_like(b, x, 0), x), x, op_mul(b, x, op_cast(b, alpha, x->dtype)));
 }
 
 static fx_value *exponential_unit(fx_builder *b, fx_value *input, bool scaled) {
@@ -26,6 +28,16 @@ fx_value *op_elu(fx_builder *b, fx_value *x) {
 
 fx_value *op_selu(fx_builder *b, fx_value *x) {
     return exponential_unit(b, x, true);
+}
+
+fx_value *op_gelu(fx_builder *b, fx_value *x) {
+    fx_value *wide = op_widen(b, x), *tail = op_unary(b, FX_ERFC, op_mul(b, wide, op_like(b, wide, -M_SQRT1_2)));
+    return op_cast(b, op_mul(b, op_mul(b, wide, op_like(b, wide, 0.5)), tail), x->dtype);
+}
+
+fx_value *op_silu(fx_builder *b, fx_value *x) {
+    fx_value *wide = op_widen(b, x);
+    return op_cast(b, op_mul(b, wide, op_unary(b, FX_SIGMOID, wide)), x->dtype);
 }
 
 /* -|x| is written as a minimum, whose slope at 0 makes that of the whole a half. */

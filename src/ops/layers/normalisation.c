@@ -76,6 +76,33 @@ fx_batch_norm_gradients op_batch_norm_gradients(fx_builder *b, fx_value *gradien
     return (fx_batch_norm_gradients){op_cast(b, of_x, gradient->dtype), of_scale, of_offset};
 }
 
+/* A scale or an offset, shaped to broadcast over x. */
+static fx_value *along_axes(fx_builder *b, fx_value *values, fx_value *x, uint32_t axes, const char *what) {
+    const int rank = fx_rank(b, values);
+    if (rank && rank != __builtin_popcount(axes))
+        fx_build_fail(b, FX_INVALID_ARGUMENT, "its %s has rank %d, and must be a scalar or have rank %d", what, rank,
+                      __builtin_popcount(axes));
+    for (int axis = 0, own = 0; rank && axis < x->shape.rank; axis++)
+        if (axes >> axis & 1)
+            values = op_ensure_size(b, values, own++, op_size(b, x, axis));
+        else if (own)
+            values = op_expand_dims(b, values, own++);
+    return op_cast(b, values, x->dtype);
+}
+
+fx_value *op_layer_norm(fx_builder *b, fx_value *x, const fx_layer_norm *norm) {
+    if (!fx_is_float(x->dtype))
+        fx_refuse_dtype(b, x->dtype);
+    uint32_t axes = 0;
+    fx_check(fx_axes_mask(&norm->axes, fx_rank(b, x), &axes));
+    fx_value *wide = op_widen(b, x), *y = op_sub(b, wide, op_mean(b, wide, norm->axes, true));
+    fx_value *epsilon = op_cast(b, op_ensure_rank(b, norm->epsilon, 0), y->dtype);
+    y = op_mul(b, y, op_unary(b, FX_RSQRT, op_add(b, op_mean(b, op_mul(b, y, y), norm->axes, true), epsilon)));
+    y = norm->scale ? op_mul(b, y, along_axes(b, norm->scale, wide, axes, "scale")) : y;
+    y = norm->offset ? op_add(b, y, along_axes(b, norm->offset, wide, axes, "offset")) : y;
+    return op_cast(b, y, x->dtype);
+}
+
 /* alpha times the sum of each channel's neighbours. A pixel, padded with zeros, is pooled as a line of one channel. */
 static fx_value *neighbourhood(fx_builder *b, fx_value *x, const fx_response_norm *norm) {
     int64_t radius = norm->radius;

@@ -15,7 +15,7 @@ static fx_value *activate(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_value *leaky_relu(fx_builder *b, fx_tf_node *n) {
-    return op_leaky_relu(b, n->in[0], fx_tf_float(n, "alpha"));
+    return op_leaky_relu(b, n->in[0], op_like(b, n->in[0], fx_tf_float(n, "alpha")));
 }
 
 static fx_value *leaky_relu_gradient(fx_builder *b, fx_tf_node *n) {

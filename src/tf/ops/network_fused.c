@@ -18,7 +18,7 @@ static fx_value *activate(fx_builder *b, const fx_tf_node *n, ProtobufCBinaryDat
     if (is_named(name, "Relu6"))
         return op_relu6(b, x);
     if (is_named(name, "LeakyRelu"))
-        return op_leaky_relu(b, x, fx_tf_float(n, "leakyrelu_alpha"));
+        return op_leaky_relu(b, x, op_like(b, x, fx_tf_float(n, "leakyrelu_alpha")));
     fx_build_fail(b, FX_UNSUPPORTED, "the fused op '%s' is not supported here",
                   fx_arena_string(b->arena, name.data, name.len));
 }
