@@ -1,10 +1,13 @@
-"""Python's operators and slicing, in terms of the ops."""
+"""Python's operators and indexing, in terms of the ops."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from flexor import _kinds, _ops
+import numpy as np
+
+from flexor import _indexing, _kinds, _ops
 from flexor._errors import InputError
+from flexor._methods import Methods, active_trace
 
 if TYPE_CHECKING:
     from flexor._trace import Tensor
@@ -37,43 +40,36 @@ class Arithmetic(_kinds.Symbol):
     __lt__, __gt__ = _binary(_ops.less)
     __le__, __ge__ = _binary(_ops.less_equal)
     __neg__ = _unary(_ops.negative)
+    __pos__ = _unary(lambda x: _ops.multiply(x, 1))
     __abs__ = _unary(_ops.abs)
 
 
-def _is_array(entry: Any) -> bool:
-    return isinstance(entry, list) or getattr(entry, "ndim", 0) > 0
+def _exclusive_or(x: Any, y: Any) -> Any:
+    """Unlike not_equal it refuses integers, of which NumPy would compare each bit."""
+    return _ops.logical_and(_ops.logical_or(x, y), _ops.logical_not(_ops.logical_and(x, y)))
 
 
-class Operators(Arithmetic):
+class Operators(Arithmetic, Methods):
     __slots__ = ()
 
     __matmul__, __rmatmul__ = _binary(_ops.matmul)
     __and__, __rand__ = _binary(_ops.logical_and)
     __or__, __ror__ = _binary(_ops.logical_or)
+    __xor__, __rxor__ = _binary(_exclusive_or)
     __invert__ = _unary(_ops.logical_not)
 
-    @property
-    def T(self) -> Any:
-        return _ops.transpose(self)
+    def __getitem__(self: "Traced[T]", key: Any) -> "T":
+        """NumPy's indexing, basic and advanced."""
+        return cast("T", _item(self, key if isinstance(key, tuple) else (key,)))
 
-    def __getitem__(self, key: Any) -> Any:
-        """NumPy's basic indexing; or one array, of indices or booleans, for the first axis."""
-        if _is_array(key):
-            return (_ops.boolean_mask if str(getattr(key, "dtype", "")) == "bool" else _ops.gather)(self, key)
-        bounds = []
-        masks = dict.fromkeys(["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"], 0)
-        for place, entry in enumerate(key if isinstance(key, tuple) else (key,)):
-            if _is_array(entry):
-                raise InputError("an array must be the only index. Use flexor.gather with an axis, or flexor.gather_nd")
-            parts = (entry.start, entry.stop, entry.step) if isinstance(entry, slice) else (None, None, None)
-            if isinstance(entry, slice):
-                masks["begin_mask"] |= (entry.start is None) << place
-                masks["end_mask"] |= (entry.stop is None) << place
-            elif entry is None or entry is ...:
-                masks["new_axis_mask" if entry is None else "ellipsis_mask"] |= 1 << place
-            else:
-                masks["shrink_axis_mask"] |= 1 << place
-                parts = (entry, None, None)
-            bounds.append([usual if part is None else part for part, usual in zip(parts, (0, 0, 1), strict=True)])
-        begin, end, strides = ([bound[which] for bound in bounds] for which in range(3))
-        return _ops.strided_slice(self, begin, end, strides, **masks)
+
+def _item(x: Any, key: tuple[Any, ...]) -> Any:
+    if not any(map(_indexing.is_array, key)):
+        return _indexing.sliced(x, key)
+    if trace := active_trace():
+        return _indexing.picked(trace, x, key)
+    _kinds.refuse_masked(key)
+    try:
+        return np.asarray(x.numpy()[key])
+    except IndexError as error:
+        raise InputError(str(error)) from None

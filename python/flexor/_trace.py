@@ -45,6 +45,23 @@ def _common_dtype(leaves: list[Any]) -> str:
     return "complex128" if dtype == "complex64" and "float64" in dtypes else dtype
 
 
+def _promoted(dtypes: set[str], operands: list[Any]) -> str | None:
+    """The dtype that all operands are cast to, where booleans meet numbers or integers meet Python's floats.
+
+    Arrays of integers and of floats are not promoted, since the frameworks do not agree on the result.
+    """
+    numeric = dtypes - {"bool"}
+    if len(operands) < 2 or "string" in dtypes:
+        return None
+    leaves = _nest.leaves([x for x in operands if not isinstance(x, Operators)])
+    if not numeric:
+        dtype = _common_dtype([x for x in leaves if not isinstance(x, np.ndarray) or x.size] or [True])
+        return None if dtype in ("bool", "string") else dtype
+    if all("int" in dtype for dtype in numeric) and any(isinstance(x, float | complex) for x in leaves):
+        return "complex128" if any(isinstance(x, complex) for x in leaves) else "float64"
+    return numeric.pop() if "bool" in dtypes and len(numeric) == 1 else None
+
+
 def as_array(value: Any, dtype: str | None = None) -> Any:
     """A value that is not traced, as an array. It is converted to `dtype` unless that is of a lower kind."""
     kind = _kinds.kind_of(value)
@@ -112,17 +129,20 @@ class Trace:
     def call(self, call: Call) -> Any:
         operands = call.operands()
         dtypes = {x.dtype for x in operands if isinstance(x, Operators)}
+        promoted = _promoted(dtypes, operands) if dtypes else None
         if not dtypes:
             dtypes = {_common_dtype([x for x in _nest.leaves(operands) if x is not None])}
             if call.op == "cast" and not _kinds.arrays_in(operands) and call["dtype"] in _DOUBLE_OF.values():
                 dtypes = {_DOUBLE_OF.get(dtype, dtype) for dtype in dtypes}
-        widen = dtypes == {"int32", "int64"} or (
-            dtypes == {"int32"} and call.op == "stack" and any(isinstance(x, Size) for x in operands)
-        )
-        dtype = "int64" if widen else min(dtypes)
+        if not promoted and (
+            dtypes == {"int32", "int64"}
+            or (dtypes == {"int32"} and call.op == "stack" and any(isinstance(x, Size) for x in operands))
+        ):
+            promoted = "int64"
+        dtype = promoted or min(dtypes)
 
         def operand(x: Any) -> _native.Value:
-            return self.value(_ops.cast(x, dtype) if widen and isinstance(x, Operators) else x, dtype)
+            return self.value(_ops.cast(x, dtype) if promoted and isinstance(x, Operators) else x, dtype)
 
         built = self.scope.op(call.op, call.converted(operand, self._numbers))
         if isinstance(built, list | tuple):
