@@ -34,6 +34,19 @@ def on_numpy(x: NDArray[np.float32], ids: NDArray[np.int64], listed: Sequence[in
     flexor.concat([x, [1.0]])
 
 
+def several_results(x: Array, traced: Tensor, flag: bool) -> None:
+    assert_type(flexor.top_k(x, 2, index_type=np.int32), tuple[Array, Array])
+    assert_type(flexor.split(traced, [1, 4]), list[Tensor])
+    assert_type(flexor.nonzero(traced), tuple[Tensor, ...])
+    assert_type(flexor.unique(x), Array)
+    assert_type(flexor.unique(x, True), tuple[Array, Array])
+    assert_type(flexor.unique(x, return_inverse=True, return_counts=True), tuple[Array, Array, Array])
+    assert_type(flexor.unique(traced, return_index=False, return_counts=True, size=3), tuple[Tensor, Tensor])
+    assert_type(flexor.unique(x, return_counts=flag), Any)
+    assert_type(flexor.sort(x, axis=None), Array)
+    assert_type(flexor.repeat(x, traced), Tensor)
+
+
 def in_a_trace(x: Tensor, ids: Array, w: flexor.Variable, size: flexor.Dim) -> None:
     assert_type(flexor.segment_sum(x, ids, size), Tensor)
     assert_type(flexor.gather(ids, x), Tensor)
