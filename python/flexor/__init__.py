@@ -22,13 +22,14 @@ from flexor._errors import (
 from flexor._function import Function, function
 from flexor._gradients import GradientTape, grad, value_and_grad
 from flexor._model import Model, load, set_threads
+from flexor._numpy_forms import einsum
 from flexor._ops import *  # noqa: F403
 from flexor._save import save
 from flexor._spec import Dim, Finding, Spec
 from flexor._trace import Tensor
 from flexor._variable import Variable
 
-for _public in (function, grad, value_and_grad, load, random.normal, random.uniform):
+for _public in (function, grad, value_and_grad, load, einsum, random.dropout, random.normal, random.uniform):
     vars(_public)["autograph_info__"] = None  # TensorFlow's AutoGraph calls what has this as it is.
 
 __version__: str = _native.version
@@ -55,6 +56,7 @@ __all__ = [
     "batches",
     "cond",
     "deadline",
+    "einsum",
     "function",
     "grad",
     "load",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from flexor import _ops
 from flexor._errors import InputError
@@ -24,13 +24,14 @@ def _subscripts(sublist: Any) -> str:
         ) from None
 
 
-def einsum(subscripts: str | Operand[T], /, *operands: Operand[T], optimize: object = False) -> T:
+def einsum(subscripts: str | Operand[T], /, *operands: str | Operand[T], optimize: object = False) -> T:
     """Sums of products over the axes that the subscripts name, as `numpy.einsum` gives them.
 
     Args:
         subscripts: A letter for each axis of each operand, with commas between operands, and then perhaps `->` and the
             result's letters. By default those are the letters that appear once, in order. `...` stands for any other
-            axes. NumPy's other form, with a list of integers after each operand, works too.
+            axes. NumPy's other form, with a list of integers after each operand, works too. So does the order of
+            C and of the reference: a list of the operands, and then the subscripts.
         operands: Up to 64 arrays. An axis of size 1 broadcasts.
         optimize: Changes nothing. Operands are always multiplied in pairs, first those whose product has fewest axes.
 
@@ -39,6 +40,8 @@ def einsum(subscripts: str | Operand[T], /, *operands: Operand[T], optimize: obj
         >>> flexor.einsum("ij,j->i", np.array([[1, 2], [3, 4]]), np.array([10, 1]))
         array([12, 34])
     """
+    if isinstance(subscripts, list | tuple) and len(operands) == 1 and isinstance(operands[0], str):
+        subscripts, operands = operands[0], tuple(cast("list[Any]", subscripts))
     if not isinstance(subscripts, str):
         given = (subscripts, *operands)
         if len(given) < 2:

@@ -11,15 +11,15 @@ from flexor._methods import Methods, active_trace
 
 if TYPE_CHECKING:
     from flexor._trace import Tensor
-    from flexor._types import T, Traced
+    from flexor._types import BinaryOperator, T, Traced, UnaryOperator
 
 
-def _unary(op: Callable[[Any], Any]) -> "Callable[[Traced[T]], T]":
-    return lambda x: op(x)
+def _unary(op: Callable[[Any], Any]) -> "UnaryOperator":
+    return cast("UnaryOperator", lambda x: op(x))
 
 
-def _binary(op: Callable[[Any, Any], Any]) -> "tuple[Callable[[Traced[T], Any], T], Callable[[Traced[T], Any], T]]":
-    return lambda x, y: op(x, y), lambda x, y: op(y, x)
+def _binary(op: Callable[[Any, Any], Any]) -> "tuple[BinaryOperator, BinaryOperator]":
+    return cast("BinaryOperator", lambda x, y: op(x, y)), cast("BinaryOperator", lambda x, y: op(y, x))
 
 
 class Arithmetic(_kinds.Symbol):

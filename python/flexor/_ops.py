@@ -5,7 +5,7 @@ import os
 
 from flexor import _native
 
-__all__ = list(_native.ops)
+__all__ = [name for name in _native.ops if name != "einsum"]  # The public one is in _numpy_forms.py.
 
 globals().update({name: function for name, (function, _) in _native.ops.items()})
 

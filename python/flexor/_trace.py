@@ -291,10 +291,10 @@ class Tensor(_Scalar, Operators):
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         self.numpy()
 
-    def __eq__(self, other: Any) -> Any:
+    def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
         return NotImplemented if other is None else _ops.equal(self, other)
 
-    def __ne__(self, other: Any) -> Any:
+    def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
         return NotImplemented if other is None else _ops.not_equal(self, other)
 
     __hash__ = object.__hash__

@@ -5,7 +5,7 @@ one of its methods says what `T` is. NumPy's arrays and plain values go with any
 its default. No value may match two members of a union that has `T`, since mypy would then infer nothing from it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias, overload
 
 import numpy as np
@@ -92,6 +92,14 @@ Sizes: TypeAlias = Size[T] | Iterable[Size[T]] | _MixedList[T]
 Amount: TypeAlias = Size[T] | float | np.floating[Any]
 
 # ---- Functions ----
+
+class UnaryOperator(Protocol):
+    """A method, as a descriptor: pyright loses `T` when it binds a plain `Callable`."""
+
+    def __get__(self, x: Traced[T], owner: object = None, /) -> Callable[[], T]: ...
+
+class BinaryOperator(Protocol):
+    def __get__(self, x: Traced[T], owner: object = None, /) -> Callable[[OperandOrText[Any]], T]: ...
 
 class Gradient(Protocol):
     """What `grad` makes for a function's first argument. The gradient is arranged as that is."""

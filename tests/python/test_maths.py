@@ -7,7 +7,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import flexor
-from flexor._numpy_forms import einsum
+from flexor import einsum
 from support.data import DTYPES, FLOATS, f32, floats, i32, i64, values
 from support.gradients import check_differences, normal
 from support.op_cases_maths import CASES

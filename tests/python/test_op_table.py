@@ -6,11 +6,11 @@ import re
 import sys
 
 import flexor
-from flexor import _native
+from flexor import _native, _ops
 from support.command import BUILD, ROOT, execute
 
 SCRIPT = "scripts/refresh_reference.py"
-SIGNATURES = {name: inspect.signature(getattr(flexor, name)) for name in _native.ops}
+SIGNATURES = {name: inspect.signature(getattr(_ops, name)) for name in _native.ops}
 
 
 def test_the_stub_has_every_op():
@@ -18,13 +18,14 @@ def test_the_stub_has_every_op():
     text = (BUILD / "python/flexor/_ops.pyi").read_text()
     # Its types exist for type checkers alone. Of overloads this keeps the last, which is the most general.
     exec(re.sub("from flexor.*|@overload", "", f"from __future__ import annotations\n{text}"), stub)
-    assert sorted(stub["__all__"]) == sorted(SIGNATURES)
+    assert stub["__all__"] == _ops.__all__
+    assert set(SIGNATURES) <= set(flexor.__all__)
     for name, signature in SIGNATURES.items():
         own = inspect.signature(stub[name]).parameters.values()
         assert [(p.name, p.kind, p.default) for p in own] == [
             (p.name, p.kind, p.default) for p in signature.parameters.values()
         ], name
-        assert inspect.getdoc(stub[name]).rstrip() == getattr(flexor, name).__doc__
+        assert inspect.getdoc(stub[name]).rstrip() == getattr(_ops, name).__doc__
 
 
 def test_the_header_and_the_reference_are_fresh():
