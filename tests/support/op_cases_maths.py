@@ -6,7 +6,7 @@ from support.data import f32, i32
 from support.op_cases import CUBE, POSITIVE, X, Y, each
 
 CASES = [
-    *each("clip", X, -1.5, 2.5),
+    *each("clip", X, f32(-1.5), f32(2.5)),
     *each("clip", X, max=Y),
     *each("isnan silu norm reduce_logsumexp layer_norm", X),
     *each("atan2 matmul", X, Y),
