@@ -123,13 +123,10 @@ def _bind(
     return list(primitive.bind(*_varying_alike([x for x in inputs if not _is_fixed(x)]), call=call))
 
 
-class _Undecided(InputError):
-    """Data decides a size."""
-
-
 class _Sizes(_abstract.Sizes):
     def __init__(self) -> None:
         super().__init__("when JAX traces, as under jax.jit")
+        self.needs_data = False
 
     def min(self, a: Any, b: Any) -> Any:
         return jax.core.min_dim(a, b)
@@ -138,23 +135,20 @@ class _Sizes(_abstract.Sizes):
         return jax.core.max_dim(a, b)
 
     def of_data(self, program: Program, formula: str) -> Any:
-        words = re.findall(r"[\w.]+", formula)
+        self.needs_data, words = True, re.findall(r"[\w.]+", formula)
         for index, type in enumerate(program.types):
             if type.rank == 0 and (name := program.input_name(index)) in words:
-                raise _Undecided(
+                raise InputError(
                     f"{program.what}: '{name}' decides a size of its result, so it must be static, and JAX is tracing "
                     "it. Pass one of Python's ints, as with jax.jit's static_argnums"
                 )
-        try:
-            return super().of_data(program, formula)
-        except InputError as error:
-            raise _Undecided(*error.args) from None
+        return super().of_data(program, formula)
 
 
-def _results(program: Program, inputs: Sequence[Any]) -> Results:
+def _results(program: Program, inputs: Sequence[Any], sizes: _Sizes) -> Results:
     """From NumPy's arrays, and the shapes of other inputs."""
     known = [x.array if isinstance(x, Held) else x if isinstance(x, np.ndarray) else _shape(x) for x in inputs]
-    return tuple(zip(program.shapes(known, _Sizes()), program.dtypes, strict=True))
+    return tuple(zip(program.shapes(known, sizes), program.dtypes, strict=True))
 
 
 def _may_need_data(program: Program) -> bool:
@@ -171,6 +165,17 @@ def _concrete(value: Any) -> Any:
     return _jax_arrays.view(value) if isinstance(value, jax.Array) else np.asarray(value, jax.typeof(value).dtype)
 
 
+def _results_from_constants(program: Program, inputs: Sequence[Any]) -> Results | None:
+    """JAX's rules will not see the constants' elements. None if traced data decides a size or a rank too."""
+    sizes = _Sizes()
+    try:
+        return _results(program, [x if isinstance(x, Held | jax.core.Tracer) else _concrete(x) for x in inputs], sizes)
+    except InputError:
+        if sizes.needs_data or any(output.shape is None for output in program.general.outputs):
+            return None
+        raise
+
+
 def apply(program: Program, inputs: Sequence[Any]) -> list[Any]:
     """On JAX's values and NumPy's arrays."""
     if "string" in program.dtypes:
@@ -181,8 +186,7 @@ def apply(program: Program, inputs: Sequence[Any]) -> list[Any]:
 
     inputs, results = [Held(x) if is_foreign(x) else x for x in inputs], None
     if not all(isinstance(x, jax.core.Tracer) for x in inputs) and program.form(_may_need_data):
-        with contextlib.suppress(_Undecided):  # Now, since JAX will forget the elements of the constants.
-            results = _results(program, [x if isinstance(x, Held | jax.core.Tracer) else _concrete(x) for x in inputs])
+        results = _results_from_constants(program, inputs)
     return _bind(program, inputs, results, program.purity)
 
 
@@ -203,7 +207,7 @@ def _run(*operands: Any, call: _Call) -> list[Any]:
 def _known_results(call: _Call, operands: Sequence[Any]) -> Results:
     if call.results is not None:
         return call.results
-    return _results(call.program, call.inputs([_shape(x) for x in operands]))
+    return _results(call.program, call.inputs([_shape(x) for x in operands]), _Sizes())
 
 
 def _abstract_eval(*operands: Any, call: _Call) -> tuple[list[Any], Any]:

@@ -221,6 +221,8 @@ def test_data_may_decide_sizes_without_jit():
     same(jax.jvp(positive, (x,), (-x,)), (X[X > 0], -X[X > 0]))
     same(jax.hessian(total(positive))(x[0]), np.float32([[2, 0], [0, 0]]))
     same(jax.vmap(positive)(x[::4]), np.float32([[2], [7]]))
+    folded = flexor.function(lambda x, sizes: flexor.reshape(x, flexor.boolean_mask(sizes, x[:2, 0] > 0)))
+    same(jax.grad(total(lambda x: folded(x, np.array([2, 5]))))(x), 2 * X)
     with pytest.raises(flexor.InputError, match="boolean_mask.*batch"):
         jax.vmap(positive)(x)
 
