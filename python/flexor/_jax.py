@@ -39,6 +39,9 @@ def _indices(value: Any) -> Any:
 class Jax(Kind):
     name, detach = "JAX", "jax.lax.stop_gradient"
 
+    def is_tracer(self, value: Any) -> bool:
+        return isinstance(value, jax.core.Tracer)
+
     def view(self, value: Any) -> Any:
         return _jax_arrays.view(value)
 

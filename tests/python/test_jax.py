@@ -239,6 +239,12 @@ def test_numbers_may_be_traced():
     same(jax.jit(lambda x: flexor.add(x, [x[0, 0], 1]))(X), X + np.float32([2, 1]))
 
 
+def test_a_traced_seed_is_enough_to_make_a_call_jaxs():
+    seeds = np.uint32([[1, 2], [3, 2**32 - 1]])
+    want = np.stack([flexor.random.uniform((3,), seed=seed.tolist()) for seed in seeds])
+    same(jax.jit(jax.vmap(lambda seed: flexor.random.uniform((3,), seed=seed)))(seeds), want, 0)
+
+
 def test_nested_arguments_and_flexors_own_gradient():
     f = flexor.function(lambda pair, scale: {"y": pair[0] * pair[1] * scale, "where": flexor.argmax(pair[0])})
     same(jax.jit(lambda x: f((x, X), 2.0))(X), {"y": 2 * X * X, "where": np.int32([2, 4])})
