@@ -73,14 +73,21 @@ TRANSFORMS = {
 }
 
 
-@pytest.mark.parametrize("name", TRANSFORMS)
+def slow(*names):
+    return [pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
+QUICK = ["none", "grad", "jvp", "hessian", "vmap", "grad of vmap", "empty batch", "scan", "checkpoint"]
+
+
+@pytest.mark.parametrize("name", [*QUICK, *slow(*(name for name in TRANSFORMS if name not in QUICK))])
 def test_transforms_give_what_jaxs_own_ops_do(name):
     transform, x = TRANSFORMS[name], jnp.asarray(X)
     want, *got = jax.jit(lambda x: [transform(f)(x) for f in (theirs, ours, flexor.function(ours))])(x)
     same(got, [want, want], 1e-4)
 
 
-@pytest.mark.parametrize("name", ["grad", "jvp", "hessian", "vmap", "empty batch"])
+@pytest.mark.parametrize("name", ["grad", *slow("jvp", "hessian", "vmap", "empty batch")])
 def test_transforms_work_without_jit(name):
     transform, x = TRANSFORMS[name], jnp.asarray(X)
     same(transform(ours)(x), jax.jit(transform(ours))(x))
@@ -301,6 +308,8 @@ def test_side_effects_run_each_time_and_in_order():
     assert log.numpy() == 1231312
     with pytest.raises(NotImplementedError, match="effect"):
         jax.vmap(lambda x: lax.cond(x > 0, append, lambda _: None, x))(X[0])
+    with pytest.raises(NotImplementedError, match="Effects"):
+        jax.grad(jax.checkpoint(lambda x: (append(x), x)[1]))(1.0)
 
 
 def test_variables_are_read_when_the_call_runs():
@@ -418,6 +427,7 @@ def test_a_keras_layer_trains_on_the_jax_back_end():
     run_python(KERAS, KERAS_BACKEND="jax")
 
 
+@pytest.mark.slow
 def test_second_derivatives_of_segment_ops_are_those_of_differences():
     def layer(x, weights):
         return flexor.segment_mean(x, IDS, 4, indices=IDS[::-1], weights=flexor.segment_softmax(weights, IDS))
