@@ -70,8 +70,8 @@ typedef struct fx_kernels {
     const fx_reducer *(*reducer)(fx_reduction reduction, fx_dtype dtype);
     /* On float32. Where int64 `out` is -1, it becomes the first row whose element equals its partner or is NaN. */
     void (*mark_partners)(const fx_segment_job *job);
-    /* On float32. `out` gets, for each id and head, the dot product of its row and its partner; 0 if the id or the
-     * index is negative. It has no use for the range of segments. */
+    /* On float32. `out` gets, for each id and head, the dot product of the row at its index and its partner; 0 if the
+     * id or the index is negative. It has no use for the range of segments. */
     void (*dot_partners)(const fx_segment_job *job);
     const fx_multiplier *(*multiplier)(fx_dtype dtype);
     fx_softmax_rows (*softmax)(fx_dtype dtype);

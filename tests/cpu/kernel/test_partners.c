@@ -50,6 +50,8 @@ static void each_head_has_its_dot_product(void **unused) {
     FOR_EACH(width, tail_sizes)
         check_dots(1 + random_below(3), *width);
     check_dots(2, 601);
+    for (int heads = 1; heads <= 8; heads *= 2)
+        check_dots(heads, 64 / heads);
 }
 
 static void only_matching_elements_are_summed(void **unused) {

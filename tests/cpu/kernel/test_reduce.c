@@ -160,6 +160,11 @@ static void check_segment_cases(const reducer *how) {
             /* Each narrow width has loops of its own. Sums this long are carried. */
             for (int64_t width = 1; width <= 17; width++)
                 check_segments(how, (segment_case){611, width, 3, sorted});
+            /* Few ids are negative here, and the segments outgrow the L2 cache. */
+            check_segments(how, (segment_case){2100, 1, 270000, sorted});
+            check_segments(how, (segment_case){2100, 1, 40, sorted});
+            for (int heads = 1; heads <= 8 && how->reduction != FX_PRODUCT; heads *= 2)
+                check_segments(how, (segment_case){150, 64, 6, sorted, true, heads});
         }
     }
 }

@@ -170,7 +170,10 @@ INLINE void TYPED(add_row)(fx_reduction reduction, const fx_segment_job *job, T 
     const T *restrict source = (const T *)job->data + source_of(job, row) * job->width;
 #ifdef FLOAT_ROWS
     if (reduction != FX_PRODUCT) {
-        combine_row(reduction, job, (row_places){target, source}, row, false);
+        if (job->weights)
+            combine_weighted(reduction, job, (row_places){target, source}, row, false);
+        else
+            combine_span(reduction, (row_places){target, source}, 0, job->width, NULL, false);
         return;
     }
 #endif
@@ -248,7 +251,7 @@ INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job *shared)
         if (job.width == 1)
             return job.id_dtype == FX_INT32 ? TYPED(scatter_elements)(reduction, &job, true)
                                             : TYPED(scatter_elements)(reduction, &job, false);
-        if (bytes % CACHE_LINE == 0)
+        if (PACKED > 1 && sizeof(T) > 1 && reduction != FX_PRODUCT && bytes % CACHE_LINE == 0)
             return TYPED(scatter_lines)(reduction, &job);
     }
     T *out = job.out;
@@ -263,13 +266,13 @@ INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job *shared)
         for (int i = 0; i < batch.count; i++) {
             if (stops_gathering(&job, bytes, i))
                 return true;
-            if (far_out && i + ahead < batch.count) {
+            if (far_out) {
                 prefetch_row(out + batch.segments[i + ahead] * job.width, bytes);
                 if (counts)
                     __builtin_prefetch(counts + batch.segments[i + ahead]);
             }
-            if (far_data && i + ahead < batch.count)
-                prefetch_row((const T *)job.data + source_of(&job, batch.rows[i + ahead]) * job.width, bytes);
+            if (far_data)
+                prefetch_row((const T *)job.data + batch.sources[i + ahead] * job.width, bytes);
             TYPED(add_row)(reduction, &job, out + batch.segments[i] * job.width, batch.rows[i]);
             if (counts)
                 fx_carry_count(job.carry, counts, batch.segments[i]);
@@ -304,6 +307,12 @@ INLINE bool TYPED(try_held_run)(fx_reduction reduction, const fx_segment_job *jo
                                 int64_t end) {
     if (sizeof(T) != 4 || job->weights || row == end)
         return false;
+#ifdef FLOAT_ROWS
+    if (reduction != FX_PRODUCT && job->width > 1 && job->width <= LINE_FLOATS) {
+        FOR_ISA(fx_narrow_run)(reduction, job, target, row, end);
+        return true;
+    }
+#endif
     if (job->width == HELD_PACKS * PACKED)
         TYPED(held_run)(reduction, job, target, row, end, HELD_PACKS);
     else if (job->width == HELD_PACKS / 2 * PACKED)
