@@ -25,6 +25,15 @@ LARGE_SEGMENTS = [
     (200_000, 256, 1000, "uniform"),
     *[(M, 64, 100_000, order) for order in ("uniform", "sorted", "Zipf")],
 ]
+SWEPT_SEGMENTS = [
+    (min(4 * M, 16 * M // width), width, 10_000, "uniform") for width in (1, 2, 3, 4, 7, 8, 16, 33, 64, 100)
+]
+# Each is summed up by a geometric mean.
+GROUPS = {
+    "Large segment max": ("max", LARGE_SEGMENTS),
+    "Large segment sum": ("sum", LARGE_SEGMENTS),
+    "Segment max over widths 1 to 100": ("max", SWEPT_SEGMENTS),
+}
 PEERS = ["NumPy", "TensorFlow", "PyTorch", "JAX"]
 LEAST_FLOOR_BYTES = 10 * M  # Less than this comes from a cache, and a call's overhead matters more.
 
@@ -102,6 +111,7 @@ WORKS: dict[str, Callable[[], Work]] = {
         for kind in ("max", "sum")
         for size in [*LARGE_SEGMENTS, (1000, 16, 50, "uniform")]
     },
+    **{segment_name("max", *size): partial(segment_work, "max", *size) for size in SWEPT_SEGMENTS},
     "maximum, 16M": partial(dense_work, "maximum", [(4096, 4096)] * 2),
     "reduce_max, 16M": partial(dense_work, "reduce_max", [(4096, 4096)]),
     "reduce_max, axis 0 of 4096²": partial(dense_work, "reduce_max", [(4096, 4096)], 0),
@@ -171,12 +181,12 @@ def main(match: str, thread_counts: list[int]) -> None:
     workers = [race.Worker(threads) for threads in thread_counts]
     print("\n| work | Flexor | floor | fastest peer | against it | against TensorFlow |\n|---|---|---|---|---|---|")
     ratios = {name: report(workers, name) for name in WORKS if match in name}
-    for kind in ("max", "sum"):
-        large = [ratios.get(segment_name(kind, *size)) for size in LARGE_SEGMENTS]
-        if all(large):
-            best, tensorflow = zip(*large, strict=True)
+    for group, (kind, sizes) in GROUPS.items():
+        found = [ratios.get(segment_name(kind, *size)) for size in sizes]
+        if all(found):
+            best, tensorflow = zip(*found, strict=True)
             print(
-                f"\nLarge segment {kind}, geometric mean: {statistics.geometric_mean(best):.2f}x the fastest peer "
+                f"\n{group}, geometric mean: {statistics.geometric_mean(best):.2f}x the fastest peer "
                 f"(least {min(best):.2f}x), {statistics.geometric_mean(tensorflow):.1f}x TensorFlow."
             )
 
