@@ -25,6 +25,14 @@ FX_API const char *fx_isa(void);
  * that this process may use, within the quota of its cgroup and of those above it. */
 FX_API void fx_set_threads(int count);
 
+/* Threads of the host's, such as an OpenMP team: calls work(context) once on the calling thread, and at the same time
+ * on any number of others, and returns when all have. */
+typedef void (*fx_team)(void (*work)(void *context), void *context);
+
+/* Has this thread's calls share their work with a team, and not with Flexor's own threads, which would compete with the
+ * team's while those spin. Results stay the same. NULL ends that, and so does a fork. */
+FX_API void fx_lend_threads(fx_team team);
+
 /* The name of the index-th supported TensorFlow op type, or NULL past the last. */
 FX_API const char *fx_supported_op(size_t index);
 

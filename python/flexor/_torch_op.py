@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +13,7 @@ from torch import _C, Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
-from flexor import _abstract, _program
+from flexor import _abstract, _native, _program
 from flexor._errors import UnsupportedError
 from flexor._program import SIZE, Program, Purity, Type, is_inexact
 from flexor._torch_tensors import AT_ONCE, RECORDED, view, way_for, wrap
@@ -59,13 +61,23 @@ def _shapes(inputs: Sequence[Any]) -> list[Any]:
 
 # ---- Running, and shapes in place of that ----
 
+# PyTorch's threads spin for milliseconds after each of its ops, so Flexor's work goes to them. A fork leaves none.
+_parallel = getattr(ctypes.CDLL(_C.__file__), "GOMP_parallel", None)
+_openmp = [ctypes.cast(_parallel, ctypes.c_void_p).value or 0] if _parallel else []
+os.register_at_fork(after_in_child=_openmp.clear)
+
 
 def _run(program: Program, inputs: Sequence[Any]) -> Sequence[Any]:
     arrays = [
         x if not isinstance(x, Tensor) else view(x) if read else tuple(x.shape)
         for x, read in zip(inputs, program.reads, strict=False)
     ]
-    outputs = list(map(wrap, program.run(arrays)))
+    if _openmp and torch.get_num_threads() > 1:
+        _native.lend_openmp(_openmp[0])
+    try:
+        outputs = list(map(wrap, program.run(arrays)))
+    finally:
+        _native.lend_openmp(0)
     if "bfloat16" in program.dtypes:  # Without ml_dtypes, NumPy holds it as float32.
         return [y.bfloat16() if dtype == "bfloat16" else y for y, dtype in zip(outputs, program.dtypes, strict=True)]
     return outputs

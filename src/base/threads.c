@@ -47,9 +47,11 @@ static struct {
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_int chosen_threads;
 static int processors;
+static _Thread_local fx_team lent;
 
 static void forget_workers(void) {
     pool.workers = 0;
+    lent = NULL;
     atomic_store(&pool.gate, 0);
     atomic_store(&pool.sleepers, 0);
     atomic_store(&pool.busy, false);
@@ -66,6 +68,11 @@ static void set_up(void) {
 
 void fx_set_threads(int count) {
     atomic_store(&chosen_threads, count);
+}
+
+void fx_lend_threads(fx_team team) {
+    pthread_once(&once, set_up);
+    lent = team;
 }
 
 int fx_thread_count(int requested) {
@@ -108,6 +115,13 @@ static void await_job_after(uint64_t job, bool spin) {
     pthread_mutex_unlock(&pool.mutex);
 }
 
+static void help(int worker) {
+    fx_use_budget(pool.budget);
+    fx_watch_follow(pool.watch);
+    fx_set_float_mode(pool.float_mode);
+    take_tasks(worker);
+}
+
 static void *work(void *number) {
     int worker = (int)(intptr_t)number;
     bool wanted = true;
@@ -119,11 +133,8 @@ static void *work(void *number) {
         job = gate / NEXT_JOB;
         if (gate & OPEN) {
             wanted = worker < pool.threads;
-            fx_use_budget(pool.budget);
-            fx_watch_follow(pool.watch);
-            fx_set_float_mode(pool.float_mode);
             if (wanted)
-                take_tasks(worker);
+                help(worker);
             atomic_fetch_sub(&pool.gate, 1);
         }
     }
@@ -156,24 +167,35 @@ static void await_workers(void) {
     }
 }
 
-void fx_parallel(int threads, int64_t count, fx_task task, void *context) {
-    if (threads < 2 || count < 2 || atomic_exchange(&pool.busy, true)) {
-        for (int64_t index = 0; index < count; index++)
-            task(context, index, 0);
+typedef struct {
+    pthread_t caller;
+    atomic_int joined;
+} team_job;
+
+/* The gate stays shut to the pool's workers, and only counts the team's, which are left as they came. */
+static void work_in_team(void *context) {
+    team_job *job = context;
+    if (pthread_equal(job->caller, pthread_self())) {
+        take_tasks(0);
+        await_workers();
         return;
     }
-    pool.threads = (int)fx_min(threads, count);
+    const int worker = ++job->joined;
+    if (worker >= pool.threads)
+        return;
+    fx_budget *budget = fx_current_budget();
+    const fx_float_mode float_mode = fx_get_float_mode();
+    atomic_fetch_add(&pool.gate, 1);
+    help(worker);
+    atomic_fetch_sub(&pool.gate, 1);
+    fx_use_budget(budget);
+    fx_watch_follow(NULL);
+    fx_set_float_mode(float_mode);
+}
+
+static void work_in_pool(void) {
     if (pool.workers < pool.threads - 1)
         start_workers(pool.threads - 1);
-    pool.task = task;
-    pool.context = context;
-    pool.budget = fx_current_budget();
-    pool.watch = fx_current_watch();
-    pool.float_mode = fx_get_float_mode();
-    for (int64_t share = 0, begin = 0; share < pool.threads; begin = pool.shares[share++].end) {
-        atomic_store_explicit(&pool.shares[share].next, begin, memory_order_relaxed);
-        pool.shares[share].end = begin + count / pool.threads + (share < count % pool.threads);
-    }
     atomic_fetch_add(&pool.gate, NEXT_JOB + OPEN);
     if (atomic_load(&pool.sleepers)) {
         pthread_mutex_lock(&pool.mutex);
@@ -183,6 +205,28 @@ void fx_parallel(int threads, int64_t count, fx_task task, void *context) {
     take_tasks(0);
     atomic_fetch_and(&pool.gate, ~OPEN);
     await_workers();
+}
+
+void fx_parallel(int threads, int64_t count, fx_task task, void *context) {
+    if (threads < 2 || count < 2 || atomic_exchange(&pool.busy, true)) {
+        for (int64_t index = 0; index < count; index++)
+            task(context, index, 0);
+        return;
+    }
+    pool.threads = (int)fx_min(threads, count);
+    pool.task = task;
+    pool.context = context;
+    pool.budget = fx_current_budget();
+    pool.watch = fx_current_watch();
+    pool.float_mode = fx_get_float_mode();
+    for (int64_t share = 0, begin = 0; share < pool.threads; begin = pool.shares[share++].end) {
+        atomic_store_explicit(&pool.shares[share].next, begin, memory_order_relaxed);
+        pool.shares[share].end = begin + count / pool.threads + (share < count % pool.threads);
+    }
+    if (lent)
+        lent(work_in_team, &(team_job){pthread_self()});
+    else
+        work_in_pool();
     /* Only a child that the cancel function forked finds it clear, and there the workers' tasks were never finished. */
     if (!atomic_exchange(&pool.busy, false) && fx_current_watch())
         fx_current_watch()->stop = FX_CALLED_OFF;

@@ -115,7 +115,7 @@ fx_watch *fx_current_watch(void) {
 void fx_watch_follow(fx_watch *watch) {
     own.watch = watch;
     own.work_left = 0;
-    own.follows = true;
+    own.follows = watch != NULL;
 }
 
 const _Atomic fx_stop *fx_watch_flag(void) {

@@ -1,4 +1,5 @@
 #include <fenv.h>
+#include <flexor/flexor.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -85,11 +86,54 @@ static void workers_take_the_mode_of_each_caller(void **unused) {
     }
 }
 
+enum { MEMBERS = THREADS + 1 }; /* more than a job can use */
+
+typedef struct {
+    void (*work)(void *);
+    void *context;
+} team_call;
+
+static atomic_int team_calls, changed_members;
+
+static void *member(void *context) {
+    const team_call *call = context;
+    const int rounding = fegetround();
+    fesetround(FE_UPWARD);
+    call->work(call->context);
+    changed_members += fegetround() != FE_UPWARD;
+    fesetround(rounding);
+    return NULL;
+}
+
+static void team(void (*work)(void *), void *context) {
+    team_call call = {work, context};
+    pthread_t members[MEMBERS];
+    team_calls++;
+    for (int i = 0; i < MEMBERS; i++)
+        assert_int_equal(pthread_create(&members[i], NULL, member, &call), 0);
+    work(context);
+    for (int i = 0; i < MEMBERS; i++)
+        pthread_join(members[i], NULL);
+}
+
+static void a_lent_team_runs_each_task_once_and_is_left_as_it_was(void **unused) {
+    static tally counts;
+    fx_lend_threads(team);
+    run_rounds(&counts);
+    fx_lend_threads(NULL);
+    run_rounds(&counts);
+    assert_int_equal(team_calls, ROUNDS);
+    assert_int_equal(changed_members + counts.clashes, 0);
+    for (int task = 0; task < TASKS; task++)
+        assert_int_equal(counts.runs[task], 2 * ROUNDS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_task_runs_once_however_many_callers_there_are),
         cmocka_unit_test(ranges_cover_everything_once),
         cmocka_unit_test(workers_take_the_mode_of_each_caller),
+        cmocka_unit_test(a_lent_team_runs_each_task_once_and_is_left_as_it_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
