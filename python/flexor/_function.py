@@ -18,7 +18,9 @@ from flexor._variable import Variable
 
 
 def _is_input(leaf: Any) -> bool:
-    return isinstance(leaf, np.generic) or (_kinds.kind_of(leaf) is not None and not isinstance(leaf, Variable))
+    """An object of pandas' is a constant, so that the function can pick its columns."""
+    kind = _kinds.kind_of(leaf)
+    return kind.name != "pandas" and not isinstance(leaf, Variable) if kind else isinstance(leaf, np.generic)
 
 
 class _Same:

@@ -41,15 +41,13 @@ def test_they_mix_with_numpy_and_keep_their_dtypes():
     assert flexor.segment_sum(mixed, ids).tolist() == [[0, 1], [2, 2.5]]
 
 
-def test_functions_and_gradients_take_them():
-    data, ids = pd.Series([1.0, None, 4.0], dtype="Float64"), pd.Series([1, 0, 1])
-    total = flexor.function(lambda x, ids: flexor.segment_sum(x, ids, skipna=True))
-    assert total(data, ids).tolist() == [0, 5] and total(data * 2, ids).tolist() == [0, 10]
-    assert total.trace_count == 1
-    assert flexor.function(lambda x: total(x, ids))(np.ones(3)).tolist() == [1, 2]
-    slope = flexor.grad(lambda x: flexor.reduce_sum(total(x * x, ids)))
-    assert slope(data.fillna(0)).tolist() == [2, 0, 8]
-    assert slope(data.fillna(0).to_frame()).tolist() == [[2], [0], [8]]
+def test_a_function_takes_them_as_constants_unless_it_has_a_signature():
+    frame = pd.DataFrame({"x": pd.Series([1.0, None, 4.0], dtype="Float64"), "id": [1, 0, 1]})
+    scaled = flexor.function(lambda by, frame: by * flexor.segment_sum(frame["x"], frame["id"], skipna=True))
+    assert scaled(np.float64(2), frame).tolist() == [0, 10]
+    specs = [flexor.Spec("float64", (None,)), flexor.Spec("int64", (None,))]
+    total = flexor.function(lambda x, ids: flexor.segment_sum(x, ids, skipna=True), specs)
+    assert [total(frame["x"] * by, frame["id"]).tolist() for by in (1, 2)] == [[0, 5], [0, 10]]
 
 
 @pytest.mark.parametrize(("first", "dtype"), [(1, "Int64"), (True, "boolean"), (1, "category"), ("a", "string")])
