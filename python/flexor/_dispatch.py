@@ -52,8 +52,11 @@ def call(op: str, values: tuple[Any, ...]) -> Any:
         else:
             kinds.add(kind)
     kinds.discard(None)
-    if not kinds and (kind := _kinds.tracing_kind(given.values)):
+    if kinds <= {_kinds.NUMPY} and (kind := _kinds.tracing_kind(given.values)) and (kind.takes_numpy or not kinds):
         kinds.add(kind)
+    mixes = len(kinds) > 1 and any(kind and kind.takes_numpy for kind in kinds)
+    if mixes and not any(isinstance(value, _kinds.Symbol) for value in arrays):
+        kinds.discard(_kinds.NUMPY)
     _screen_lists(plain, kinds)
     if not kinds and (has_numpy_indices or not arrays or any(isinstance(value, np.generic) for value in arrays)):
         kinds.add(_kinds.NUMPY)

@@ -38,6 +38,7 @@ def _indices(value: Any) -> Any:
 
 class Jax(Kind):
     name, detach = "JAX", "jax.lax.stop_gradient"
+    takes_numpy = True
 
     def is_tracer(self, value: Any) -> bool:
         return isinstance(value, jax.core.Tracer)

@@ -29,6 +29,7 @@ class Kind:
 
     name, detach = "NumPy", ""  # The second is how its users cut a derivative.
     becomes_numpy = False  # Whether its `view` stands for an array of this kind, and so mixes with what NumPy's does.
+    takes_numpy = False  # Whether NumPy's arrays may be operands beside its own, and not only indices.
 
     def is_recording(self) -> bool:
         """False where `tracks` would be for every array."""

@@ -252,6 +252,17 @@ def test_a_traced_seed_is_enough_to_make_a_call_jaxs():
     same(jax.jit(jax.vmap(lambda seed: flexor.random.uniform((3,), seed=seed)))(seeds), want, 0)
 
 
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit])
+def test_numpys_operands_go_with_jaxs(transform):
+    same(transform(lambda x: flexor.matmul(X.T.astype(float), x))(jnp.asarray(X)), X.T @ X)
+    same(transform(lambda ids: flexor.segment_sum(X, ids, 3))(jnp.asarray(IDS)), flexor.segment_sum(X, IDS))
+    assert transform(lambda fill: flexor.segment_max(X, IDS, 4, fill=fill))(0.5)[3, 0] == 0.5
+    with pytest.raises(flexor.InputError, match="cannot hold 8589934592"):
+        transform(lambda ids: flexor.add(ids, IDS << 32))(jnp.asarray(IDS))
+    with pytest.raises(flexor.InputError, match="of one kind"):  # jit would freeze its value.
+        transform(lambda x: flexor.add(x, flexor.Variable(X)))(jnp.asarray(X))
+
+
 def test_nested_arguments_and_flexors_own_gradient():
     f = flexor.function(lambda pair, scale: {"y": pair[0] * pair[1] * scale, "where": flexor.argmax(pair[0])})
     same(jax.jit(lambda x: f((x, X), 2.0))(X), {"y": 2 * X * X, "where": np.int32([2, 4])})
