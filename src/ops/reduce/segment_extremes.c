@@ -60,13 +60,13 @@ fx_value *op_segment_logsumexp(fx_builder *b, fx_segments segments) {
     fx_value *shift = op_select(b, finite, greatest, op_like(b, greatest, 0));
     sums.data = op_unary(b, FX_EXP, op_sub(b, sums.data, op_segment_spread(b, shift, sums.ids)));
     sums.reduction = FX_SUM;
-    /* No sum is negative, so that marks the empty ones. */
-    sums.fill = segments.fill ? op_like(b, shift, -1) : NULL;
+    /* No sum is negative, so that marks the empty ones. A sum of 0 would also give their derivatives NaN. */
+    sums.fill = op_like(b, shift, -1);
     fx_value *sum = op_segment_reduce(b, sums), *empty = op_less(b, sum, op_like(b, sum, 0));
-    fx_value *result = op_add(b, op_unary(b, FX_LOG, segments.fill ? op_unary(b, FX_ABS, sum) : sum), shift);
-    if (segments.fill)
-        result = op_select(b, empty, op_cast(b, op_ensure_rank(b, segments.fill, 0), sum->dtype), result);
-    return op_cast(b, result, segments.data->dtype);
+    fx_value *fill =
+        segments.fill ? op_cast(b, op_ensure_rank(b, segments.fill, 0), sum->dtype) : op_like(b, sum, -INFINITY);
+    fx_value *result = op_add(b, op_unary(b, FX_LOG, op_unary(b, FX_ABS, sum)), shift);
+    return op_cast(b, op_select(b, empty, fill, result), segments.data->dtype);
 }
 
 static fx_status softmax_shape(fx_call *call) {
