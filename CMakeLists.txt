@@ -33,6 +33,17 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wvla -Wno-unused-parameter
                     -Wno-missing-field-initializers $<$<BOOL:${FLEXOR_WERROR}>:-Werror>)
 add_link_options(LINKER:--as-needed,--gc-sections)
+# The tables of ops hold thousands of pointers, whose relocations then take 2 KB and not 160. A wheel goes without, since
+# the loader must be of glibc 2.36 or later.
+if(NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
+  include(CheckCSourceRuns)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -pie LINKER:--fatal-warnings,-z,pack-relative-relocs)
+  check_c_source_runs("int x, *volatile p = &x; int main(void) { return p != &x; }" FLEXOR_PACKS_RELOCATIONS)
+  unset(CMAKE_REQUIRED_LINK_OPTIONS)
+  if(FLEXOR_PACKS_RELOCATIONS)
+    add_link_options(LINKER:-z,pack-relative-relocs)
+  endif()
+endif()
 if(FLEXOR_SANITIZE)
   add_compile_options(-fsanitize=${FLEXOR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1 -O1)
   add_link_options(-fsanitize=${FLEXOR_SANITIZE})
