@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # The optional arguments by which ops fix a size that data would decide.
 FIXING_SIZES = {"num_segments", "maxlen", "size", "length", "total_repeat_length", "total_length", "num_rows"}
-_OF_SHAPES, _OF_DATA = 1, 2  # Of the library's fx_formula_kind.
+OF_SHAPES, OF_DATA = 1, 2  # Of the library's fx_formula_kind.
 
 
 class Sizes:
@@ -60,7 +60,7 @@ def _formulas(program: Program, inputs: Sequence[Any], symbols: dict[str, Any]) 
 
 
 def _is_vague(shape: tuple[int | _native.Formula, ...] | None) -> bool:
-    return shape is None or any(not isinstance(size, int) and size.depends_on() > _OF_DATA for size in shape)
+    return shape is None or any(not isinstance(size, int) and size.depends_on() > OF_DATA for size in shape)
 
 
 def shapes(program: Program, inputs: Sequence[Any], sizes: Sizes) -> list[tuple[Any, ...]]:
@@ -79,7 +79,7 @@ def shapes(program: Program, inputs: Sequence[Any], sizes: Sizes) -> list[tuple[
             return size
         if (text := str(size)) not in values:
             # A formula is in Python's syntax, and one of shapes holds no name but those that were given above.
-            known = size.depends_on() == _OF_SHAPES
+            known = size.depends_on() == OF_SHAPES
             values[text] = eval(text, functions, symbols) if known else sizes.of_data(program, text)
         return values[text]
 

@@ -156,7 +156,7 @@ def _may_need_data(program: Program) -> bool:
     graph = program.general
     shapes = [graph.trace.scope.spec(value)[2] for value in graph.ends()[1]]
     return any(
-        shape is None or any(not isinstance(size, int) and size.depends_on() > _abstract._OF_SHAPES for size in shape)
+        shape is None or any(not isinstance(size, int) and size.depends_on() > _abstract.OF_SHAPES for size in shape)
         for shape in shapes
     )
 

@@ -1,5 +1,6 @@
 """Arrays that last between calls."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,12 @@ from flexor._operators import Operators
 
 if TYPE_CHECKING:
     from flexor._types import TensorOrArray
+
+
+def _await_compiled_calls() -> None:
+    """JAX runs them in the background."""
+    if xla := sys.modules.get("flexor._jax_xla"):
+        xla.await_effects()
 
 
 class Variable(Operators):
@@ -71,18 +78,20 @@ class Variable(Operators):
             raise TraceError(
                 "a variable's value changes between calls. In a trace, use the variable itself, or .value()"
             )
+        _await_compiled_calls()
         return self._native.get()
 
     def value(self) -> Any:
         """The value at this point: traced in a trace, and else a copy."""
         trace = _trace.active.get()
-        return trace.tensor(self.in_trace(trace)) if trace else self._native.get()
+        return trace.tensor(self.in_trace(trace)) if trace else self.numpy()
 
     def assign(self, value: Any) -> Any:
         """Gives it a value of its dtype and shape, and returns that value. In a trace this happens on every call."""
         if trace := _trace.active.get():
             trace.used[id(self)], self._writers[id(trace.runs)] = self, trace.runs
             return trace.tensor(trace.scope.variable(self._native, trace.value(value, self.dtype)))
+        _await_compiled_calls()
         self._writers[0][0] += 1
         self._native.set(array := _trace.as_array(value, self.dtype))
         return array
