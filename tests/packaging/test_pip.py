@@ -45,6 +45,7 @@ def test_the_wheel_is_small_typed_and_for_the_stable_abi(wheel):
     assert wheel.stat().st_size < 10e6
     with zipfile.ZipFile(wheel) as archive:
         needed = ["py.typed", "_native.pyi", "_ops.pyi", "_types.pyi", "_docstrings.txt"]
+        needed += ["pyg.py", "torch_scatter/composite/std.py"]
         assert {f"flexor/{name}" for name in needed} <= set(archive.namelist())
 
 
