@@ -8,7 +8,7 @@ import models
 import race
 import workloads
 
-SUITES = ["models", "engine", "eager", "training"]
+SUITES = ["models", "engine", "eager", "training", "frameworks"]
 
 
 def main() -> None:
@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("folders", nargs="*", help="more models, each a folder as workloads.py describes")
     parser.add_argument("--suite", action="append", choices=[*SUITES, "release"], help="default: all but release")
     parser.add_argument("--against", default="HEAD", help="the commit that the release suite builds and compares with")
-    parser.add_argument("--match", default="", help="only the models or eager ops whose names hold this text")
+    parser.add_argument("--match", default="", help="only the models or other work whose names hold this text")
     parser.add_argument("--threads", type=int, action="append", help="default: 1, 2, 4 and so on, up to the processors")
     asked = parser.parse_args()
     counts = asked.threads or race.default_thread_counts()
@@ -30,6 +30,7 @@ def main() -> None:
                 "engine": [],
                 "eager": [asked.match, *counts],
                 "training": counts,
+                "frameworks": [asked.match, *counts],
                 "release": [asked.against, asked.match, *counts],
             }[suite]
             python = race.HERE.parent / ".venv" / "bin" / "python"
