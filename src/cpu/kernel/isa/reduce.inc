@@ -251,7 +251,7 @@ INLINE bool TYPED(scatter)(fx_reduction reduction, const fx_segment_job *shared)
         if (job.width == 1)
             return job.id_dtype == FX_INT32 ? TYPED(scatter_elements)(reduction, &job, true)
                                             : TYPED(scatter_elements)(reduction, &job, false);
-        if (PACKED > 1 && sizeof(T) > 1 && reduction != FX_PRODUCT && bytes % CACHE_LINE == 0)
+        if (bytes % CACHE_LINE == 0)
             return TYPED(scatter_lines)(reduction, &job);
     }
     T *out = job.out;
