@@ -22,6 +22,7 @@ class TensorFlow(Kind):
         self.tf: Any = sys.modules["tensorflow"]
         # Only these modules of TensorFlow's tell what its tapes and forward accumulators are watching.
         self.record: Any = sys.modules["tensorflow.python.eager.record"]
+        self._forward: Any = sys.modules["tensorflow.python.eager.forwardprop_util"]
         self._gradients: Any = sys.modules["tensorflow.python.ops.gradients_util"]
 
     def is_recording(self) -> bool:
@@ -31,6 +32,9 @@ class TensorFlow(Kind):
         if not (self.is_recording() and self.is_inexact(value)):
             return False
         return bool(self._gradients.PossibleTapeGradientTypes([self.tensor(value)]))
+
+    def has_tangent(self, tensors: Sequence[Any]) -> bool:
+        return bool(self._forward.pack_tangents(list(tensors)).tangents)
 
     def is_inexact(self, value: Any) -> bool:
         if kind_of(value) is not self:

@@ -17,19 +17,26 @@ from flexor._tensorflow_import import import_graph
 if TYPE_CHECKING:
     from flexor._tensorflow import TensorFlow
 
-_ADVICE = (
-    "Pass what changes, such as tf.Variables or a seed of two integers, as arguments; freeze variables with "
-    "flexor.save and flexor.load; or make the call through tf.py_function"
+_STATE_ADVICE = (
+    ". Or pass what changes, such as tf.Variables or a seed of two integers, as arguments, "
+    "or freeze variables with flexor.save and flexor.load"
 )
 
 
-def _add(tf: Any, graph: Graph, tensors: Sequence[Any], what: str) -> list[Any]:
+def _add(kind: TensorFlow, graph: Graph, tensors: Sequence[Any], what: str, advice: str = "") -> list[Any]:
     try:
         serialised = graph.trace.scope.graph_def(*graph.ends()).tobytes()
     except UnsupportedError as error:
-        raise UnsupportedError(f"{what} cannot be part of a graph of TensorFlow's: {error}. {_ADVICE}") from None
+        raise UnsupportedError(f"{what}: {error}. Make the call through tf.py_function{advice}") from None
+    tf = kind.tf
+
+    def imported(*inputs: Any) -> list[Any]:
+        return import_graph(tf, serialised, inputs, len(graph.outputs))
+
+    # A forward accumulator can follow lists of tensors only through a function.
+    wrapped = kind.is_recording() and b"TensorList" in serialised and kind.has_tangent(tensors)
     with tf.name_scope(re.sub(r"\W+", "_", what.removeprefix("a "))):
-        results = import_graph(tf, serialised, tensors, len(graph.outputs))
+        results: list[Any] = (tf.function(imported, autograph=False) if wrapped else imported)(*tensors)
     for result, output in zip(results, graph.outputs, strict=True):
         sizes = graph.trace.scope.spec(graph.trace.value(output))[2]
         result.set_shape(sizes and [size if isinstance(size, int) else None for size in sizes])
@@ -62,7 +69,7 @@ def call(kind: TensorFlow, call: Call) -> Any:
 
     with _trace.Trace() as trace:
         result = trace.call(call.with_values(map(argument, call.values, call.names, call.roles)))
-    return _nest.rebuild(result, _add(tf, Graph(trace, inputs, _nest.leaves(result)), tensors, call.op))
+    return _nest.rebuild(result, _add(kind, Graph(trace, inputs, _nest.leaves(result)), tensors, call.op))
 
 
 def apply(kind: TensorFlow, program: Program, inputs: Sequence[Any]) -> list[Any]:
@@ -79,7 +86,7 @@ def apply(kind: TensorFlow, program: Program, inputs: Sequence[Any]) -> list[Any
             f"{program.what} holds the value that the variable '{variables[0].name}' had when it was traced, "
             "and so cannot follow it in a graph of TensorFlow's. Pass the variable as an argument"
         )
-    results = _add(tf, graph, list(filter(tf.is_tensor, given)), program.what)
+    results = _add(kind, graph, list(filter(tf.is_tensor, given)), program.what, _STATE_ADVICE)
     for source in callee.used.values():
         if hasattr(source, "_is_frozen_in_graph"):
             source._is_frozen_in_graph = True

@@ -11,7 +11,7 @@ import numbers
 import secrets
 from typing import TYPE_CHECKING, Any
 
-from flexor import _ops, _trace
+from flexor import _kinds, _ops, _trace
 from flexor._variable import Variable
 
 if TYPE_CHECKING:
@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 __all__ = ["dropout", "normal", "uniform"]
 
 
-def _pair(seed: Any) -> Any:
+def _pair(seed: Any, *arguments: Any) -> Any:
+    kind = _kinds.tracing_kind(arguments) if seed is None or isinstance(seed, numbers.Integral) else None
+    if kind and (fresh := kind.fresh_seed(seed)) is not None:
+        return fresh
     seed = secrets.randbits(63) if seed is None else seed
     if not isinstance(seed, numbers.Integral):
         return (seed, 0) if getattr(seed, "ndim", 1) == 0 else seed
@@ -38,7 +41,7 @@ def uniform(
     seed: Sizes[T] | None = None,
 ) -> T:
     """Floats or integers in [minval, maxval)."""
-    return _ops.stateless_uniform(shape, _pair(seed), minval=minval, maxval=maxval, dtype=dtype)
+    return _ops.stateless_uniform(shape, _pair(seed, shape, minval, maxval), minval=minval, maxval=maxval, dtype=dtype)
 
 
 def normal(
@@ -49,12 +52,12 @@ def normal(
     seed: Sizes[T] | None = None,
 ) -> T:
     """Floats from a normal distribution."""
-    return _ops.stateless_normal(shape, _pair(seed), mean=mean, stddev=stddev, dtype=dtype)
+    return _ops.stateless_normal(shape, _pair(seed, shape, mean, stddev), mean=mean, stddev=stddev, dtype=dtype)
 
 
 def dropout(input: Operand[T], rate: Real, seed: Integers | None = None) -> T:
     """Zeroes each element with the probability `rate`, and divides the others by 1 - rate.
 
-    Another framework's compiler runs this Python only once, so give it a seed that the compiler traces.
+    PyTorch's and JAX's compilers run this Python only once, so give it a seed that they trace.
     """
-    return _ops.dropout(input, rate, _pair(seed))
+    return _ops.dropout(input, rate, _pair(seed, input, rate))

@@ -74,7 +74,7 @@ def test_derivatives_are_flexors_own_eagerly_and_in_a_graph(call):
     assert not any("PyFunc" in op for op in op_types(traced))
 
 
-@pytest.mark.parametrize("name", ["ops", "function", "cond", "while"])
+@pytest.mark.parametrize("name", ["ops", "cond", "scan"])
 def test_tangents_and_jacobians_agree(name):
     def jacobians(x, w, **options):
         with tf.GradientTape(persistent=bool(options)) as tape:
@@ -100,6 +100,24 @@ def test_a_call_and_its_gradient_compile_under_xla(name):
         return y, *tape.gradient(y, [x, w])
 
     assert_close(in_graph(step, tensors(), jit_compile=True)(*tensors()), step(*tensors()))
+
+
+def test_xla_takes_flexors_gradient_of_a_loop_or_refuses_it():
+    slopes = flexor.grad(lambda x, w: flexor.reduce_sum(recurrent(x, w)), (0, 1))
+    assert_close(in_graph(slopes, tensors(), jit_compile=True)(*tensors()), slopes(X, W))
+    nested = flexor.grad(lambda x, w: flexor.reduce_sum(flexor.scan(lambda y, _: repeated(y, w), x, x)))
+    assert_close([in_graph(nested, tensors())(*tensors())], [nested(X, W)])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="TensorListResize"):
+        in_graph(nested, tensors(), jit_compile=True)(*tensors())
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_random_numbers_are_new_on_each_call(seed):
+    @tf.function(input_signature=[tf.TensorSpec([None])])
+    def run(x):
+        return flexor.random.dropout(x, 0.5, seed), flexor.random.normal(tf.shape(x), seed=seed)
+
+    assert all(np.any(first != second) for first, second in zip(run(tf.ones(64)), run(tf.ones(64)), strict=True))
 
 
 def test_a_graph_of_tensorflow_1_runs_and_differentiates():

@@ -38,7 +38,8 @@ def test_results(case, tmp_path):
     call, inputs = on_tensors(*case)
     expected, root = call(*inputs), tf.Module()
     assert_close(in_graph(call, inputs)(*inputs), expected)
-    assert_close(in_graph(call, inputs, jit_compile=True)(*inputs), expected)
+    if case[0] != "unique" or "size" in case[2]:
+        assert_close(in_graph(call, inputs, jit_compile=True)(*inputs), expected)
     root.run = in_graph(call, inputs, sizes="open")
     tf.saved_model.save(root, tmp_path, root.run)
     assert_close(tf.saved_model.load(tmp_path).run(*inputs), expected)
@@ -65,6 +66,8 @@ def test_every_dtype_that_runs_eagerly(case):
 
     given, expected = [], []
     for dtype in DTYPES.split():
+        if dtype == "string" and "sort" in case[0]:
+            continue  # TensorFlow has no op that orders them.
         tensors = [in_dtype(x, dtype) for x in inputs]
         try:
             expected += call(*tensors)

@@ -47,8 +47,12 @@ def in_graph(call, inputs, sizes="fixed", **options):
     return tf.function(lambda *tensors: call(*tensors), input_signature=specs, autograph=False, **options)
 
 
+def _array(x):
+    return np.asarray(x.numpy(), x.dtype.as_numpy_dtype) if tf.is_tensor(x) else np.asarray(x)
+
+
 def assert_close(found, expected):
-    for got, want in zip(map(np.asarray, found), map(np.asarray, expected), strict=True):
+    for got, want in zip(map(_array, found), map(_array, expected), strict=True):
         assert (got.dtype, got.shape) == (want.dtype, want.shape)
         if want.dtype.kind in "fcV":
             tolerance = 1e-9 if want.dtype in ("float64", "complex128") else 2e-4 if want.itemsize > 2 else 2e-2

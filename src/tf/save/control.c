@@ -217,6 +217,21 @@ static void find_change(fx_node *n, void *found) {
     *(bool *)found |= n->need == FX_NEEDED && ((n->op->flags & FX_EFFECT) || n->op == &fx_op_advance_stream);
 }
 
+/* What a loop adds in each iteration to an integer scalar that it carries; or 0 for any other value. */
+static int64_t step_of(const fx_node *loop, const fx_value *value) {
+    if (value->node->op != &fx_op_parameter || value->node->region != loop->inner[0] || value->constant ||
+        value->shape.rank || !fx_is_integer(value->dtype))
+        return 0;
+    const fx_node *sum = loop->inner[1]->results.items[value->index]->node;
+    const bool steady = fx_function_of(sum) == FX_ADD && sum->inputs[0] == value && sum->inputs[1]->constant;
+    return steady ? fx_tensor_integer(sum->inputs[1]->constant, 0) : 0;
+}
+
+bool fx_counts_iterations(const fx_node *loop, const fx_value *value) {
+    const fx_tensor *start = step_of(loop, value) == 1 ? loop->inputs[value->index]->constant : NULL;
+    return start && !fx_tensor_integer(start, 0);
+}
+
 /* If a condition holds only while a rising counter is below a limit from outside: the most iterations. Else NULL. */
 static fx_wire *most_iterations(fx_saver *s, const fx_node *n, const fx_value *condition) {
     fx_value *const *sides = condition->node->inputs;
@@ -225,15 +240,10 @@ static fx_wire *most_iterations(fx_saver *s, const fx_node *n, const fx_value *c
         fx_wire *first = most_iterations(s, n, sides[0]), *second = most_iterations(s, n, sides[1]);
         return first && second ? put_binary(s, "Minimum", first, second) : first ? first : second;
     }
-    if (test != FX_LESS || condition->shape.rank || !fx_is_integer(sides[0]->dtype))
+    if (test != FX_LESS || condition->shape.rank)
         return NULL;
     const fx_value *counter = sides[0], *limit = sides[1];
-    if (counter->node->op != &fx_op_parameter || counter->node->region != n->inner[0] || counter->constant ||
-        (!limit->constant && limit->node->region == n->inner[0]))
-        return NULL;
-    const fx_node *step = n->inner[1]->results.items[counter->index]->node;
-    if (fx_function_of(step) != FX_ADD || step->inputs[0] != counter || !step->inputs[1]->constant ||
-        fx_tensor_integer(step->inputs[1]->constant, 0) < 1)
+    if (step_of(n, counter) < 1 || (!limit->constant && limit->node->region == n->inner[0]))
         return NULL;
     return put_binary(s, "Sub", put_cast(s, fx_wire_of(s, limit), FX_FLOAT64),
                       put_cast(s, fx_wire_of(s, n->inputs[counter->index]), FX_FLOAT64));
@@ -259,7 +269,12 @@ static fx_wire *loop(fx_saver *s, const fx_node *n, fx_wire **in) {
     if (once)
         FX_PUSH(s->arena, initial, put_number(s, FX_BOOL, 1));
     const fx_saved_loop parts = {once ? goes_on : loop_head, once ? head_and_body : loop_body, n, shapes};
-    const fx_wire *bound = s->embedded && !once ? put_bound(s, n) : NULL;
+    fx_wire *bound = s->embedded && !once ? put_bound(s, n) : NULL;
+    for (int i = 0, kept = 0; bound && i < n->output_count; kept += is_kept(n, i++)) {
+        fx_wire *roomy = is_kept(n, i) ? put_room(s, n, i, bound) : NULL;
+        if (roomy)
+            initial.items[kept] = roomy;
+    }
     fx_wire *outputs = put_while(s, initial.count, initial.items, &parts);
     return spread_kept(s, n, bound ? with_text(s, outputs, "_maximum_iterations", bound->name) : outputs);
 }

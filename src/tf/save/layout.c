@@ -95,10 +95,23 @@ static fx_wire *split(fx_saver *s, const fx_node *n, fx_wire **in) {
     return with_int(s, parts, "num_split", n->output_count);
 }
 
+/* x[i] = value, for which XLA's strided update needs a constant i, and its scatter does not. */
+static fx_wire *put_row(fx_saver *s, fx_wire *x, fx_wire *index, fx_wire *value) {
+    fx_wire *from_end = put_compare(s, "Less", index, put_int(s, 0));
+    index = put_select(s, from_end, put_binary(s, "AddV2", index, put_size(s, x, 0)), index);
+    fx_wire *row = put_reshape(s, value, put_slice(s, put_shape(s, x), 1, 0));
+    return put(s, "TensorScatterUpdate(T Tindices T) output",
+               FX_WIRES(x, put_expand_dims(s, index, 0), put_expand_dims(s, row, 0)));
+}
+
 static fx_wire *strided(fx_saver *s, const fx_node *n, fx_wire **in) {
     const fx_slice_masks *masks = n->attributes;
     for (int i = 1; i <= 3; i++)
         in[i] = put_cast(s, in[i], FX_INT64);
+    const fx_value *begin = n->inputs[1];
+    if (n->op == &fx_op_strided_update && fx_may_be_tracked(s, in[0]) && !begin->constant && masks->shrink == 1 &&
+        !((masks->ellipsis | masks->new_axis | masks->whole_begin) & 1) && fx_shape_count(&begin->shape) == 1)
+        return put_row(s, in[0], in[1], in[4]);
     const char *op = n->op == &fx_op_strided_slice ? "StridedSlice" : "TensorStridedSliceUpdate";
     fx_wire *result = put(s, fx_arena_format(s->arena, "%s(T Index *) output", op), n->input_count, in);
     with_int(s, result, "begin_mask", masks->whole_begin & INT32_MAX);

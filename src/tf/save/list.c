@@ -33,6 +33,10 @@ static fx_wire *set_item(fx_saver *s, fx_wire *list, fx_wire *index, fx_wire *it
     return grow ? with_bool(s, list, "resize_if_index_out_of_bounds", true) : list;
 }
 
+static fx_wire *put_resize(fx_saver *s, fx_wire *list, fx_wire *length) {
+    return put(s, "TensorListResize(*) output_handle", FX_WIRES(list, narrow(s, length)));
+}
+
 static fx_wire *declared_hint(fx_saver *s, fx_wire *list) {
     return put_as(s, FX_INT64, "TensorListElementShape(-) element_shape:shape_type", FX_WIRES(list));
 }
@@ -46,11 +50,51 @@ static fx_wire *get(fx_saver *s, const fx_node *n, fx_wire **in) {
 }
 
 static fx_wire *set(fx_saver *s, const fx_node *n, fx_wire **in) {
-    return set_item(s, in[0], in[1], in[2], *(const bool *)n->attributes);
+    const bool grows = *(const bool *)n->attributes;
+    if (grows && s->embedded && !fx_table_get(&s->roomy, &n->inputs[0]->id, sizeof n->inputs[0]->id)) {
+        /* XLA's lists cannot grow. It refuses this op, where it would ignore the attribute and give a wrong result. */
+        fx_wire *needed = put_binary(s, "AddV2", put_cast(s, in[1], FX_INT64), put_int(s, 1));
+        in[0] = put_resize(s, in[0], put_binary(s, "Maximum", put_count(s, in[0]), needed));
+    }
+    return set_item(s, in[0], in[1], in[2], grows && !s->embedded);
+}
+
+typedef struct {
+    const fx_node *set;
+    const fx_value *last;
+    bool found;
+} other_use;
+
+static void find_other_use(fx_node *n, void *context) {
+    other_use *search = context;
+    for (int i = 0; n->need == FX_NEEDED && n != search->set && i < n->input_count; i++)
+        search->found |= n->inputs[i] == search->set->inputs[0] || n->inputs[i] == search->set->outputs[0] ||
+                         (n->inputs[i] == search->last && n->op != &fx_op_list_get);
+}
+
+/* Whether a loop starts a list empty and sets one item in each iteration, and nothing can see the list's length. */
+static bool is_history(const fx_node *loop, int index) {
+    const fx_node *start = loop->inputs[index]->node, *set = loop->inner[1]->results.items[index]->node;
+    if (start->op != &fx_op_list_new || set->op != &fx_op_list_set || !*(const bool *)set->attributes ||
+        set->inputs[0] != loop->inner[0]->parameters.items[index] || !fx_counts_iterations(loop, set->inputs[1]) ||
+        !start->inputs[1]->constant || fx_tensor_integer(start->inputs[1]->constant, 0))
+        return false;
+    other_use search = {set, loop->outputs[index]};
+    fx_region_walk(loop->region, find_other_use, &search);
+    return !search.found && !loop->region->parent;
+}
+
+fx_wire *put_room(fx_saver *s, const fx_node *loop, int index, fx_wire *bound) {
+    if (!is_history(loop, index))
+        return NULL;
+    const fx_value *list = loop->inner[0]->parameters.items[index];
+    const fx_node *start = loop->inputs[index]->node;
+    fx_table_put(s->arena, &s->roomy, &list->id, sizeof list->id, bound);
+    return reserve(s, *(const fx_dtype *)start->attributes, fx_wire_of(s, start->inputs[0]), bound);
 }
 
 static fx_wire *resize(fx_saver *s, const fx_node *n, fx_wire **in) {
-    return put(s, "TensorListResize(*) output_handle", FX_WIRES(in[0], narrow(s, in[1])));
+    return put_resize(s, in[0], in[1]);
 }
 
 static fx_wire *stack(fx_saver *s, const fx_node *n, fx_wire **in) {

@@ -44,12 +44,13 @@ static fx_wire *range_lengths(fx_saver *s, const fx_node *n, fx_wire **in) {
 }
 
 static fx_wire *ranges(fx_saver *s, const fx_node *n, fx_wire **in) {
-    /* XLA cannot take a size from data, so the total is the count that the lengths were checked against, if any. */
+    /* XLA cannot take a size from data, so the total is the count that the lengths were checked against, if any.
+     * Of constant lengths it can evaluate a sum, but not a running one. */
     const fx_node *source = n->inputs[2]->node;
     const bool counted = source->op == &fx_op_checked_lengths && fx_is_computed(n->inputs[2]);
     fx_wire *splits = splits_of(s, in[2]);
-    fx_wire *places =
-        put_positions(s, counted ? put_cast(s, fx_wire_of(s, source->inputs[2]), FX_INT64) : put_take(s, splits, -1));
+    fx_wire *places = put_positions(s, counted ? put_cast(s, fx_wire_of(s, source->inputs[2]), FX_INT64)
+                                               : put_reduce_all(s, FX_SUM, in[2]));
     fx_wire *ends = put_expand_dims(s, put_slice(s, splits, 1, 0), 0);
     fx_wire *rows =
         put_flatten(s, put(s, "UpperBound(T T) output:out_type", FX_WIRES(ends, put_expand_dims(s, places, 0))));

@@ -49,3 +49,9 @@ typedef struct fx_saved_loop {
 } fx_saved_loop;
 
 fx_wire *put_while(fx_saver *s, int count, fx_wire *const *initial, const fx_saved_loop *loop);
+
+/* Whether a loop carries the value, which starts from 0 and rises by 1. */
+bool fx_counts_iterations(const fx_node *loop, const fx_value *value);
+
+/* For a list in which a loop keeps values for its gradient: a start that has room for `bound` items. Else NULL. */
+fx_wire *put_room(fx_saver *s, const fx_node *loop, int index, fx_wire *bound);

@@ -183,7 +183,7 @@ static fx_wire *convolution(fx_saver *s, const fx_node *n, fx_wire **in) {
     const bool dilated = !all_are(sliding, sliding->dilations, 1), solid = sliding->axes == 3;
     const bool depthwise = filter[last - 1] == 1 && filter[last] == channels && channels != 1 && !solid && !dilated &&
                            all_are(sliding, sliding->strides, sliding->axes == 1 ? 1 : sliding->strides[0]);
-    /* TensorFlow has no CPU kernel for the gradient of such a convolution, nor for a solid one itself. */
+    /* Not every build of TensorFlow has a CPU kernel for the gradient of such a one, or for a solid one itself. */
     const bool unusual =
         dilated || (filter[last - 1] != channels && !depthwise && (solid || fx_dim_is_number(channels)));
     if (!fx_is_float(in[0]->dtype) || (unusual && (solid || s->embedded)))

@@ -44,6 +44,7 @@ typedef struct fx_saver {
     const fx_origin *origin; /* which they are named after */
     fx_wire **wires;         /* by each value's id */
     fx_table names, handles;
+    fx_table roomy; /* the lists that never need to grow, by their values' ids */
     FX_VECTOR(fx_saved_variable) variables;
     FX_VECTOR(ProtobufCBinaryData) functions;
     bool embedded; /* it goes into a graph of the caller's, which TensorFlow may differentiate or compile by XLA */
