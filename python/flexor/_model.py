@@ -1,5 +1,7 @@
 """Loading and running models."""
 
+from __future__ import annotations
+
 import functools
 import math
 import os
@@ -10,7 +12,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -20,6 +22,11 @@ from flexor._model_files import ModelFiles
 from flexor._program import Graph, Inlined, typed
 from flexor._spec import Dim, Finding, Spec, shape_from, size_from, spec_from
 from flexor._variable import Variable
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from flexor._types import OperandOrText, T
 
 Names = str | Iterable[str] | None
 
@@ -40,6 +47,12 @@ class Model:
         self.inputs: dict[str, Spec] = {spec[0]: spec_from(spec) for spec in native.inputs()}
         self.outputs: dict[str, Spec] = {spec[0]: spec_from(spec) for spec in native.outputs()}
 
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, inputs: Mapping[str, OperandOrText[T]] | None = None, /, **named: OperandOrText[T]
+    ) -> dict[str, T]: ...
+    @overload
+    def __call__(self, inputs: Mapping[str, object] | None = None, /, **named: object) -> dict[str, NDArray[Any]]: ...
     def __call__(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
         """Runs the model on inputs given by name, as keywords or in a mapping, and returns its outputs by name."""
         if _dynamo.is_tracing():
@@ -104,7 +117,7 @@ class Model:
             variable._native = self.variables[name]._native
             self.variables[name] = variable
 
-    def __copy__(self) -> "Model":
+    def __copy__(self) -> Model:
         copy = _unpickle(self._files.read(), self._files.name, self._choices)
         copy.__setstate__(self._changed_values())
         return copy

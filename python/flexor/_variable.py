@@ -1,7 +1,9 @@
 """Arrays that last between calls."""
 
+from __future__ import annotations
+
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from flexor._errors import InputError, TraceError
 from flexor._operators import Operators
 
 if TYPE_CHECKING:
-    from flexor._types import TensorOrArray
+    from numpy.typing import NDArray
+
+    from flexor._types import DType, OperandOrText, TensorOrArray
 
 
 def _await_compiled_calls() -> None:
@@ -32,7 +36,9 @@ class Variable(Operators):
 
         def __result__(self) -> TensorOrArray: ...
 
-    def __init__(self, initial_value: Any, dtype: Any = None, name: str = "variable", trainable: bool = True) -> None:
+    def __init__(
+        self, initial_value: Any, dtype: DType | None = None, name: str = "variable", trainable: bool = True
+    ) -> None:
         trace = _trace.active.get()
         if trace and any(isinstance(leaf, _kinds.Symbol) for leaf in _nest.leaves(initial_value)):
             try:
@@ -55,7 +61,7 @@ class Variable(Operators):
         return sum(count for (count,) in self._writers.values())
 
     @classmethod
-    def _of_model(cls, name: str, native: _native.Variable) -> "Variable":
+    def _of_model(cls, name: str, native: _native.Variable) -> Variable:
         variable, array = object.__new__(cls), native.get()
         variable._hold(native, array, name, trainable="float" in _arrays.dtype_of(array))
         return variable
@@ -72,34 +78,36 @@ class Variable(Operators):
         trace.used[id(self)] = self
         return trace.scope.variable(self._native, None)
 
-    def numpy(self) -> Any:
+    def numpy(self) -> NDArray[Any]:
         """A copy of the value."""
         if _trace.active.get():
             raise TraceError(
                 "a variable's value changes between calls. In a trace, use the variable itself, or .value()"
             )
         _await_compiled_calls()
-        return self._native.get()
+        return cast("NDArray[Any]", self._native.get())
 
-    def value(self) -> Any:
+    def value(self) -> TensorOrArray:
         """The value at this point: traced in a trace, and else a copy."""
         trace = _trace.active.get()
-        return trace.tensor(self.in_trace(trace)) if trace else self.numpy()
+        return cast("TensorOrArray", trace.tensor(self.in_trace(trace)) if trace else self.numpy())
 
-    def assign(self, value: Any) -> Any:
+    def assign(self, value: OperandOrText[Any]) -> TensorOrArray:
         """Gives it a value of its dtype and shape, and returns that value. In a trace this happens on every call."""
         if trace := _trace.active.get():
             trace.used[id(self)], self._writers[id(trace.runs)] = self, trace.runs
-            return trace.tensor(trace.scope.variable(self._native, trace.value(value, self.dtype)))
+            return cast(
+                "TensorOrArray", trace.tensor(trace.scope.variable(self._native, trace.value(value, self.dtype)))
+            )
         _await_compiled_calls()
         self._writers[0][0] += 1
         self._native.set(array := _trace.as_array(value, self.dtype))
-        return array
+        return cast("TensorOrArray", array)
 
-    def assign_add(self, delta: Any) -> Any:
+    def assign_add(self, delta: OperandOrText[Any]) -> TensorOrArray:
         return self.assign(self + delta)
 
-    def assign_sub(self, delta: Any) -> Any:
+    def assign_sub(self, delta: OperandOrText[Any]) -> TensorOrArray:
         return self.assign(self - delta)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:

@@ -13,7 +13,7 @@ from flexor._trace import Tensor, as_array
 from flexor._variable import Variable
 
 if TYPE_CHECKING:
-    from flexor._types import Operand, Real
+    from flexor._types import Operand
 
 __all__ = ["SGD", "Adam", "Optimizer"]
 
@@ -48,7 +48,7 @@ class Optimizer:
         return self._rate if isinstance(self._rate, Variable) else self._rate(self.iterations.value())
 
     @learning_rate.setter
-    def learning_rate(self, value: Real) -> None:
+    def learning_rate(self, value: Operand[Any]) -> None:
         if not isinstance(self._rate, Variable):
             raise InputError("the learning rate follows a schedule, and cannot be set")
         self._rate.assign(value)

@@ -93,6 +93,14 @@ def training(x: NDArray[np.float32], w: flexor.Variable, loss: flexor.Function) 
     optimizer.apply_gradients([(w, x)])  # type: ignore[list-item]
 
 
+def models(model: flexor.Model, x: Array, traced: Tensor, w: flexor.Variable, mixed: dict[str, object]) -> None:
+    assert_type(model(x=x, text="a"), dict[str, Array])
+    assert_type(model({"x": traced}, w=w), dict[str, Tensor])
+    assert_type(model(mixed), dict[str, Array])
+    assert_type(w.numpy(), Array)
+    assert_type(flexor.add(traced, w.assign_add(1)), Tensor)
+
+
 def mistakes(x: Array) -> None:
     flexor.segment_sum(x, "ids")  # type: ignore[arg-type]
     flexor.segment_sum(x, x, 2.5)  # type: ignore[arg-type]
