@@ -130,7 +130,7 @@ static fx_status run(eager_call *call, size_t room, fx_tensor **results, size_t 
     fx_tensor few[FEW_RESULTS], *outputs = count <= FEW_RESULTS ? few : fx_allocate(count * sizeof *outputs);
     fx_status status = outputs ? fx_program_run(program, &options, call->arguments, outputs) : fx_out_of_memory();
     fx_lease_end(&lease);
-    if (!status)
+    if (outputs && !status)
         status = hand_out(count, outputs, room, results);
     if (outputs != few)
         fx_free(outputs);

@@ -185,7 +185,7 @@ static void first_nonzero(fx_builder *b, fx_value *mask, fx_value *size, fx_valu
 }
 
 static fx_value *nonzero(fx_builder *b, const fx_arguments *a) {
-    fx_value *x = a->in[0], *size = size_argument(b, a, 1), *fixed[FX_MAX_RANK], **coordinates = fixed;
+    fx_value *x = a->in[0], *size = size_argument(b, a, 1), *fixed[FX_MAX_RANK] = {0}, **coordinates = fixed;
     const int rank = fx_rank(b, x);
     if (!rank)
         fx_build_fail(b, FX_INVALID_ARGUMENT, "a scalar has no positions");

@@ -115,7 +115,7 @@ static fx_status run_dropping_rows(fx_segment_work work, bool *in_range) {
     job->id_dtype = job->index_dtype = FX_INT64;
     work.sorted = false;
     work.rows = kept ? work.rows : 0; /* The data may have no row 0. */
-    const fx_status status = fx_segment_run(&work, in_range);
+    fx_status status = fx_segment_run(&work, in_range);
     fx_buffer_release(buffer, work.pool);
     return status;
 }

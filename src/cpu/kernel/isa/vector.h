@@ -175,7 +175,7 @@ INLINE vector_f32 at_most(vector_f32 x, float bound) {
 fx_loop FOR_ISA(fx_find_loop)(fx_function function, fx_dtype dtype);
 fx_loop FOR_ISA(fx_find_cast)(fx_dtype from, fx_dtype to);
 const fx_reducer *FOR_ISA(fx_find_reducer)(fx_reduction reduction, fx_dtype dtype);
-void FOR_ISA(fx_mark_partners)(const fx_segment_job *job);
+void FOR_ISA(fx_mark_partners)(const fx_segment_job *shared);
 void FOR_ISA(fx_dot_partners)(const fx_segment_job *job);
 const fx_multiplier *FOR_ISA(fx_find_multiplier)(fx_dtype dtype);
 extern const struct fx_order_loops *const FOR_ISA(fx_order_loops)[FX_DTYPE_COUNT];
