@@ -120,8 +120,10 @@ fx_wire *put_reduce_all(fx_saver *s, fx_reduction reduction, fx_wire *x) {
 }
 
 fx_wire *put_segments(fx_saver *s, fx_reduction reduction, fx_wire *data, fx_wire *ids, fx_wire *count) {
-    return put(s, fx_arena_format(s->arena, "UnsortedSegment%s(T Tindices Tnumsegments) output", reductions[reduction]),
-               FX_WIRES(data, ids, count));
+    fx_wire *result =
+        put(s, fx_arena_format(s->arena, "UnsortedSegment%s(T Tindices Tnumsegments) output", reductions[reduction]),
+            FX_WIRES(data, ids, count));
+    return reduction == FX_SUM ? with_dense_gradient(s, result) : result;
 }
 
 fx_wire *put_tally(fx_saver *s, fx_wire *ids, fx_wire *count) {

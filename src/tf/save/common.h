@@ -56,7 +56,7 @@ fx_wire *put_transpose(fx_saver *s, fx_wire *x, int rank, const int64_t *order);
 fx_wire *put_gather(fx_saver *s, fx_wire *x, fx_wire *indices, int64_t axis);
 fx_wire *put_fill(fx_saver *s, fx_wire *shape, fx_wire *scalar);
 
-/* x, for an op whose gradient TensorFlow would otherwise give as IndexedSlices. */
+/* x, as the input of an op whose gradient TensorFlow gives as IndexedSlices, or the output of one whose tangent. */
 fx_wire *with_dense_gradient(fx_saver *s, fx_wire *x);
 
 /* 0 to count - 1. */

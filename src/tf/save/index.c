@@ -61,8 +61,15 @@ static fx_wire *scatter(fx_saver *s, const fx_node *n, fx_wire **in) {
 }
 
 static fx_wire *unique(fx_saver *s, const fx_node *n, fx_wire **in) {
-    return put_for(s, n, "UniqueWithCountsV2(T Taxis) y idx:out_idx count",
-                   FX_WIRES(in[0], put_ints(s, 1, (int64_t[]){0})));
+    const bool tracked = fx_may_be_tracked(s, in[0]);
+    fx_wire *x = tracked ? put(s, "StopGradient(T) output", 1, in) : in[0];
+    fx_wire *found =
+        put_for(s, n, "UniqueWithCountsV2(T Taxis) y idx:out_idx count", FX_WIRES(x, put_ints(s, 1, (int64_t[]){0})));
+    if (!tracked)
+        return found;
+    /* The op has no gradient, and a forward accumulator asks for one at once. So the values are gathered. */
+    fx_wire *firsts = put_segments(s, FX_MIN, put_positions(s, put_size(s, x, 0)), &found[1], put_size(s, found, 0));
+    return fx_bundle(s, FX_WIRES(put_gather(s, in[0], firsts, 0), &found[1], &found[2]));
 }
 
 static fx_wire *group(fx_saver *s, const fx_node *n, fx_wire **in) {
