@@ -137,7 +137,14 @@ class Program:
 
     def run(self, inputs: Sequence[Any]) -> list[Any]:
         """On NumPy's arrays, and an int for each `SIZE`."""
-        return self.executable.run(tuple(inputs))
+        try:
+            return self.executable.run(tuple(inputs))
+        except InputError as error:
+            raise self.reworded(error, lambda: inputs) from None
+
+    def reworded(self, error: InputError, inputs: Callable[[], Sequence[Any]]) -> InputError:
+        """The failure of a run on these inputs, as callers are to see it."""
+        return error
 
     def shapes(self, inputs: Sequence[Any], sizes: _abstract.Sizes) -> list[tuple[Any, ...]]:
         """The outputs' shapes, from a tuple for each array's and the value of each `SIZE`. Sizes may be the framework's
@@ -199,13 +206,13 @@ class OpProgram(Program):
         self._result = _nest.apply(lambda _: None, result)
         return _nest.leaves(result)
 
-    def run(self, inputs: Sequence[Any]) -> list[Any]:
+    def reworded(self, error: InputError, inputs: Callable[[], Sequence[Any]]) -> InputError:
+        """As the op words it for NumPy's arrays."""
         try:
-            return self.executable.run(tuple(inputs))
-        except InputError:
-            pass
-        # The op itself words the failure, as it does for NumPy's arrays.
-        return _nest.leaves(_kinds.NUMPY.run(self.call(inputs)))
+            _kinds.NUMPY.run(self.call(inputs()))
+        except InputError as own:
+            return own
+        return error
 
     def arranged(self, outputs: Sequence[Any]) -> Any:
         """As the op returns them."""

@@ -84,21 +84,21 @@ def _other(value: Any, role: int) -> Any:
 
 def _outline(op: str, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
     """All that decides a call's program, and its inputs; or nothing, unless it has only tensors and simple settings."""
-    key: list[Any] = [op]
-    inputs = []
-    for value, role in zip(values, _ROLES[op], strict=True):
-        kind = type(value)
+    if not (roles := _ROLES.get(op)):
+        return (), []
+    key, inputs = [op, *values], []
+    for place, value in enumerate(values):
         if value is None:
-            key.append(None)
-        elif role == _SETTING:
+            continue
+        kind, role = type(value), roles[place]
+        if role == _SETTING:
             if kind not in (int, bool, str):
                 return (), []
-            key.append(value)
         elif kind in ORDINARY:
-            key.append((value.dtype, value.ndim))
+            key[place + 1] = value.dtype, value.ndim
             inputs.append(value)
         elif kind is int and role == _NUMBERS and 0 <= value < 2**63:
-            key.append(SIZE)
+            key[place + 1] = SIZE
             inputs.append(value)
         else:
             return (), []
@@ -155,7 +155,7 @@ class Torch(_kinds.Kind):
             for x, role in zip(call.values, call.roles, strict=True)
         ]
         program, inputs = _program.of_call(call.with_values(values), _type_of, even_ties=True)
-        key, own = _outline(call.op, call.values) if call.op in _ROLES else ((), [])
+        key, own = _outline(call.op, call.values)
         if key and len(own) == len(inputs) and all(map(operator.is_, own, inputs)):
             if len(self._programs) >= _program.MOST_OP_PROGRAMS:
                 self._programs.clear()
@@ -163,11 +163,9 @@ class Torch(_kinds.Kind):
         return program.arranged(_torch_op.apply(program, inputs, way))
 
     def call_again(self, op: str, values: tuple[Any, ...]) -> Any:
-        if op in _ROLES:
-            key, inputs = _outline(op, values)
-            if program := self._programs.get(key):
-                return program.arranged(_torch_op.apply(program, inputs, way_for(inputs)))
-        return None
+        key, inputs = _outline(op, values)
+        program = self._programs.get(key)
+        return program and program.arranged(_torch_op.apply(program, inputs, way_for(inputs)))
 
     def is_plain(self, values: Iterable[Any]) -> bool:
         return way_for(values) == AT_ONCE and not torch.is_autocast_enabled("cpu")

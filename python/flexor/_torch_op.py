@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -14,7 +15,7 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
 from flexor import _abstract, _native, _program
-from flexor._errors import UnsupportedError
+from flexor._errors import InputError, UnsupportedError
 from flexor._program import SIZE, Program, Purity, Type, is_inexact
 from flexor._torch_tensors import AT_ONCE, RECORDED, view, way_for, wrap
 from flexor._transforms import Backward, Batched, Forward, picked, spread
@@ -28,7 +29,7 @@ def apply(program: Program, inputs: Sequence[Any], way: int) -> Sequence[Any]:
     if way == AT_ONCE:
         return _run(program, inputs)
     if way == RECORDED:
-        return _Node.apply(program, _run, *inputs)  # type: ignore[no-any-return]
+        return FlexorOp.apply(program, _run, *inputs)  # type: ignore[no-any-return]
     if any(type.dtype == "string" for type in program.types) or "string" in program.dtypes:
         raise UnsupportedError(f"{program.what}: PyTorch's graphs and transforms cannot hold its strings")
     pure, impure = register()
@@ -61,26 +62,31 @@ def _shapes(inputs: Sequence[Any]) -> list[Any]:
 
 # ---- Running, and shapes in place of that ----
 
-# PyTorch's threads spin for milliseconds after each of its ops, so Flexor's work goes to them. A fork leaves none.
+_EXCHANGE = getattr(Tensor, "__dlpack_c_exchange_api__", None)
 _parallel = getattr(ctypes.CDLL(_C.__file__), "GOMP_parallel", None)
-_openmp = [ctypes.cast(_parallel, ctypes.c_void_p).value or 0] if _parallel else []
-os.register_at_fork(after_in_child=_openmp.clear)
+_HAS_DLPACK = _native.use_torch(torch, _EXCHANGE, ctypes.cast(_parallel or 0, ctypes.c_void_p).value or 0)
+os.register_at_fork(after_in_child=lambda: _native.use_torch(torch, _EXCHANGE, 0))  # A fork leaves OpenMP no threads.
 
 
 def _run(program: Program, inputs: Sequence[Any]) -> Sequence[Any]:
-    arrays = [
-        x if not isinstance(x, Tensor) else view(x) if read else tuple(x.shape)
-        for x, read in zip(inputs, program.reads, strict=False)
-    ]
-    if _openmp and torch.get_num_threads() > 1:
-        _native.lend_openmp(_openmp[0])
+    """Tensors that DLPack cannot give as they are go through NumPy, as all do in a PyTorch that lacks its C table."""
     try:
-        outputs = list(map(wrap, program.run(arrays)))
-    finally:
-        _native.lend_openmp(0)
-    if "bfloat16" in program.dtypes:  # Without ml_dtypes, NumPy holds it as float32.
-        return [y.bfloat16() if dtype == "bfloat16" else y for y, dtype in zip(outputs, program.dtypes, strict=True)]
-    return outputs
+        outputs = program.executable.run_torch(tuple(inputs))
+        if outputs is None:
+            outputs = program.executable.run_torch(tuple(_arrays(program, inputs))) or []
+    except InputError as error:
+        raise program.reworded(error, lambda: _arrays(program, inputs)) from None
+    return outputs if _HAS_DLPACK else list(map(_own, outputs, program.dtypes))
+
+
+def _arrays(program: Program, inputs: Sequence[Any]) -> list[Any]:
+    pairs = zip(inputs, program.reads, strict=True)
+    return [x if not isinstance(x, Tensor) else view(x) if read else tuple(x.shape) for x, read in pairs]
+
+
+def _own(output: Any, dtype: str) -> Any:
+    """Without ml_dtypes, NumPy holds bfloat16 as float32."""
+    return wrap(output).bfloat16() if dtype == "bfloat16" else wrap(output)
 
 
 class _Symbols(_abstract.Sizes):
@@ -122,78 +128,78 @@ def _fake(name: str, tensors: list[Any], sizes: list[Any]) -> list[Any]:
 # ---- Derivatives ----
 
 
-def _plan(program: Program, wanted: tuple[bool, ...], ranks: tuple[int, ...]) -> tuple[Any, ...]:
-    """The types of the outputs' gradients, and which inputs the backward pass reads."""
-    given = tuple(
-        Type(dtype, rank) if is_inexact(dtype) else None for dtype, rank in zip(program.dtypes, ranks, strict=True)
-    )
-    try:
-        return given, program.form(Backward, wanted, given).reads[: len(wanted)]
-    except UnsupportedError:  # It is raised again if a backward pass comes here.
-        return given, program.reads
+class _Plan:
+    """What a node does for one choice of inputs that need gradients, worked out once."""
 
-
-def _keep(context: Any, program: Program, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-    context.program, context.state = program, program.state()
-    context.set_materialize_grads(False)
-    if forward_ad._current_level >= 0:
-        context.inputs = [None if isinstance(x, Tensor) else x for x in inputs]
-        context.save_for_forward(*[x for x in inputs if isinstance(x, Tensor)])
-    context.wanted = wanted = context.needs_input_grad[2:]
-    if True not in wanted or not any(map(is_inexact, program.dtypes)):
-        return
-    context.given, reads = program.form(_plan, wanted, tuple([y.ndim for y in outputs]))
-    kept, context.others = [], []
-    for x, read in zip(inputs, reads, strict=True):
-        if isinstance(x, Tensor) and read:
-            kept.append(x)
-        context.others.append(x if not isinstance(x, Tensor) else None if read else tuple(x.shape))
-    context.save_for_backward(*kept)
+    def __init__(self, program: Program, needed: tuple[bool, ...], *ranks: int) -> None:
+        pairs = zip(program.dtypes, ranks, strict=True)
+        self.program, self.wanted = program, needed[2:]
+        self.given = tuple(Type(dtype, rank) if is_inexact(dtype) else None for dtype, rank in pairs)
+        self.backward, reads = program.form(Backward, self.wanted, self.given), (False,) * len(self.wanted)
+        if any(self.wanted) and any(self.given):
+            with contextlib.suppress(UnsupportedError):  # It is raised again if a backward pass comes here.
+                reads = (True,) * len(self.wanted)
+                reads = self.backward.reads
+        self.tensors = [place for place, type in enumerate(program.types) if type.dtype not in ("size", "string")]
+        self.kept = [place for place in self.tensors if reads[place]]
+        self.targets = [2 + place for place, mark in enumerate(self.wanted) if mark]
 
 
 def _stand_in(shape: tuple[Any, ...], type: Type, like: Any) -> Any:
     return torch.zeros((), dtype=getattr(torch, type.dtype), device=like.device).expand(shape)
 
 
-class _Node(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
+class FlexorOp(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
     """Unlike an `autograd.Function`, this serves one level of `torch.func`'s transforms, as a built-in op's does."""
 
     @staticmethod
     def forward(context: Any, program: Program, run: Run, *inputs: Any) -> Any:
-        outputs = tuple(run(program, inputs))
-        _keep(context, program, inputs, outputs)
+        outputs, others = tuple(run(program, inputs)), list(inputs)
+        key = (_Plan, context.needs_input_grad, *[y.ndim for y in outputs])
+        plan = program.forms.get(key) or program.form(*key)
+        for place in plan.tensors:
+            others[place] = inputs[place].shape
+        context.record = plan, others, program.state()
+        context.set_materialize_grads(False)
+        context.save_for_backward(*[inputs[place] for place in plan.kept])
+        if forward_ad._current_level >= 0:
+            context.save_for_forward(*[inputs[place] for place in plan.tensors])
         return outputs
 
     @staticmethod
     def backward(context: Any, *gradients: Any) -> Any:
-        program, wanted = context.program, context.wanted
-        given = tuple([None if x is None else type for x, type in zip(gradients, context.given, strict=True)])
-        if not any(given):
-            return (None,) * (2 + len(wanted))
-        if program.state() != context.state:
+        plan, others, state = context.record
+        program, backward, results = plan.program, plan.backward, [None] * (2 + len(others))
+        if program.state() != state:
             raise UnsupportedError(f"a variable of {program.what} was assigned between its run and its backward pass")
-        backward, kept = program.form(Backward, wanted, given), iter(context.saved_tensors)
-        inputs = [next(kept) if x is None else x for x in context.others] + picked(gradients, given)
+        if len(gradients) > 1 or gradients[0] is None:
+            given = tuple(None if x is None else type for x, type in zip(gradients, plan.given, strict=True))
+            backward, gradients = program.form(Backward, plan.wanted, given), tuple(picked(gradients, given))
+            if not gradients:
+                return tuple(results)
+        inputs = [*others, *gradients]
+        for place, x in zip(plan.kept, context.saved_tensors, strict=False):
+            inputs[place] = x
         way = way_for(inputs)
-        if way != AT_ONCE or backward is not program.form(Backward, wanted, context.given):
+        if way != AT_ONCE or backward is not plan.backward:
             pairs = zip(inputs, backward.types, strict=True)
             inputs = [_stand_in(x, type, inputs[-1]) if isinstance(x, tuple) else x for x, type in pairs]
-        return None, None, *spread(apply(backward, inputs, way), wanted)
+        for place, gradient in zip(plan.targets, apply(backward, inputs, way), strict=False):
+            results[place] = gradient
+        return tuple(results)
 
     @staticmethod
     def jvp(context: Any, *tangents: Any) -> Any:
+        plan, others, _ = context.record
         varied, kept = tuple(x is not None for x in tangents[2:]), iter(context.saved_tensors)
-        forward = context.program.form(Forward, varied)
+        forward = plan.program.form(Forward, varied)
         if True not in forward.inexact:
             return (None,) * len(forward.inexact)
         # PyTorch turns forward mode off here, but a jvp around this one needs it.
         with forward_ad._set_fwd_grad_enabled(True):
-            primals = [forward_ad.unpack_dual(next(kept)).primal if x is None else x for x in context.inputs]
+            primals = [forward_ad.unpack_dual(next(kept)).primal if isinstance(x, tuple) else x for x in others]
             inputs = primals + picked(tangents[2:], varied)
             return tuple(spread(apply(forward, inputs, way_for(inputs)), forward.inexact))
-
-
-_Node.__name__ = "FlexorOp"
 
 
 def _autograd(op: Any, keys: Any, name: str, tensors: list[Any], sizes: list[Any]) -> Any:
@@ -212,7 +218,7 @@ def _autograd(op: Any, keys: Any, name: str, tensors: list[Any], sizes: list[Any
         return below()
     program, inputs = _together(name, tensors, sizes)
     with enable_single_level_autograd_function():
-        return list(_Node.apply(program, below, *inputs))
+        return list(FlexorOp.apply(program, below, *inputs))
 
 
 # ---- Batching ----

@@ -18,6 +18,7 @@ from flexor._kinds import elsewhere
 AT_ONCE, RECORDED, DISPATCHED = range(3)
 ORDINARY = torch.Tensor, torch.nn.Parameter
 _WATCHED = torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool
+_UNWATCHED = int, torch.Size  # `isinstance` is slow for tensors.
 _is_batched = _C._functorch.is_legacy_batchedtensor
 
 
@@ -41,7 +42,7 @@ def way_for(values: Iterable[Any]) -> int:
             if value.is_meta or _is_batched(value):
                 return DISPATCHED
             tracked = tracked or value.requires_grad
-        elif isinstance(value, _WATCHED):
+        elif type(value) not in _UNWATCHED and isinstance(value, _WATCHED):
             return DISPATCHED
     return RECORDED if (tracked and _C.is_grad_enabled()) or forward_ad._current_level >= 0 else AT_ONCE
 
@@ -49,13 +50,12 @@ def way_for(values: Iterable[Any]) -> int:
 def view(value: Any) -> Any:
     if not value.is_cpu:
         raise elsewhere(value, value.device, ".cpu()")
+    if value.layout is not torch.strided:
+        raise InputError(f"a tensor of the layout {value.layout} must be made dense first, with .to_dense()")
+    value = value.contiguous()  # PyTorch's copy is the faster one.
     try:
         return value.numpy(force=True)
     except TypeError:
-        if value.layout != torch.strided:
-            raise InputError(
-                f"a tensor of the layout {value.layout} must be made dense first, with .to_dense()"
-            ) from None
         if value.dtype != torch.bfloat16:
             raise InputError(f"Flexor has no dtype {value.dtype}") from None
     value, bfloat16 = value.detach().resolve_neg(), maker("bfloat16")[1]

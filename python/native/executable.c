@@ -70,17 +70,21 @@ PyObject *compile_scope(PyObject *owner, PyObject *arguments) {
     return (PyObject *)self;
 }
 
-PyObject *array_list(size_t count, fx_tensor **tensors) {
+static PyObject *list_of(size_t count, fx_tensor **tensors, PyObject *(*give)(fx_tensor *)) {
     PyObject *list = PyList_New((Py_ssize_t)count);
     size_t done = 0;
     for (; list && done < count; done++) {
-        PyObject *array = tensors[done] ? array_from_tensor(tensors[done]) : Py_NewRef(Py_None);
+        PyObject *array = tensors[done] ? give(tensors[done]) : Py_NewRef(Py_None);
         if (!array || PyList_SetItem(list, (Py_ssize_t)done, array))
             Py_CLEAR(list);
     }
     while (done < count)
         fx_tensor_free(tensors[done++]);
     return list;
+}
+
+PyObject *array_list(size_t count, fx_tensor **tensors) {
+    return list_of(count, tensors, array_from_tensor);
 }
 
 typedef struct {
@@ -98,28 +102,28 @@ static fx_status run_executable(void *context) {
 
 /* For an input whose elements are not read. */
 static bool borrow_shape(PyObject *shape, fx_dtype dtype, borrowed_tensor *borrowed) {
-    static const _Alignas(16) char nothing;
     enum { MOST_AXES = 64 };
     int64_t sizes[MOST_AXES];
     int rank = 0;
     for (; rank < PyTuple_Size(shape) && rank < MOST_AXES; rank++)
         sizes[rank] = PyLong_AsLongLong(PyTuple_GetItem(shape, rank));
-    return !PyErr_Occurred() && succeeded(fx_tensor_wrap(dtype, rank, sizes, &nothing, &borrowed->tensor));
+    return !PyErr_Occurred() && succeeded(fx_tensor_wrap(dtype, rank, sizes, no_elements(), &borrowed->tensor));
 }
 
-static bool borrow_input(const executable_object *self, Py_ssize_t index, PyObject *value, borrowed_tensor *borrowed) {
+static bool borrow_input(const executable_object *self, Py_ssize_t index, PyObject *value, const array_kind *kind,
+                         borrowed_tensor *borrowed) {
     if (!self->read[index] && PyTuple_Check(value))
         return borrow_shape(value, self->dtypes[index], borrowed);
     if (self->dtypes[index] != FX_INT64 || !PyLong_CheckExact(value))
-        return borrow_tensor(value, self->dtypes[index], PyTuple_GetItem(self->names, index), borrowed);
+        return kind->borrow(value, self->dtypes[index], self->read[index], PyTuple_GetItem(self->names, index),
+                            borrowed);
     int overflow;
     borrowed->integer = PyLong_AsLongLongAndOverflow(value, &overflow);
     return overflow ? borrow_tensor(value, FX_INT64, PyTuple_GetItem(self->names, index), borrowed)
                     : succeeded(fx_tensor_wrap(FX_INT64, 0, NULL, &borrowed->integer, &borrowed->tensor));
 }
 
-/* run(a tuple with a value for each input, or just its shape where `reads` says that it is not read) */
-static PyObject *run(PyObject *object, PyObject *given) {
+PyObject *run_on(PyObject *object, PyObject *given, const array_kind *kind) {
     const executable_object *self = (executable_object *)object;
     Py_ssize_t count = PyTuple_Size(self->names), done = 0;
     borrowed_tensor *borrowed =
@@ -128,15 +132,27 @@ static PyObject *run(PyObject *object, PyObject *given) {
         return PyErr_NoMemory();
     fx_tensor **tensors = (fx_tensor **)(borrowed + count);
     PyObject *value, *results = NULL;
-    for (; done < count && (value = PyTuple_GetItem(given, done)) && borrow_input(self, done, value, &borrowed[done]);
+    for (; done < count && (value = PyTuple_GetItem(given, done)) &&
+           borrow_input(self, done, value, kind, &borrowed[done]);
          done++)
         tensors[done] = borrowed[done].tensor;
     if (done == count && succeeds_in_time(run_executable, &(running){self->executable, tensors, tensors + count}))
-        results = array_list(self->output_count, tensors + count);
+        results = list_of(self->output_count, tensors + count, kind->give);
+    else if (!PyErr_Occurred())
+        results = Py_NewRef(Py_None);
     while (count--)
         return_tensor(&borrowed[count]);
     PyMem_Free(borrowed);
     return results;
+}
+
+static bool borrow_numpy(PyObject *array, fx_dtype dtype, bool is_read, PyObject *name, borrowed_tensor *borrowed) {
+    return borrow_tensor(array, dtype, name, borrowed);
+}
+
+/* run(a tuple with a value for each input, or just its shape where `reads` says that it is not read) */
+static PyObject *run(PyObject *self, PyObject *given) {
+    return run_on(self, given, &(array_kind){borrow_numpy, array_from_tensor});
 }
 
 static void executable_free(PyObject *object) {
@@ -159,8 +175,11 @@ static PyObject *purity(PyObject *self, PyObject *unused) {
     return PyLong_FromLong(fx_executable_purity(executable_of(self)));
 }
 
-static PyMethodDef methods[] = {
-    {"purity", purity, METH_NOARGS, NULL}, {"reads", reads, METH_NOARGS, NULL}, {"run", run, METH_O, NULL}, {0}};
+static PyMethodDef methods[] = {{"purity", purity, METH_NOARGS, NULL},
+                                {"reads", reads, METH_NOARGS, NULL},
+                                {"run", run, METH_O, NULL},
+                                {"run_torch", run_torch, METH_O, NULL},
+                                {0}};
 
 PyType_Spec executable_spec = {"flexor._native.Executable", sizeof(executable_object), 0,
                                Py_TPFLAGS_DISALLOW_INSTANTIATION,

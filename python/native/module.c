@@ -63,27 +63,11 @@ static PyObject *set_threads(PyObject *module, PyObject *argument) {
     return Py_NewRef(Py_None);
 }
 
-static void (*openmp_parallel)(void (*work)(void *), void *context, unsigned threads, unsigned flags);
-
-/* With as many threads as its owner has chosen, since OpenMP would end and start threads for another number. */
-static void openmp_team(void (*work)(void *), void *context) {
-    openmp_parallel(work, context, 0, 0);
-}
-
-/* lend_openmp(the address of GOMP_parallel, or 0 to end the loan) */
-static PyObject *lend_openmp(PyObject *module, PyObject *argument) {
-    void *address = PyLong_AsVoidPtr(argument);
-    if (address && !openmp_parallel)
-        memcpy((void *)&openmp_parallel, (const void *)&address, sizeof address);
-    fx_lend_threads(address ? openmp_team : NULL);
-    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-}
-
 static PyMethodDef functions[] = {
     {"cast", cast_array, METH_VARARGS, NULL},
     {"document", document_op, METH_VARARGS, NULL},
     {"follow_deadlines", follow_deadlines, METH_O, NULL},
-    {"lend_openmp", lend_openmp, METH_O, NULL},
+    {"use_torch", use_torch, METH_VARARGS, NULL},
     {"load_checkpoint", load_checkpoint, METH_VARARGS, NULL},
     {"run", run_by_name, METH_VARARGS, NULL},
     {"save_checkpoint", save_checkpoint, METH_VARARGS, NULL},

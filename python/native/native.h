@@ -41,6 +41,12 @@ typedef struct {
 
 bool read_names(PyObject *sequence, names *result);
 
+/* ---- torch.c ---- */
+
+/* Executable.run_torch, for which `use_torch` gives what it needs of PyTorch. */
+PyObject *use_torch(PyObject *module, PyObject *arguments);
+PyObject *run_torch(PyObject *executable, PyObject *inputs);
+
 /* ---- options.c ---- */
 
 /* `cancel` is a function or None, and must outlive what is made with the options. */
@@ -77,8 +83,27 @@ void return_tensor(borrowed_tensor *borrowed);
 /* Consumes the tensor. */
 PyObject *array_from_tensor(fx_tensor *tensor);
 
+/* The data of a tensor whose elements are never read. */
+static inline const void *no_elements(void) {
+    static const _Alignas(16) char nothing[16];
+    return nothing;
+}
+
 fx_dtype dtype_named(const char *name);
 PyObject *cast_array(PyObject *module, PyObject *arguments);
+
+/* ---- dlpack.c ---- */
+
+typedef struct dl_exchange dl_exchange;
+
+/* NULL, with no exception, unless this is a type's __dlpack_c_exchange_api__ of a version that is known. */
+const dl_exchange *exchange_in(PyObject *capsule);
+
+/* False, with no exception, unless the array has this dtype and can be used as it is. It must outlive the tensor. */
+bool borrow_exchanged(const dl_exchange *exchange, PyObject *array, fx_dtype dtype, bool is_read, fx_tensor **tensor);
+
+/* Consumes the tensor. Strings become NumPy's. */
+PyObject *exchanged_array(const dl_exchange *exchange, fx_tensor *tensor);
 
 /* ---- nested.c ---- */
 
@@ -148,6 +173,14 @@ int read_values(PyObject *list, void *result);
 
 extern PyType_Spec executable_spec;
 extern PyTypeObject *executable_type;
+
+/* How a run's arrays are taken and given. `borrow` may decline one, with no exception, and the run then gives None. */
+typedef struct {
+    bool (*borrow)(PyObject *array, fx_dtype dtype, bool is_read, PyObject *name, borrowed_tensor *borrowed);
+    PyObject *(*give)(fx_tensor *tensor);
+} array_kind;
+
+PyObject *run_on(PyObject *self, PyObject *given, const array_kind *kind);
 
 fx_executable *executable_of(PyObject *self);
 PyObject *compile_scope(PyObject *owner, PyObject *arguments);

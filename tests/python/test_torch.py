@@ -161,6 +161,23 @@ def test_the_backward_pass_keeps_only_what_it_needs(name, kept):
     assert x.grad.shape == x.shape
 
 
+def test_tensors_that_are_not_what_their_memory_holds():
+    z = torch.complex(normal(3, 2), normal(3, 2))
+    odd = torch.frombuffer(bytearray(25), dtype=torch.float32, offset=1)
+    zeros = torch._efficientzerotensor(3)
+    for x in z.conj(), z[0, :1].conj().imag, z.real.T, z[:1].expand(3, 2), z[1:], z[:0], z[0, 0], odd, zeros:
+        result = flexor.negative(x)
+        assert_close(result, -x.clone())
+        assert result.is_contiguous()
+
+
+@pytest.mark.parametrize("dtype", sorted(flexor._arrays._DTYPES - {"string"}))
+def test_every_dtype_crosses_both_ways(dtype):
+    x = torch.tensor([[0, 1, 5]]).to(getattr(torch, dtype))
+    assert_close(flexor.transpose(x), x.T)
+    assert_close(flexor.transpose(x.expand(2, 3)), x.expand(2, 3).T)
+
+
 def test_an_output_that_is_not_used_gives_no_gradient():
     x = torch.zeros(1, requires_grad=True)
     flexor.function(lambda x: (x * 2, flexor.log(x), flexor.argmax(x)))(x)[0].backward()
