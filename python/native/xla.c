@@ -50,6 +50,13 @@ static fx_dtype dtype_of(const xla_buffer *buffer) {
     return (size_t)buffer->dtype < sizeof own / sizeof *own ? own[buffer->dtype] : FX_UNKNOWN_DTYPE;
 }
 
+static size_t bytes_of(const xla_buffer *buffer) {
+    size_t bytes = fx_dtype_size(dtype_of(buffer));
+    for (int axis = 0; axis < buffer->rank; axis++)
+        bytes *= (size_t)buffer->shape[axis];
+    return bytes;
+}
+
 /* A call that must keep its order has a token before its operands, and one before its results. */
 static xla_buffers without_token(xla_buffers buffers) {
     if (buffers.count && buffers.items[0]->dtype == XLA_TOKEN) {
@@ -114,7 +121,7 @@ static xla_error *write_result(const xla_call *call, size_t index, const fx_tens
     if (from != to)
         return fail(call, XLA_INVALID_ARGUMENT, "Flexor's result %zu is %s, but was traced as %s", index,
                     fx_dtype_name(from), fx_dtype_name(to));
-    if (count)
+    if (count && buffer->data != fx_tensor_data(result))
         memcpy(buffer->data, fx_tensor_data(result), (size_t)count * fx_dtype_size(from));
     return NULL;
 }
@@ -127,7 +134,11 @@ static xla_error *run(const xla_call *call, const xla_entry *entry, fx_tensor **
     for (size_t i = 0, next = 0; !status && i < entry->input_count; i++)
         if (!(tensors[i] = entry->inputs[i].fixed.tensor))
             status = read_operand(operands.items[next++], entry->inputs[i].dtype, &tensors[i]);
-    xla_error *error = error_of(call, status ? status : fx_executable_run(entry->executable, tensors, outputs));
+    if (!status)
+        status = results.count == 1 ? fx_executable_run_in(entry->executable, tensors, results.items[0]->data,
+                                                           bytes_of(results.items[0]), outputs)
+                                    : fx_executable_run(entry->executable, tensors, outputs);
+    xla_error *error = error_of(call, status);
     for (size_t i = 0; !error && i < entry->output_count; i++)
         error = write_result(call, i, outputs[i], results.items[i]);
     return error;

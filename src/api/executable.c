@@ -109,12 +109,27 @@ static fx_status check_input(const fx_value *declared, fx_tensor *const *inputs)
     return FX_OK;
 }
 
-fx_status fx_executable_run(fx_executable *executable, fx_tensor *const *inputs, fx_tensor **outputs) {
+static fx_status run(fx_executable *executable, fx_tensor *const *inputs, fx_buffer **offered, fx_tensor **outputs) {
     const fx_values *parameters = &executable->graph->root.parameters;
     for (int i = 0; i < parameters->count; i++)
         FX_TRY(check_input(parameters->items[i], inputs));
     fx_watch watch;
     fx_watch_begin(&watch, &executable->bounds);
-    const fx_run_options options = {.threads = fx_thread_count(executable->threads)};
+    const fx_run_options options = {.threads = fx_thread_count(executable->threads), .offered = offered};
     return fx_watch_end(&watch, fx_run_for_caller(executable->program, &options, inputs, outputs));
+}
+
+fx_status fx_executable_run(fx_executable *executable, fx_tensor *const *inputs, fx_tensor **outputs) {
+    return run(executable, inputs, NULL, outputs);
+}
+
+/* Any value of that size may take the room, so it must not be one that a variable or a second output could keep. */
+fx_status fx_executable_run_in(fx_executable *executable, fx_tensor *const *inputs, void *room, size_t bytes,
+                               fx_tensor **outputs) {
+    const bool usable = executable->purity != FX_HAS_EFFECTS && executable->graph->root.results.count == 1 && room &&
+                        (uintptr_t)room % FX_ALIGNMENT == 0;
+    fx_buffer *offered = usable ? fx_buffer_wrap(room, bytes, FX_HOST, NULL) : NULL;
+    fx_status status = run(executable, inputs, &offered, outputs);
+    fx_buffer_release(offered, NULL);
+    return status;
 }

@@ -66,6 +66,7 @@ typedef struct fx_run_options {
     /* Optional. It consumes the failure, and gives the one to return. */
     fx_status (*explain)(fx_status failure, const fx_failed_run *run, void *context);
     void *context;
+    fx_buffer **offered; /* optional: for the run's pool. It is left NULL if the run has taken it. */
 } fx_run_options;
 
 /* Inputs have the parameters' dtypes, and fit their shapes. Each output is filled in with a tensor of its own. */

@@ -292,12 +292,17 @@ fx_status fx_program_run(fx_program *program, const fx_run_options *options, fx_
     run_state *state;
     FX_TRY(take_state(program, options->alone, &state));
     state->runtime.threads = options->threads;
+    state->runtime.pool.offered = options->offered ? *options->offered : NULL;
     fx_status status = FX_OK;
     for (int i = 0; !status && i < program->graph->root.parameters.count; i++)
         if (program->inputs[i] >= 0)
             status = bind_input(state, program->inputs[i], inputs[i]);
     if (!status)
         status = program->graph->flushes_denormals ? run_steps_flushing(state) : run_steps(state);
+    if (options->offered) {
+        *options->offered = state->runtime.pool.offered;
+        state->runtime.pool.offered = NULL;
+    }
     if (!status)
         status = hand_over(state, outputs);
     if (status)

@@ -130,6 +130,11 @@ __attribute__((noinline)) static fx_buffer *make_buffer(fx_pool *pool, size_t by
     if (bytes > SIZE_MAX / 4)
         return NULL;
     const bool recycled = !pool || !pool->bypass, large = bytes > LARGEST_SMALL;
+    if (large && pool && pool->offered && pool->offered->capacity == bytes) {
+        fx_buffer *offered = pool->offered;
+        pool->offered = NULL;
+        return offered;
+    }
     const size_t capacity = large ? bytes + FX_BUFFER_SLACK : pool && recycled ? SMALLEST << size_class(bytes) : bytes;
     fx_buffer *buffer = large && recycled ? take_cached(capacity) : NULL;
     if (!buffer) {
@@ -187,7 +192,7 @@ void fx_pool_clear(fx_pool *pool) {
             next = buffer->next;
             fx_free(buffer);
         }
-    *pool = (fx_pool){.bypass = pool->bypass};
+    *pool = (fx_pool){.offered = pool->offered, .bypass = pool->bypass};
     lock_cache();
     for (int i = 0; i < cache.count; i++)
         if (cache.entries[i]->maker == pool)

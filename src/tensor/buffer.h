@@ -15,7 +15,8 @@ typedef struct fx_buffer fx_buffer;
 typedef struct fx_pool {
     fx_buffer *spare[FX_SIZE_CLASSES];
     size_t bytes;
-    bool bypass; /* its buffers are for constants: they are made to measure, and never recycled */
+    fx_buffer *offered; /* a caller's memory, for the next large buffer of just its size; or NULL */
+    bool bypass;        /* its buffers are for constants: they are made to measure, and never recycled */
 } fx_pool;
 
 #define FX_NO_RECYCLING (&(fx_pool){.bypass = true})

@@ -219,6 +219,59 @@ static void any_byte_but_zero_is_true(void **unused) {
     fx_tensor_free(mask);
 }
 
+static void a_derivative_of_an_inlined_scope_needs_only_the_shape_of_what_is_summed(void **unused) {
+    fx_scope *callee = fx_scope_new(), *s = fx_scope_new();
+    fx_output *declared[] = {fx_placeholder(callee, "data", FX_FLOAT32, 1, NULL),
+                             fx_placeholder(callee, "ids", FX_INT64, 1, NULL)};
+    fx_output *sums = fx_segment_sum(callee, declared[0], declared[1], fx_const_int(callee, 2));
+    fx_output *in[] = {fx_placeholder(s, "x", FX_FLOAT32, 1, NULL), fx_placeholder(s, "i", FX_INT32, 1, NULL),
+                       fx_placeholder(s, "given", FX_FLOAT32, 1, NULL)};
+    fx_output *called = fx_operation_output(fx_call_scope(s, callee, 2, declared, 1, &sums, in), 0);
+    fx_output *gradient = fx_operation_output(fx_gradients(s, 1, &called, &in[2], 1, in), 0);
+    bool read[3];
+    fx_executable *executable;
+    assert_ok(fx_scope_compile_derivative(s, 3, in, 1, &gradient, NULL, read, &executable));
+    assert_true(!read[0] && read[1] && read[2] && fx_executable_purity(executable) == FX_PURE);
+
+    static const float too_short[1], given[] = {5, 7}, expected[] = {7, 0, 5};
+    static const int32_t ids[] = {1, -1, 0};
+    fx_tensor *tensors[3], *result;
+    assert_ok(fx_tensor_wrap(FX_FLOAT32, 1, (int64_t[]){3}, too_short, &tensors[0]));
+    assert_ok(fx_tensor_wrap(FX_INT32, 1, (int64_t[]){3}, ids, &tensors[1]));
+    assert_ok(fx_tensor_wrap(FX_FLOAT32, 1, (int64_t[]){2}, given, &tensors[2]));
+    assert_ok(fx_executable_run(executable, tensors, &result));
+    assert_memory_equal(fx_tensor_data(result), expected, sizeof expected);
+    fx_tensor_free(result);
+    for (int i = 0; i < 3; i++)
+        fx_tensor_free(tensors[i]);
+    fx_executable_free(executable);
+    fx_scope_free(s);
+    fx_scope_free(callee);
+}
+
+static void a_large_output_is_made_in_the_callers_room_only_if_that_fits(void **unused) {
+    enum { COUNT = 100000 };
+    static _Alignas(64) int64_t room[COUNT + 1];
+    fx_scope *s = fx_scope_new();
+    fx_output *limit = integer_input(s, "limit"), *numbers = fx_range(s, limit, NULL, NULL);
+    fx_executable *executable;
+    assert_ok(fx_scope_compile(s, 1, &limit, 1, &numbers, NULL, &executable));
+    for (int misfit = 0; misfit < 4; misfit++) {
+        const int64_t count = COUNT - (misfit == 1);
+        int64_t *start = room + (misfit == 2);
+        fx_tensor *tensor, *result;
+        assert_ok(fx_tensor_wrap(FX_INT64, 0, NULL, &count, &tensor));
+        assert_ok(misfit == 3 ? fx_executable_run(executable, &tensor, &result)
+                              : fx_executable_run_in(executable, &tensor, start, COUNT * sizeof *room, &result));
+        assert_int_equal(fx_tensor_data(result) == start, !misfit);
+        assert_int_equal(((const int64_t *)fx_tensor_data(result))[count - 1], count - 1);
+        fx_tensor_free(result);
+        fx_tensor_free(tensor);
+    }
+    fx_executable_free(executable);
+    fx_scope_free(s);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(operations_have_names_inputs_and_outputs),
@@ -229,6 +282,8 @@ int main(void) {
         cmocka_unit_test(an_eager_call_takes_tensors),
         cmocka_unit_test(an_op_may_have_several_results),
         cmocka_unit_test(any_byte_but_zero_is_true),
+        cmocka_unit_test(a_derivative_of_an_inlined_scope_needs_only_the_shape_of_what_is_summed),
+        cmocka_unit_test(a_large_output_is_made_in_the_callers_room_only_if_that_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
