@@ -39,13 +39,9 @@ def _call_named(name: str, args: Any, kwargs: Any) -> Any:
     takes_sizes = getattr(callee, "input_signature", True)
 
     def own(leaf: Any) -> Any:
-        return (
-            _objects.get(leaf, leaf)
-            if isinstance(leaf, str)
-            else leaf
-            if takes_sizes and type(leaf).__name__ == "SymInt"
-            else pinned(leaf)
-        )
+        if isinstance(leaf, str):
+            return _objects.get(leaf, leaf)
+        return leaf if takes_sizes and isinstance(leaf, sys.modules["torch"].SymInt) else pinned(leaf)
 
     return callee(*_nest.apply(own, args), **_nest.apply(own, kwargs))
 

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from flexor import _kinds, _native, _nest, _program, _torch_op
-from flexor._arrays import dtype_name
+from flexor._arrays import dtype_name, maker
 from flexor._call import Call, Role
 from flexor._program import SIZE, OpProgram, Program, Type
 from flexor._torch_tensors import AT_ONCE, ORDINARY, is_watched, view, view_as_constant, way_for, wrap
@@ -21,6 +21,7 @@ _CONSTANT = {"stop_gradient", "zeros_like", "ones_like", "shape", "size"}
 _AUTOCAST_DOWN = {"matmul", "conv", "einsum"}
 _AUTOCAST_UP = {"cross_entropy", "reduce_prod"}
 _FEW = 64  # A list of up to so many indices is a constant of a traced op, and so can decide a size.
+_NUMPY_HAS_BFLOAT16 = maker("bfloat16")[1] is not None
 _HALVES = torch.float16, torch.bfloat16
 _SYMBOLS = torch.SymInt, torch.SymFloat, torch.SymBool
 _NUMBERS, _SETTING = int(Role.NUMBERS), int(Role.SETTING)
@@ -70,16 +71,26 @@ def _from_numpy(value: Any) -> Any:
     )
 
 
-def _other(value: Any, role: int) -> Any:
+def _number(value: Any) -> Any:
+    """A short tensor of integers goes as its elements, since their number may be a result's rank."""
     if isinstance(value, torch.Tensor):
-        return value
-    if role == Role.ARRAY and isinstance(value, list | tuple) and len(value) <= _FEW and is_watched():
+        is_list = value.ndim and not value.is_floating_point() and not value.is_complex() and value.numel() <= _FEW
+        return list(map(_number, value.unbind())) if is_list else value
+    if isinstance(value, torch.SymFloat):
+        return _tensor(value, torch.float64)
+    return int(value) if isinstance(value, np.signedinteger) else value
+
+
+def _indices(value: Any) -> Any:
+    if isinstance(value, list | tuple) and len(value) <= _FEW and is_watched():
         return _nest.apply(lambda x: np.int64(x) if type(x) is int else x, value) or torch.zeros(0, dtype=torch.int64)
-    if role == Role.ARRAY and not _type_of(value):
-        return _from_numpy(np.asarray(_kinds.numbers(value)))
-    if role == Role.SETTING:
-        return _nest.apply(_torch_op.pinned, value)
-    return _nest.apply(lambda x: _tensor(x, torch.float64) if isinstance(x, torch.SymFloat) else x, value)
+    return value if _type_of(value) else _from_numpy(np.asarray(_kinds.numbers(value)))
+
+
+def _other(value: Any, role: int) -> Any:
+    if role == Role.ARRAY:
+        return _indices(value)
+    return _nest.apply(_torch_op.pinned if role == Role.SETTING else _number, value)
 
 
 def _outline(op: str, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
@@ -94,7 +105,7 @@ def _outline(op: str, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]
         if role == _SETTING:
             if kind not in (int, bool, str):
                 return (), []
-        elif kind in ORDINARY:
+        elif kind in ORDINARY and not (role == _NUMBERS and value.ndim):
             key[place + 1] = value.dtype, value.ndim
             inputs.append(value)
         elif kind is int and role == _NUMBERS and 0 <= value < 2**63:
@@ -146,7 +157,10 @@ class Torch(_kinds.Kind):
         return view(_tensor(value, dtype))
 
     def call(self, call: Call) -> Any:
-        way, operands = way_for(_nest.leaves(call.values)), call.operands()
+        way, (key, own) = way_for(_native.objects_in(call.values)), _outline(call.op, call.values)
+        if way == AT_ONCE and not key and _NUMPY_HAS_BFLOAT16 and not torch.is_autocast_enabled("cpu"):
+            return self.run(call)
+        operands = call.operands()
         dtype = _autocast(call.op, self.common_dtype(operands) if operands else None)
         if call.op in _CONSTANT:
             call = call.with_values(x.detach() if isinstance(x, torch.Tensor) else x for x in call.values)
@@ -155,7 +169,6 @@ class Torch(_kinds.Kind):
             for x, role in zip(call.values, call.roles, strict=True)
         ]
         program, inputs = _program.of_call(call.with_values(values), _type_of, even_ties=True)
-        key, own = _outline(call.op, call.values)
         if key and len(own) == len(inputs) and all(map(operator.is_, own, inputs)):
             if len(self._programs) >= _program.MOST_OP_PROGRAMS:
                 self._programs.clear()

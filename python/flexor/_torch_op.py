@@ -7,6 +7,7 @@ import ctypes
 import functools
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -62,10 +63,20 @@ def _shapes(inputs: Sequence[Any]) -> list[Any]:
 
 # ---- Running, and shapes in place of that ----
 
+
+def _is_forked() -> bool:
+    """Whether this process is a copy of its parent, whose OpenMP it would wait on for ever."""
+    flags_field, forked_without_exec = 6, 0x40
+    with contextlib.suppress(OSError):
+        fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+        return bool(int(fields[flags_field]) & forked_without_exec)
+    return True
+
+
 _EXCHANGE = getattr(Tensor, "__dlpack_c_exchange_api__", None)
-_parallel = getattr(ctypes.CDLL(_C.__file__), "GOMP_parallel", None)
+_parallel = None if _is_forked() else getattr(ctypes.CDLL(_C.__file__), "GOMP_parallel", None)
 _HAS_DLPACK = _native.use_torch(torch, _EXCHANGE, ctypes.cast(_parallel or 0, ctypes.c_void_p).value or 0)
-os.register_at_fork(after_in_child=lambda: _native.use_torch(torch, _EXCHANGE, 0))  # A fork leaves OpenMP no threads.
+os.register_at_fork(after_in_child=lambda: _native.use_torch(torch, _EXCHANGE, 0))
 
 
 def _run(program: Program, inputs: Sequence[Any]) -> Sequence[Any]:

@@ -1,6 +1,8 @@
 """Ops, functions and models under PyTorch's transforms and tracers, against its own ops."""
 
 import gc
+import subprocess
+import sys
 import weakref
 
 import numpy as np
@@ -176,6 +178,26 @@ def test_every_dtype_crosses_both_ways(dtype):
     x = torch.tensor([[0, 1, 5]]).to(getattr(torch, dtype))
     assert_close(flexor.transpose(x), x.T)
     assert_close(flexor.transpose(x.expand(2, 3)), x.expand(2, 3).T)
+
+
+def test_sizes_may_be_tensors_and_numpys_integers():
+    x = normal(2, 3).requires_grad_()
+    assert flexor.pad(x, torch.tensor([[1, 0], [0, 2]], dtype=torch.int32)).shape == (3, 5)
+    tiled = flexor.tile(flexor.reshape(x, torch.tensor([3, -1])), (np.int64(2), torch.tensor(1)))
+    assert (tiled.shape, torch.autograd.grad(tiled.sum(), x)[0].unique().tolist()) == ((6, 2), [2])
+
+
+@pytest.mark.parametrize("before", ["", "flexor.exp(x)"])
+def test_a_forked_child_does_not_wait_for_its_parents_threads(before):
+    code = f"""import os, signal, flexor, torch
+torch.set_num_threads(2), flexor.set_threads(2)
+x = torch.ones(4_000_000).exp()
+{before}
+if not os.fork():
+    signal.alarm(20)
+    os._exit(int(flexor.negative(x)[-1] != -x[0]))
+assert os.wait()[1] == 0"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_an_output_that_is_not_used_gives_no_gradient():

@@ -128,6 +128,17 @@ def test_transforms_and_autocast_compile():
         assert compiled(lambda x: flexor.matmul(x, x, transpose_a=True))(x.float()).dtype == torch.bfloat16
 
 
+def test_ops_with_several_operands_or_results_compile():
+    def function(x):
+        values, positions = flexor.top_k(flexor.einsum("ij,kj->ik", x, x), 2)
+        return (
+            flexor.concat(flexor.split(values, 2, 1)) * flexor.dropout(x, 0.5, (1, x.shape[0])).sum() + positions.sum()
+        )
+
+    for x in normal(3, 4), normal(5, 4):
+        assert_close(with_gradient(compiled(function), x), with_gradient(function, x))
+
+
 def test_numbers_may_be_symbols():
     def function(x, fill, axis):
         sums = flexor.segment_sum(x, [0, 2, 2], x.shape[1], fill=fill, axis=axis)
