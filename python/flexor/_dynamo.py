@@ -6,6 +6,7 @@ Dynamo must be told before it meets one, and `import flexor` imports no framewor
 import functools
 import importlib.machinery
 import sys
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,12 @@ from typing import Any
 from flexor import _native, _nest
 
 _DYNAMO = "torch._dynamo"
+_latest = threading.local()
 _objects: dict[str, Any] = {}  # Functions, models and their constant arguments, by the names that graphs hold.
+
+
+class _Outlines:
+    """Its attributes are how results are nested. Dynamo reads an attribute afresh, where it would remember a dict."""
 
 
 def is_tracing() -> bool:
@@ -32,7 +38,8 @@ def _name_of(value: Any, instance: Any = None) -> str:
     return f"\0{_enter(value, instance)}"
 
 
-def _call_named(name: str, args: Any, kwargs: Any) -> Any:
+def _call_named(name: str, outline: str, leaves: list[Any]) -> list[Any]:
+    """The node in Dynamo's graph. It takes and gives flat lists."""
     from flexor._torch_op import pinned
 
     callee = _objects[name]
@@ -43,7 +50,20 @@ def _call_named(name: str, args: Any, kwargs: Any) -> Any:
             return _objects.get(leaf, leaf)
         return leaf if takes_sizes and isinstance(leaf, sys.modules["torch"].SymInt) else pinned(leaf)
 
-    return callee(*_nest.apply(own, args), **_nest.apply(own, kwargs))
+    args, kwargs = _nest.rebuild(_objects[outline], map(own, leaves))
+    result = callee(*args, **kwargs)
+    _latest.outline = _outline(result)
+    return _nest.leaves(result)
+
+
+def _outline(value: Any) -> Any:
+    return _nest.apply(lambda _: None, value)
+
+
+def _enter_latest() -> int:
+    """Dynamo runs this as it traces, just after it has tried the call on fake tensors."""
+    setattr(_Outlines, f"of_{id(_latest.outline)}", _latest.outline)
+    return id(_latest.outline)
 
 
 def _for_graph(leaf: Any) -> Any:
@@ -52,7 +72,9 @@ def _for_graph(leaf: Any) -> Any:
 
 
 def _call(name: str, /, *args: Any, **kwargs: Any) -> Any:
-    return _call_in_graph(name, _nest.apply(_for_graph, args), _nest.apply(_for_graph, kwargs))
+    leaves = [_for_graph(leaf) for leaf in _nest.leaves((args, kwargs))]
+    outputs = _call_named(name, _name_of(_outline((args, kwargs))), leaves)
+    return _nest.rebuild(getattr(_Outlines, f"of_{_enter_latest()}"), outputs)
 
 
 def call(callee: Any, args: Any, kwargs: Any) -> Any:
@@ -67,26 +89,26 @@ def method(function: Any, instance: Any) -> Any:
 _tensor: Any
 _array: Any
 _tensor_of: Callable[[Any], Any]
-_call_in_graph: Callable[..., Any]
 
 
 def _tell() -> None:
     import numpy as np
     import torch
-    from torch._dynamo import eval_frame, nonstrict_trace
+    from torch._dynamo import eval_frame
 
     from flexor import _dispatch, _torch_op
 
-    global is_tracing, _call_in_graph, _tensor, _array, _tensor_of
+    global is_tracing, _tensor, _array, _tensor_of
     _torch_op.register()
-    torch.compiler.allow_in_graph([function for function, *_ in _native.ops.values()])
-    torch.compiler.assume_constant_result(_enter)
+    torch.compiler.allow_in_graph([_call_named, *(function for function, _ in _native.ops.values())])
+    for function in _enter, _enter_latest:
+        torch.compiler.assume_constant_result(function)
     # After a graph break the call runs as it is, and Dynamo must not compile the frames under it.
     skip = eval_frame.FrameExecStrategy(eval_frame.FrameAction.SKIP, eval_frame.FrameAction.SKIP)
     for code in _dispatch.call.__code__, _call_named.__code__:
         eval_frame.set_code_exec_strategy(code, skip)
     _tensor, _array, _tensor_of = torch.Tensor, np.ndarray, torch.as_tensor
-    _call_in_graph, is_tracing = nonstrict_trace(_call_named), torch.compiler.is_dynamo_compiling
+    is_tracing = torch.compiler.is_dynamo_compiling
 
 
 def _try_to_tell() -> None:

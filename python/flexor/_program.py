@@ -12,7 +12,7 @@ import os
 import weakref
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from flexor._errors import InputError, UnsupportedError
 from flexor._trace import Tensor
 
 MOST_OP_PROGRAMS = 4096
+_T = TypeVar("_T")
 
 
 class Type(NamedTuple):
@@ -61,6 +62,17 @@ class Graph(NamedTuple):
         return list(map(self.trace.value, self.inputs)), list(map(self.trace.value, self.outputs))
 
 
+class _Once(Generic[_T]):
+    """A cached property with no lock. Python 3.11's has one for all instances, and these ask for one another."""
+
+    def __init__(self, make: Callable[[Any], _T]) -> None:
+        self._make = make
+
+    def __get__(self, instance: Any, owner: type) -> _T:
+        value: _T = vars(instance).setdefault(self._make.__name__, self._make(instance))
+        return value
+
+
 class Program:
     """A function from a list of arrays of fixed `types` and any sizes to a list of arrays.
 
@@ -85,7 +97,7 @@ class Program:
         """A number that rises when a variable that it reads is written."""
         return 0
 
-    @functools.cached_property
+    @_Once
     def name(self) -> str:
         return json.dumps(self.steps, separators=(",", ":"))
 
@@ -108,17 +120,17 @@ class Program:
     def input_name(self, index: int) -> str:
         return f"input_{index}"
 
-    @functools.cached_property
+    @_Once
     def general(self) -> Graph:
         """The trace for all sizes."""
         return self.graph([None if type.rank is None else [None] * type.rank for type in self.types])
 
-    @functools.cached_property
+    @_Once
     def dtypes(self) -> tuple[str, ...]:
         """Of the outputs."""
         return tuple(output.dtype for output in self.general.outputs)
 
-    @functools.cached_property
+    @_Once
     def executable(self) -> _native.Executable:
         """It is sound only while the program lives."""
         return self._compile()
@@ -126,12 +138,12 @@ class Program:
     def _compile(self) -> _native.Executable:
         return self.general.trace.scope.compile(*self.general.ends(), not self.is_derivative, self.is_derivative)
 
-    @functools.cached_property
+    @_Once
     def reads(self) -> tuple[bool, ...]:
         """Whether each input's elements are needed. If not, `run` takes its shape instead, as a tuple."""
         return self.executable.reads() if self.is_derivative else (True,) * len(self.types)
 
-    @functools.cached_property
+    @_Once
     def purity(self) -> Purity:
         return Purity(self.executable.purity())
 

@@ -163,6 +163,8 @@ def _stand_in(shape: tuple[Any, ...], type: Type, like: Any) -> Any:
 class FlexorOp(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
     """Unlike an `autograd.Function`, this serves one level of `torch.func`'s transforms, as a built-in op's does."""
 
+    _compiled_autograd_key = staticmethod(torch.autograd.Function._compiled_autograd_key)
+
     @staticmethod
     def forward(context: Any, program: Program, run: Run, *inputs: Any) -> Any:
         outputs, others = tuple(run(program, inputs)), list(inputs)

@@ -1,5 +1,6 @@
 """Ops, functions and models in PyTorch's graphs: torch.compile and torch.export."""
 
+import collections
 import subprocess
 import sys
 
@@ -75,6 +76,20 @@ def test_a_function_compiles_alone_and_takes_any_argument():
     x = normal(3, 2)
     assert_close(compiled(function)(x, np.array([2, 2]), scale, 0), 4 * x[2])
     assert_close(compiled(function)(x, np.array([2, 2]), scale, 1), 2 * x[[2, 2]].sum(1))
+
+
+def test_arguments_and_results_may_be_nested():
+    pair = collections.namedtuple("pair", "first second")
+    function = flexor.function(lambda given: {"pair": pair(given.first + 1, [given.second * 2, None])})
+
+    class Nested(torch.nn.Module):
+        def forward(self, x):
+            result = function(pair(x, -x))["pair"]
+            return result.first * result.second[0]
+
+    x = normal(3, 2)
+    assert_close(compiled(Nested())(x), (x + 1) * x * -2)
+    assert_close(torch.export.export(Nested(), (x,), strict=True).module()(x), (x + 1) * x * -2)
 
 
 def test_a_size_is_an_input_of_a_signature():
