@@ -25,6 +25,10 @@ _WEIGHTS: dict[str, str | None] = {
 _REDUCTIONS = {f"{name.title()}Aggregation": name for name in ("sum", "mean", "min", "max")}
 
 
+def _as_tensor(edge_index: Any) -> Any:
+    return edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index  # PyG's EdgeIndex
+
+
 def propagate(
     x: Tensor,
     edge_index: Tensor,
@@ -44,7 +48,7 @@ def propagate(
     if reduce not in ("sum", "add", "mean", "min", "max"):
         raise flexor.InputError(f"reduce is {reduce!r}, and must be sum, add, mean, min or max")
     op = getattr(flexor, "segment_sum" if reduce == "add" else f"segment_{reduce}")
-    edges = edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index  # PyG's EdgeIndex
+    edges = _as_tensor(edge_index)
     dim = axis_of(x.dim(), dim)
     targets, count = checked(edges[1], x.size(dim) if dim_size is None else dim_size)
     result: Tensor = op(x, targets, count, indices=edges[0], weights=edge_weight, axis=dim)
@@ -60,8 +64,8 @@ def fuse(model: _Model) -> _Model:
     layers: list[Any] = [layer for layer in model.modules() if _takes_fusing(layer)]
     for layer in layers:
         layer.propagate = partial(_layer_propagate, layer)  # which is copied and pickled with the layer
-        if _owner(layer.edge_update) == "GATConv":
-            layer.edge_update = partial(_layer_attention, layer)
+        if _owner(layer.edge_update) == "GATConv" and _is_stock(layer, "edge_updater", _layer_attention):
+            layer.edge_updater = partial(_layer_attention, layer)
     if not layers:
         warnings.warn(f"flexor.pyg.fuse found no layer that it can fuse in {type(model).__name__}", stacklevel=2)
     return model
@@ -74,17 +78,19 @@ def _owner(method: Any) -> str:
     return str(getattr(method, "__qualname__", "")).partition(".")[0]
 
 
+def _is_stock(layer: Any, name: str, ours: Any) -> bool:
+    """PyG generates this method for each class, in a module that it names after it. To explain or decompose a layer,
+    it sets another on the instance, as it does over ours."""
+    own, current = getattr(type(layer), name), getattr(layer, name)
+    generated = [f"{base.__module__}_{base.__name__}_{name}" for base in type(layer).__mro__]
+    is_current = getattr(current, "func", None) is ours or getattr(current, "__func__", None) is own
+    return is_current and own.__module__ in ["torch_geometric.nn.conv.message_passing", *generated]
+
+
 def _takes_fusing(layer: Any) -> bool:
     if not (_owner(getattr(layer, "message", None)) and _is_plain(layer)):
         return False
-    # PyG generates a `propagate` for each class, in a module that it names after it. To explain or decompose a layer,
-    # it sets another on the instance, as it does over ours.
-    own = type(layer).propagate
-    generated = [f"{base.__module__}_{base.__name__}_propagate" for base in type(layer).__mro__]
-    is_stock = own.__module__ in ["torch_geometric.nn.conv.message_passing", *generated]
-    is_ours = getattr(layer.propagate, "func", None) is _layer_propagate
-    is_current = is_ours or getattr(layer.propagate, "__func__", None) is own
-    return is_stock and is_current and not layer.explain and layer.decomposed_layers == 1
+    return _is_stock(layer, "propagate", _layer_propagate) and not layer.explain and layer.decomposed_layers == 1
 
 
 def _is_plain(layer: Any) -> bool:
@@ -136,12 +142,29 @@ def _layer_propagate(layer: Any, edge_index: Any, *arguments: Any, **keywords: A
     return type(layer).propagate(layer, edge_index, *arguments, **keywords) if result is None else result
 
 
-def _layer_attention(layer: Any, *arguments: Any, **edges: Any) -> Any:
-    """GATConv's `edge_update`, with its softmax as one op."""
-    stock = type(layer).edge_update
-    if arguments or _owner(stock) != "GATConv" or layer.lin_edge is not None or not _is_dense_on_cpu(edges["alpha_j"]):
-        return stock(layer, *arguments, **edges)
-    scores = edges["alpha_j"] if edges["alpha_i"] is None else edges["alpha_j"] + edges["alpha_i"]
+def _attention(
+    layer: Any, edge_index: Any, alpha: Any = None, edge_attr: Any = None, size: Any = None
+) -> Tensor | None:
+    """What GATConv's own `edge_updater` gives; None if this cannot tell."""
+    of_sources, of_targets = alpha if isinstance(alpha, (tuple, list)) else (None, None)
+    is_watched = layer._edge_update_forward_pre_hooks or layer._edge_update_forward_hooks
+    if is_watched or _owner(layer.edge_update) != "GATConv" or layer.flow != "source_to_target" or layer.node_dim != 0:
+        return None
+    if layer.lin_edge is not None or not (_is_dense_on_cpu(edge_index) and _is_dense_on_cpu(of_sources)):
+        return None
+    sizes = layer._check_input(edge_index, size)
+    layer._set_size(sizes, 0, of_sources)
+    edges = _as_tensor(edge_index)
+    scores = flexor.gather(of_sources, edges[0])
+    if of_targets is not None:
+        layer._set_size(sizes, 1, of_targets)
+        scores = scores + flexor.gather(of_targets, edges[1])
     scores = torch.nn.functional.leaky_relu(scores, layer.negative_slope)
-    shares = flexor.segment_softmax(scores, edges["index"], edges["dim_size"])
+    shares = flexor.segment_softmax(scores, edges[1], sizes[0] if sizes[1] is None else sizes[1])
     return torch.nn.functional.dropout(shares, layer.dropout, layer.training)
+
+
+def _layer_attention(layer: Any, edge_index: Any, *arguments: Any, **keywords: Any) -> Any:
+    is_usual = not arguments and all(name in ("alpha", "edge_attr", "size") for name in keywords)
+    result = _attention(layer, edge_index, **keywords) if is_usual else None
+    return type(layer).edge_updater(layer, edge_index, *arguments, **keywords) if result is None else result

@@ -66,7 +66,7 @@ def test_every_dtype_that_runs_eagerly(case):
 
     given, expected = [], []
     for dtype in DTYPES.split():
-        if dtype == "string" and "sort" in case[0]:
+        if dtype == "string" and ("sort" in case[0] or case[0] == "unique"):
             continue  # TensorFlow has no op that orders them.
         tensors = [in_dtype(x, dtype) for x in inputs]
         try:

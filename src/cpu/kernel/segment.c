@@ -13,6 +13,7 @@ enum {
     SORTED_PARTS = 4, /* for each thread */
     SAMPLES = 512,
     WIDENED_BYTES = 16384,
+    LARGE_OUTPUT_BYTES = 4 << 20,
     /* When the segments are shared out every thread reads all ids, which pays only for rows at least this wide. */
     WIDE_ROW_BYTES = 64
 };
@@ -322,6 +323,8 @@ static fx_status share_work(split *s) {
     /* A copy of the output pays if it takes in a few times more rows than it has. Narrow rows have no other way. */
     bool wide = s->row_bytes >= WIDE_ROW_BYTES;
     int64_t copies = fx_min(s->parts, work->rows / work->job.segments / (wide ? 4 : 2));
+    /* Gathered rows come in no order however they are shared out, so then a large copy only costs cache. */
+    copies = wide && work->job.indices && s->out_bytes >= LARGE_OUTPUT_BYTES ? 0 : copies;
     /* For single elements, adding in float64 costs less than counting. */
     s->precise = !work->sorted && copies && work->rows > FX_CHAIN && work->reducer->scatter_precisely &&
                  work->job.width == 1 && !work->job.indices && !work->job.weights;

@@ -58,6 +58,16 @@ static void divide_rows(void *context, int64_t first, int64_t end) {
 }
 
 /* Divides each segment that has rows by their number, or by its root. */
+/* By runs, since adding to one count again and again waits on memory each time. Negative ids count as -1. */
+static inline void count_ids(int64_t *counts, const void *ids, fx_dtype dtype, int64_t rows) {
+    for (int64_t begin = 0, end = 0; begin < rows; begin = end) {
+        const int64_t id = fx_integer_at(ids, dtype, end++);
+        while (end < rows && fx_integer_at(ids, dtype, end) == id)
+            end++;
+        counts[fx_max(id, -1)] += end - begin;
+    }
+}
+
 static fx_status scale_segments(fx_call *call, int64_t segments, int64_t width) {
     const fx_segment_attributes *attributes = call->attributes;
     const fx_tensor *ids = call->inputs[FX_SEGMENT_IDS], *out = call->outputs[0];
@@ -66,13 +76,10 @@ static fx_status scale_segments(fx_call *call, int64_t segments, int64_t width) 
     if (!buffer)
         return fx_out_of_memory();
     int64_t *counts = (int64_t *)memset(buffer->data, 0, bytes) + 1;
-    /* By runs, since adding to one count again and again waits on memory each time. */
-    for (int64_t begin = 0, end = 0; begin < ids->count; begin = end) {
-        const int64_t id = fx_tensor_integer(ids, begin);
-        while (end < ids->count && fx_tensor_integer(ids, end) == id)
-            end++;
-        counts[fx_max(id, -1)] += end - begin;
-    }
+    if (ids->dtype == FX_INT32)
+        count_ids(counts, ids->data, FX_INT32, ids->count);
+    else
+        count_ids(counts, ids->data, FX_INT64, ids->count);
     fx_parallel_ranges(call->runtime->threads, segments, 2 * width * (int64_t)fx_element_size(out), divide_rows,
                        &(scaling_job){out, width, counts, attributes->scaling});
     fx_buffer_release(buffer, &call->runtime->pool);
