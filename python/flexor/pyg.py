@@ -158,8 +158,8 @@ def _attention(
     scores = flexor.gather(of_sources, edges[0])
     if of_targets is not None:
         layer._set_size(sizes, 1, of_targets)
-        scores = scores + flexor.gather(of_targets, edges[1])
-    scores = torch.nn.functional.leaky_relu(scores, layer.negative_slope)
+        scores = flexor.add(scores, flexor.gather(of_targets, edges[1]))
+    scores = flexor.leaky_relu(scores, layer.negative_slope)  # Inductor's own loop is slow on rows of a few heads.
     shares = flexor.segment_softmax(scores, edges[1], sizes[0] if sizes[1] is None else sizes[1])
     return torch.nn.functional.dropout(shares, layer.dropout, layer.training)
 
