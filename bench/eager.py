@@ -161,7 +161,7 @@ def enter(name: str) -> None:
 
 
 def duration(time: race.Time) -> str:
-    return f"{time.seconds * 1e3:.1f} ms" if time.seconds > 1e-4 else f"{time.seconds * 1e6:.2f} µs"
+    return f"{time.seconds * 1e3:.1f} ms" if time.seconds > 2e-4 else f"{time.seconds * 1e6:.2f} µs"
 
 
 def report(workers: list[race.Worker], name: str) -> tuple[float, float]:

@@ -8,7 +8,7 @@ trace it gives the first of that sequence. With no seed the sequence starts anyw
 from __future__ import annotations
 
 import numbers
-import secrets
+import os
 from typing import TYPE_CHECKING, Any
 
 from flexor import _kinds, _ops, _trace
@@ -24,7 +24,7 @@ def _pair(seed: Any, *arguments: Any) -> Any:
     kind = _kinds.tracing_kind(arguments) if seed is None or isinstance(seed, numbers.Integral) else None
     if kind and (fresh := kind.fresh_seed(seed)) is not None:
         return fresh
-    seed = secrets.randbits(63) if seed is None else seed
+    seed = int.from_bytes(os.urandom(8)) >> 1 if seed is None else seed
     if not isinstance(seed, numbers.Integral):
         return (seed, 0) if getattr(seed, "ndim", 1) == 0 else seed
     if not _trace.active.get():
