@@ -180,7 +180,7 @@ typedef struct {
     PyObject *(*give)(fx_tensor *tensor);
 } array_kind;
 
-PyObject *run_on(PyObject *self, PyObject *given, const array_kind *kind);
+PyObject *run_on(PyObject *object, PyObject *given, const array_kind *kind);
 
 fx_executable *executable_of(PyObject *self);
 PyObject *compile_scope(PyObject *owner, PyObject *arguments);
