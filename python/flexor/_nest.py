@@ -5,9 +5,13 @@ from typing import Any
 
 from flexor._errors import InputError
 
+_CONTAINERS = dict, tuple, list
+
 
 def _children(value: Any) -> Iterable[tuple[Any, Any]] | None:
-    return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, tuple | list) else None
+    if not isinstance(value, _CONTAINERS):
+        return None
+    return value.items() if isinstance(value, dict) else enumerate(value)
 
 
 def named_leaves(value: Any, name: str, step: str = "{}[{!r}]") -> Iterator[tuple[str, Any]]:
@@ -20,8 +24,12 @@ def named_leaves(value: Any, name: str, step: str = "{}[{!r}]") -> Iterator[tupl
 
 
 def leaves(value: Any) -> list[Any]:
-    children = _children(value)
-    return [value] if children is None else [leaf for _, child in children for leaf in leaves(child)]
+    if not isinstance(value, _CONTAINERS):
+        return [value]
+    found: list[Any] = []
+    for child in value.values() if isinstance(value, dict) else value:
+        found += leaves(child) if isinstance(child, _CONTAINERS) else [child]
+    return found
 
 
 def leaves_as(model: Any, value: Any, what: str) -> list[Any]:
