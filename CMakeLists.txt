@@ -53,6 +53,7 @@ include(GNUInstallDirs)
 find_package(PkgConfig)
 require(PKG_CONFIG_FOUND pkg-config)
 include(cmake/library.cmake)
+include(cmake/page.cmake)
 add_subdirectory(cli)
 add_subdirectory(compat)
 

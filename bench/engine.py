@@ -157,7 +157,7 @@ def main() -> None:
     for name, measure in [
         ("matmul at 1024³, one thread, against the FMA peak", matmul),
         ("a step on tiny tensors", step_overhead),
-        ("`flexor check`, process start included", inference),
+        ("`flexor check`, process start and compiling included", inference),
         ("process start to the first result of `mlp`, from C", start),
         ("peak memory of a Python process that runs the large `gnn`", gnn_memory),
         ("stripped library", library_size),

@@ -1,15 +1,11 @@
 # The command. It is a client of the public API, and carries the library inside it.
 require_modules(COMMAND_NEEDS jansson libzip libutf8proc)
-find_file(DAGRE dagre.min.js PATHS /usr/share/nodejs/dagre/dist DOC "The graph layout library for the page")
-require(DAGRE "the JavaScript library dagre")
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.c)
-file(GLOB page_parts CONFIGURE_DEPENDS page/*)
 add_executable(flexor ${command_sources})
 target_link_libraries(flexor PRIVATE flexor_static PkgConfig::COMMAND_NEEDS)
 set_target_properties(flexor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-set_source_files_properties(page.c PROPERTIES OBJECT_DEPENDS "${page_parts};${DAGRE}" COMPILE_DEFINITIONS
-                            "PAGE_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/page\";DAGRE=\"${DAGRE}\"")
+set_source_files_properties(page.c PROPERTIES OBJECT_DEPENDS ${PAGE} COMPILE_DEFINITIONS PAGE="${PAGE}")
 file(RELATIVE_PATH to_compat ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/flexor/compat)
 set_source_files_properties(compat_dir.c PROPERTIES COMPILE_DEFINITIONS INSTALLED_COMPAT="${to_compat}")
 

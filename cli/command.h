@@ -102,7 +102,13 @@ fx_tensor *tensor_from_json(const json_t *json, const fx_spec *spec);
 json_t *tensor_to_json(const fx_tensor *tensor);
 void print_tensor(const char *name, const fx_tensor *tensor);
 
-/* ---- shapes.c and page.c ---- */
+/* ---- check.c and page.c ---- */
 
-json_t *findings_json(const fx_report *report, fx_finding_kind kind);
+/* An object with a list for each kind. */
+json_t *findings_json(const fx_report *report);
+
+/* Adds "file", "line" and "source" to an object, and prints them. Each does nothing with NULL. */
+json_t *with_source(json_t *json, const fx_source_line *source);
+void print_source(const fx_source_line *source);
+
 void write_page(const char *path, const char *title, const fx_report *report);

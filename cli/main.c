@@ -17,7 +17,7 @@ static const command commands[] = {
     {"show", "MODEL", 1, show_command, "sTOSiI", "list the inputs and outputs, and a run command ready to paste"},
     {"run", "MODEL", 1, run_command, "sTOSiIod", "run the model, and print or save its outputs"},
     {"shapes", "MODEL", 1, shapes_command, "sTOSiImH", "list every tensor, with its shape as formulas"},
-    {"check", "MODEL", 1, check_command, "sTOSiI", "list what inputs must satisfy, and steps that cannot succeed"},
+    {"check", "MODEL", 1, check_command, "sTOSiI", "list the sizes that work, and what is wrong or cannot run"},
     {"why", "MODEL TENSOR", 2, why_command, "sTOSiI", "say where each size of a tensor comes from"},
     {"bench", "MODEL", 1, bench_command, "sTOSiIrpd", "time loading and running, on given or made-up inputs"},
     {"ops", "", 0, ops_command, "", "list the TensorFlow op types that are supported"},

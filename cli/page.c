@@ -1,17 +1,11 @@
-/* flexor shapes --html: one file that holds the report as JSON, the page's own parts and the layout library. */
+/* flexor shapes --html: the page, with the report as JSON in the place that it leaves for one. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "command.h"
 
-#define EMBED(name, path) __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection")
-
-EMBED(page_frame, PAGE_FOLDER "/frame.html");
-EMBED(page_scopes, PAGE_FOLDER "/scopes.js");
-EMBED(page_drawing, PAGE_FOLDER "/drawing.js");
-EMBED(page_controls, PAGE_FOLDER "/controls.js");
-EMBED(page_layout, DAGRE);
-extern const char page_frame[], page_scopes[], page_drawing[], page_controls[], page_layout[];
+__asm__(".pushsection .rodata\nflexor_page: .incbin \"" PAGE "\"\n.byte 0\n.popsection");
+extern const char flexor_page[];
 
 static json_t *size_json(const fx_report *report, size_t tensor, int axis) {
     const fx_formula *size = fx_spec_size(fx_report_tensor(report, tensor), axis);
@@ -38,9 +32,10 @@ static json_t *tensor_json(const fx_report *report, size_t tensor) {
     const bool repeats = repeats_operands(report, tensor);
     for (size_t i = 0, operand; !repeats && fx_report_operand(report, tensor, i, &operand); i++)
         json_array_append_new(operands, json_integer((json_int_t)operand));
-    return json_pack("{sososssoso}", "name", json_text(fx_spec_name(spec)), "op",
-                     json_text(fx_report_op(report, tensor)), "dtype", fx_dtype_name(fx_spec_dtype(spec)), "sizes",
-                     sizes, "operands", operands);
+    return with_source(json_pack("{sososssoso}", "name", json_text(fx_spec_name(spec)), "op",
+                                 json_text(fx_report_op(report, tensor)), "dtype", fx_dtype_name(fx_spec_dtype(spec)),
+                                 "sizes", sizes, "operands", operands),
+                       fx_report_source(report, tensor));
 }
 
 /* [the earlier links, [tensor, text, adds], ...] */
@@ -73,9 +68,7 @@ static void write_json(FILE *file, const char *before, json_t *json) {
 /* Item by item, since a tree of them all would take many times the memory of the report. */
 static void write_report(FILE *file, const char *title, const fx_report *report) {
     write_json(file, "{\"title\":", json_text(title));
-    write_json(file, ",\"requires\":", findings_json(report, FX_REQUIRES));
-    write_json(file, ",\"assumes\":", findings_json(report, FX_ASSUMES));
-    write_json(file, ",\"problems\":", findings_json(report, FX_PROBLEMS));
+    write_json(file, ",\"findings\":", findings_json(report));
     fputs(",\"tensors\":[", file);
     for (size_t i = 0; fx_report_tensor(report, i); i++)
         write_json(file, i ? "," : "", tensor_json(report, i));
@@ -93,13 +86,10 @@ static void write_report(FILE *file, const char *title, const fx_report *report)
 void write_page(const char *path, const char *title, const fx_report *report) {
     FILE *file = fopen(path, "w");
     if (file) {
-        fprintf(file, "%s<script id=\"report\" type=\"application/json\">", page_frame);
+        const char *gap = strstr(flexor_page, "@REPORT@");
+        fwrite(flexor_page, 1, (size_t)(gap - flexor_page), file);
         write_report(file, title, report);
-        fprintf(file,
-                "</script>\n<script>\n/* dagre and graphlib, (c) Chris Pettitt; lodash, (c) OpenJS Foundation. MIT "
-                "licence. */\n%s\n</script>\n",
-                page_layout);
-        fprintf(file, "<script>\n\"use strict\";\n%s%s%s</script>\n", page_scopes, page_drawing, page_controls);
+        fputs(gap + strlen("@REPORT@"), file);
     }
     if (!file || ferror(file) || fclose(file))
         quit(EXIT_FAULT, "cannot write '%s': %m", path);

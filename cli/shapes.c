@@ -1,4 +1,4 @@
-/* flexor shapes, flexor check and flexor why */
+/* flexor shapes and flexor why */
 #include <fnmatch.h>
 #include <string.h>
 
@@ -70,37 +70,6 @@ int shapes_command(const request *asked) {
     return 0;
 }
 
-json_t *findings_json(const fx_report *report, fx_finding_kind kind) {
-    json_t *list = have(json_array());
-    const fx_finding *finding;
-    for (size_t i = 0; (finding = fx_report_finding(report, kind, i)); i++)
-        json_array_append_new(list, json_pack("{sososo}", "op", json_text(finding->op), "node",
-                                              json_text(finding->node), "text", json_text(finding->text)));
-    return list;
-}
-
-static void print_findings(const fx_report *report, fx_finding_kind kind, const char *heading) {
-    const fx_finding *finding;
-    for (size_t i = 0; (finding = fx_report_finding(report, kind, i)); i++)
-        printf("%s  %s '%s': %s\n", i ? "" : heading, harmless(finding->op), harmless(finding->node),
-               harmless(finding->text));
-}
-
-int check_command(const request *asked) {
-    const fx_report *report = open_report(asked);
-    bool broken = fx_report_finding(report, FX_PROBLEMS, 0);
-    if (asked->json) {
-        print_json(json_pack("{sososo}", "requires", findings_json(report, FX_REQUIRES), "assumes",
-                             findings_json(report, FX_ASSUMES), "problems", findings_json(report, FX_PROBLEMS)));
-    } else {
-        print_findings(report, FX_REQUIRES, "requires:\n");
-        print_findings(report, FX_ASSUMES, "assumes:\n");
-        print_findings(report, FX_PROBLEMS, "problems:\n");
-        printf("%s", broken ? "" : "no problems\n");
-    }
-    return broken ? EXIT_FAULT : 0;
-}
-
 int why_command(const request *asked) {
     const fx_report *report = open_report(asked);
     size_t tensor, count;
@@ -118,10 +87,15 @@ int why_command(const request *asked) {
         while (count--) {
             const char *op = fx_report_op(report, causes[count].tensor),
                        *name = fx_spec_name(fx_report_tensor(report, causes[count].tensor));
-            json_array_append_new(chain, json_pack("{sososo}", "op", json_text(op), "tensor", json_text(name), "text",
-                                                   json_text(causes[count].text)));
-            if (!asked->json)
-                printf("  %s '%s': %s\n", harmless(op), harmless(name), harmless(causes[count].text));
+            const fx_source_line *source = fx_report_source(report, causes[count].tensor);
+            json_array_append_new(chain, with_source(json_pack("{sososo}", "op", json_text(op), "tensor",
+                                                               json_text(name), "text", json_text(causes[count].text)),
+                                                     source));
+            if (asked->json)
+                continue;
+            printf("  %s '%s': %s\n", harmless(op), harmless(name), harmless(causes[count].text));
+            if (!count || source != fx_report_source(report, causes[count - 1].tensor))
+                print_source(source);
         }
         json_array_append_new(axes, chain);
     }

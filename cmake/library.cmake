@@ -61,25 +61,34 @@ set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS "-ffunction-se
 file(
   GLOB cold
   RELATIVE ${PROJECT_SOURCE_DIR}
-  src/tf/*.c src/tf/ops/*.c src/tf/save/*.c src/tf/format/diagnose.c src/tf/format/checkpoint_writer.c
-  src/api/ops_*.c src/api/scope*.c src/api/suppose.c src/api/save.c src/api/report.c
-  src/cuda/*.c src/cuda/ops/*.c src/api/cuda.c src/exec/place.c src/exec/uploads.c src/exec/capture.c src/graph/device.c
-  src/report/*.c src/pass/*.c src/cpu/pass/*.c src/graph/weights.c src/dim/print.c
-  src/ops/control/*.c src/ops/gradient/*.c src/ops/layers/*.c src/ops/*/*_gradient.c
-  src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/*.c src/ops/window/*.c
+  src/tf/*.c src/tf/ops/*.c src/tf/save/*.c src/tf/format/diagnose.c src/tf/format/debug_info.c
+  src/tf/format/checkpoint_writer.c src/tf/format/signatures.c src/api/ops_*.c src/api/scope*.c src/api/suppose.c
+  src/api/save.c src/api/report.c src/api/explain.c src/api/signature.c src/api/model_variables.c src/api/cuda.c
+  src/base/status.c src/base/file.c src/cuda/*.c src/cuda/ops/*.c src/exec/place.c src/exec/uploads.c src/exec/capture.c
+  src/graph/device.c src/graph/weights.c src/graph/broadcasting.c src/graph/verify.c src/dim/print.c src/dim/solutions.c
+  src/dim/patterns.c src/report/*.c src/pass/*.c src/cpu/pass/*.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c
+  src/ops/index/ranges.c src/ops/list/lineage.c src/ops/control/*.c src/ops/gradient/*.c src/ops/layers/*.c
+  src/ops/*/*_gradient.c src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/*.c src/ops/window/*.c
   src/ops/product/einsum.c src/ops/layout/blocks.c src/ops/shape/sequence.c src/ops/map/fractions.c
-  src/ops/reduce/segment_statistics.c src/ops/map/map_formulas.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c)
+  src/ops/reduce/segment_statistics.c src/ops/map/map_formulas.c)
 set(for_size -Os)
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
   set(for_size -Oz) # which only picks shorter instructions, where Clang's would also stop inlining
 endif()
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${for_size}>)
-# What builds graphs is many small functions, whose unwind tables would be a fifth of their size. No exception crosses
-# them. With -g they get debugging frames instead, and the path from a call to its kernels keeps its tables for profilers.
+# What builds graphs or launches a GPU's work is many small functions, whose unwind tables would be a fifth of their size.
+# No exception crosses them. With -g they get debugging frames instead, and the path from a call to the CPU's kernels
+# keeps its tables for profilers.
 file(GLOB_RECURSE builders src/dim/*.c src/graph/*.c src/ops/*.c src/pass/*.c src/cpu/pass/*.c src/report/*.c
-     src/front/*.c src/tf/*.c src/api/ops_*.c src/api/scope*.c)
+     src/front/*.c src/tf/*.c src/api/ops_*.c src/api/scope*.c src/api/report.c src/api/suppose.c src/api/lowering.c
+     src/api/op_table.c src/api/model_variables.c src/api/signature.c src/cuda/*.c)
 set_property(SOURCE ${builders} ${parsers} APPEND PROPERTY COMPILE_OPTIONS
              $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
+# Nor do they have loops that are long enough to gain from the padding that aligns code.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  set(dense -fno-align-functions -fno-align-jumps -fno-align-loops)
+  set_property(SOURCE ${builders} ${parsers} APPEND PROPERTY COMPILE_OPTIONS "$<$<CONFIG:Release>:${dense}>")
+endif()
 set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS FX_VERSION="${PROJECT_VERSION}")
 set(objects $<TARGET_OBJECTS:flexor_core>)
 

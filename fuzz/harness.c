@@ -105,6 +105,11 @@ static void read_report(fx_signature *signature) {
             succeeded(fx_report_why(report, i, 0, &first, &causes));
 }
 
+static void read_finding(void *unused, fx_finding_kind kind, const fx_finding *finding) {
+    if (!strlen(finding->text))
+        abort();
+}
+
 void exercise(fx_signature *signature, fx_tensor *const *inputs) {
     fx_tensor *own[MOST_PORTS] = {0}, *outputs[MOST_PORTS];
     size_t input_count = 0, output_count = 0;
@@ -117,6 +122,9 @@ void exercise(fx_signature *signature, fx_tensor *const *inputs) {
         return;
     for (size_t i = 0; !inputs && i < input_count; i++)
         own[i] = made_up(fx_signature_input(signature, i));
+    const fx_report *report;
+    if (succeeded(fx_signature_report(signature, &report)))
+        succeeded(fx_report_check(report, inputs ? inputs : own, read_finding, NULL));
     for (int run = 0; run < 2 && succeeded(fx_signature_run(signature, inputs ? inputs : own, outputs)); run++)
         consume(output_count, outputs);
     for (size_t i = 0; i < input_count; i++)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
+from tensorflow.core.framework.graph_debug_info_pb2 import GraphDebugInfo
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from support import models, samples
@@ -72,6 +73,14 @@ def checkpoints(scratch: Path) -> Seeds:
         yield "checkpoint", struct.pack("<H", len(index)) + index + shard
 
 
+def stack_traces(scratch: Path) -> Seeds:
+    traced = tf.function(lambda x: tf.reshape(x, [2, -1]), [tf.TensorSpec([None])], autograph=False)
+    tf.saved_model.save(tf.Module(), scratch / "traced", traced, tf.saved_model.SaveOptions(save_debug_info=True))
+    yield "lines", (scratch / "traced/debug/saved_model_debug_info.pb").read_bytes()
+    stack = {"file_line_cols": [{"file_index": 0, "line": 3, "code": "x + y"}]}
+    yield "lines", GraphDebugInfo(files=["model.py"], traces={"add@": stack}).SerializeToString()
+
+
 def arrays() -> Seeds:
     for dtype, order in itertools.product(["?", ">i2", "<f4", "c16", "g", "S3", ">U2"], "CF"):
         np.save(file := io.BytesIO(), np.array(models.WEIGHTS.astype(int), dtype, order=order))
@@ -121,6 +130,7 @@ def write_decoder(path: Path, decode: Callable[[tf.Tensor], list[Any]]) -> None:
 def main(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         seeds = {*from_rows(), *from_models(Path(scratch)), *checkpoints(Path(scratch)), *arrays(), *programs()}
+        seeds |= {*stack_traces(Path(scratch))}
     seeds |= {*with_weights()}
     seeds |= {("json", text) for text in (b"NaN", b'{"x": [[1.5, NaN], [Infinity, -Infinity]], "s": "\\"NaN\\\\"}')}
     for index, (target, seed) in enumerate(sorted(seeds)):

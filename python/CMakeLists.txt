@@ -26,9 +26,10 @@ else()
 endif()
 
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/flexor)
+configure_file(${PAGE} flexor/_page.html COPYONLY)
 if(SKBUILD)
   install(TARGETS _native DESTINATION flexor)
-  install(FILES ${descriptions} DESTINATION flexor)
+  install(FILES ${descriptions} ${CMAKE_CURRENT_BINARY_DIR}/flexor/_page.html DESTINATION flexor)
   install(PROGRAMS launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME flexor)
 else()
   # With links to the sources beside the extension, this build folder serves as a PYTHONPATH, and mypy checks it.

@@ -258,17 +258,33 @@ FX_API fx_status fx_signature_report(fx_signature *signature, const fx_report **
 typedef enum fx_finding_kind {
     FX_REQUIRES = 0, /* a condition that the inputs must meet */
     FX_ASSUMES = 1,  /* a degenerate case that the formulas leave out */
-    FX_PROBLEMS = 2  /* a step that can never succeed, or only on an empty input or by an accident of broadcasting */
+    FX_PROBLEMS = 2, /* a step that can never succeed, or only on an empty input or by an accident of broadcasting */
+    FX_WARNINGS = 3, /* a step that runs, but is nearly always a mistake */
+    FX_SIZES = 4     /* the sizes that work for the input axis which `node` names, such as "x.1", in words */
 } fx_finding_kind;
+
+/* A line of the program that made a node. */
+typedef struct fx_source_line {
+    const char *file;
+    int line;
+    const char *text; /* NULL unless the model records it: Flexor never opens the file */
+} fx_source_line;
 
 /* Later releases may add members at the end. */
 typedef struct fx_finding {
     const char *op, *node, *text;
-    const fx_formula *condition; /* 1 where it holds; NULL for a problem, or if it is no formula */
+    const fx_formula *condition;  /* 1 where it holds; NULL for a problem or a warning, or if it is no formula */
+    const fx_source_line *source; /* or NULL */
 } fx_finding;
 
 /* The index-th finding of a kind, or NULL past the last. */
 FX_API const fx_finding *fx_report_finding(const fx_report *report, fx_finding_kind kind, size_t index);
+
+/* Holds inputs against the findings, computing only what their formulas need. It tells of the first requirement that
+ * they break as a problem, and of any warning that they earn before that. A finding lasts until `found` returns.
+ * `inputs` are on the CPU and in the signature's order, and one that is NULL decides nothing. */
+typedef void (*fx_found)(void *context, fx_finding_kind kind, const fx_finding *finding);
+FX_API fx_status fx_report_check(const fx_report *report, fx_tensor *const *inputs, fx_found found, void *context);
 
 /* The index-th of TensorFlow's tensors in running order, or NULL past the last. */
 FX_API const fx_spec *fx_report_tensor(const fx_report *report, size_t index);
@@ -278,6 +294,9 @@ FX_API fx_status fx_report_find_tensor(const fx_report *report, const char *name
 
 /* The type of the op that makes a tensor. */
 FX_API const char *fx_report_op(const fx_report *report, size_t tensor);
+
+/* The line that makes a tensor, or NULL. */
+FX_API const fx_source_line *fx_report_source(const fx_report *report, size_t tensor);
 
 /* Stores the index-th tensor that a tensor is made from. False past the last. */
 FX_API bool fx_report_operand(const fx_report *report, size_t tensor, size_t index, size_t *operand);

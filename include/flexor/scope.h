@@ -27,6 +27,10 @@ FX_API fx_scope *fx_scope_sub(fx_scope *scope, const char *name);
 /* A scope whose operations are called `name`, and not after their op. A name that is taken gets a number. */
 FX_API fx_scope *fx_scope_named(fx_scope *scope, const char *name);
 
+/* Says which line of a program the operations from now on come from, in all scopes of this root. The error of a run
+ * then names the line, and the requirement that was broken. `text` may be NULL, and a NULL `file` means no line. */
+FX_API void fx_scope_set_line(fx_scope *scope, const char *file, int line, const char *text);
+
 /* Control dependencies: whatever is built in, or compiled from, the new scope runs only after these values have been
  * computed. Operations that run do so in the order in which they were built. */
 FX_API fx_scope *fx_scope_after(fx_scope *scope, size_t count, fx_output *const *values);
@@ -152,6 +156,13 @@ FX_API fx_operation *fx_for_each(fx_scope *scope, size_t carried, size_t count, 
  * the path that has no gradient is an error of fx_scope_compile. */
 FX_API fx_operation *fx_gradients(fx_scope *scope, size_t count, fx_output *const *values, fx_output *const *weights,
                                   size_t source_count, fx_output *const *sources);
+
+/* ---- Reports ---- */
+
+/* All that is known of what fx_scope_compile would compile. It belongs to the scope, and like it serves one thread at a
+ * time. Its tensors go by their operations' names, and the outputs also by "output_0", "output_1" and so on. */
+FX_API fx_status fx_scope_report(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
+                                 fx_output *const *outputs, const fx_report **report);
 
 /* ---- Running ---- */
 

@@ -20,6 +20,7 @@ from flexor._errors import (
     TraceError,
     UnsupportedError,
 )
+from flexor._explain import Report, explain
 from flexor._function import Function, function
 from flexor._gradients import GradientTape, grad, value_and_grad
 from flexor._model import Model, load, set_threads
@@ -50,6 +51,7 @@ __all__ = [
     "ModelError",
     "NotFoundError",
     "OutOfMemoryError",
+    "Report",
     "Spec",
     "Tensor",
     "TraceError",
@@ -60,6 +62,7 @@ __all__ = [
     "cuda",
     "deadline",
     "einsum",
+    "explain",
     "function",
     "grad",
     "load",

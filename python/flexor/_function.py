@@ -4,23 +4,45 @@ from __future__ import annotations
 
 import functools
 import inspect
+import linecache
+import os
+import sys
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
 
-from flexor import _arrays, _dynamo, _kinds, _nest, _no_derivative, _trace
+from flexor import _arrays, _dynamo, _kinds, _native, _nest, _no_derivative, _trace
 from flexor._errors import InputError
 from flexor._program import Graph, Inlined, Type, typed
 from flexor._spec import port_of
 from flexor._variable import Variable
+
+_PACKAGE = os.path.join(os.path.dirname(__file__), "")
 
 
 def _is_input(leaf: Any) -> bool:
     """An object of pandas' is a constant, so that the function can pick its columns."""
     kind = _kinds.kind_of(leaf)
     return kind.name != "pandas" and not isinstance(leaf, Variable) if kind else isinstance(leaf, np.generic)
+
+
+def _users_line() -> tuple[bytes, int, str | None] | None:
+    """The innermost line of the traced code that is in no installed package; or else in none but Flexor."""
+    frame: Any = sys._getframe(1)
+    found, outermost = None, Function._finish.__code__
+    while frame and (code := frame.f_code) is not outermost:
+        if not code.co_filename.startswith(_PACKAGE):
+            if "site-packages" not in code.co_filename and "dist-packages" not in code.co_filename:
+                found = frame
+                break
+            found = found or frame
+        frame = frame.f_back
+    if not found:
+        return None
+    file, line = found.f_code.co_filename, found.f_lineno
+    return os.fsencode(file), line, linecache.getline(file, line).strip() or None
 
 
 class _Same:
@@ -52,6 +74,16 @@ class Traced:
         self._graph = Graph(trace, list(inputs.values()), self.outputs)
         self._executable = trace.scope.compile(*self._graph.ends(), True)
         self._programs: dict[tuple[Type, ...], Inlined] = {}
+
+    def output_names(self) -> list[str]:
+        """The keys of a dict of arrays, and else `output_0`, `output_1` and so on."""
+        returned = self.returned
+        if isinstance(returned, dict) and not any(isinstance(x, dict | list | tuple) for x in returned.values()):
+            return [str(key) for key, value in returned.items() if value is not None]
+        return [f"output_{index}" for index in range(len(self.outputs))]
+
+    def ends(self) -> tuple[list[_native.Value], list[_native.Value]]:
+        return self._graph.ends()
 
     def serves(self, shapes: list[Any]) -> bool:
         """Whether each size that the Python code needed is what it was then."""
@@ -161,6 +193,13 @@ class Function:
         arrays = [np.asarray(array) for array in _kinds.lend(given)]
         return self._traced_for(bound, [(_arrays.dtype_of(x), x.shape) for x in arrays]).run(kind, given, arrays)
 
+    def _traced_for_arguments(self, args: tuple[Any, ...]) -> tuple[Traced, list[Any]]:
+        """The trace that a call would use, and the arrays among the arguments."""
+        bound = self._parameters.bind(*args)
+        bound.apply_defaults()
+        given = list(filter(_is_input, _nest.leaves(bound.arguments)))
+        return self._traced_for(bound, [_kinds.describe(_kinds.kind_among(given), x) for x in given]), given
+
     def _traced_for(self, bound: inspect.BoundArguments, specs: list[tuple[str, Any]]) -> Traced:
         key = (_nest.key_of(_describe, bound.arguments), *((dtype, shape and len(shape)) for dtype, shape in specs))
         with self._lock:
@@ -190,7 +229,7 @@ class Function:
     def _trace_signature(self, signature: tuple[Any, ...]) -> Traced:
         bound = self._parameters.bind(*signature)
         ports = [port_of(spec, name) for name, spec in _named(bound)]
-        with _trace.Trace() as trace:
+        with _trace.Trace(_users_line) as trace:
             inputs = {port[0]: trace.input(*port) for port in ports}
             if len(inputs) < len(ports):
                 raise InputError(f"two inputs have one name, among {', '.join(port[0] for port in ports)}")
@@ -198,7 +237,7 @@ class Function:
 
     def _trace_on(self, bound: inspect.BoundArguments, specs: list[tuple[str, Any]]) -> Traced:
         names = [name for name, leaf in _named(bound) if _is_input(leaf)]
-        with _trace.Trace() as trace:
+        with _trace.Trace(_users_line) as trace:
             trace.actual_sizes = _AxisSizes(names, [shape for _, shape in specs])
             pairs = zip(names, specs, strict=True)
             inputs = {name: trace.input(name, dtype, shape and [None] * len(shape)) for name, (dtype, shape) in pairs}

@@ -5,22 +5,19 @@ from __future__ import annotations
 import functools
 import math
 import os
-import shutil
 import sys
-import tempfile
 import warnings
-import weakref
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from flexor import _dynamo, _kinds, _native, _no_derivative, _trace
+from flexor import _dynamo, _kinds, _live, _native, _no_derivative, _trace
 from flexor._errors import InputError
-from flexor._model_files import ModelFiles
+from flexor._findings import Findings
+from flexor._model_files import ModelFiles, temporary_folder
 from flexor._program import Graph, Inlined, typed
-from flexor._spec import Dim, Finding, Spec, shape_from, size_from, spec_from
+from flexor._spec import Spec, spec_from
 from flexor._variable import Variable
 
 if TYPE_CHECKING:
@@ -32,7 +29,7 @@ Names = str | Iterable[str] | None
 _DEVICE = 8  # Its place among a model's choices, which lack it for the CPU.
 
 
-class Model:
+class Model(Findings):
     """One signature of a loaded model. Make it with `load`. Any number of threads may call it at once.
 
     `device` is "cpu" or "cuda:N". A pickle holds that, the model's files, and the variables that have changed since, so
@@ -148,26 +145,8 @@ class Model:
         copy.__setstate__(self._changed_values())
         return copy
 
-    def _findings(self, kind: int) -> list[Finding]:
-        return [
-            Finding(op, node, text, None if condition is None else size_from(condition))
-            for op, node, text, condition in self._native.findings(kind)
-        ]
-
-    @property
-    def requires(self) -> list[Finding]:
-        """What the inputs must satisfy."""
-        return self._findings(0)
-
-    @property
-    def assumes(self) -> list[Finding]:
-        """The degenerate cases that the formulas leave out."""
-        return self._findings(1)
-
-    @property
-    def problems(self) -> list[Finding]:
-        """Steps that can never succeed, or only on an empty input or by an accident of broadcasting."""
-        return self._findings(2)
+    def _report(self) -> _native.Report:
+        return self._native.report()
 
     @functools.cached_property
     def variables(self) -> dict[str, Variable]:
@@ -181,10 +160,6 @@ class Model:
         self._programs = {}
         return {name: Variable._of_model(name, native) for name, native in self._native.variables()}
 
-    def shape_of(self, name: str) -> tuple[int | Dim, ...] | None:
-        """The shape of an input, an output or any tensor on the way, by its TensorFlow name."""
-        return shape_from(self._native.tensor(name))
-
     def __repr__(self) -> str:
         place = "" if self.device == "cpu" else f" on {self.device}"
         return f"<flexor.Model ({', '.join(self.inputs)}) -> ({', '.join(self.outputs)}){place}>"
@@ -192,48 +167,41 @@ class Model:
 
 def _unpickle(contents: Mapping[str, bytes], path: str, choices: tuple[Any, ...]) -> Model:
     """Pickles refer to this by its name, so its place and its parameters must stay."""
-    folder = Path(tempfile.mkdtemp(prefix="flexor-"))
-    try:
+    with temporary_folder() as (folder, give_to):
         for name, data in contents.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
-        model = Model(folder / path, choices)
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
-    weakref.finalize(model, _remove, folder, os.getpid())
-    return model
+        return give_to(Model(folder / path, choices))
 
 
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child leaves them to its parent.
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _names(names: Names) -> tuple[str, ...] | None:
+def names_of(names: Names) -> tuple[str, ...] | None:
     return None if names is None else (names,) if isinstance(names, str) else tuple(names)
 
 
-def _sizes(name: str, shape: Iterable[int | str | None]) -> tuple[str, ...]:
+def sizes_of(name: str, shape: Iterable[int | str | None]) -> tuple[str, ...]:
     if isinstance(shape, str) or not isinstance(shape, Iterable):
         raise InputError(f"the shape of '{name}' must be a tuple of sizes, not {shape!r}")
     return tuple("?" if size is None else str(size) for size in shape)
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: object,
     signature: str | None = None,
     tags: Names = None,
     inputs: Names = None,
     outputs: Names = None,
     shapes: Mapping[str, Iterable[int | str | None]] | None = None,
     *,
+    examples: Iterable[object] = (),
     device: object = "cpu",
     memory_limit: int | None = None,
     time_limit: float | None = None,
     cancel: Callable[[], object] | None = None,
 ) -> Model:
-    """Loads a SavedModel's folder, its `saved_model.pb`, or a GraphDef.
+    """Loads a SavedModel's folder, its `saved_model.pb`, a GraphDef, or a `.keras` or `.h5` file.
+
+    In place of a path it takes a `tf.function`, a concrete or plain function, a Keras model, a `GraphDef` or a
+    `flexor.function`, and copies the variables' values. One that has no signature needs `examples`, as `explain` does.
 
     `signature` defaults to `serving_default`, or the only one. `inputs` and `outputs` name some of the signature's, or
     any tensors of the graph. `shapes` fixes, names or ties the sizes of tensors, as in `{"x": ("batch", 12, None)}`.
@@ -248,10 +216,16 @@ def load(
         if limit is not None and not limit > 0:
             raise InputError(f"{name} must be positive or None, not {limit}")
     limits = math.ceil(min(memory_limit or 0, sys.maxsize)), time_limit or 0, cancel
-    sizes = tuple((name, _sizes(name, shape)) for name, shape in (shapes or {}).items())
+    sizes = tuple((name, sizes_of(name, shape)) for name, shape in (shapes or {}).items())
     gpu = _kinds.gpu_named(str(device))
     place = () if gpu is None else (f"cuda:{gpu}",)
-    return Model(path, (signature, _names(tags), _names(inputs), _names(outputs), sizes, *limits, *place))
+    choices = signature, names_of(tags), names_of(inputs), names_of(outputs), sizes, *limits, *place
+    if _live.is_file(path):
+        if examples:
+            raise InputError("examples are for a live function or model. To fix the sizes of a file's, give shapes")
+        return Model(path, choices)
+    with temporary_folder() as (folder, give_to):
+        return give_to(Model(_live.export(path, tuple(examples), folder).path, choices))
 
 
 def set_threads(count: int) -> None:

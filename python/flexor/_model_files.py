@@ -3,10 +3,14 @@
 import contextlib
 import os
 import re
+import shutil
+import tempfile
 import time
+import weakref
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from flexor._errors import FileError, NotFoundError
 
@@ -33,6 +37,33 @@ def _checksum(path: str) -> int:
     return total
 
 
+_T = TypeVar("_T")
+
+
+class _Giver(Protocol):
+    def __call__(self, owner: _T, /) -> _T: ...
+
+
+def _remove(folder: Path, process: int) -> None:
+    if os.getpid() == process:  # A forked child leaves them to its parent.
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def temporary_folder() -> Iterator[tuple[Path, _Giver]]:
+    """A new folder, and a function that has it last as long as an object. Without that it ends with the block."""
+    folder = Path(tempfile.mkdtemp(prefix="flexor-"))
+    with contextlib.ExitStack() as removal:
+        removal.callback(_remove, folder, os.getpid())
+
+        def give_to(owner: _T) -> _T:
+            weakref.finalize(owner, _remove, folder, os.getpid())
+            removal.pop_all()
+            return owner
+
+        yield folder, give_to
+
+
 class ModelFiles:
     """Made just before a model is loaded. It notes the state of the files, so as to notice any later change.
 
@@ -55,7 +86,7 @@ class ModelFiles:
         yield from [self.name] if self.name else ["saved_model.pb", "saved_model.pbtxt"]
         prefix = re.sub(_CHECKPOINT_ENDING, "", self.name)
         if not self.name or self.name.startswith("saved_model."):
-            for part in "variables", "assets":
+            for part in "variables", "assets", "debug":
                 for folder, _, names in os.walk(os.path.join(self.folder, part), followlinks=True):
                     yield from (os.path.join(folder, name)[len(self.folder) :].lstrip("/") for name in names)
         elif prefix != self.name or not os.path.isfile(os.path.join(self.folder, self.name)):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import linecache
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -55,18 +57,44 @@ class Spec:
 
 @dataclass(frozen=True)
 class Finding:
-    """A requirement, assumption or problem, with the TensorFlow op type and node that it comes from.
+    """A requirement, assumption, warning or problem, with the op type and node that it comes from.
 
-    `condition` is 1 where it holds and 0 where it does not. It is None for a problem, or if it is no formula.
+    `condition` is 1 where it holds and 0 where it does not. It is None for a warning or a problem, or if it is no
+    formula. `file`, `line` and `source` give the line of the user's code that made the node, as far as that is known.
     """
 
     op: str
     node: str
     text: str
     condition: int | Dim | None
+    file: str | None = None
+    line: int | None = None
+    source: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.op} '{self.node}': {self.text}"
+        said = printable(f"{self.op} '{self.node}': {self.text}")
+        if self.file is None:
+            return said
+        return said + "\n  " + printable(f"at {self.file}:{self.line}{': ' + self.source if self.source else ''}")
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def source_from(source: _native.SourceTuple) -> tuple[Any, ...]:
+    """The file, line and text, or nothing. A file that a model names is read only if it is a Python source."""
+    if source is None:
+        return ()
+    file, line, text = source
+    if text is None and file.endswith(".py") and os.path.isfile(file):
+        text = linecache.getline(file, line).strip() or None
+    return file, line, text
+
+
+def finding_from(finding: _native.FindingTuple) -> Finding:
+    op, node, text, condition, source = finding
+    return Finding(op, node, text, None if condition is None else size_from(condition), *source_from(source))
 
 
 def port_of(spec: Any, name: str) -> tuple[str, Any, Any]:

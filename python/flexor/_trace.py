@@ -78,10 +78,10 @@ def as_array(value: Any, dtype: str | None = None) -> Any:
 
 
 class Trace:
-    """Ops go to it while it is entered."""
+    """Ops go to it while it is entered. With `locate`, each has the line of the user's code that added it."""
 
-    def __init__(self) -> None:
-        self.scope = _native.Scope()
+    def __init__(self, locate: Callable[[], tuple[bytes, int, str | None] | None] | None = None) -> None:
+        self.scope = _native.Scope(locate) if locate else _native.Scope()
         self.used: dict[int, Any] = {}  # The variables and models that the scope refers to, by their ids.
         self.captured: list[Any] = []  # The tensors of other frameworks that it holds as constants.
         self.runs = [0]  # How often what is compiled from it has run. The variables that it assigns share this.
@@ -228,15 +228,18 @@ def _size(formula: int | _native.Formula | None, make: Callable[[], Tensor]) -> 
 class Tensor(_Scalar, Operators):
     """Stands for an array while a function is traced. It has a dtype and a shape, and no elements."""
 
-    __slots__ = ("_trace", "_values")
+    __slots__ = ("_dtype", "_trace", "_values")
 
     def __init__(self, trace: Trace, value: _native.Value) -> None:
         self._trace = trace
+        self._dtype = ""
         self._values: list[tuple[tuple[object, ...], _native.Value]] = [((), value)]
 
     @property
     def _value(self) -> _native.Value:
         """What `set_shape` adds holds only in the branch or loop where it is called."""
+        if len(self._values) == 1:
+            return self._values[0][1]
         return next(value for part, value in reversed(self._values) if part == self._trace.part[: len(part)])
 
     def _origin(self, trace: Trace) -> _native.Value:
@@ -251,7 +254,8 @@ class Tensor(_Scalar, Operators):
 
     @property
     def dtype(self) -> str:
-        return self._trace.scope.spec(self._value)[1]
+        self._dtype = self._dtype or self._trace.scope.spec(self._value)[1]
+        return self._dtype
 
     @property
     def shape(self) -> Any:

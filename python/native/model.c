@@ -37,6 +37,7 @@ typedef struct {
     fx_options *options;
     names tags, inputs, outputs;
     what_ifs shapes;
+    int prepares;
 } opening;
 
 static fx_status open_model(void *context) {
@@ -52,22 +53,22 @@ static fx_status open_model(void *context) {
                                  asked->outputs.count, asked->outputs.items, &self->signature);
     if (!status && asked->shapes.count)
         status = fx_signature_suppose(self->signature, asked->shapes.count, asked->shapes.items, &self->signature);
-    if (!status)
+    if (!status && asked->prepares)
         status = fx_signature_prepare(self->signature);
     PyEval_RestoreThread(thread);
     return status;
 }
 
-/* Model(path, signature, tags, inputs, outputs, shapes, memory_limit, time_limit, cancel[, device]). The caller keeps
- * `cancel` alive. */
+/* Model(path, signature, tags, inputs, outputs, shapes, memory_limit, time_limit, cancel[, device[, prepares]]). The
+ * caller keeps `cancel` alive. */
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     PyObject *tags, *inputs, *outputs, *shapes, *cancel;
     Py_ssize_t memory_limit;
     double time_limit;
     const char *device = "cpu";
-    opening asked = {0};
-    bool sound = PyArg_ParseTuple(arguments, "yzOOOOndO|s", &asked.path, &asked.signature, &tags, &inputs, &outputs,
-                                  &shapes, &memory_limit, &time_limit, &cancel, &device) &&
+    opening asked = {.prepares = true};
+    bool sound = PyArg_ParseTuple(arguments, "yzOOOOndO|sp", &asked.path, &asked.signature, &tags, &inputs, &outputs,
+                                  &shapes, &memory_limit, &time_limit, &cancel, &device, &asked.prepares) &&
                  read_names(tags, &asked.tags) && read_names(inputs, &asked.inputs) &&
                  read_names(outputs, &asked.outputs) && read_what_ifs(shapes, &asked.shapes) &&
                  (asked.options = new_options(cancel, device));
@@ -106,12 +107,19 @@ static PyObject *model_outputs(PyObject *self, PyObject *unused) {
     return list_specs((model_object *)self, fx_signature_output, false);
 }
 
-static PyObject *model_findings(PyObject *self, PyObject *kind) {
-    return list_findings(((model_object *)self)->signature, kind, self);
+static PyObject *model_report(PyObject *self, PyObject *unused) {
+    const fx_report *report;
+    return succeeded(fx_signature_report(signature_of(self), &report)) ? report_in(self, report) : NULL;
 }
 
-static PyObject *model_tensor(PyObject *self, PyObject *name) {
-    return find_tensor(((model_object *)self)->signature, name, self);
+/* For a model that has not been run. */
+static PyObject *model_suppose(PyObject *object, PyObject *given) {
+    model_object *self = (model_object *)object;
+    what_ifs shapes = {0};
+    const bool sound = read_what_ifs(given, &shapes) &&
+                       succeeded(fx_signature_suppose(self->signature, shapes.count, shapes.items, &self->signature));
+    free_what_ifs(&shapes);
+    return sound ? Py_NewRef(Py_None) : NULL;
 }
 
 /* The library is asked once for each name. */
@@ -224,11 +232,11 @@ static PyMethodDef methods[] = {
     {"changed_variables", model_changed_variables, METH_NOARGS, NULL},
     {"find_input", model_find_input, METH_O, NULL},
     {"find_variable", model_find_variable, METH_O, NULL},
-    {"findings", model_findings, METH_O, NULL},
-    {"tensor", model_tensor, METH_O, NULL},
     {"inputs", model_inputs, METH_NOARGS, NULL},
     {"outputs", model_outputs, METH_NOARGS, NULL},
+    {"report", model_report, METH_NOARGS, NULL},
     {"run", model_run, METH_O, NULL},
+    {"suppose", model_suppose, METH_O, NULL},
     {"variables", model_variables, METH_NOARGS, NULL},
     {0},
 };

@@ -91,8 +91,8 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (!(ops && (memory_type = add_type(module, &memory_spec)) && (formula_type = add_type(module, &formula_spec)) &&
           (model_type = add_type(module, &model_spec)) && (variable_type = add_type(module, &variable_spec)) &&
           (executable_type = add_type(module, &executable_spec)) && add_type(module, &scope_spec) &&
-          (gpu_tensor_type = add_type(module, &gpu_tensor_spec)) && !PyModule_AddFunctions(module, gpu_functions) &&
-          !PyModule_AddObjectRef(module, "ops", ops) &&
+          (report_type = add_type(module, &report_spec)) && (gpu_tensor_type = add_type(module, &gpu_tensor_spec)) &&
+          !PyModule_AddFunctions(module, gpu_functions) && !PyModule_AddObjectRef(module, "ops", ops) &&
           !PyModule_AddObjectRef(module, "Value", (PyObject *)&PyCapsule_Type) &&
           !PyModule_AddStringConstant(module, "version", fx_version()) &&
           !PyModule_AddStringConstant(module, "isa", fx_isa())))

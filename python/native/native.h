@@ -182,9 +182,11 @@ typedef struct {
 bool read_what_ifs(PyObject *shapes, what_ifs *result);
 void free_what_ifs(what_ifs *list);
 
-/* A list of (op, node, text, condition), and a spec. */
-PyObject *list_findings(fx_signature *signature, PyObject *kind, PyObject *owner);
-PyObject *find_tensor(fx_signature *signature, PyObject *name, PyObject *owner);
+extern PyType_Spec report_spec;
+extern PyTypeObject *report_type;
+
+/* The report belongs to `owner`, a Model or a Scope. */
+PyObject *report_in(PyObject *owner, const fx_report *report);
 
 /* ---- model.c ---- */
 

@@ -4,12 +4,24 @@
 typedef struct {
     PyObject base;
     fx_scope *root, *scope; /* the second is that of the branch or loop that is being built */
+    PyObject *locate;       /* gives the caller's (file, line, text) or None; or NULL */
 } scope_object;
 
 #define VALUE "flexor value"
 
 fx_scope *scope_of(PyObject *self) {
     return ((scope_object *)self)->scope;
+}
+
+/* The scope, told which line of the caller's adds to it. */
+static fx_scope *located(PyObject *self) {
+    PyObject *locate = ((scope_object *)self)->locate, *found = locate ? PyObject_CallNoArgs(locate) : NULL;
+    const char *file = NULL, *text = NULL;
+    int line = 0;
+    if (found && (found == Py_None || PyArg_ParseTuple(found, "yiz", &file, &line, &text)))
+        fx_scope_set_line(scope_of(self), file, line, text);
+    Py_XDECREF(found);
+    return scope_of(self);
 }
 
 /* An exception from a part of a branch or loop is the cause of the scope's own error, so it is the one raised. */
@@ -60,7 +72,10 @@ int read_values(PyObject *list, void *result) {
 }
 
 static PyObject *scope_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    scope_object *self = (scope_object *)new_instance(type);
+    PyObject *locate = NULL;
+    scope_object *self = PyArg_ParseTuple(arguments, "|O", &locate) ? (scope_object *)new_instance(type) : NULL;
+    if (self)
+        self->locate = Py_XNewRef(locate);
     if (self && !(self->scope = self->root = fx_scope_new())) {
         Py_DECREF(self);
         return PyErr_NoMemory();
@@ -70,6 +85,7 @@ static PyObject *scope_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
 
 static void scope_free(PyObject *self) {
     fx_scope_free(((scope_object *)self)->root);
+    Py_XDECREF(((scope_object *)self)->locate);
     free_instance(self);
 }
 
@@ -102,7 +118,7 @@ static PyObject *call_op(PyObject *self, PyObject *arguments) {
     const char *op = NULL;
     value_list given = {0};
     fx_output *value = PyArg_ParseTuple(arguments, "sO&", &op, read_values, &given)
-                           ? fx_call_op(scope_of(self), op, given.count, given.items)
+                           ? fx_call_op(located(self), op, given.count, given.items)
                            : NULL;
     PyMem_Free(given.items);
     return packed_results(fx_op_named(op), output_list(self, fx_output_operation(value)));
@@ -112,14 +128,14 @@ static PyObject *set_shape(PyObject *self, PyObject *arguments) {
     fx_output *value = NULL;
     value_list sizes = {0};
     if (PyArg_ParseTuple(arguments, "O&O&", read_value, &value, read_values, &sizes))
-        value = fx_set_shape(scope_of(self), value, (int)sizes.count, sizes.items);
+        value = fx_set_shape(located(self), value, (int)sizes.count, sizes.items);
     PyMem_Free(sizes.items);
     return value_object(self, value);
 }
 
 static PyObject *print(PyObject *self, PyObject *list) {
     value_list given = {0};
-    fx_output *value = read_values(list, &given) ? fx_print(scope_of(self), given.count, given.items) : NULL;
+    fx_output *value = read_values(list, &given) ? fx_print(located(self), given.count, given.items) : NULL;
     PyMem_Free(given.items);
     return value_object(self, value);
 }
@@ -142,8 +158,8 @@ static PyObject *use_variable(PyObject *self, PyObject *arguments) {
     fx_output *value = NULL;
     if (PyArg_ParseTuple(arguments, "O!O", variable_type, &variable, &given) &&
         (given == Py_None || read_value(given, &value)))
-        value = value ? fx_assign(scope_of(self), variable_of(variable), value)
-                      : fx_read(scope_of(self), variable_of(variable));
+        value = value ? fx_assign(located(self), variable_of(variable), value)
+                      : fx_read(located(self), variable_of(variable));
     return value_object(self, value);
 }
 
@@ -152,7 +168,7 @@ static PyObject *call_model(PyObject *self, PyObject *arguments) {
     PyObject *model;
     value_list inputs = {0};
     const fx_operation *call = PyArg_ParseTuple(arguments, "O!O&", model_type, &model, read_values, &inputs)
-                                   ? fx_call_model(scope_of(self), signature_of(model), inputs.items)
+                                   ? fx_call_model(located(self), signature_of(model), inputs.items)
                                    : NULL;
     PyMem_Free(inputs.items);
     return output_list(self, call);
@@ -167,7 +183,7 @@ static PyObject *call_scope(PyObject *self, PyObject *arguments) {
     if (PyArg_ParseTuple(arguments, "O!O&O&pO&", Py_TYPE(self), &other, read_values, &inputs, read_values, &outputs,
                          &effects, read_values, &given) &&
         (given.count == inputs.count || PyErr_Format(PyExc_TypeError, "each input needs one argument")))
-        call = fx_call_scope(scope_of(self), effects ? fx_scope_after_effects(scope_of(other)) : scope_of(other),
+        call = fx_call_scope(located(self), effects ? fx_scope_after_effects(scope_of(other)) : scope_of(other),
                              inputs.count, inputs.items, outputs.count, outputs.items, given.items);
     PyMem_Free(inputs.items);
     PyMem_Free(outputs.items);
@@ -212,7 +228,7 @@ static PyObject *branch(PyObject *self, PyObject *arguments) {
     fx_output *condition;
     if (!PyArg_ParseTuple(arguments, "O&OO", read_value, &condition, &given.callables[0], &given.callables[1]))
         return NULL;
-    return output_list(self, fx_if(scope_of(self), condition, first_part, second_part, &given));
+    return output_list(self, fx_if(located(self), condition, first_part, second_part, &given));
 }
 
 /* loop(inputs, how many are carried, body, condition); with None for a condition it goes along the other inputs. */
@@ -225,8 +241,8 @@ static PyObject *loop(PyObject *self, PyObject *arguments) {
                          &given.callables[1])) {
         given.parameter_count = inputs.count;
         operation = given.callables[1] == Py_None
-                        ? fx_for_each(scope_of(self), (size_t)carried, inputs.count, inputs.items, first_part, &given)
-                        : fx_while(scope_of(self), inputs.count, inputs.items, second_part, first_part, &given);
+                        ? fx_for_each(located(self), (size_t)carried, inputs.count, inputs.items, first_part, &given)
+                        : fx_while(located(self), inputs.count, inputs.items, second_part, first_part, &given);
     }
     PyMem_Free(inputs.items);
     return output_list(self, operation);
@@ -237,12 +253,24 @@ static PyObject *gradients(PyObject *self, PyObject *arguments) {
     value_list values = {0}, weights = {0}, sources = {0};
     const fx_operation *operation = NULL;
     if (PyArg_ParseTuple(arguments, "O&O&O&", read_values, &values, read_values, &weights, read_values, &sources))
-        operation = fx_gradients(scope_of(self), values.count, values.items,
+        operation = fx_gradients(located(self), values.count, values.items,
                                  weights.count == values.count ? weights.items : NULL, sources.count, sources.items);
     PyMem_Free(values.items);
     PyMem_Free(weights.items);
     PyMem_Free(sources.items);
     return output_list(self, operation);
+}
+
+/* report(inputs, outputs) */
+static PyObject *report(PyObject *self, PyObject *arguments) {
+    value_list inputs = {0}, outputs = {0};
+    const fx_report *made;
+    const bool sound = PyArg_ParseTuple(arguments, "O&O&", read_values, &inputs, read_values, &outputs) &&
+                       succeeded(fx_scope_report(fx_scope_after_effects(scope_of(self)), inputs.count, inputs.items,
+                                                 outputs.count, outputs.items, &made));
+    PyMem_Free(inputs.items);
+    PyMem_Free(outputs.items);
+    return sound ? report_in(self, made) : NULL;
 }
 
 static PyMethodDef methods[] = {
@@ -258,6 +286,7 @@ static PyMethodDef methods[] = {
     {"op", call_op, METH_VARARGS, NULL},
     {"placeholder", placeholder, METH_VARARGS, NULL},
     {"print", print, METH_O, NULL},
+    {"report", report, METH_VARARGS, NULL},
     {"save", save_scope, METH_VARARGS, NULL},
     {"set_shape", set_shape, METH_VARARGS, NULL},
     {"spec", spec, METH_O, NULL},

@@ -10,10 +10,12 @@
 #include "ops/random/primitives.h"
 #include "ops/state/primitives.h"
 #include "pass/unread.h"
+#include "report/requirement.h"
 
 struct fx_executable {
     fx_graph *graph;
     fx_program *program;
+    fx_graph *explaining; /* the same for people, if its nodes have source lines */
     int threads;
     fx_bounds bounds;
     fx_purity purity;
@@ -28,6 +30,10 @@ static void note_purity(fx_node *node, void *context) {
         *purity = FX_HAS_EFFECTS;
     else if (op == &fx_op_read_variable && *purity == FX_PURE)
         *purity = FX_READS_VARIABLES;
+}
+
+static void note_source(fx_node *node, void *found) {
+    *(bool *)found |= node->origin->source != NULL;
 }
 
 typedef struct {
@@ -72,6 +78,16 @@ fx_status fx_scope_compile_derivative(fx_scope *scope, size_t input_count, fx_ou
     fx_watch_begin(&watch, &fresh->bounds);
     if (!status)
         status = fx_scope_graph(scope, input_count, inputs, output_count, outputs, &fresh->graph);
+    bool has_lines = false;
+    if (!status)
+        fx_region_walk(&fresh->graph->root, note_source, &has_lines);
+    /* A failure of a derivative has been met, and explained, on the way forward. */
+    if (has_lines && !read)
+        status = fx_scope_graph_for_people(scope, input_count, inputs, output_count, outputs, &fresh->explaining, NULL);
+    if (status && has_lines && !fx_is_fatal(status)) {
+        fx_status_free(status);
+        status = FX_OK;
+    }
     if (!status)
         status = fx_guard(compile, &(compiling){fresh, backend, read});
     status = fx_watch_end(&watch, status);
@@ -94,6 +110,7 @@ void fx_executable_free(fx_executable *executable) {
     if (!executable)
         return;
     fx_graph_free(executable->graph);
+    fx_graph_free(executable->explaining);
     fx_budget_release(executable->bounds.budget);
     fx_free(executable);
 }
@@ -118,6 +135,14 @@ static fx_status check_input(const fx_value *declared, fx_tensor *const *inputs)
     return FX_OK;
 }
 
+static fx_status explain_on_host(fx_status failure, const fx_failed_run *run, void *graph) {
+    return fx_add_broken_requirement(failure, graph, NULL, run);
+}
+
+static fx_status explain(fx_status failure, const fx_failed_run *run, void *graph) {
+    return fx_explain_on_host(failure, run, explain_on_host, graph);
+}
+
 static fx_status run(fx_executable *executable, fx_tensor *const *inputs, fx_buffer **offered, fx_tensor **outputs) {
     const fx_values *parameters = &executable->graph->root.parameters;
     for (int i = 0; i < parameters->count; i++) {
@@ -127,7 +152,10 @@ static fx_status run(fx_executable *executable, fx_tensor *const *inputs, fx_buf
     }
     fx_watch watch;
     fx_watch_begin(&watch, &executable->bounds);
-    const fx_run_options options = {.threads = fx_thread_count(executable->threads), .offered = offered};
+    const fx_run_options options = {.threads = fx_thread_count(executable->threads),
+                                    .explain = executable->explaining ? explain : NULL,
+                                    .context = executable->explaining,
+                                    .offered = offered};
     return fx_watch_end(&watch, fx_run_for_caller(executable->program, &options, inputs, outputs));
 }
 

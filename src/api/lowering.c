@@ -41,15 +41,9 @@ static fx_value *suppose_inner(fx_builder *b, observer *watch, const fx_supposit
     return checked;
 }
 
-static void find_data(const fx_atom *leaf, void *found) {
-    *(bool *)found |= leaf->kind != FX_ATOM_AXIS;
-}
-
 /* What the file records is assumed where inference falls short of a formula of the inputs' sizes. */
 static bool falls_short(fx_dim dim) {
-    bool found = false;
-    fx_dim_each_leaf(fx_dim_resolve(dim), find_data, &found);
-    return found;
+    return dim != FX_DIM_NONE && fx_dim_kind(fx_dim_resolve(dim)) != FX_ATOM_AXIS;
 }
 
 static bool could_know_more(const fx_builder *b, const fx_value *value) {
@@ -199,8 +193,11 @@ void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode 
                         fx_report *report) {
     const fx_source *source = &signature->model->source;
     observer watch = {.signature = signature, .source = source, .ranks = ranks, .report = report};
+    fx_builder *b = fx_builder_new(graph, &fx_cpu, mode);
+    b->reports = mode == FX_ASSUMING;
+    graph->stretches_inputs = signature->stretches_inputs;
     source->front_end->lower(
-        source, fx_builder_new(graph, &fx_cpu, mode), &signature->ports,
+        source, b, &signature->ports,
         &(fx_observer){.input = make_input, .output = take_output, .tensor = observe, .context = &watch});
     fx_graph_mark(graph);
 }

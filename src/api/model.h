@@ -28,6 +28,7 @@ typedef struct fx_supposition {
     fx_shape shape;                 /* FX_DIM_NONE fits any size */
     const char *names[FX_MAX_RANK]; /* of its sizes, or NULL */
     const fx_tensor *value;         /* in place of a shape */
+    bool of_file;                   /* it only holds the names that the model gives its sizes */
 } fx_supposition;
 
 struct fx_signature {
@@ -36,9 +37,11 @@ struct fx_signature {
     fx_selection selection; /* asking for it again gives the same signature */
     fx_signature_ports ports;
     FX_VECTOR(fx_supposition) suppositions;
+    bool stretches_inputs;   /* as for its graphs */
     fx_table ranks_from_use; /* by the name of a node */
     fx_graph *graph;         /* which holds the report and the specs */
     fx_report *report;
+    const fx_signature *open; /* the one that its what-ifs started from, or NULL */
     fx_spec *inputs, *outputs;
 };
 
@@ -62,11 +65,18 @@ void fx_lower_signature(const fx_signature *signature, fx_graph *graph, fx_mode 
  * would tell more. Needs the model's lock, and may raise. */
 bool fx_find_ranks_from_use(fx_arena *arena, fx_signature *signature);
 
+/* Has a new signature take the names that its model gives the inputs' sizes. May raise. */
+void fx_suppose_named_sizes(fx_arena *arena, fx_signature *signature);
+
 /* The what-if on an input's shape or on its value, or NULL. */
 const fx_supposition *fx_supposition_for(const fx_signature *signature, int input, bool of_value);
 
 /* Checks that the sizes which what-ifs give one name are equal, in inputs that fit their ports. */
 fx_status fx_check_ties(const fx_signature *signature, fx_tensor *const *inputs);
+
+/* Calls `explain` with the run's inputs on the host, and returns its failure. */
+fx_status fx_explain_on_host(fx_status failure, const fx_failed_run *run,
+                             fx_status (*explain)(fx_status, const fx_failed_run *, void *), void *context);
 
 /* fx_program_run, with a new handle for each output. */
 fx_status fx_run_for_caller(fx_program *program, const fx_run_options *options, fx_tensor *const *inputs,

@@ -88,25 +88,6 @@ static fx_status check_input(const fx_signature *signature, int index, const fx_
     return input && input->device ? fx_check_input_device(signature->model->backend, port->name, input) : FX_OK;
 }
 
-/* Formulas are worked out on the host, which needs its own copies of the inputs that lie on a device. */
-static fx_status copy_to_host(int count, fx_tensor *const *inputs, fx_tensor ***copies) {
-    if (!(*copies = fx_allocate_zeroed((size_t)count + 1, sizeof(fx_tensor *))))
-        return fx_out_of_memory();
-    for (int i = 0; i < count; i++)
-        if (inputs[i] && inputs[i]->device)
-            FX_TRY(fx_tensor_copy_to(inputs[i], FX_NO_GPU, &(*copies)[i]));
-        else
-            (*copies)[i] = inputs[i];
-    return FX_OK;
-}
-
-static void free_host_copies(int count, fx_tensor *const *inputs, fx_tensor **copies) {
-    for (int i = 0; copies && i < count; i++)
-        if (copies[i] != inputs[i])
-            fx_tensor_free(copies[i]);
-    fx_free(copies);
-}
-
 static fx_status check_formulas(const fx_signature *signature, fx_tensor *const *inputs, product which) {
     fx_lease graph = {0};
     FX_TRY(lease(signature, inputs, which, &graph));
@@ -125,35 +106,24 @@ static bool report_describes(const fx_signature *signature, fx_tensor *const *in
     return describes;
 }
 
-static fx_status explain_on_host(fx_status failure, const fx_failed_run *run, const fx_signature *signature) {
+static fx_status explain_on_host(fx_status failure, const fx_failed_run *run, void *context) {
+    const fx_signature *signature = context;
+    const fx_signature *open = signature->open;
+    const fx_graph *unsupposed = open && report_describes(open, run->inputs) ? open->graph : NULL;
     if (report_describes(signature, run->inputs))
-        return fx_add_broken_requirement(failure, signature->report->graph, run);
+        return fx_add_broken_requirement(failure, signature->graph, unsupposed, run);
     fx_lease graph = {0};
     fx_status refusal = lease(signature, run->inputs, ASSUMING_GRAPH, &graph);
     if (!refusal) {
-        failure = fx_add_broken_requirement(failure, graph.result, run);
+        failure = fx_add_broken_requirement(failure, graph.result, unsupposed, run);
         fx_lease_end(&graph);
     }
     fx_status_free(refusal);
     return failure;
 }
 
-/* A copy may be what first finds that earlier work has failed, which must not be lost. */
-static fx_status explain(fx_status failure, const fx_failed_run *run, void *context) {
-    const fx_signature *signature = context;
-    if (!run->program->backend->host)
-        return explain_on_host(failure, run, signature);
-    fx_tensor **copies;
-    fx_status refusal = copy_to_host(signature->ports.inputs.count, run->inputs, &copies);
-    fx_failed_run on_host = *run;
-    on_host.inputs = copies;
-    if (!refusal)
-        failure = explain_on_host(failure, &on_host, signature);
-    else if (fx_status_reason(refusal) == FX_FOUND_LATE)
-        failure = fx_add_line(failure, "%s", fx_status_message(refusal));
-    fx_status_free(refusal);
-    free_host_copies(signature->ports.inputs.count, run->inputs, copies);
-    return failure;
+static fx_status explain(fx_status failure, const fx_failed_run *run, void *signature) {
+    return fx_explain_on_host(failure, run, explain_on_host, signature);
 }
 
 static fx_status hand_out(int count, fx_tensor *results, fx_tensor **outputs) {

@@ -131,6 +131,22 @@ fx_scope *fx_scope_after_effects(fx_scope *scope) {
     return derived_from(scope, (deriving){.effects = true});
 }
 
+static const fx_source_line *copy_line(fx_arena *arena, const fx_source_line *source) {
+    if (!source || !source->file)
+        return NULL;
+    const fx_source_line copy = {fx_arena_string(arena, source->file, strlen(source->file)), source->line,
+                                 source->text ? fx_arena_string(arena, source->text, strlen(source->text)) : NULL};
+    return fx_arena_copy(arena, &copy, sizeof copy);
+}
+
+static void set_line(fx_scope *scope, void *source) {
+    scope->recording->line = copy_line(scope->recording->shown->arena, source);
+}
+
+void fx_scope_set_line(fx_scope *scope, const char *file, int line, const char *text) {
+    fx_scope_try(scope, set_line, &(fx_source_line){file, line, text});
+}
+
 static const char *unique_name(const fx_scope *scope, const char *op) {
     fx_recording *recording = scope->recording;
     fx_arena *arena = recording->shown->arena;
@@ -153,20 +169,42 @@ fx_output *fx_new_output(fx_operation *operation, fx_value *value) {
     return fx_arena_copy(recording->shown->arena, &output, sizeof output);
 }
 
+static void add_entries(const fx_replay *replay, const fx_operation *operation, const fx_origin *origin) {
+    fx_builder *b = replay->builder;
+    fx_operands *operands = FX_NEW(b->arena, fx_operands, 1);
+    for (int i = 0; i < operation->inputs.count; i++)
+        if (operation->inputs.items[i] && replay->entries[operation->inputs.items[i]->id])
+            FX_PUSH(b->arena, operands->list, replay->entries[operation->inputs.items[i]->id]);
+    for (int i = 0; i < operation->outputs.count; i++) {
+        const int id = operation->outputs.items[i]->id;
+        const fx_report_entry entry = {origin,
+                                       .output = i,
+                                       .outermost = true,
+                                       .value = replay->values[id],
+                                       .region = b->region,
+                                       .shape = fx_shape_resolve(&replay->values[id]->shape),
+                                       .operands = operands};
+        FX_PUSH(b->arena, replay->report->entries, replay->entries[id] = fx_arena_copy(b->arena, &entry, sizeof entry));
+    }
+}
+
 fx_values fx_replay_operation(const fx_replay *replay, const fx_operation *operation) {
     fx_builder *b = replay->builder;
     fx_value **inputs = FX_NEW(b->arena, fx_value *, operation->inputs.count);
     for (int i = 0; i < operation->inputs.count; i++)
         inputs[i] = operation->inputs.items[i] ? replay->values[operation->inputs.items[i]->id] : NULL;
     fx_origin origin = {fx_arena_format(b->arena, "%s", operation->origin.op),
-                        fx_arena_format(b->arena, "%s", operation->origin.name)};
-    const fx_origin *outer = b->origin;
-    b->origin = fx_arena_copy(b->arena, &origin, sizeof origin);
+                        fx_arena_format(b->arena, "%s", operation->origin.name),
+                        operation->origin.source ? copy_line(b->arena, operation->origin.source) : b->origin->source};
+    const fx_origin *outer = b->origin, *own = fx_arena_copy(b->arena, &origin, sizeof origin);
+    b->origin = own;
     fx_values outputs = operation->control
                             ? operation->control(replay, operation, inputs)
                             : operation->recipe(b, operation->attributes, operation->inputs.count, inputs);
     for (int i = 0; i < operation->outputs.count; i++)
         fx_replay_give(replay, operation->outputs.items[i], outputs.items[i]);
+    if (replay->report)
+        add_entries(replay, operation, own);
     b->origin = outer;
     return outputs;
 }
@@ -191,6 +229,7 @@ static void record(fx_scope *scope, void *context) {
     fx_operation *operation = fx_arena_copy(b->arena, work->model, sizeof *operation);
     operation->recording = recording;
     operation->origin.name = unique_name(scope, operation->origin.op);
+    operation->origin.source = recording->line;
     operation->after = scope->after;
     operation->id = recording->operation_count++;
     work->operation = operation;

@@ -4,7 +4,7 @@
 
 #include <flexor/scope.h>
 
-#include "graph/builder.h"
+#include "report/report.h"
 
 typedef FX_VECTOR(fx_output *) fx_outputs;
 typedef FX_VECTOR(fx_operation *) fx_operations;
@@ -24,7 +24,9 @@ typedef struct fx_scope_block {
 /* One building of the operations. */
 typedef struct fx_replay {
     fx_builder *builder;
-    fx_value **values; /* by each output's id */
+    fx_value **values;         /* by each output's id */
+    fx_report *report;         /* which gets an entry for each output, or NULL */
+    fx_report_entry **entries; /* with a report; by each output's id */
 } fx_replay;
 
 struct fx_output {
@@ -54,6 +56,7 @@ typedef struct fx_recording {
     fx_scope_block root, *block;
     fx_table names;
     int operation_count;
+    const fx_source_line *line; /* of the operations to come */
     fx_status status;
 } fx_recording;
 
@@ -78,6 +81,10 @@ fx_values fx_only(fx_builder *b, fx_value *value);
  * are the inputs, and its results the outputs. It refers to nothing of the scope's. */
 fx_status fx_scope_graph(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
                          fx_output *const *outputs, fx_graph **graph);
+
+/* The same in the form that a report reads, and marked. With `report`, it also makes one, which is not yet finished. */
+fx_status fx_scope_graph_for_people(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
+                                    fx_output *const *outputs, fx_graph **graph, fx_report **report);
 
 /* ---- For branches, loops and compiling. All of these may raise. ---- */
 

@@ -22,6 +22,7 @@ static fx_values gradients(fx_builder *b, const void *attributes, int count, fx_
         fx_value *weight = inputs[value_count + i];
         expect_differentiable(b, inputs[i], "what is differentiated");
         FX_PUSH(b->arena, values, inputs[i]);
+        inputs[i]->node->effect |= b->reports; /* A report has no backward pass through which it would be needed. */
         if (weight && weight->dtype != inputs[i]->dtype)
             fx_build_fail(b, FX_INVALID_ARGUMENT, "a value is %s, but its weight is %s",
                           fx_dtype_name(inputs[i]->dtype), fx_dtype_name(weight->dtype));

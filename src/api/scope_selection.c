@@ -10,6 +10,7 @@ typedef struct {
     const fx_scope *scope;
     size_t input_count, output_count;
     fx_output *const *inputs, *const *outputs;
+    fx_report *report;      /* to fill, or NULL */
     bool *needed, *awaited; /* by each operation's id */
 } selection;
 
@@ -83,7 +84,8 @@ static fx_value *as_declared(const fx_replay *replay, const selection *work, siz
 static fx_values build(fx_builder *b, selection *work, fx_value *const *arguments) {
     const fx_recording *recording = work->scope->recording;
     const fx_operations *operations = &recording->root.operations;
-    fx_replay replay = {b, FX_NEW(b->arena, fx_value *, recording->values.count)};
+    fx_replay replay = {b, FX_NEW(b->arena, fx_value *, recording->values.count), work->report,
+                        work->report ? FX_NEW(b->arena, fx_report_entry *, recording->values.count) : NULL};
     work->needed = FX_NEW(b->arena, bool, recording->operation_count);
     work->awaited = FX_NEW(b->arena, bool, recording->operation_count);
     await(work, &work->scope->after);
@@ -118,6 +120,9 @@ static fx_values build(fx_builder *b, selection *work, fx_value *const *argument
     fx_values results = {0};
     for (size_t i = 0; i < work->output_count; i++)
         FX_PUSH(b->arena, results, replay.values[work->outputs[i]->id]);
+    for (size_t i = 0; work->report && i < work->output_count; i++)
+        fx_table_name(b->arena, &work->report->aliases, fx_arena_format(b->arena, "output_%zu", i),
+                      replay.entries[work->outputs[i]->id]);
     return results;
 }
 
@@ -133,6 +138,38 @@ fx_status fx_scope_graph(fx_scope *scope, size_t input_count, fx_output *const *
     FX_TRY(fx_scope_status(scope));
     void *unused;
     return fx_fill_graph(NULL, fill, &(selection){scope, input_count, output_count, inputs, outputs}, graph, &unused);
+}
+
+typedef struct {
+    selection chosen;
+    fx_report **report;
+    bool stretches_inputs;
+} describing;
+
+static void *fill_for_people(fx_graph *graph, void *context) {
+    describing *work = context;
+    fx_builder *b = fx_builder_new(graph, &fx_cpu, FX_ASSUMING);
+    b->reports = true;
+    graph->stretches_inputs = work->stretches_inputs;
+    if (work->report)
+        *work->report = work->chosen.report = fx_arena_copy(b->arena, &(fx_report){graph}, sizeof(fx_report));
+    graph->root.results = build(b, &work->chosen, NULL);
+    fx_graph_mark(graph);
+    work->stretches_inputs = fx_ties_may_mislead(graph);
+    return NULL;
+}
+
+fx_status fx_scope_graph_for_people(fx_scope *scope, size_t input_count, fx_output *const *inputs, size_t output_count,
+                                    fx_output *const *outputs, fx_graph **graph, fx_report **report) {
+    FX_TRY(fx_scope_status(scope));
+    void *unused;
+    describing work = {{scope, input_count, output_count, inputs, outputs}, report};
+    FX_TRY(fx_fill_graph(NULL, fill_for_people, &work, graph, &unused));
+    if (!work.stretches_inputs)
+        return FX_OK;
+    fx_graph_free(*graph);
+    *graph = NULL;
+    return fx_fill_graph(NULL, fill_for_people, &work, graph, &unused);
 }
 
 static fx_values call_scope(fx_builder *b, const void *attributes, int count, fx_value *const *arguments) {

@@ -13,7 +13,7 @@ static void describe(fx_signature *signature) {
         fx_raise(fx_out_of_memory());
     const fx_signature_ports *ports = &signature->ports;
     signature->report = FX_NEW(&graph->arena, fx_report, 1);
-    *signature->report = (fx_report){graph, signature->model};
+    *signature->report = (fx_report){graph, signature->model, signature->open ? signature->open->graph : NULL};
     graph->weights = &signature->model->source.state->weights;
     fx_lower_signature(signature, graph, FX_ASSUMING, NULL, signature->report);
     signature->inputs = FX_NEW(&graph->arena, fx_spec, ports->inputs.count);
@@ -39,6 +39,8 @@ void fx_describe(fx_arena *arena, fx_signature *signature) {
     fx_arena_own(arena, free_graph, signature);
     describe(signature);
     if (fx_find_ranks_from_use(arena, signature))
+        describe(signature);
+    if ((signature->stretches_inputs = fx_ties_may_mislead(signature->graph)))
         describe(signature);
 }
 
@@ -75,6 +77,7 @@ static void make_signature(fx_arena *arena, void *context) {
     signature->ports = source->front_end->choose_ports(source, arena, wanted);
     signature->selection = (fx_selection){wanted->name ? fx_arena_format(arena, "%s", wanted->name) : NULL,
                                           fx_copy_names(arena, wanted->inputs), fx_copy_names(arena, wanted->outputs)};
+    fx_suppose_named_sizes(arena, signature);
     fx_describe(arena, signature);
 }
 

@@ -14,6 +14,18 @@ const fx_supposition *fx_supposition_for(const fx_signature *signature, int inpu
     return NULL;
 }
 
+void fx_suppose_named_sizes(fx_arena *arena, fx_signature *signature) {
+    for (int i = 0; i < signature->ports.inputs.count; i++) {
+        const fx_port *port = &signature->ports.inputs.items[i];
+        if (!port->size_names)
+            continue;
+        fx_supposition given = {i, .shape = port->shape, .of_file = true};
+        for (int axis = 0; axis < port->shape.rank; axis++)
+            given.names[axis] = port->size_names[axis];
+        FX_PUSH(arena, signature->suppositions, given);
+    }
+}
+
 typedef struct {
     fx_signature *base, *result;
     size_t count;
@@ -76,12 +88,16 @@ static void add_supposition(fx_arena *arena, const supposing *work, const fx_wha
     size_t unused;
     if (what_if->value && given.input < 0)
         fx_raise(fx_signature_find_input(signature, what_if->name, &unused));
-    if (given.input >= 0 && fx_supposition_for(signature, given.input, what_if->value != NULL))
+    const fx_supposition *before =
+        given.input >= 0 ? fx_supposition_for(signature, given.input, what_if->value != NULL) : NULL;
+    if (before && !before->of_file)
         fx_raise(fx_reject("the %s of '%s' is given twice", what_if->value ? "value" : "shape", what_if->name));
     if (what_if->value) {
         copy_value(arena, signature->ports.inputs.items[given.input], what_if->value, &given);
     } else {
         read_sizes(arena, what_if, &given);
+        for (int axis = 0; before && axis < given.shape.rank; axis++)
+            given.names[axis] = given.names[axis] ? given.names[axis] : before->names[axis];
         if (given.input >= 0)
             narrow_input(&signature->ports.inputs.items[given.input], &given.shape);
         else
@@ -95,6 +111,7 @@ static void make_signature(fx_arena *arena, void *context) {
     const fx_signature *base = work->base;
     fx_signature *signature = work->result = FX_NEW(arena, fx_signature, 1);
     signature->model = base->model;
+    signature->open = base->open ? base->open : base;
     signature->ports = base->ports;
     signature->ports.inputs.items =
         fx_arena_copy(arena, base->ports.inputs.items, (size_t)base->ports.inputs.count * sizeof(fx_port));

@@ -30,6 +30,9 @@
 #define FX_MAX_DEGREE 6
 #define FX_MAX_FORMULA_WEIGHT 96
 
+/* The period in which the sizes that meet some conditions repeat. Each remainder is solved for on its own. */
+#define FX_MAX_PERIOD 16384
+
 /* Integer tensors up to this size carry their elements as formulas. It fits the paddings of the highest rank. */
 #define FX_MAX_ELEMENTS 32
 

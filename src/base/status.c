@@ -11,6 +11,7 @@ struct fx_failure {
     fx_text message;
     fx_reason reason;
     fx_text op, name; /* of its origin, which it may outlive */
+    size_t tail;      /* the length of the message's last line, if that is the source's */
 };
 
 static const struct fx_failure out_of_memory = {FX_OUT_OF_MEMORY, {"out of memory"}};
@@ -114,6 +115,14 @@ fx_status fx_with_code(fx_code code, fx_status status) {
 }
 
 fx_status fx_at(const fx_origin *origin, fx_status status) {
+    const fx_source_line *source = origin->source;
+    if (source && status != &out_of_memory && !status->tail) {
+        const size_t before = status->message.length;
+        status = fx_add_line(status, "at %s:%d%s%s", source->file, source->line, source->text ? ": " : "",
+                             source->text ? source->text : "");
+        if (status != &out_of_memory)
+            status->tail = status->message.length - before;
+    }
     return set_origin(*origin->name ? fx_in_context(status, "%s '%s'", origin->op, origin->name) : status, origin->op,
                       origin->name);
 }
@@ -146,9 +155,14 @@ fx_status fx_add_line(fx_status status, const char *format, ...) {
         return status;
     va_list arguments;
     va_start(arguments, format);
-    fx_text_add(&status->message, "\n  ");
-    add_escaped(&status->message, format, arguments);
+    const char *old = status->message.data, *tail = old + status->message.length - status->tail;
+    fx_text text = {0};
+    fx_text_add(&text, "%.*s\n  ", (int)(tail - old), old);
+    add_escaped(&text, format, arguments);
     va_end(arguments);
+    fx_text_add(&text, "%s", tail);
+    fx_text_free(&status->message);
+    status->message = text;
     return unless_failed(status);
 }
 

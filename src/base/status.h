@@ -18,6 +18,7 @@
 /* What the user calls a node. All the nodes that one node of a model becomes share it. */
 typedef struct fx_origin {
     const char *op, *name;
+    const fx_source_line *source; /* or NULL */
 } fx_origin;
 
 /* Tells apart failures that have one public code. Code goes by this and the origin, and never by a message. */
@@ -55,7 +56,8 @@ fx_status fx_status_copy(fx_status status);
 FX_FAILURE fx_status fx_because(fx_reason reason, fx_status status);
 FX_FAILURE fx_status fx_with_code(fx_code code, fx_status status);
 
-/* Gives a failure its origin, consuming it. Its message then starts "Op 'name': ", unless the node has no name. */
+/* Gives a failure its origin, consuming it. Its message then starts "Op 'name': ", unless the node has no name, and
+ * its last line is that of the source, if there is one. */
 FX_FAILURE fx_status fx_at(const fx_origin *origin, fx_status status);
 
 fx_reason fx_status_reason(fx_status status);
@@ -64,5 +66,5 @@ bool fx_status_is_at(fx_status status, const fx_origin *origin);
 /* Puts "context: " before a failure's message, consuming the failure. */
 FX_FAILURE FX_PRINTF(2) fx_status fx_in_context(fx_status status, const char *format, ...);
 
-/* Adds an indented line to a failure's message, consuming the failure. */
+/* Adds an indented line to a failure's message, before that of its source, consuming the failure. */
 FX_FAILURE FX_PRINTF(2) fx_status fx_add_line(fx_status status, const char *format, ...);

@@ -15,7 +15,8 @@ typedef enum fx_atom_kind {
     FX_ATOM_MAX,
     FX_ATOM_BROADCAST,
     FX_ATOM_NOT_NEGATIVE, /* a >= 0 */
-    FX_ATOM_ZERO          /* a == 0 */
+    FX_ATOM_ZERO,         /* a == 0 */
+    FX_ATOM_EITHER        /* a or b, which are conditions */
 } fx_atom_kind;
 
 typedef struct fx_atom {
@@ -27,6 +28,7 @@ typedef struct fx_atom {
     int id;             /* counts up from 0 */
     int scope;          /* the depth of the region in which it has one value */
     int weight;         /* the size of its printed form */
+    bool gives_way;     /* of two axes that are equal, formulas use the other */
     fx_range range;     /* narrowed by facts */
     fx_dim replacement; /* what a fact says that it equals, or FX_DIM_NONE */
 } fx_atom;
@@ -59,14 +61,25 @@ int fx_dim_scope(fx_dim dim);
 fx_dim fx_dim_rewrite(fx_dim dim, fx_dim (*replace)(const fx_atom *leaf, void *context), void *context);
 void fx_dim_each_leaf(fx_dim dim, void (*visit)(const fx_atom *leaf, void *context), void *context);
 
+bool fx_dim_mentions(fx_dim dim, const fx_atom *atom);
+
+/* If so, it holds only where that broadcast is made. */
+bool fx_has_broadcast(fx_dim dim);
+
+/* The least telling kind among its leaves: FX_ATOM_AXIS if it has none, and FX_ATOM_OPAQUE for FX_DIM_NONE. */
+fx_atom_kind fx_dim_kind(fx_dim dim);
+
 /* dim with a formula in place of one leaf. */
 fx_dim fx_dim_with(fx_dim dim, const fx_atom *leaf, fx_dim value);
 
 /* Whether no atom of dim but this leaf is of a scope as deep as the leaf's. */
 bool fx_varies_only_with(fx_dim dim, const fx_atom *leaf);
 
-/* Whether the condition is `a * leaf + b >= 0`, and varies only with the leaf. */
-bool fx_is_linear_bound(fx_dim condition, const fx_atom *leaf);
+/* Whether dim is `a * leaf + b`, and varies only with the leaf. */
+bool fx_is_linear_in(fx_dim dim, const fx_atom *leaf);
+
+/* Whether the condition is that two axes of inputs are equal, which it then stores. */
+bool fx_is_tie(fx_dim condition, const fx_atom *axes[2]);
 
 /* The first value of a leaf, counting from 0, at which a condition is false. Where that has no formula, *exact is
  * false, and the result is an upper bound or FX_DIM_NONE. */
@@ -88,6 +101,15 @@ fx_dim fx_dim_resolve(fx_dim dim);
 
 /* Drops every fact learnt since algebra->facts.count was `mark`. */
 void fx_forget(fx_algebra *algebra, int mark);
+
+/* Whether the facts in force, with the premise, prove the conclusion. */
+bool fx_implies(fx_dim premise, fx_dim conclusion);
+
+/* fx_dim_either, without a side that implies the other. */
+fx_dim fx_plainest_either(fx_dim a, fx_dim b);
+
+/* The condition, simplified for inputs that have no axis of 0. */
+fx_dim fx_unless_input_is_empty(fx_dim condition);
 
 /* Whether the condition is false unless an axis of some input is 0. */
 bool fx_needs_empty_input(fx_dim condition);

@@ -87,10 +87,14 @@ static inline fx_dim fx_dim_max(fx_dim a, fx_dim b) {
 /* b where a is 1, else a. It holds wherever the two sizes can be broadcast. */
 fx_dim fx_dim_broadcast(fx_dim a, fx_dim b);
 
+/* Whether one size is the other, or a broadcast of it with further sizes. */
+bool fx_broadcast_includes(fx_dim whole, fx_dim part);
+
 /* Conditions are dimensions that are 1 or 0. A product is "and". */
 fx_dim fx_dim_at_least(fx_dim a, fx_dim b);
 fx_dim fx_dim_equal(fx_dim a, fx_dim b);
 fx_dim fx_dim_not(fx_dim condition);
+fx_dim fx_dim_either(fx_dim a, fx_dim b);
 fx_dim fx_dim_select(fx_dim condition, fx_dim then, fx_dim otherwise);
 
 /* ---- Questions, answered from the atoms' ranges and the facts in force ---- */

@@ -83,24 +83,13 @@ static void learn_not_negative(fx_dim dim) {
     }
 }
 
-static bool mentions(fx_dim dim, const fx_atom *wanted) {
-    if (!fx_dim_is_formula(dim))
-        return false;
-    const fx_polynomial *polynomial = fx_polynomial_of(dim);
-    for (const fx_monomial *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++)
-        for (int i = 0; i < fx_term_degree(term); i++) {
-            const fx_atom *atom = term->atoms[i];
-            if (atom == wanted || (!fx_atom_is_leaf(atom) && (mentions(atom->a, wanted) || mentions(atom->b, wanted))))
-                return true;
-        }
-    return false;
-}
-
 /* Which of two atoms to write in terms of the other: people would rather read an input's axis than a measure. */
 static bool less_telling(const fx_atom *a, const fx_atom *b) {
     static const int rank[] = {[FX_ATOM_AXIS] = 0, [FX_ATOM_MEASURE] = 1, [FX_ATOM_OPAQUE] = 2};
     int a_rank = fx_atom_is_leaf(a) ? rank[a->kind] : 1, b_rank = fx_atom_is_leaf(b) ? rank[b->kind] : 1;
-    return a->scope != b->scope ? a->scope > b->scope : a_rank != b_rank ? a_rank > b_rank : a->id > b->id;
+    if (a->scope != b->scope || a_rank != b_rank)
+        return a->scope != b->scope ? a->scope > b->scope : a_rank > b_rank;
+    return a->gives_way != b->gives_way ? a->gives_way : a->id > b->id;
 }
 
 typedef struct {
@@ -125,7 +114,7 @@ static void learn_zero(fx_dim dim) {
         fx_dim solved = fx_formula_add(atom->dim, -term->coefficient, dim);
         search worse = {atom, false};
         fx_dim_each_leaf(solved, find_less_telling, &worse);
-        if (solved != FX_DIM_NONE && !worse.found && !mentions(solved, atom) &&
+        if (solved != FX_DIM_NONE && !worse.found && !fx_dim_mentions(solved, atom) &&
             (!chosen || less_telling(atom, chosen))) {
             chosen = atom;
             value = solved;
@@ -159,6 +148,8 @@ void fx_learn(fx_dim condition) {
     } else if (denied) {
         if (denied->kind == FX_ATOM_ZERO && fx_dim_is_at_least(denied->a, 0) == FX_YES)
             fx_learn(fx_dim_at_least(denied->a, 1));
+        for (int side = 0; denied->kind == FX_ATOM_EITHER && side < 2; side++)
+            fx_learn(fx_dim_not(side ? denied->b : denied->a));
         narrow(denied, 0, 0);
     } else if (polynomial->count == 1 && term->coefficient == 1) {
         for (int i = 0; i < fx_term_degree(term); i++)
@@ -167,18 +158,37 @@ void fx_learn(fx_dim condition) {
     }
 }
 
+bool fx_implies(fx_dim premise, fx_dim conclusion) {
+    if (!fx_dim_is_formula(premise))
+        return premise == 0 || fx_dim_resolve(conclusion) == 1;
+    fx_algebra *algebra = algebra_of(premise);
+    const int mark = algebra->facts.count;
+    fx_learn(premise);
+    const bool follows = fx_dim_resolve(conclusion) == 1;
+    fx_forget(algebra, mark);
+    return follows;
+}
+
+fx_dim fx_plainest_either(fx_dim a, fx_dim b) {
+    return fx_implies(b, a) ? a : fx_implies(a, b) ? b : fx_dim_either(a, b);
+}
+
 static fx_dim same_leaf(const fx_atom *leaf, void *unused) {
     return leaf->dim;
 }
 
-bool fx_needs_empty_input(fx_dim condition) {
+fx_dim fx_unless_input_is_empty(fx_dim condition) {
     if (!fx_dim_is_formula(condition))
-        return false;
+        return condition;
     fx_algebra *algebra = algebra_of(condition);
     algebra->least_axis = 1;
     algebra->epoch++;
     fx_dim answer = fx_dim_rewrite(condition, same_leaf, NULL);
     algebra->least_axis = 0;
     algebra->epoch++;
-    return answer == 0;
+    return answer;
+}
+
+bool fx_needs_empty_input(fx_dim condition) {
+    return fx_dim_is_formula(condition) && fx_unless_input_is_empty(condition) == 0;
 }

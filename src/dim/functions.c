@@ -1,4 +1,6 @@
 /* Division, min, max, broadcast and conditions: each simplifies what it can, and makes an atom of the rest. */
+#include <stdlib.h>
+
 #include "dim/polynomial.h"
 
 static int64_t leading_coefficient(fx_dim dim) {
@@ -52,6 +54,10 @@ fx_dim fx_formula_div(fx_dim a, fx_dim b) {
             if (top != FX_DIM_NONE && bottom != FX_DIM_NONE)
                 return fx_dim_div(top, bottom);
         }
+        int64_t factor = fx_common_factor(b, llabs(fx_constant_part(b)));
+        factor = fx_dim_is_formula(a) ? fx_common_factor(a, factor) : factor;
+        if (factor > 1 && fx_constant_part(a) % factor == 0)
+            return fx_dim_div(divide_terms(a, factor), divide_terms(b, factor));
         return fx_function_atom(FX_ATOM_DIV, a, b);
     }
     if (b < 0)
@@ -86,10 +92,10 @@ fx_dim fx_formula_extreme(fx_dim a, fx_dim b, bool largest) {
     return commutative(kind, a, b);
 }
 
-static bool broadcast_includes(fx_dim whole, fx_dim part) {
+bool fx_broadcast_includes(fx_dim whole, fx_dim part) {
     const fx_atom *atom = fx_dim_atom(whole);
     return whole == part || (atom && atom->kind == FX_ATOM_BROADCAST &&
-                             (broadcast_includes(atom->a, part) || broadcast_includes(atom->b, part)));
+                             (fx_broadcast_includes(atom->a, part) || fx_broadcast_includes(atom->b, part)));
 }
 
 fx_dim fx_dim_broadcast(fx_dim a, fx_dim b) {
@@ -97,9 +103,9 @@ fx_dim fx_dim_broadcast(fx_dim a, fx_dim b) {
         return a == 1 ? b : a;
     if (fx_dim_is_number(a) || fx_dim_is_number(b))
         return fx_dim_is_number(a) ? a : b;
-    if (broadcast_includes(a, b) || fx_dim_is_equal(a, 1) == FX_NO)
+    if (fx_broadcast_includes(a, b) || fx_dim_is_equal(a, 1) == FX_NO)
         return a;
-    if (broadcast_includes(b, a) || fx_dim_is_equal(b, 1) == FX_NO)
+    if (fx_broadcast_includes(b, a) || fx_dim_is_equal(b, 1) == FX_NO)
         return b;
     return commutative(FX_ATOM_BROADCAST, a, b);
 }
@@ -120,6 +126,22 @@ fx_dim fx_dim_at_least(fx_dim a, fx_dim b) {
     return fx_function_atom(FX_ATOM_NOT_NEGATIVE, difference, 0);
 }
 
+/* x == min(x, 12) is x <= 12, and min(x, 12) == 1 is x == 1. FX_DIM_NONE if the difference has no such form. */
+static fx_dim is_zero_by_choice(fx_dim difference) {
+    const fx_atom *choice = fx_polynomial_of(difference)->terms[0].atoms[0];
+    fx_dim factor, rest;
+    if ((choice->kind != FX_ATOM_MIN && choice->kind != FX_ATOM_MAX) ||
+        !fx_split_on(difference, choice, &factor, &rest) || !fx_dim_is_number(factor))
+        return FX_DIM_NONE;
+    const bool least = choice->kind == FX_ATOM_MIN;
+    const fx_dim with_a = fx_formula_add(rest, factor, choice->a), with_b = fx_formula_add(rest, factor, choice->b);
+    if (with_a == 0 || with_b == 0)
+        return (with_a == 0) == least ? fx_dim_at_least(choice->b, choice->a) : fx_dim_at_least(choice->a, choice->b);
+    if (!fx_dim_is_number(with_b))
+        return FX_DIM_NONE;
+    return ((with_b > 0) == (factor > 0)) == least ? fx_dim_equal(with_a, 0) : 0;
+}
+
 fx_dim fx_dim_equal(fx_dim a, fx_dim b) {
     fx_answer answer = fx_dim_is_equal(a, b);
     fx_dim difference = fx_dim_sub(a, b);
@@ -133,12 +155,25 @@ fx_dim fx_dim_equal(fx_dim a, fx_dim b) {
         if (rest != FX_DIM_NONE && fx_dim_is_equal(atom, 0) == FX_NO)
             return fx_dim_equal(rest, 0);
     }
-    return fx_function_atom(FX_ATOM_ZERO, difference, 0);
+    const fx_atom *quotient = fx_dim_atom(difference);
+    if (quotient && quotient->kind == FX_ATOM_DIV && fx_dim_is_number(quotient->b) &&
+        fx_dim_is_at_least(quotient->a, 0) == FX_YES)
+        return fx_dim_at_least(quotient->b - 1, quotient->a);
+    const fx_dim simpler = fx_dim_is_formula(difference) ? is_zero_by_choice(difference) : FX_DIM_NONE;
+    return simpler != FX_DIM_NONE ? simpler : fx_function_atom(FX_ATOM_ZERO, difference, 0);
 }
 
 fx_dim fx_dim_not(fx_dim condition) {
     const fx_atom *atom = fx_dim_atom(condition);
     return atom && atom->kind == FX_ATOM_NOT_NEGATIVE ? fx_dim_at_least(-1, atom->a) : fx_dim_sub(1, condition);
+}
+
+fx_dim fx_dim_either(fx_dim a, fx_dim b) {
+    if (a == 1 || b == 1 || (fx_dim_is_formula(a) && fx_dim_is_formula(b) && fx_dim_not(a) == b))
+        return 1;
+    if (a == 0 || b == 0 || a == b)
+        return a ? a : b;
+    return fx_dims_are_numbers(a, b) ? 1 : fx_function_atom(FX_ATOM_EITHER, a, b);
 }
 
 fx_dim fx_dim_select(fx_dim condition, fx_dim then, fx_dim otherwise) {
@@ -163,6 +198,7 @@ fx_dim fx_apply(fx_atom_kind kind, fx_dim a, fx_dim b) {
     case FX_ATOM_BROADCAST: return fx_dim_broadcast(a, b);
     case FX_ATOM_NOT_NEGATIVE: return fx_dim_at_least(a, 0);
     case FX_ATOM_ZERO: return fx_dim_equal(a, 0);
+    case FX_ATOM_EITHER: return fx_dim_either(a, b);
     default: return FX_DIM_NONE;
     }
 }

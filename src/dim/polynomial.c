@@ -286,3 +286,28 @@ void fx_dim_each_leaf(fx_dim dim, void (*visit)(const fx_atom *, void *), void *
             }
         }
 }
+
+bool fx_dim_mentions(fx_dim dim, const fx_atom *wanted) {
+    if (!fx_dim_is_formula(dim))
+        return false;
+    const fx_polynomial *polynomial = fx_polynomial_of(dim);
+    for (const fx_monomial *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++)
+        for (int i = 0; i < fx_term_degree(term); i++) {
+            const fx_atom *atom = term->atoms[i];
+            if (atom == wanted ||
+                (!fx_atom_is_leaf(atom) && (fx_dim_mentions(atom->a, wanted) || fx_dim_mentions(atom->b, wanted))))
+                return true;
+        }
+    return false;
+}
+
+static void note_kind(const fx_atom *leaf, void *context) {
+    fx_atom_kind *kind = context;
+    *kind = leaf->kind > *kind ? leaf->kind : *kind;
+}
+
+fx_atom_kind fx_dim_kind(fx_dim dim) {
+    fx_atom_kind kind = dim == FX_DIM_NONE ? FX_ATOM_OPAQUE : FX_ATOM_AXIS;
+    fx_dim_each_leaf(dim, note_kind, &kind);
+    return kind;
+}

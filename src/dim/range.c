@@ -60,6 +60,7 @@ static fx_range atom_interval(const fx_algebra *algebra, const fx_atom *atom, in
     case FX_ATOM_OPAQUE: range = (fx_range){a.low, b.high}; break;
     case FX_ATOM_DIV: range = divide_ranges(a, b); break;
     case FX_ATOM_MIN: range = (fx_range){fx_min(a.low, b.low), fx_min(a.high, b.high)}; break;
+    case FX_ATOM_EITHER: range = (fx_range){a.low > 0 || b.low > 0, a.high > 0 || b.high > 0}; break;
     case FX_ATOM_MAX: range = (fx_range){fx_max(a.low, b.low), fx_max(a.high, b.high)}; break;
     case FX_ATOM_BROADCAST: range = (fx_range){fx_min(a.low, b.low), fx_max(a.high, b.high)}; break;
     case FX_ATOM_NOT_NEGATIVE: range = (fx_range){a.low >= 0, a.high >= 0}; break;

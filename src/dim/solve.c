@@ -29,14 +29,23 @@ bool fx_varies_only_with(fx_dim dim, const fx_atom *leaf) {
     return asked.alone;
 }
 
-static bool split_bound(const fx_atom *bound, const fx_atom *leaf, fx_dim *slope, fx_dim *rest) {
-    return bound && bound->kind == FX_ATOM_NOT_NEGATIVE && fx_split_on(bound->a, leaf, slope, rest) &&
-           fx_dim_scope(*slope) < leaf->scope && fx_dim_scope(*rest) < leaf->scope;
+static bool split_linear(fx_dim dim, const fx_atom *leaf, fx_dim *slope, fx_dim *rest) {
+    return fx_split_on(dim, leaf, slope, rest) && fx_dim_scope(*slope) < leaf->scope &&
+           fx_dim_scope(*rest) < leaf->scope;
 }
 
-bool fx_is_linear_bound(fx_dim condition, const fx_atom *leaf) {
+bool fx_is_linear_in(fx_dim dim, const fx_atom *leaf) {
     fx_dim slope, rest;
-    return split_bound(fx_dim_atom(condition), leaf, &slope, &rest);
+    return split_linear(dim, leaf, &slope, &rest);
+}
+
+bool fx_is_tie(fx_dim condition, const fx_atom *axes[2]) {
+    const fx_atom *equality = fx_dim_atom(condition);
+    const fx_sum sum = fx_sum_of(equality && equality->kind == FX_ATOM_ZERO ? equality->a : 0);
+    bool is_tie = sum.count == 2 && sum.terms[0].coefficient == -sum.terms[1].coefficient;
+    for (int i = 0; is_tie && i < 2; i++)
+        is_tie = fx_term_degree(&sum.terms[i]) == 1 && (axes[i] = sum.terms[i].atoms[0])->kind == FX_ATOM_AXIS;
+    return is_tie;
 }
 
 fx_dim fx_first_false(fx_dim condition, const fx_atom *leaf, bool *exact) {
@@ -52,7 +61,8 @@ fx_dim fx_first_false(fx_dim condition, const fx_atom *leaf, bool *exact) {
         fx_dim slope, rest;
         if (factor->scope < leaf->scope) {
             ever = fx_dim_mul(ever, factor->dim);
-        } else if (split_bound(factor, leaf, &slope, &rest) && fx_dim_is_at_least(-1, slope) == FX_YES) {
+        } else if (factor->kind == FX_ATOM_NOT_NEGATIVE && split_linear(factor->a, leaf, &slope, &rest) &&
+                   fx_dim_is_at_least(-1, slope) == FX_YES) {
             fx_dim own = fx_dim_add(fx_dim_div(rest, fx_dim_sub(0, slope)), 1);
             first = first == FX_DIM_NONE ? own : fx_dim_min(first, own);
         } else {
@@ -64,18 +74,27 @@ fx_dim fx_first_false(fx_dim condition, const fx_atom *leaf, bool *exact) {
     return first;
 }
 
-/* An innermost min or max, or NULL. */
-static const fx_atom *first_choice(fx_dim dim) {
+/* An innermost atom of either of two kinds, or NULL. */
+static const fx_atom *first_of(fx_dim dim, fx_atom_kind one, fx_atom_kind other) {
     const fx_polynomial *polynomial = fx_dim_is_formula(dim) ? fx_polynomial_of(dim) : NULL;
     for (int t = 0; polynomial && t < polynomial->count; t++)
         for (int i = 0; i < fx_term_degree(&polynomial->terms[t]); i++) {
             const fx_atom *atom = polynomial->terms[t].atoms[i], *inner;
-            if (!fx_atom_is_leaf(atom) && ((inner = first_choice(atom->a)) || (inner = first_choice(atom->b))))
+            if (!fx_atom_is_leaf(atom) &&
+                ((inner = first_of(atom->a, one, other)) || (inner = first_of(atom->b, one, other))))
                 return inner;
-            if (atom->kind == FX_ATOM_MIN || atom->kind == FX_ATOM_MAX)
+            if (atom->kind == one || atom->kind == other)
                 return atom;
         }
     return NULL;
+}
+
+static const fx_atom *first_choice(fx_dim dim) {
+    return first_of(dim, FX_ATOM_MIN, FX_ATOM_MAX);
+}
+
+bool fx_has_broadcast(fx_dim dim) {
+    return first_of(dim, FX_ATOM_BROADCAST, FX_ATOM_BROADCAST);
 }
 
 static bool holds_by_cases(fx_dim condition, int depth) {

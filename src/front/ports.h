@@ -13,8 +13,9 @@ typedef struct fx_port {
     const char *name, *tensor;
     fx_dtype dtype; /* as declared, like the shape; either may be unknown */
     fx_shape shape;
-    const char *whole; /* the name of what it is a component of, such as a sparse tensor; or NULL */
-    const char *alias; /* its name as a component, where the file gives it another; or NULL */
+    const char *whole;             /* the name of what it is a component of, such as a sparse tensor; or NULL */
+    const char *alias;             /* its name as a component, where the file gives it another; or NULL */
+    const char *const *size_names; /* for each axis, the name that the file gives its size or NULL; or NULL for none */
 } fx_port;
 
 typedef FX_VECTOR(fx_port) fx_ports;

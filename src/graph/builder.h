@@ -19,6 +19,7 @@ struct fx_builder {
     const fx_origin *origin; /* for new nodes */
     fx_region *region;       /* where they go */
     fx_node *inferring;      /* which gets the notes */
+    bool reports;            /* FX_ASSUMING, and nothing but a report reads it, so it states all that a run needs */
     bool has_samples;        /* some inputs were given values, which the others are taken to go with */
     bool differentiable;     /* gradients may be taken, so composites keep what only those need */
     int measure_depth;

@@ -102,13 +102,26 @@ static fx_dim measure_elements(fx_builder *b, fx_value *value, fx_aspect measure
     return result;
 }
 
-static fx_dim measure_leaf(fx_builder *b, fx_value *value, fx_aspect measure) {
+static fx_leaf *find_measure(const fx_value *value, fx_aspect measure, int column) {
+    fx_leaf *leaf = value->leaves;
+    while (leaf && (leaf->aspect != measure || leaf->index != column + 1))
+        leaf = leaf->next;
+    return leaf;
+}
+
+fx_dim fx_measure_atom(fx_builder *b, fx_value *value, fx_aspect measure, int column) {
     static const char *const names[] = {"min", "max", "sum", "count"};
+    const fx_leaf *known = find_measure(value, measure, column);
+    if (known)
+        return fx_dim_resolve(known->atom->dim);
     fx_range range = measure == FX_ASPECT_SUM ? (fx_range){-FX_DIM_LIMIT, FX_DIM_LIMIT} : dtype_range(value->dtype);
     fx_dim least = measure == FX_ASPECT_COUNT ? 0 : range.low;
     fx_dim greatest = measure == FX_ASPECT_COUNT ? fx_shape_count(&value->shape) : range.high;
-    return fx_new_leaf(b, value, measure, 0, FX_ATOM_MEASURE,
-                       fx_arena_format(b->arena, "%s(%s)", names[measure], fx_value_label(b, value)), least, greatest);
+    const char *name = fx_arena_format(b->arena, "%s(%s%s)", names[measure], fx_value_label(b, value),
+                                       column < 0 ? "" : fx_arena_format(b->arena, "[..., %d]", column));
+    const fx_dim atom = fx_new_leaf(b, value, measure, column + 1, FX_ATOM_MEASURE, name, least, greatest);
+    value->leaves->provisional = true;
+    return atom;
 }
 
 fx_dim fx_measure(fx_builder *b, fx_value *value, fx_aspect measure) {
@@ -120,11 +133,11 @@ fx_dim fx_measure(fx_builder *b, fx_value *value, fx_aspect measure) {
         measure = FX_ASPECT_COUNT;
     /* Elements that are only named, such as x[0] and x[1], say less than max(x) does. */
     bool informed = value->elements;
-    for (const fx_leaf *leaf = value->leaves; leaf; leaf = leaf->next) {
-        if (leaf->aspect == measure)
-            return fx_dim_resolve(leaf->atom->dim);
+    for (const fx_leaf *leaf = value->leaves; leaf; leaf = leaf->next)
         informed &= leaf->aspect != FX_ASPECT_ELEMENT;
-    }
+    const fx_leaf *known = find_measure(value, measure, -1);
+    if (known && !known->provisional)
+        return fx_dim_resolve(known->atom->dim);
     fx_dim found = FX_DIM_NONE;
     if (value->node->op->measure && !value->unreachable && b->measure_depth < MEASURE_DEPTH) {
         /* A node with several inputs asks each, so going through it uses up more of the depth. */
@@ -134,7 +147,11 @@ fx_dim fx_measure(fx_builder *b, fx_value *value, fx_aspect measure) {
     }
     if (found == FX_DIM_NONE && (informed || (value->shape.rank == 0 && !value->name)))
         found = measure_elements(b, value, measure);
-    return found != FX_DIM_NONE ? found : measure_leaf(b, value, measure);
+    if (found == FX_DIM_NONE) {
+        found = fx_measure_atom(b, value, measure, -1);
+        find_measure(value, measure, -1)->provisional = false;
+    }
+    return found;
 }
 
 fx_dim fx_infer_measure(fx_call *call, int input, fx_aspect measure) {

@@ -34,3 +34,18 @@ void fx_region_walk(const fx_region *region, void (*visit)(fx_node *, void *), v
         visit(node, context);
     }
 }
+
+fx_values fx_sources_of(fx_arena *arena, const fx_value *value) {
+    const fx_node *node = value->node, *loop = node->op == &fx_op_parameter ? node->region->owner : node;
+    fx_values sources = {0};
+    if (node->op == &fx_op_if) {
+        FX_PUSH(arena, sources, node->inner[0]->results.items[value->index]);
+        FX_PUSH(arena, sources, node->inner[1]->results.items[value->index]);
+    } else if (loop && loop->op == &fx_op_while) {
+        FX_PUSH(arena, sources, loop->inputs[value->index]);
+        FX_PUSH(arena, sources, loop->inner[1]->results.items[value->index]);
+    } else {
+        sources = (fx_values){node->inputs, node->input_count};
+    }
+    return sources;
+}

@@ -33,8 +33,9 @@ typedef struct fx_leaf {
     struct fx_leaf *next;
     fx_value *value;
     fx_aspect aspect;
-    int index; /* of the axis or element */
+    int index; /* of the axis or element; for a measure, 0, or one more than the only column that it is of */
     fx_atom *atom;
+    bool provisional; /* it was made with no search for a formula, which a later question may yet find */
 } fx_leaf;
 
 /* The items of a list. Sizes in which they may differ are FX_DIM_NONE. */
@@ -74,14 +75,17 @@ static inline bool fx_is_known(const fx_value *value) {
     return value->constant || value->weight;
 }
 
-typedef enum fx_note_kind { FX_REQUIREMENT, FX_ASSUMPTION, FX_PROBLEM } fx_note_kind;
+typedef enum fx_note_kind { FX_REQUIREMENT, FX_ASSUMPTION, FX_PROBLEM, FX_WARNING } fx_note_kind;
 
 /* What inference found out at a node. */
 typedef struct fx_note {
     struct fx_note *next;
     fx_note_kind kind;
     fx_dim condition; /* or FX_DIM_NONE */
-    const char *text; /* of a problem */
+    const char *text; /* in place of one. An assumption with both has the warning for where it does not hold. */
+    bool fatal;       /* a problem that fails every run which enters its region */
+    bool of_kernel;   /* it is checked only if the node's elements are computed */
+    bool exclusive;   /* it is the end of a range of indices, which people write with "<" */
 } fx_note;
 
 struct fx_node {
@@ -110,6 +114,7 @@ struct fx_region {
     fx_dim condition;    /* under which it runs at all, or FX_DIM_NONE */
     fx_atom *iteration;  /* of a loop's head, if formulas use it: the iterations that are done */
     fx_atom *iterations; /* likewise: all of them, where no formula gives them */
+    fx_dim turns;        /* likewise: all of them, as a formula or as that atom */
     FX_VECTOR(fx_node *) nodes;
     fx_values parameters, results;
 };
@@ -122,6 +127,8 @@ typedef struct fx_graph {
     struct fx_weight_store *weights; /* of its model, or NULL to hold all its constants itself */
     int node_count;
     bool flushes_denormals; /* its ops run in FX_FLUSHING_MODE, and not in the caller's mode */
+    bool has_ties;          /* it takes axes of inputs as equal, where a run would also stretch a size of 1 */
+    bool stretches_inputs;  /* it must not */
 } fx_graph;
 
 /* The ops that give a graph its structure. */
@@ -140,6 +147,12 @@ void fx_graph_free(fx_graph *graph);
 
 /* False for a region of a loop's pass that was thrown away. */
 bool fx_region_is_kept(const fx_region *region);
+
+/* Whether a graph that has ties has a problem, or needs a tied size to be 1. It should then be built without. */
+bool fx_ties_may_mislead(const fx_graph *graph);
+
+/* What a value is made from. For a branch or loop that is what its regions give. May raise. */
+fx_values fx_sources_of(fx_arena *arena, const fx_value *value);
 
 /* Calls visit for each node in running order, and for a node's inner regions before the node itself. */
 void fx_region_walk(const fx_region *region, void (*visit)(fx_node *node, void *context), void *context);

@@ -1,21 +1,21 @@
 /* Runs shape rules on formulas, and keeps their notes. */
 #include "graph/infer.h"
 
-void fx_add_note(fx_builder *b, fx_node *node, fx_note_kind kind, fx_dim condition, const char *text) {
+fx_note *fx_add_note(fx_builder *b, fx_node *node, fx_note_kind kind, fx_dim condition, const char *text) {
     fx_note **end = &node->notes;
     while (*end)
         end = &(*end)->next;
-    *end = fx_arena_copy(b->arena, &(fx_note){NULL, kind, condition, text}, sizeof(fx_note));
+    const fx_note note = {NULL, kind, condition, text, .fatal = kind == FX_PROBLEM && condition == FX_DIM_NONE};
+    return *end = fx_arena_copy(b->arena, &note, sizeof note);
 }
 
-void fx_note_requirement(fx_builder *b, fx_node *node, fx_dim condition) {
-    if (!b->region->is_branch && fx_needs_empty_input(condition)) {
-        fx_add_note(b, node, FX_PROBLEM, condition,
-                    fx_arena_format(b->arena, "it needs %s, which only an empty input meets", FX_DIM(condition)));
-        return;
-    }
-    fx_add_note(b, node, FX_REQUIREMENT, condition, NULL);
+fx_note *fx_note_requirement(fx_builder *b, fx_node *node, fx_dim condition) {
+    if (!b->region->is_branch && fx_needs_empty_input(condition))
+        return fx_add_note(
+            b, node, FX_PROBLEM, condition,
+            fx_arena_format(b->arena, "it needs %s, which only an empty input meets", FX_DIM(condition)));
     fx_learn(condition);
+    return fx_add_note(b, node, FX_REQUIREMENT, condition, NULL);
 }
 
 void fx_infer_refuse(fx_call *call) {
@@ -26,15 +26,58 @@ void fx_infer_refuse(fx_call *call) {
         fx_add_note(b, call->node, FX_PROBLEM, FX_DIM_NONE, "the assertion always fails");
 }
 
+typedef struct {
+    fx_builder *b;
+    fx_dim plainer;
+} cancelling;
+
+static void assume_if_cancelled(const fx_atom *leaf, void *context) {
+    const cancelling *work = context;
+    if (leaf->kind == FX_ATOM_AXIS && !fx_dim_mentions(work->plainer, leaf))
+        fx_assume(work->b, fx_dim_at_least(leaf->dim, 1));
+}
+
+/* A reshape into windows needs x.1 % 7 == 0, once the batch is cancelled from both sides. */
+static fx_dim without_common_axes(fx_builder *b, fx_dim condition) {
+    const fx_atom *atom = fx_dim_atom(condition);
+    cancelling work = {b, atom && atom->kind == FX_ATOM_ZERO ? fx_unless_input_is_empty(condition) : condition};
+    if (work.plainer == condition || !fx_dim_is_formula(work.plainer))
+        return condition;
+    fx_dim_each_leaf(condition, assume_if_cancelled, &work);
+    return fx_dim_resolve(condition);
+}
+
 /* A strict graph learns nothing: a fact would have to keep its own check alive, and programs gain little from it. */
 bool fx_infer_require(fx_call *call, fx_dim condition) {
     fx_builder *b = call->builder;
     condition = fx_dim_resolve(condition);
+    condition = b->reports ? without_common_axes(b, condition) : condition;
     if (fx_dim_is_number(condition))
         return condition;
     call->node->checks = true;
     if (b->mode == FX_ASSUMING && condition != FX_DIM_NONE)
         fx_note_requirement(b, call->node, condition);
+    else if (b->reports)
+        fx_add_note(b, call->node, FX_ASSUMPTION, FX_DIM_NONE, "its sizes fit, for which there is no formula");
+    return true;
+}
+
+bool fx_infer_equal(fx_call *call, fx_dim a, fx_dim b) {
+    return call->node && fx_infer_require(call, fx_dim_equal(a, b));
+}
+
+bool fx_infer_at_least(fx_call *call, fx_dim a, fx_dim b) {
+    return call->node && fx_infer_require(call, fx_dim_at_least(a, b));
+}
+
+bool fx_infer_merge(fx_call *call, fx_dim *size, fx_dim other) {
+    if (!fx_require_equal(call, *size, other))
+        return false;
+    const fx_atom *own = fx_dim_atom(*size), *atom = fx_dim_atom(other);
+    const bool is_plainer = call->node && call->builder->reports && atom && atom->kind == FX_ATOM_AXIS &&
+                            fx_dim_is_formula(*size) && !(own && fx_atom_is_leaf(own));
+    if (fx_dim_is_number(other) || *size == FX_DIM_NONE || is_plainer)
+        *size = other;
     return true;
 }
 
@@ -128,14 +171,14 @@ fx_dim fx_data_size(fx_call *call, int output, int axis, const char *measure, fx
                        greatest == FX_DIM_NONE ? FX_MAX_AXIS : greatest);
 }
 
-static void find_measure(const fx_atom *leaf, void *found) {
+static void look_for_measure(const fx_atom *leaf, void *found) {
     *(bool *)found |= leaf->kind == FX_ATOM_MEASURE;
 }
 
 void fx_blame_data(fx_builder *b, fx_value *value, int axis, fx_dim cause) {
     fx_atom *atom = fx_dim_atom(value->shape.dims[axis]);
     bool found = false;
-    fx_dim_each_leaf(cause, find_measure, &found);
+    fx_dim_each_leaf(cause, look_for_measure, &found);
     if (!found || !atom || atom->kind != FX_ATOM_OPAQUE || ((const fx_leaf *)atom->source)->value != value)
         return;
     atom->kind = FX_ATOM_MEASURE;

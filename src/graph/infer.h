@@ -26,6 +26,9 @@ fx_dim fx_element(fx_builder *b, fx_value *value, int64_t index);
  * give it but for a sum's wrapping. Asking twice gives the same formula. */
 fx_dim fx_measure(fx_builder *b, fx_value *value, fx_aspect measure);
 
+/* The same as an atom of its own, of all elements or with `column` from 0 on of one position along the last axis. */
+fx_dim fx_measure_atom(fx_builder *b, fx_value *value, fx_aspect measure, int column);
+
 /* The formula, if a dtype holds every value that it can have. People's graphs take it that nothing wraps. */
 fx_dim fx_unless_wrapped(fx_builder *b, fx_dim dim, fx_dtype dtype);
 
@@ -46,10 +49,13 @@ const char *fx_value_label(fx_builder *b, const fx_value *value);
 bool fx_assume(fx_builder *b, fx_dim condition);
 bool fx_assume_not_empty(fx_builder *b, const fx_value *value);
 
-void fx_add_note(fx_builder *b, fx_node *node, fx_note_kind kind, fx_dim condition, const char *text);
+fx_note *fx_add_note(fx_builder *b, fx_node *node, fx_note_kind kind, fx_dim condition, const char *text);
+
+/* The broadcast of two sizes of which one is a formula, or -1 if there is none. With `one_way`, only a may be 1. */
+fx_dim fx_infer_broadcast(fx_call *call, fx_dim a, fx_dim b, bool one_way);
 
 /* Records and learns what a node needs, in a graph for people. */
-void fx_note_requirement(fx_builder *b, fx_node *node, fx_dim condition);
+fx_note *fx_note_requirement(fx_builder *b, fx_node *node, fx_dim condition);
 
 /* A call of the node's rule, on stand-ins for its tensors. */
 fx_call fx_call_on_graph(fx_builder *b, fx_node *node);

@@ -92,6 +92,11 @@ fx_dim fx_infer_measure(fx_call *call, int input, fx_aspect measure);
 bool fx_infer_require(fx_call *call, fx_dim condition);
 bool fx_infer_assume(fx_call *call, fx_dim condition);
 
+/* What the inline functions below do where a size is no number. */
+bool fx_infer_equal(fx_call *call, fx_dim a, fx_dim b);
+bool fx_infer_at_least(fx_call *call, fx_dim a, fx_dim b);
+bool fx_infer_merge(fx_call *call, fx_dim *size, fx_dim other);
+
 /* For an assertion that always fails. That is how a branch refuses an input, so only elsewhere is it a problem. */
 void fx_infer_refuse(fx_call *call);
 
@@ -126,11 +131,11 @@ fx_status fx_read_back_sum(fx_call *call, int input, int64_t *sum);
 
 /* Each is false only if the condition cannot hold, and the rule then fails with a message of its own. */
 static inline bool fx_require_equal(fx_call *call, fx_dim a, fx_dim b) {
-    return fx_dims_are_numbers(a, b) ? a == b : call->node && fx_infer_require(call, fx_dim_equal(a, b));
+    return fx_dims_are_numbers(a, b) ? a == b : fx_infer_equal(call, a, b);
 }
 
 static inline bool fx_require_at_least(fx_call *call, fx_dim a, fx_dim b) {
-    return fx_dims_are_numbers(a, b) ? a >= b : call->node && fx_infer_require(call, fx_dim_at_least(a, b));
+    return fx_dims_are_numbers(a, b) ? a >= b : fx_infer_at_least(call, a, b);
 }
 
 /* Whether a >= b is proved. Where the graph is for people to read, it is also enough that it is not disproved: that
@@ -152,12 +157,7 @@ static inline fx_dim fx_usual_max(fx_call *call, fx_dim a, fx_dim b) {
 
 /* Requires *size == other, and keeps the more telling of the two. */
 static inline bool fx_merge_size(fx_call *call, fx_dim *size, fx_dim other) {
-    if (*size == other)
-        return true;
-    bool equal = fx_require_equal(call, *size, other);
-    if (equal && (fx_dim_is_number(other) || *size == FX_DIM_NONE))
-        *size = other;
-    return equal;
+    return *size == other || fx_infer_merge(call, size, other);
 }
 
 /* The same for `count` axes from `axis` on, against those of `other` from `other_axis` on. */

@@ -12,21 +12,6 @@ bool fx_merge_axes(fx_call *call, fx_shape *shape, int axis, const fx_shape *oth
     return true;
 }
 
-/* Either size may be 1, or else they are equal. Returns their broadcast, or -1 if there is none. */
-static fx_dim infer_broadcast(fx_call *call, fx_dim a, fx_dim b) {
-    bool a_stays = fx_dim_is_equal(a, 1) == FX_NO, b_stays = fx_dim_is_equal(b, 1) == FX_NO;
-    if (a_stays && b_stays)
-        return fx_merge_size(call, &a, b) ? a : -1;
-    call->node->checks = true;
-    if (call->builder->mode == FX_ASSUMING && fx_dim_is_formula(a) && fx_dim_is_formula(b) &&
-        (fx_dim_is_equal(a, b) == FX_NO || fx_needs_empty_input(fx_dim_equal(a, b))))
-        fx_add_note(call->builder, call->node, FX_PROBLEM, FX_DIM_NONE,
-                    fx_arena_format(call->builder->arena,
-                                    "the sizes %s and %s differ, so this works only where one of them is 1", FX_DIM(a),
-                                    FX_DIM(b)));
-    return fx_dim_broadcast(a, b);
-}
-
 bool fx_broadcast_shapes(fx_call *call, fx_shape *shape, const fx_shape *other) {
     int extra = other->rank - shape->rank;
     if (extra > 0) {
@@ -39,7 +24,7 @@ bool fx_broadcast_shapes(fx_call *call, fx_shape *shape, const fx_shape *other) 
         fx_dim a = sizes[axis], b = other->dims[axis];
         if (a == b || b == 1)
             continue;
-        sizes[axis] = a == 1 ? b : fx_dims_are_numbers(a, b) ? -1 : infer_broadcast(call, a, b);
+        sizes[axis] = a == 1 ? b : fx_dims_are_numbers(a, b) ? -1 : fx_infer_broadcast(call, a, b, false);
         if (sizes[axis] == -1)
             return false;
     }

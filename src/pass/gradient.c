@@ -213,7 +213,8 @@ static void undo_node(differentiation *work, fx_node *node) {
     if (!any || variable == node->outputs[0])
         return;
     const fx_origin *outer = b->origin;
-    fx_origin origin = {fx_arena_format(b->arena, "the gradient of %s", node->origin->op), node->origin->name};
+    fx_origin origin = {fx_arena_format(b->arena, "the gradient of %s", node->origin->op), node->origin->name,
+                        node->origin->source};
     b->origin = fx_arena_copy(b->arena, &origin, sizeof origin);
     if (variable)
         add_to(work, variable, given[0]);

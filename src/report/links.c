@@ -1,5 +1,7 @@
 /* Follows sizes back through the graph, one link for each axis or element on the way, which all sizes share. */
 #include "graph/infer.h"
+#include "ops/list/primitives.h"
+#include "ops/ragged/primitives.h"
 #include "ops/shape/primitives.h"
 #include "report/report.h"
 
@@ -75,19 +77,46 @@ static void tell(tracing *work, const fx_origin *origin, const char *text) {
     tell_also(work, origin, text, false);
 }
 
-typedef struct {
-    const fx_atom *leaf;
-    bool found;
-} search;
-
-static void match_leaf(const fx_atom *leaf, void *context) {
-    ((search *)context)->found |= leaf == ((search *)context)->leaf;
+/* A size that went into a list, or into the strings that carry a ragged tensor's pieces, is followed to where it did.
+ * Returns whether the value came out of such a one. */
+static bool follow_contents(tracing *work, const fx_node *node, int axis) {
+    const fx_op *op = node->op;
+    const bool decodes = op == &fx_op_decode_pieces;
+    axis -= op == &fx_op_list_stack;
+    if (axis < 0 || !(decodes || op == &fx_op_list_stack || op == &fx_op_list_get || op == &fx_op_list_concat))
+        return false;
+    const fx_lineage lineage = fx_lineage_of(work->arena, node->inputs[0]);
+    const int before = work->earlier.count,
+              piece = decodes ? 2 * (int)((const fx_pieces_attributes *)node->attributes)->record : 0;
+    for (int i = 0; i < lineage.nodes.count; i++) {
+        const fx_node *packer = lineage.nodes.items[i];
+        place from = {NULL, false, axis + (packer->op == &fx_op_list_unstack)};
+        if (decodes ? packer->op == &fx_op_encode_pieces && piece < packer->input_count
+                    : packer->op == &fx_op_list_unstack || packer->op == &fx_op_list_split)
+            from.value = packer->inputs[piece];
+        else if (!decodes && packer->op == &fx_op_list_set)
+            from.value = packer->inputs[2];
+        if (!from.value || from.index >= from.value->shape.rank)
+            continue;
+        tell(work, packer->origin, fx_arena_format(work->arena, "stores the size %s", FX_DIM(formula_at(from))));
+        follow(work, from);
+    }
+    return work->earlier.count > before;
 }
 
-static bool mentions(fx_dim dim, const fx_atom *leaf) {
-    search asked = {leaf, false};
-    fx_dim_each_leaf(dim, match_leaf, &asked);
-    return asked.found;
+/* The lengths of a ragged tensor's rows come from its pieces through a few steps of arithmetic. */
+static void follow_row_lengths(tracing *work, const fx_value *value) {
+    enum { MOST_STEPS = 16 };
+    for (int step = 0; step < MOST_STEPS && value && fx_is_integer(value->dtype); step++) {
+        const fx_node *node = value->node;
+        if (node->op == &fx_op_decode_pieces) {
+            follow_contents(work, node, 0);
+            return;
+        }
+        value = NULL;
+        for (int i = node->input_count; i--;)
+            value = node->inputs[i]->constant ? value : node->inputs[i];
+    }
 }
 
 static void tell_of_leaf(const fx_atom *atom, void *context) {
@@ -105,6 +134,8 @@ static void tell_of_leaf(const fx_atom *atom, void *context) {
         text = fx_arena_format(work->arena, "%s %s",
                                leaf->aspect == FX_ASPECT_AXIS ? "the data decides" : "its data gives", atom->name);
     tell(work, leaf->value->node->origin, text);
+    if (leaf->aspect != FX_ASPECT_AXIS)
+        follow_row_lengths(work, leaf->value);
 }
 
 /* A requirement may have given an atom another formula. */
@@ -123,22 +154,6 @@ static void tell_of_fact(const fx_atom *leaf, void *context) {
     fx_dim_each_leaf(note->condition, tell_of_leaf, work);
 }
 
-/* What a value is made from. For a branch or loop that is what its regions give. */
-static fx_values sources_of(tracing *work, const fx_value *value) {
-    const fx_node *node = value->node, *loop = node->op == &fx_op_parameter ? node->region->owner : node;
-    fx_values sources = {0};
-    if (node->op == &fx_op_if) {
-        FX_PUSH(work->arena, sources, node->inner[0]->results.items[value->index]);
-        FX_PUSH(work->arena, sources, node->inner[1]->results.items[value->index]);
-    } else if (loop && loop->op == &fx_op_while) {
-        FX_PUSH(work->arena, sources, loop->inputs[value->index]);
-        FX_PUSH(work->arena, sources, loop->inner[1]->results.items[value->index]);
-    } else {
-        sources = (fx_values){node->inputs, node->input_count};
-    }
-    return sources;
-}
-
 /* Among the sources' axes or elements, one that equals `dim`, or with `leaf` one that has that in it. The one that
  * lines up with `at` from the end is tried first. */
 static place find_place(fx_values sources, place at, bool is_element, fx_dim dim, const fx_atom *leaf) {
@@ -149,7 +164,7 @@ static place find_place(fx_values sources, place at, bool is_element, fx_dim dim
                 place there = {source, is_element, i};
                 if (aligned && count - i != at.value->shape.rank - at.index)
                     continue;
-                if (leaf ? mentions(formula_at(there), leaf) : fx_dim_resolve(formula_at(there)) == dim)
+                if (leaf ? fx_dim_mentions(formula_at(there), leaf) : fx_dim_resolve(formula_at(there)) == dim)
                     return there;
             }
         }
@@ -183,12 +198,21 @@ static bool is_own_leaf(fx_dim dim, place at) {
 static void step_back(tracing *work, place at) {
     const fx_origin *origin = at.value->node->origin;
     fx_dim own = formula_at(at), dim = fx_dim_resolve(own);
+    const fx_node *node = at.value->node;
+    const fx_values sources = fx_sources_of(work->arena, at.value);
+    const bool unpacked = !at.is_element && !at.value->index && follow_contents(work, node, at.index);
     if (is_own_leaf(own, at)) {
         tell_of_leaf(fx_dim_atom(own), work);
         tell_of_fact(fx_dim_atom(own), work);
+        for (int i = 0; !node->op->shape && !at.is_element && i < sources.count; i++) /* of a branch or loop */
+            if (sources.items[i]->shape.rank == at.value->shape.rank)
+                follow(work, (place){sources.items[i], false, at.index});
         return;
     }
-    fx_values sources = sources_of(work, at.value);
+    if (unpacked) {
+        tell(work, origin, fx_arena_format(work->arena, "takes %s from what was stored", FX_DIM(own)));
+        return;
+    }
     /* A reshape is given its size, even where its input happens to have it. */
     place as_element = find_place(sources, at, true, dim, NULL), as_axis = find_place(sources, at, false, dim, NULL);
     bool given =

@@ -32,11 +32,12 @@ static fx_dim element_at(const fx_tensor *tensor, int64_t index) {
     return tensor->dtype == FX_BOOL ? element != 0 : fx_dim_of(element);
 }
 
-static fx_dim measure(const fx_tensor *tensor, fx_aspect aspect) {
+static fx_dim measure(const fx_tensor *tensor, fx_aspect aspect, int column) {
+    const int64_t step = column < 0 || !tensor->shape.rank ? 1 : tensor->shape.dims[tensor->shape.rank - 1];
     int64_t extreme;
     fx_dtype_extreme(tensor->dtype, aspect == FX_ASPECT_MIN, &extreme);
     fx_dim result = fx_is_extreme(aspect) ? fx_dim_of(fx_integer_at(&extreme, tensor->dtype, 0)) : 0;
-    for (int64_t i = 0; i < tensor->count; i++) {
+    for (int64_t i = fx_max(column, 0); i < tensor->count; i += step) {
         fx_dim element = element_at(tensor, i);
         result = aspect == FX_ASPECT_MIN   ? fx_min(result, element)
                  : aspect == FX_ASPECT_MAX ? fx_max(result, element)
@@ -50,7 +51,7 @@ fx_dim fx_read_leaf(const fx_leaf *leaf, const fx_tensor *tensor) {
         return leaf->index < tensor->shape.rank ? tensor->shape.dims[leaf->index] : FX_DIM_NONE;
     if (leaf->aspect == FX_ASPECT_ELEMENT)
         return leaf->index < tensor->count ? element_at(tensor, leaf->index) : FX_DIM_NONE;
-    return leaf->aspect == FX_ASPECT_SIZE ? tensor->count : measure(tensor, leaf->aspect);
+    return leaf->aspect == FX_ASPECT_SIZE ? tensor->count : measure(tensor, leaf->aspect, leaf->index - 1);
 }
 
 static fx_dim leaf_value(const fx_atom *atom, void *context) {
@@ -96,11 +97,24 @@ static void compare(replay *state, const fx_value *value) {
     }
 }
 
-/* What follows holds only where the node's assumptions do, and the requirements of one that does not run. */
+static bool is_in_loop(const fx_region *region) {
+    while (region->owner && region->owner->op != &fx_op_while)
+        region = region->parent;
+    return region->owner;
+}
+
+/* What follows holds only where the node's assumptions do, and the requirements of one that does not run. One that has
+ * run must have met its own, but for those in a loop, which may speak of its last iteration. */
 static void check_notes(replay *state, const fx_node *node, bool ran) {
-    for (const fx_note *note = node->notes; note; note = note->next)
+    for (const fx_note *note = node->notes; note && !state->stopped; note = note->next) {
+        const fx_dim holds = evaluate(state, note->condition);
         if (note->kind == FX_ASSUMPTION || (note->kind == FX_REQUIREMENT && !ran))
-            state->stopped |= evaluate(state, note->condition) != 1;
+            state->stopped = holds != 1;
+        else if (note->kind == FX_REQUIREMENT && (state->stopped = !holds) && !is_in_loop(node->region))
+            state->mismatch =
+                fx_fail(FX_INVALID_MODEL, "%s '%s': a formula is wrong: its %s ran, but is said to need %s",
+                        node->origin->op, node->origin->name, node->op->name, FX_DIM(note->condition));
+    }
 }
 
 static void forget(replay *state, const fx_value *value) {

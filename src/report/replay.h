@@ -9,8 +9,8 @@
 /* What a leaf stands for, given its value's tensor. */
 fx_dim fx_read_leaf(const fx_leaf *leaf, const fx_tensor *tensor);
 
-/* Fails if a formula differs from a real size or element. It stops at the first assumption that does not hold, and
- * takes random values and lookups as zeros. It keeps every tensor until it ends. */
+/* Fails if a formula differs from a real size or element, or a requirement from what ran. It stops at the first
+ * assumption that does not hold, and takes random values and lookups as zeros. It keeps every tensor until it ends. */
 fx_status fx_check_formulas(const fx_graph *graph, fx_tensor *const *inputs, int threads);
 
 /* Computes only what the readings need, and keeps them up to date as it goes. Random values and lookups are unknown.

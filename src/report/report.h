@@ -27,15 +27,18 @@ typedef struct fx_operands {
     bool settled;
 } fx_operands;
 
+enum { FX_FINDING_KINDS = FX_SIZES + 1 };
+
 struct fx_report {
     fx_graph *graph;
     void *owner;
+    const fx_graph *unsupposed; /* the same graph before any what-if, or NULL */
     FX_VECTOR(fx_report_entry *) entries;
     fx_table aliases; /* entries by the names of inputs and outputs */
     /* Once it is finished: */
     fx_table names;   /* entries by "node:0" */
     fx_table origins; /* the entry of each origin's first output */
-    FX_VECTOR(fx_finding) findings[FX_PROBLEMS + 1];
+    FX_VECTOR(fx_finding) findings[FX_FINDING_KINDS];
     bool settled, finished;
     struct fx_links *links; /* once one is asked for */
 };
@@ -43,6 +46,19 @@ struct fx_report {
 /* Once the graph is marked: names the entries that are in it, and gathers the findings. */
 void fx_report_finish(fx_report *report);
 void fx_gather_findings(fx_report *report);
+
+/* Parts of that. The first finds unsupported ops and variables with no value. The others need all facts in force. */
+void fx_find_obstacles(fx_report *report);
+void fx_find_warnings(fx_report *report);
+void fx_find_sizes(fx_report *report, fx_arena *scratch);
+
+/* Adds a finding that has no formula. */
+void fx_add_finding(fx_report *report, fx_finding_kind kind, const fx_origin *origin, const char *text);
+
+/* Whether a run makes the check that a note stands for. */
+static inline bool fx_note_is_checked(const fx_node *node, const fx_note *note) {
+    return node->need >= (note->of_kernel ? FX_NEEDED : FX_FOLDED);
+}
 
 /* As fx_report_find_link and fx_report_link describe. */
 size_t fx_find_link(fx_report *report, const fx_report_entry *entry, int axis);

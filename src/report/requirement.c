@@ -4,10 +4,11 @@
 
 #include "dim/print.h"
 #include "report/replay.h"
+#include "report/sizes.h"
 
 typedef struct {
     fx_arena arena;
-    const fx_graph *graph;
+    const fx_graph *graph, *unsupposed;
     const fx_failed_run *run;
     fx_status failure;
     FX_VECTOR(const fx_node *) suspects; /* the nodes of the failure's origin that have notes */
@@ -15,6 +16,7 @@ typedef struct {
     int candidates;
     fx_readings readings;
     const fx_note *broken;
+    fx_hints hints;
 } inquiry;
 
 static void note_suspect(fx_node *node, void *context) {
@@ -131,6 +133,7 @@ static fx_readings missing_readings(inquiry *work) {
 
 static void inquire(void *context) {
     inquiry *work = context;
+    work->hints = fx_nearest_sizes(&work->arena, work->unsupposed ? work->unsupposed : work->graph, work->run->inputs);
     fx_region_walk(&work->graph->root, note_suspect, work);
     if (find_broken(NULL, work) || !missing_readings(work).count)
         return;
@@ -144,17 +147,27 @@ static void inquire(void *context) {
     find_broken(NULL, work);
 }
 
-fx_status fx_add_broken_requirement(fx_status failure, const fx_graph *graph, const fx_failed_run *run) {
-    inquiry work = {.graph = graph, .run = run, .failure = failure};
+fx_status fx_add_broken_requirement(fx_status failure, const fx_graph *graph, const fx_graph *unsupposed,
+                                    const fx_failed_run *run) {
+    inquiry work = {.graph = graph, .unsupposed = unsupposed, .run = run, .failure = failure};
     fx_status interruption = fx_guard(inquire, &work);
     if (work.broken) {
-        fx_text numbers = {0};
-        fx_dim_print_broken(&numbers, work.broken->condition, leaf_value, &work);
-        failure = fx_add_line(failure, "it needs %s, but %s", FX_DIM(work.broken->condition), fx_text_string(&numbers));
-        fx_text_free(&numbers);
+        fx_text text = {0};
+        fx_say_broken(&text, work.broken, leaf_value, &work);
+        failure = fx_add_line(failure, "%s", fx_text_string(&text));
+        fx_text_free(&text);
     }
+    for (int i = 0; i < work.hints.count; i++)
+        failure = fx_add_line(failure, "%s", work.hints.items[i]);
     fx_arena_clear(&work.arena);
     const bool stopped = fx_status_code(interruption) == FX_CANCELLED;
     fx_status_free(stopped ? failure : interruption);
     return stopped ? interruption : failure;
+}
+
+void fx_say_broken(fx_text *text, const fx_note *note, fx_dim (*value_of)(const fx_atom *, void *), void *context) {
+    fx_text_add(text, "it needs ");
+    fx_print_condition(text, note->condition, note->exclusive);
+    fx_text_add(text, ", but ");
+    fx_print_broken(text, note->condition, note->exclusive, value_of, context);
 }

@@ -47,18 +47,11 @@ bool fx_formula_value(const fx_formula *formula, int64_t *value) {
     return fx_dim_is_number(formula->dim);
 }
 
-static void note_kind(const fx_atom *leaf, void *context) {
+fx_formula_kind fx_formula_depends_on(const fx_formula *formula) {
     static const fx_formula_kind kinds[] = {[FX_ATOM_AXIS] = FX_FORMULA_OF_SHAPES,
                                             [FX_ATOM_MEASURE] = FX_FORMULA_OF_DATA,
                                             [FX_ATOM_OPAQUE] = FX_FORMULA_ANONYMOUS};
-    fx_formula_kind *kind = context;
-    *kind = kinds[leaf->kind] > *kind ? kinds[leaf->kind] : *kind;
-}
-
-fx_formula_kind fx_formula_depends_on(const fx_formula *formula) {
-    fx_formula_kind kind = formula->dim == FX_DIM_NONE ? FX_FORMULA_ANONYMOUS : FX_FORMULA_NUMBER;
-    fx_dim_each_leaf(formula->dim, note_kind, &kind);
-    return kind;
+    return fx_dim_is_number(formula->dim) ? FX_FORMULA_NUMBER : kinds[fx_dim_kind(formula->dim)];
 }
 
 /* A formula with an algebra of its own, so that the one it came from is only read. */

@@ -1,6 +1,8 @@
 #include "tf/saved_model.h"
 
 #include "base/file.h"
+#include "base/watch.h"
+#include "tf/format/debug_info.h"
 #include "tf/format/model_file.h"
 
 static fx_names tags_of(const FxPb__MetaGraph *meta) {
@@ -63,6 +65,23 @@ static void index_graph(void *context) {
     fx_tf_graph_append(work->model->session.arena, &work->model->graph, work->definition);
 }
 
+/* A model runs without its lines, so a file that cannot be read only leaves them out. */
+static void read_lines(fx_arena *arena, const char *folder, fx_tf_session *session) {
+    const char *path = fx_join_path(arena, folder, "debug/saved_model_debug_info.pb");
+    if (!fx_is_file(path))
+        return;
+    char *data;
+    size_t size;
+    fx_status status = fx_read_file(path, &data, &size);
+    if (!status) {
+        status = fx_read_source_lines(arena, data, size, &session->lines);
+        fx_free(data);
+    }
+    if (fx_is_fatal(status))
+        fx_raise(status);
+    fx_status_free(status);
+}
+
 fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, const char *const *tags,
                               bool whole_graph) {
     fx_large_tensors apart = {0};
@@ -78,6 +97,7 @@ fx_tf_model *fx_tf_read_model(fx_arena *arena, const char *path, int tag_count, 
     if (!file.graph) {
         model->meta = choose_graph(arena, &file, tag_count, tags);
         model->signatures = fx_tf_read_signatures(arena, model->meta);
+        read_lines(arena, file.folder, &model->session);
     } else if (tag_count > 0) {
         fx_raise(fx_reject("'%s' is a GraphDef, which has no tags", path));
     }

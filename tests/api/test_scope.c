@@ -272,6 +272,36 @@ static void a_large_output_is_made_in_the_callers_room_only_if_that_fits(void **
     fx_scope_free(s);
 }
 
+static void count_problem(void *count, fx_finding_kind kind, const fx_finding *finding) {
+    *(int *)count += kind == FX_PROBLEMS && finding->source->line == 41;
+}
+
+static void a_line_goes_with_findings_and_with_errors(void **unused) {
+    fx_scope *s = fx_scope_new();
+    fx_output *x = fx_placeholder(s, "x", FX_INT64, 1, NULL), *shape = fx_const_ints(s, 2, (int64_t[]){-1, 2});
+    fx_scope_set_line(s, "pairs.c", 41, "pairs = reshape(x)");
+    fx_output *pairs = fx_call_op(s, "reshape", 2, (fx_output *[]){x, shape});
+    const fx_report *report;
+    fx_executable *executable;
+    fx_tensor *odd, *result;
+    int problems = 0;
+    assert_ok(fx_scope_report(s, 1, &x, 1, &pairs, &report));
+    assert_string_equal(fx_report_finding(report, FX_REQUIRES, 0)->source->file, "pairs.c");
+    assert_string_equal(fx_report_finding(report, FX_SIZES, 0)->text, "a multiple of 2, at least 2");
+    assert_ok(fx_tensor_wrap(FX_INT64, 1, (int64_t[]){3}, (int64_t[]){1, 2, 3}, &odd));
+    assert_ok(fx_report_check(report, &odd, count_problem, &problems));
+    assert_int_equal(problems, 1);
+    assert_ok(fx_scope_compile(s, 1, &x, 1, &pairs, NULL, &executable));
+    fx_scope_free(s);
+    fx_status failure = fx_executable_run(executable, &odd, &result);
+    assert_string_equal(strchr(fx_status_message(failure), '\n'), "\n  it needs x.0 % 2 == 0, but 3 % 2 != 0\n"
+                                                                  "  the nearest sizes that work for x.0 are 2 and 4\n"
+                                                                  "  at pairs.c:41: pairs = reshape(x)");
+    fx_status_free(failure);
+    fx_tensor_free(odd);
+    fx_executable_free(executable);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(operations_have_names_inputs_and_outputs),
@@ -284,6 +314,7 @@ int main(void) {
         cmocka_unit_test(any_byte_but_zero_is_true),
         cmocka_unit_test(a_derivative_of_an_inlined_scope_needs_only_the_shape_of_what_is_summed),
         cmocka_unit_test(a_large_output_is_made_in_the_callers_room_only_if_that_fits),
+        cmocka_unit_test(a_line_goes_with_findings_and_with_errors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,11 +4,13 @@ import html
 import json
 import re
 
+import keras
 import pytest
 import tensorflow as tf
 
+import flexor
 from support.command import EXAMPLES, execute, json_of, output_of
-from support.tracing import trace
+from support.tracing import save_traced, trace
 
 pytestmark = pytest.mark.slow
 
@@ -21,8 +23,12 @@ const type = (text) => { all("#search")[0].value = text; all("#search")[0].dispa
 
 
 def in_browser(folder, model, script):
+    output_of("shapes", model, "--html", folder / "page.html")
+    return seen_in(folder, script)
+
+
+def seen_in(folder, script):
     page = folder / "page.html"
-    output_of("shapes", model, "--html", page)
     assert not re.search(r"\b(src|href)=|@import", page.read_text().split("<script>")[0])
     with page.open("a") as file:
         file.write(f"<script>{HELPERS} document.body.dataset.seen = JSON.stringify((() => {{ {script} }})());</script>")
@@ -84,3 +90,61 @@ def test_search_opens_the_way_to_a_node_of_a_large_graph(tmp_path):
         return [before, all(".box").length, textsOf(".box.chosen title")];"""
     before, after, chosen = in_browser(tmp_path, tmp_path / "graph.pb", script)
     assert max(before, after) < 150 and chosen == ["step_2345"]
+
+
+def labels_of(folder, network):
+    network.export(folder / "model", verbose=False)
+    script = "return root.children.find((child) => child.count > 100).children.map((child) => child.label);"
+    return in_browser(folder, folder / "model", script)
+
+
+def residual_network(name_of):
+    x = first = keras.Input((None, 2))
+    for block in range(24):
+        y = keras.layers.Conv1D(2, 1, name=name_of(block, "conv"))(x)
+        for step in range(4):
+            y = keras.layers.Activation("tanh", name=name_of(block, f"tanh{step}"))(y)
+        x = keras.layers.Add(name=name_of(block, "add"))([x, y])
+    return keras.Model(first, x)
+
+
+def test_many_layers_fold_by_the_starts_of_their_names(tmp_path):
+    labels = labels_of(tmp_path, residual_network(lambda block, kind: f"stage{block // 8}_block{block}_{kind}"))
+    assert labels == ["stage0", "stage1", "stage2"]
+
+
+def test_many_layers_with_plain_names_fold_by_their_blocks(tmp_path):
+    labels = labels_of(tmp_path, residual_network(lambda block, kind: f"{kind}_{block}"))
+    assert len(labels) > 20 and all(re.fullmatch(r"conv_\d+ … add_\d+(/\w+)?", label) for label in labels)
+
+
+def test_a_scope_that_is_opened_stays_in_view(tmp_path):
+    def chain(x):
+        for scope in range(40):
+            with tf.name_scope(f"layer{scope}"):
+                for _ in range(12):
+                    x = tf.tanh(x)
+        return x
+
+    script = """
+        const scope = root.children.find((child) => child.label === "layer20");
+        const { x, y } = layout.node(scope.id);
+        lookAt(x, y - canvas.clientHeight / 2 + 30, 1);
+        click(all(".box.scope").find((box) => box.firstChild.textContent === "layer20"));
+        const { top, bottom, left, right } = all(".frame rect")[0].getBoundingClientRect();
+        return [top, left, canvas.clientHeight - bottom, canvas.clientWidth - right];"""
+    assert min(in_browser(tmp_path, save_traced(tmp_path, chain, x=[None]), script)) >= 0
+
+
+def test_a_notebook_shows_warnings_sizes_and_source_lines(tmp_path):
+    def loss(x, wanted):
+        return tf.reduce_mean(x[:, 2:3] - wanted)  # <b>bold</b>
+
+    report = flexor.explain(
+        lambda x, y: loss(tf.ensure_shape(x, [None, 4]), y), *map(tf.TensorSpec, [[None] * 2, [None]])
+    )
+    (tmp_path / "page.html").write_text(html.unescape(re.search('srcdoc="([^"]*)"', report._repr_html_())[1]))
+    script = 'return [".box.warning title", "#sizes span", "#warnings .source", "b"].map(textsOf);'
+    marked, sizes, (source,), bold = seen_in(tmp_path, script)
+    assert (marked, sizes, bold) == (["sub"], ["x.1: 4"], [])
+    assert source.endswith(f"- wanted)  # <b>bold</b>test_page.py:{loss.__code__.co_firstlineno + 1}")

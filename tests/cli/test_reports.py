@@ -106,3 +106,40 @@ def test_bench_makes_up_inputs_that_the_model_takes():
     assert "boolean_mask/GatherV2" in [step["node"] for step in report["profile"]]
     assert "GatherV2 'boolean_mask/GatherV2' (gather)" in output_of("bench", TRIM, "--runs", "1", "--profile")
     assert "it needs count(mask)" in refusal_of("bench", TRIM, "--input", "length=[1,2]", "--shape", "outputs=2,3,500")
+
+
+def skip_over_pooling(x):
+    small = tf.nn.avg_pool1d(x, 8, 8, "VALID")
+    return tf.concat([x, tf.repeat(small, 8, 1)], 2)
+
+
+def test_check_begins_with_the_sizes_that_work(tmp_path):
+    path = save_traced(tmp_path, skip_over_pooling, x=[None, None, 1])
+    assert output_of("check", path).startswith("x.1: a multiple of 8, at least 8\nrequires:\n")
+    assert json_of("check", path)["sizes"] == {"x.1": "a multiple of 8, at least 8"}
+    assert output_of("check", path, "--shape", "x=1,16,1") == "no problems\n"
+    first = output_of("check", path, "--shape", "x=1,20,1", status=1).splitlines()[0]
+    assert first == "x.1: a multiple of 8, at least 8, and so not 20: the nearest sizes that work are 16 and 24"
+
+
+def test_a_warning_does_not_fail_the_check(tmp_path):
+    path = save_traced(tmp_path, lambda x, y: x - y, x=[None, 1], y=[None])
+    assert [each["op"] for each in json_of("check", path)["warnings"]] == ["Sub"]
+
+
+def test_check_fails_for_what_keeps_a_model_from_running(tmp_path):
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder("float32", [2, 2], "x")
+        weight = tf.compat.v1.get_variable("weight", [2], use_resource=True)
+        tf.add(tf.raw_ops.MatrixSquareRoot(input=x), weight, "y")
+    (tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    problems = json_of("check", tmp_path / "graph.pb", "--output", "y", status=1)["problems"]
+    assert sorted((each["op"], each["text"]) for each in problems) == [
+        ("MatrixSquareRoot", "Flexor does not support this op"),
+        ("ReadVariableOp", "the variable 'weight' has no value: no checkpoint restores it"),
+    ]
+
+
+def test_check_fails_for_what_only_compiling_refuses(tmp_path):
+    path = save_traced(tmp_path, lambda x: tf.raw_ops.Cast(x=x, DstT="string"), x=[2])
+    assert "there is no cast from float32 to string" in refusal_of("check", path)

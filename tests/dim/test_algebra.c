@@ -1,5 +1,5 @@
 /* Random formulas, held against the same arithmetic done on numbers. */
-#include "dim/algebra.h"
+#include "dim/solutions.h"
 #include "support/check.h"
 
 enum { LEAVES = 3, POINTS = 24, FORMULAS = 4000 };
@@ -33,13 +33,18 @@ static int64_t by_hand(int function, int64_t a, int64_t b) {
     case 6: return a > b ? a : b;
     case 7: return a >= b;
     case 8: return a == b;
+    case 9: return a >= 2 || b == 1;
     default: return a < 0 || b < 0 || (a != b && a != 1 && b != 1) ? FX_DIM_NONE : a == 1 ? b : a;
     }
 }
 
-static fx_dim (*const functions[])(fx_dim, fx_dim) = {fx_dim_add,   fx_dim_sub,      fx_dim_mul, fx_dim_div,
-                                                      fx_dim_mod,   fx_dim_min,      fx_dim_max, fx_dim_at_least,
-                                                      fx_dim_equal, fx_dim_broadcast};
+static fx_dim one_or_other(fx_dim a, fx_dim b) {
+    return fx_plainest_either(fx_dim_at_least(a, 2), fx_dim_equal(b, 1));
+}
+
+static fx_dim (*const functions[])(fx_dim, fx_dim) = {fx_dim_add,   fx_dim_sub,   fx_dim_mul,      fx_dim_div,
+                                                      fx_dim_mod,   fx_dim_min,   fx_dim_max,      fx_dim_at_least,
+                                                      fx_dim_equal, one_or_other, fx_dim_broadcast};
 
 static sample apply(int function, const sample *a, const sample *b) {
     bool any = false;
@@ -143,6 +148,68 @@ static void formulas_print_as_people_write_them(void **unused) {
     assert_string_equal(FX_DIM(fx_dim_div(fx_dim_div(a, 2), 3)), "a // 6");
     assert_string_equal(FX_DIM(fx_dim_equal(fx_dim_mod(a, 2), 0)), "a % 2 == 0");
     assert_string_equal(FX_DIM(fx_dim_at_least(fx_dim_sub(b, 1), a)), "b >= a + 1");
+    assert_string_equal(FX_DIM(fx_dim_equal(fx_dim_mod(a, 16), 8)), "a % 16 == 8");
+    assert_string_equal(FX_DIM(fx_dim_equal(a, fx_dim_min(a, 12))), "a <= 12");
+    assert_string_equal(FX_DIM(fx_dim_div(fx_dim_mul(a, 384), fx_dim_mul(b, 768))), "a // (2 * b)");
+    const fx_dim fits = fx_dim_either(fx_dim_equal(a, 4), fx_dim_equal(a, 1));
+    assert_string_equal(FX_DIM(fx_dim_mul(fits, fx_dim_at_least(b, 2))), "(a == 4 or a == 1) and b >= 2");
+    assert_string_equal(FX_DIM(fx_dim_not(fits)), "a != 4 and a != 1");
+    fx_arena_clear(&w.arena);
+}
+
+static fx_dim first_is_sought(const fx_atom *leaf, void *context) {
+    return leaf->id ? leaf_at_point(leaf, context) : FX_SOUGHT;
+}
+
+static void solutions_are_the_sizes_for_which_a_condition_holds(void **unused) {
+    enum { SIZES = 400 };
+    world w = {.random = 4};
+    int solved = 0, restated = 0;
+    for (int i = 0; i < FORMULAS; i++) {
+        begin(&w);
+        const sample left = random_formula(&w, 3), right = random_formula(&w, 2);
+        const fx_dim condition = apply(7 + i % 3, &left, &right).dim;
+        w.point = 0;
+        const fx_solutions found =
+            fx_solve(&w.arena, &(fx_clauses){&(fx_clause){condition, 1}, 1}, 0, first_is_sought, &w);
+        if (!fx_dim_is_formula(condition) || !found.period || fx_has_broadcast(condition))
+            continue;
+        const fx_dim plain = fx_solutions_as_condition(&w.arena, &found, w.leaves[0].dim);
+        solved++;
+        restated += plain != FX_DIM_NONE;
+        for (int64_t size = 0, below = -1; size < SIZES; size++) {
+            w.leaves[0].at[0] = size;
+            const fx_dim holds = fx_dim_rewrite(condition, leaf_at_point, &w);
+            const fx_range nearest = fx_nearest_solutions(&found, size);
+            below = holds ? size : below;
+            if (nearest.low != below || (nearest.high == size) != holds ||
+                (plain != FX_DIM_NONE && fx_dim_rewrite(plain, leaf_at_point, &w) != holds))
+                fail_msg("%s, solved as %s, at a=%ld", FX_DIM(condition), FX_DIM(plain), size);
+        }
+    }
+    fx_arena_clear(&w.arena);
+    assert_true(solved > FORMULAS / 4 && restated > solved * 9 / 10);
+}
+
+static const char *in_words(world *w, fx_dim condition) {
+    const fx_solutions found = fx_solve(&w->arena, &(fx_clauses){&(fx_clause){condition, 1}, 1}, 1, first_is_sought, w);
+    return fx_solutions_in_words(&w->arena, &found);
+}
+
+static void solutions_read_as_people_say_them(void **unused) {
+    world w = {.random = 5};
+    begin(&w);
+    const fx_dim a = w.leaves[0].dim, rest = fx_dim_mod(a, 16);
+    assert_null(in_words(&w, fx_dim_at_least(a, 1)));
+    assert_string_equal(in_words(&w, fx_dim_at_least(1000000, a)), "at most 1000000");
+    assert_string_equal(in_words(&w, fx_dim_equal(fx_dim_div(a, 8), 3)), "from 24 to 31");
+    assert_string_equal(in_words(&w, fx_dim_equal(rest, 0)), "a multiple of 16, at least 16");
+    assert_string_equal(in_words(&w, fx_dim_equal(fx_dim_mod(fx_dim_ceil_div(a, 2), 16), 0)),
+                        "a multiple of 32 or 1 less, at least 31");
+    assert_string_equal(in_words(&w, fx_dim_either(fx_dim_equal(a, 1), fx_dim_equal(rest, 8))),
+                        "1; or 8 more than a multiple of 16, at least 8");
+    assert_string_equal(in_words(&w, fx_dim_either(fx_dim_equal(rest, 3), fx_dim_equal(rest, 8))),
+                        "only some sizes, starting with 3, 8, 19, 24, 35, 40");
     fx_arena_clear(&w.arena);
 }
 
@@ -157,6 +224,8 @@ int main(void) {
         cmocka_unit_test(simplifying_keeps_values_and_bounds),
         cmocka_unit_test(facts_hold_where_their_condition_does_and_are_forgotten),
         cmocka_unit_test(formulas_print_as_people_write_them),
+        cmocka_unit_test(solutions_are_the_sizes_for_which_a_condition_holds),
+        cmocka_unit_test(solutions_read_as_people_say_them),
         cmocka_unit_test(overflow_gives_no_dimension),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,7 +27,7 @@ def test_the_signature_has_names_and_shapes(tmp_path):
         "outputs": (tf.float32, [None, None, 5]),
         "length": (tf.int64, [None]),
     }
-    assert text_of(flexor.load(tmp_path / "new" / "model").outputs["padded"].shape) == "[length.0, max(length), 5]"
+    assert text_of(flexor.load(tmp_path / "new" / "model").outputs["padded"].shape) == "[batch, max(length), 5]"
     outputs = np.arange(30, dtype="float32").reshape(2, 3, 5)
     for run in LOADERS:
         results = run(tmp_path / "new" / "model", {"outputs": outputs, "length": np.array([2, 2])})
@@ -56,7 +56,7 @@ def test_checks_on_which_constants_rest_are_kept(tmp_path, run):
 
     good = {name: np.zeros(4, "float32") for name in "xyz"}
     assert_saves(tmp_path, sizes, good, [run])
-    for name, message in [("y", "n differs between the inputs"), ("z", "(?i)reshape")]:
+    for name, message in [("y", "n differs between the inputs|n is 4 on axis 0"), ("z", "(?i)reshape")]:
         with pytest.raises((tf.errors.InvalidArgumentError, flexor.InputError), match=message):
             run(tmp_path, good | {name: np.zeros(3, "float32")})
 

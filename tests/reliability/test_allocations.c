@@ -137,7 +137,7 @@ static uint64_t use_model(void) {
             const char *text = fx_formula_text(fx_spec_size(spec, axis));
             digest = mixed(digest, text, strlen(text));
         }
-    for (fx_finding_kind kind = 0; kind <= FX_PROBLEMS; kind++)
+    for (fx_finding_kind kind = 0; kind <= FX_SIZES; kind++)
         for (size_t i = 0; fx_report_finding(report, kind, i); i++)
             digest = mixed(digest, fx_report_finding(report, kind, i)->text,
                            strlen(fx_report_finding(report, kind, i)->text));
@@ -171,9 +171,13 @@ static void doubled(fx_scope *scope, fx_output *const *carried, void *unused) {
 static fx_status compile_loop(fx_variable *variable, fx_executable **executable) {
     fx_scope *scope = fx_scope_new();
     fx_output *start = fx_placeholder(fx_scope_sub(scope, "inputs"), "start", FX_INT64, 0, NULL);
+    fx_scope_set_line(scope, __FILE__, __LINE__, "a loop");
     fx_output *end = fx_operation_output(fx_while(scope, 1, &start, below_ten, doubled, NULL), 0);
     end = fx_assign(scope, variable, end);
-    fx_status status = fx_scope_compile(scope, 1, &start, 1, &end, NULL, executable);
+    const fx_report *report;
+    fx_status status = fx_scope_report(scope, 1, &start, 1, &end, &report);
+    if (!status)
+        status = fx_scope_compile(scope, 1, &start, 1, &end, NULL, executable);
     fx_scope_free(scope);
     return status;
 }
@@ -181,7 +185,7 @@ static fx_status compile_loop(fx_variable *variable, fx_executable **executable)
 static uint64_t use_scope(void) {
     fx_tensor *start, *end, *stored;
     fx_variable *variable;
-    fx_executable *executable;
+    fx_executable *executable = NULL;
     const int64_t three = 3;
     expect_ok(PERSIST(fx_tensor_wrap(FX_INT64, 0, NULL, &three, &start)));
     expect_ok(PERSIST(fx_variable_create("last", start, &variable)));

@@ -31,7 +31,7 @@ def test_a_failed_run_names_its_node_and_what_it_needs(tmp_path):
     graph.y = graph.add("Reshape", graph.x, graph.constant([2, 2]), name=NAME)
     path = graph.write(tmp_path / "graph.pb")
     for message in [message_of(lambda: flexor.load(path)(x=[1])), refusal_of("run", path, "--input", "x=[1]")]:
-        first, second = message.splitlines()
+        first, second, _ = message.splitlines()
         assert f"Reshape '{SHOWN}': " in first and second.startswith("  it needs ")
 
 

@@ -85,7 +85,8 @@ CASES = {
 def line_of(model, **inputs):
     with pytest.raises(flexor.InputError) as failure:
         model(**inputs)
-    return str(failure.value).splitlines()[-1].removeprefix("  it needs ")
+    lines = [line for line in str(failure.value).splitlines() if not line.startswith("  the nearest")]
+    return lines[-1].removeprefix("  it needs ")
 
 
 @pytest.mark.parametrize("name", CASES)

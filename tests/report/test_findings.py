@@ -66,6 +66,6 @@ def test_requirements_are_no_problems(name):
 
 def test_a_loop_requires_of_its_last_turn():
     model = load_traced(read_rows, x=[None, 3], count=("int32", []))
-    assert texts(model.requires) == ["x.0 >= count, if count >= 1"]
+    assert texts(model.requires) == ["x.0 >= count"]
     with pytest.raises(ValueError, match="it needs x.0 >= count, but 2 < 4"):
         model(x=zeros(2, 3), count=np.int32(4))

@@ -115,9 +115,29 @@ def test_a_requirement_works_backwards():
 
 
 def test_broadcasting_does_not_make_sizes_equal():
-    model = load_traced(lambda x, y: x + y, x=[None], y=[None])
-    (size,) = model.outputs["out"].shape
-    assert (str(size), size.subs({"x.0": 0, "y.0": 1})) == ("broadcast(x.0, y.0)", 0)
+    model = load_traced(lambda x, y: x + y, x=[None, None], y=[None])
+    _, size = model.outputs["out"].shape
+    assert (str(size), size.subs({"x.1": 0, "y.0": 1})) == ("broadcast(x.1, y.0)", 0)
+
+
+@pytest.mark.parametrize(
+    ("part", "size"),
+    [
+        (slice(4, None, 5), "x.0 // 5"),
+        (slice(7, None, 5), "max((x.0 - 3) // 5, 0)"),
+        (slice(2, None), "max(x.0 - 2, 0)"),
+        (slice(-3, None), "min(x.0, 3)"),
+    ],
+)
+def test_a_slice_is_as_a_person_would_write_it(part, size):
+    (formula,) = load_traced(lambda x: x[part], x=[None]).outputs["out"].shape
+    assert str(formula) == size
+    assert [formula.subs({"x.0": length}) for length in range(20)] == [len(range(length)[part]) for length in range(20)]
+
+
+def test_a_range_of_floats_that_are_sizes_has_a_formula():
+    model = load_traced(lambda x: tf.range(0.0, tf.cast(tf.shape(x)[0], "float32"), 2.0), x=[None])
+    assert text_of(model.outputs["out"].shape) == "[(x.0 + 1) // 2]"
 
 
 def test_a_fact_does_not_leave_its_branch():

@@ -173,12 +173,17 @@ def load_graph(definition, **options):
         return flexor.load(file.name, **options)
 
 
-def assert_formulas_hold(spec, result, feeds):
+def assert_formulas_hold(spec, result, feeds, assumptions=()):
     assert spec.dtype == ("string" if result.dtype == object else result.dtype.name)
     if spec.shape is None or not all(value.size for value in feeds.values()):
         return
     sizes = {f"{name[:-2]}.{axis}": size for name, value in feeds.items() for axis, size in enumerate(value.shape)}
     assert len(spec.shape) == result.ndim, spec
+    if any(
+        " == " in each.text and isinstance(each.condition, flexor.Dim) and each.condition.subs(sizes) == 0
+        for each in assumptions
+    ):
+        return  # An input's size of 1 is stretched.
     for dim, size in zip(spec.shape, result.shape, strict=True):
         value = dim if isinstance(dim, int) else dim.subs(sizes)
         assert value == size or not isinstance(value, int), f"{spec.shape} is not {result.shape}"
@@ -208,7 +213,7 @@ def check_form(row, definition, feeds, outputs, expected, refusal):
         raise
     assert expected is not None, f"TensorFlow refuses, and Flexor gives {results}"
     for name in outputs:
-        assert_formulas_hold(model.outputs[name], results[name], feeds)
+        assert_formulas_hold(model.outputs[name], results[name], feeds, model.assumes)
     if row.judge:
         row.judge([results[name] for name in outputs], expected)
         return

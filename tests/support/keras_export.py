@@ -22,7 +22,9 @@ def run_export(model, folder, arrays):
     feeds = {given.name: array for given, array in zip(model.inputs, arrays, strict=True)}
     loaded = tf.saved_model.load(folder)
     theirs = loaded.signatures["serving_default"](**{name: tf.constant(array) for name, array in feeds.items()})
-    return flexor.load(folder, "serving_default")(feeds), {name: value.numpy() for name, value in theirs.items()}
+    ours = flexor.load(folder, "serving_default")
+    assert ours.warnings == ours.problems == []
+    return ours(feeds), {name: value.numpy() for name, value in theirs.items()}
 
 
 def cancellation_in(output):

@@ -80,9 +80,11 @@ static fx_dim either(fx_builder *b, fx_dim condition, fx_dim then, fx_dim otherw
         return FX_DIM_NONE;
     if (then == otherwise || b->mode == FX_STRICT || condition == FX_DIM_NONE)
         return then == otherwise ? then : FX_DIM_NONE;
-    if (equal_when(b, condition, then, otherwise))
+    if (!fx_has_broadcast(otherwise) && equal_when(b, condition, then, otherwise))
         return otherwise;
-    return equal_when(b, fx_dim_not(condition), then, otherwise) ? then : fx_dim_select(condition, then, otherwise);
+    return !fx_has_broadcast(then) && equal_when(b, fx_dim_not(condition), then, otherwise)
+               ? then
+               : fx_dim_select(condition, then, otherwise);
 }
 
 static fx_value *merge_result(fx_builder *b, fx_value *output, fx_dim condition, const built_branch *sides) {

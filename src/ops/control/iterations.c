@@ -47,18 +47,29 @@ fx_dim fx_count_iterations(fx_builder *b, fx_node *loop, fx_dim condition) {
     return head->iterations->dim;
 }
 
+static bool holds_between_ends(fx_dim condition, const fx_atom *iteration) {
+    const fx_atom *atom = fx_dim_atom(condition);
+    if (atom && atom->kind == FX_ATOM_EITHER && fx_dim_scope(atom->b) < iteration->scope)
+        return holds_between_ends(atom->a, iteration);
+    return atom && (atom->kind == FX_ATOM_NOT_NEGATIVE || atom->kind == FX_ATOM_ZERO) &&
+           fx_is_linear_in(atom->a, iteration);
+}
+
 static void check_note(fx_builder *b, fx_note *note, const fx_atom *iteration, fx_dim iterations) {
     fx_dim first = fx_dim_resolve(fx_dim_with(note->condition, iteration, 0));
     fx_dim last = fx_dim_resolve(fx_dim_with(note->condition, iteration, fx_dim_resolve(fx_dim_sub(iterations, 1))));
     if (first == 0 || last == 0) {
         note->kind = FX_PROBLEM;
+        note->fatal = true;
         note->text = fx_arena_format(b->arena, "it needs %s, which fails in the loop's %s turn, where %s is %s",
                                      FX_DIM(note->condition), first == 0 ? "first" : "last", iteration->name,
                                      FX_DIM(first == 0 ? 0 : fx_dim_resolve(fx_dim_sub(iterations, 1))));
-    } else if (fx_is_linear_bound(note->condition, iteration) && first != FX_DIM_NONE && last != FX_DIM_NONE) {
+    } else if (first != FX_DIM_NONE && last != FX_DIM_NONE && holds_between_ends(note->condition, iteration)) {
         /* One end of a linear bound is usually known to be the tighter. */
-        fx_dim bound = fx_dim_atom(note->condition)->a;
-        fx_dim rise = fx_dim_sub(fx_dim_with(bound, iteration, 1), fx_dim_with(bound, iteration, 0));
+        const fx_atom *bound = fx_dim_atom(note->condition);
+        const fx_dim rise = bound->kind != FX_ATOM_NOT_NEGATIVE
+                                ? FX_DIM_NONE
+                                : fx_dim_sub(fx_dim_with(bound->a, iteration, 1), fx_dim_with(bound->a, iteration, 0));
         note->condition = fx_dim_is_at_least(rise, 0) == FX_YES   ? first
                           : fx_dim_is_at_least(0, rise) == FX_YES ? last
                                                                   : fx_dim_mul(first, last);

@@ -160,8 +160,10 @@ static bool build_pass(fx_builder *b, loop_state *loop, const fx_loop_parts *par
 
 static fx_dim count_iterations(fx_builder *b, const loop_state *loop, fx_node *node) {
     fx_dim iterations = fx_count_iterations(b, node, loop->condition);
-    if (fx_varies_only_with(loop->condition, loop->iteration))
-        loop->body->condition = fx_dim_with(loop->condition, loop->iteration, 0);
+    loop->head->turns = iterations;
+    loop->body->condition = fx_varies_only_with(loop->condition, loop->iteration)
+                                ? fx_dim_with(loop->condition, loop->iteration, 0)
+                                : fx_dim_at_least(iterations, 1);
     fx_check_first_and_last(b, node, iterations);
     return iterations;
 }

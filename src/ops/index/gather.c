@@ -3,6 +3,7 @@
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index/primitives.h"
+#include "ops/index/ranges.h"
 #include "ops/shape/sequence.h"
 
 fx_value *op_index(fx_builder *b, fx_value *x) {
@@ -31,6 +32,8 @@ static fx_status gather_shape(fx_call *call) {
     fx_shape_extend(&shape, indices, (int)batch, indices->rank);
     fx_shape_extend(&shape, data, axis + 1, data->rank);
     *(fx_gather_attributes *)call->plan = (fx_gather_attributes){axis, batch};
+    if (call->node)
+        fx_require_indices(call, 1, (fx_index_range){0, data->dims[axis], &shape});
     return fx_set_output(call, 0, &shape);
 }
 
@@ -121,6 +124,8 @@ fx_status fx_picked_shape(fx_call *call, fx_shape *shape) {
 static fx_status gather_nd_shape(fx_call *call) {
     fx_shape shape;
     FX_TRY(fx_picked_shape(call, &shape));
+    if (call->node && !*(const bool *)call->attributes)
+        fx_require_positions(call, &shape);
     return fx_set_output(call, 0, &shape);
 }
 

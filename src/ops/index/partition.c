@@ -2,6 +2,7 @@
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index/primitives.h"
+#include "ops/index/ranges.h"
 
 static fx_dim group_size(fx_call *call, int id, fx_dim most) {
     fx_builder *b = call->builder;
@@ -15,6 +16,8 @@ static fx_status group_shape(fx_call *call) {
     const int count = call->output_count;
     const bool add_up = count < FX_MAX_TERMS / 2;
     fx_dim total = fx_shape_count(fx_input_shape(call, 0)), rest = total;
+    if (call->node)
+        fx_require_indices(call, 0, (fx_index_range){0, count});
     for (int id = 0; call->node && id < count; id++) {
         fx_dim size = add_up && id == count - 1 ? rest : group_size(call, id, total);
         rest = add_up ? fx_dim_sub(rest, size) : rest;
@@ -79,8 +82,13 @@ static fx_status bincount_shape(fx_call *call) {
     FX_TRY(fx_require_min_rank(call, 0, 1, "the input"));
     FX_TRY(fx_require_rank(call, 1, 0, "the size"));
     fx_answer unweighted = fx_dim_is_equal(fx_shape_count(weights), 0);
-    if (unweighted == FX_MAYBE)
+    if (unweighted == FX_MAYBE) {
+        fx_dim alike = weights->rank == shape.rank;
+        for (int axis = 0; alike && axis < shape.rank; axis++)
+            alike = fx_dim_mul(alike, fx_dim_equal(shape.dims[axis], weights->dims[axis]));
+        fx_infer_require(call, fx_dim_either(alike, fx_dim_equal(fx_shape_count(weights), 0)));
         call->node->checks = true;
+    }
     if (unweighted == FX_NO && (weights->rank != shape.rank || !fx_merge_axes(call, &shape, 0, weights, 0, shape.rank)))
         return fx_reject("weights of %s must be empty, or have the input's shape %s", FX_SHAPE(weights),
                          FX_SHAPE(&shape));

@@ -3,6 +3,7 @@
 #include "graph/infer.h"
 #include "ops/index/primitives.h"
 #include "ops/map.h"
+#include "ops/map/primitives.h"
 #include "ops/shape.h"
 
 static fx_status wrong_direction(void) {
@@ -36,9 +37,13 @@ static fx_status count_integers(fx_call *call, fx_dim *count) {
     return FX_OK;
 }
 
+static fx_dim whole_input(fx_call *call, int input) {
+    return fx_is_index(call->inputs[input]->dtype) ? fx_input_element(call, input, 0)
+                                                   : fx_whole_element(call->builder, call->node->inputs[input], 0);
+}
+
 static fx_status count_formulas(fx_call *call, fx_dim *count) {
-    fx_dim span = fx_dim_sub(fx_input_element(call, 1, 0), fx_input_element(call, 0, 0)),
-           delta = fx_input_element(call, 2, 0);
+    fx_dim span = fx_dim_sub(whole_input(call, 1), whole_input(call, 0)), delta = whole_input(call, 2);
     if (fx_dim_is_at_least(delta, 0) == FX_NO) {
         span = fx_dim_sub(0, span);
         delta = fx_dim_sub(0, delta);
@@ -58,6 +63,8 @@ static fx_status range_shape(fx_call *call) {
         FX_TRY(known ? count_integers(call, shape.dims) : count_formulas(call, shape.dims));
     else if (known)
         FX_TRY(count_reals(call, shape.dims));
+    else if (call->node && call->builder->reports)
+        FX_TRY(count_formulas(call, shape.dims));
     return fx_set_output(call, 0, &shape);
 }
 

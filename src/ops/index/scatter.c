@@ -1,5 +1,6 @@
 #include "ops/gradient/backward.h"
 #include "ops/index/primitives.h"
+#include "ops/index/ranges.h"
 #include "ops/strings.h"
 
 const fx_function fx_update_functions[] = {
@@ -9,7 +10,8 @@ const fx_function fx_update_functions[] = {
 static fx_status scatter_shape(fx_call *call) {
     const fx_shape *x = fx_input_shape(call, 0), *indices = fx_input_shape(call, 1), *updates = fx_input_shape(call, 2);
     fx_shape picked = *indices;
-    if (((const fx_scatter_attributes *)call->attributes)->addressing == FX_BY_ROW) {
+    const fx_addressing by = ((const fx_scatter_attributes *)call->attributes)->addressing;
+    if (by == FX_BY_ROW) {
         FX_TRY(fx_require_min_rank(call, 0, 1, "the tensor"));
         fx_shape_extend(&picked, x, 1, x->rank);
     } else {
@@ -20,6 +22,10 @@ static fx_status scatter_shape(fx_call *call) {
     else if (picked.rank != updates->rank || !fx_merge_axes(call, &picked, 0, updates, 0, picked.rank))
         return fx_reject("indices of %s into %s need updates of another shape than %s", FX_SHAPE(indices), FX_SHAPE(x),
                          FX_SHAPE(updates));
+    if (call->node && by == FX_BY_ROW)
+        fx_require_indices(call, 1, (fx_index_range){0, x->dims[0]});
+    else if (call->node && by == FX_BY_POSITION)
+        fx_require_positions(call, &picked);
     return fx_shape_as_input(call);
 }
 

@@ -35,11 +35,12 @@ static fx_status broadcast_shape(fx_call *call) {
     bool fits = shape.rank < 0 || input->rank <= shape.rank;
     for (int axis = 0; fits && axis < shape.rank; axis++) {
         int own = axis - (shape.rank - input->rank);
-        fx_answer single = input->rank < 0 ? FX_MAYBE : own < 0 ? FX_YES : fx_dim_is_equal(input->dims[own], 1);
+        const fx_dim size = input->rank < 0 ? FX_DIM_NONE : own < 0 ? 1 : input->dims[own];
+        const fx_answer single = fx_dim_is_equal(size, 1);
         fits = fx_require_at_least(call, shape.dims[axis], 0) &&
-               (single != FX_NO || fx_merge_size(call, &shape.dims[axis], input->dims[own]));
-        if (single == FX_MAYBE)
-            call->node->checks = true;
+               (single != FX_NO || fx_merge_size(call, &shape.dims[axis], size));
+        if (fits && single == FX_MAYBE)
+            fits = fx_infer_broadcast(call, size, shape.dims[axis], true) != -1;
     }
     if (!fits)
         return fx_reject("cannot broadcast %s to %s", FX_SHAPE(input), FX_SHAPE(&shape));

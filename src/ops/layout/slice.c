@@ -33,8 +33,14 @@ static fx_status slice_range(fx_call *call, int entry, int axis) {
     fx_dim end = masks->whole_end >> entry & 1 ? (backward ? low : high)
                                                : clamp_index(call, fx_input_element(call, 2, entry), size, low, high);
     fx_dim span = fx_usual_max(call, backward ? fx_dim_sub(begin, end) : fx_dim_sub(end, begin), 0);
+    span = call->node ? fx_dim_shorten(span) : span;
     plan->begin[axis] = begin;
     plan->count[axis] = fx_dim_add(fx_dim_div(fx_dim_sub(span, 1), backward ? -step : step), 1);
+    /* x[4::5] has x.0 // 5 elements, with no need to clamp the 4. */
+    const fx_atom *clamped = call->node && !backward ? fx_dim_atom(begin) : NULL;
+    if (clamped && clamped->kind == FX_ATOM_MIN && fx_dim_is_number(clamped->b) && clamped->b <= FX_MAX_AXIS &&
+        clamped->a == size)
+        plan->count[axis] = fx_usual_max(call, fx_dim_ceil_div(fx_dim_sub(end, clamped->b), step), 0);
     return FX_OK;
 }
 

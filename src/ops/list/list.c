@@ -1,7 +1,9 @@
 #include "tensor/list.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
+#include "ops/index/ranges.h"
 #include "ops/list/primitives.h"
+#include "ops/shape/sequence.h"
 
 static fx_status length_from_input(fx_call *call) {
     fx_dim length = fx_input_element(call, 1, 0);
@@ -65,7 +67,16 @@ static fx_status get_shape(fx_call *call) {
     if (!call->node)
         return FX_OK;
     FX_TRY(fx_known_items(call, 2, &shape));
+    fx_require_indices(call, 1, (fx_index_range){0, fx_shape_count(fx_input_shape(call, 0))});
     return fx_set_items_output(call, &shape);
+}
+
+/* map_fn over a range reads its positions from a list. */
+static fx_dim get_element(fx_call *call, int output, int64_t index) {
+    const fx_node *maker = call->node->inputs[0]->node;
+    return maker->op == &fx_op_list_unstack && call->builder->reports
+               ? fx_sequence_at(call->builder, maker->inputs[0], fx_input_element(call, 1, 0))
+               : FX_DIM_NONE;
 }
 
 static fx_value *get_gradient(fx_builder *b, fx_backward *back, int input) {
@@ -76,6 +87,7 @@ const fx_op fx_op_list_get = {.name = "list_get",
                               .flags = FX_ANY_RANK | FX_DATA_SIZED,
                               .attribute_size = sizeof(fx_unset_shape),
                               .shape = get_shape,
+                              .element = get_element,
                               .gradient = get_gradient};
 
 static fx_value *get(fx_builder *b, fx_unset_shape source, fx_value *list, fx_dtype dtype, fx_value *index,
@@ -107,8 +119,10 @@ static fx_status set_shape(fx_call *call) {
     fx_dim length = fx_shape_count(fx_input_shape(call, 0));
     if (*(const bool *)call->attributes)
         length = fx_dim_max(length, fx_dim_add(fx_input_element(call, 1, 0), 1));
-    if (call->node)
+    if (call->node) {
+        fx_require_indices(call, 1, (fx_index_range){0, length});
         FX_TRY(fx_infer_added_items(call, (fx_items){call->inputs[2]->dtype, false, *fx_input_shape(call, 2)}));
+    }
     return fx_set_output(call, 0, &(fx_shape){1, {length}});
 }
 

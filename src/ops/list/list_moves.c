@@ -1,6 +1,7 @@
 /* Ops that move many items of a list at once, without copying their elements. */
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
+#include "ops/index/ranges.h"
 #include "ops/list/primitives.h"
 
 static fx_value *index_vector(fx_builder *b, fx_value *indices) {
@@ -38,8 +39,10 @@ fx_value *op_list_split(fx_builder *b, fx_value *x, fx_value *lengths) {
 }
 
 static fx_status pick_shape(fx_call *call) {
-    if (call->node)
+    if (call->node) {
         call->node->outputs[0]->items = call->node->inputs[0]->items;
+        fx_require_indices(call, 1, (fx_index_range){0, fx_shape_count(fx_input_shape(call, 0))});
+    }
     return fx_set_output(call, 0, fx_input_shape(call, 1));
 }
 
@@ -71,6 +74,8 @@ static fx_status put_shape(fx_call *call) {
         return fx_reject("it has %s indices for %s items", FX_DIM(places), FX_DIM(items));
     if (*(const bool *)call->attributes)
         length = fx_usual_max(call, length, fx_dim_add(greatest_index(call), 1));
+    else if (call->node)
+        fx_require_indices(call, 1, (fx_index_range){0, length});
     const fx_items *added = call->node ? call->node->inputs[2]->items : NULL;
     if (added)
         FX_TRY(fx_infer_added_items(call, (fx_items){added->dtype, false, fx_shape_resolve(&added->shape)}));

@@ -36,6 +36,21 @@ fx_status fx_known_items(fx_call *call, int hint_input, fx_shape *shape);
 /* A size in which the items may differ is one that the data decides. */
 fx_status fx_set_items_output(fx_call *call, fx_shape *shape);
 
+/* For a report: states that the items of the first input, of which this is known, agree from an axis on, and
+ * fills in the sizes that they then have. */
+void fx_require_alike_items(fx_call *call, fx_shape *items, int first_axis);
+
+/* Likewise: that the list has an item, unless it or a hint declares their whole shape. */
+void fx_require_shape_or_item(fx_call *call, int hint_input);
+
+/* The nodes that a list, or a tensor of encoded pieces, has come through, each once. It goes through branches and
+ * loops. `open` tells that it met a loop which is still being built, so that there may be more. */
+typedef struct fx_lineage {
+    FX_VECTOR(const fx_node *) nodes;
+    bool open;
+} fx_lineage;
+fx_lineage fx_lineage_of(fx_arena *arena, fx_value *value);
+
 /* The output is a list of such items; or the first input with such items set. */
 void fx_give_items(fx_call *call, fx_items items);
 fx_status fx_infer_added_items(fx_call *call, fx_items items);

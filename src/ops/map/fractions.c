@@ -80,6 +80,12 @@ static fraction fraction_of(fx_builder *b, fx_value *value, int64_t index, int *
     }
 }
 
+fx_dim fx_whole_element(fx_builder *b, fx_value *value, int64_t index) {
+    const fraction x =
+        b->mode == FX_STRICT || !fx_is_small(value) ? unknown : fraction_of(b, value, index, &(int){MOST_STEPS});
+    return x.bottom == 1 ? x.top : FX_DIM_NONE;
+}
+
 fx_dim fx_truncated_element(fx_builder *b, fx_value *value, int64_t index) {
     if (b->mode == FX_STRICT || !fx_is_small(value))
         return FX_DIM_NONE;

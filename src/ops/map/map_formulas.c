@@ -25,7 +25,7 @@ static fx_dim apply(fx_builder *b, fx_function function, fx_dtype dtype, const f
     case FX_FLOOR_MOD: return fx_dim_mod(x, y);
     case FX_POW: return y == 1 ? x : y == 2 ? fx_dim_mul(x, x) : FX_DIM_NONE;
     case FX_MINIMUM: return dtype == FX_BOOL ? fx_dim_mul(x, y) : fx_dim_min(x, y);
-    case FX_MAXIMUM: return dtype == FX_BOOL ? fx_dim_not(fx_dim_mul(fx_dim_not(x), fx_dim_not(y))) : fx_dim_max(x, y);
+    case FX_MAXIMUM: return dtype == FX_BOOL ? fx_dim_either(x, y) : fx_dim_max(x, y);
     case FX_EQUAL: return fx_dim_equal(x, y);
     case FX_NOT_EQUAL: return fx_dim_not(fx_dim_equal(x, y));
     case FX_LESS: return fx_dim_at_least(fx_dim_sub(y, x), 1);

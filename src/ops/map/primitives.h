@@ -30,6 +30,9 @@ fx_status fx_expression_shape(fx_call *call, const fx_expression *expression, co
  * enough for their floats to be exact, so only a graph for people gets an answer. */
 fx_dim fx_truncated_element(fx_builder *b, fx_value *value, int64_t index);
 
+/* The same, but only for one that has no fraction. */
+fx_dim fx_whole_element(fx_builder *b, fx_value *value, int64_t index);
+
 /* Parts of fx_op_map. */
 fx_value *fx_map_gradient(fx_builder *b, fx_backward *back, int input);
 fx_dim fx_map_element(fx_call *call, int output, int64_t index);

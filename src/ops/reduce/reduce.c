@@ -32,7 +32,7 @@ static fx_status reduce_shape(fx_call *call) {
 
 static fx_dim combine(fx_reduction reduction, fx_dtype dtype, fx_dim x, fx_dim y) {
     if (dtype == FX_BOOL)
-        return reduction == FX_MAX ? fx_dim_not(fx_dim_mul(fx_dim_not(x), fx_dim_not(y))) : fx_dim_mul(x, y);
+        return reduction == FX_MAX ? fx_dim_either(x, y) : fx_dim_mul(x, y);
     switch (reduction) {
     case FX_SUM: return fx_dim_add(x, y);
     case FX_PRODUCT: return fx_dim_mul(x, y);
@@ -140,11 +140,29 @@ const fx_op fx_op_reduce = {.name = "reduce",
                             .measure = reduce_measure,
                             .gradient = reduce_gradient};
 
+/* Pooling or slicing may leave nothing of an input that is not empty. */
+static void expect_elements(fx_builder *b, const fx_value *reduced, const char *warning) {
+    fx_node *node = reduced->node;
+    const fx_shape *shape = &node->inputs[0]->shape;
+    if (!b->reports || !fx_is_float(reduced->dtype) || shape->rank < 0 || reduced->unreachable ||
+        node->region != b->region || node->region->is_branch || fx_is_known(node->inputs[0]))
+        return;
+    for (uint32_t mask = reduced_axes(b, node); mask; mask &= mask - 1) {
+        const fx_dim filled = fx_dim_at_least(fx_dim_resolve(shape->dims[__builtin_ctz(mask)]), 1);
+        if (filled == 0 || fx_needs_empty_input(filled))
+            fx_add_note(b, node, FX_WARNING, FX_DIM_NONE, warning);
+        else if (filled != 1 && fx_dim_kind(filled) == FX_ATOM_AXIS && !fx_needs_empty_input(fx_dim_not(filled)))
+            fx_add_note(b, node, FX_ASSUMPTION, filled, warning);
+    }
+}
+
 fx_value *op_reduce(fx_builder *b, fx_reduction reduction, fx_value *x, fx_axes axes, bool keep) {
     fx_reduce_attributes attributes = {.axes = axes, .reduction = reduction, .keep = keep};
     if (!fx_reduction_takes(reduction, fx_compute_dtype(x->dtype)))
         fx_refuse_dtype(b, x->dtype);
     fx_value *wide = op_widen(b, x), *result = fx_emit(b, &fx_op_reduce, &attributes, wide->dtype, FX_VALUES(wide));
+    if (fx_is_min_or_max(reduction))
+        expect_elements(b, result, "it takes an extreme over an empty axis, which gives an infinity");
     if (wide != x && fx_is_integer(x->dtype) && fx_is_min_or_max(reduction)) {
         /* With nothing to reduce, the result is the narrow dtype's extreme. */
         int64_t extreme;
@@ -162,5 +180,7 @@ fx_value *op_mean(fx_builder *b, fx_value *x, fx_axes axes, bool keep) {
     fx_value *count = op_count(b, x, axes, FX_INT64);
     if (whole)
         count = op_maximum(b, count, fx_integer(b, 1));
-    return op_cast(b, op_div(b, op_reduce(b, FX_SUM, wide, axes, keep), op_cast(b, count, wide->dtype)), x->dtype);
+    fx_value *sum = op_reduce(b, FX_SUM, wide, axes, keep);
+    expect_elements(b, sum, "it takes a mean over an empty axis, which gives NaN");
+    return op_cast(b, op_div(b, sum, op_cast(b, count, wide->dtype)), x->dtype);
 }

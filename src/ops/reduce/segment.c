@@ -1,5 +1,6 @@
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
+#include "ops/index/ranges.h"
 #include "ops/reduce/primitives.h"
 
 static fx_dim last_id_plus_one(fx_call *call) {
@@ -62,10 +63,18 @@ static fx_status segment_shape(fx_call *call) {
         shape.dims[0] = fx_input_element(call, attributes->count_input, 0);
     else
         FX_TRY(count_by_last_id(call, &shape.dims[0]));
+    if (call->node && call->builder->reports && !attributes->count_input)
+        fx_learn(fx_dim_at_least(shape.dims[0], 0)); /* which follows from what the ids must be */
     if (!fx_require_at_least(call, shape.dims[0], attributes->count_input || ids->dims[0] == 0 || call->node ? 0 : 1))
         return attributes->count_input
                    ? fx_reject("num_segments is %s, and must not be negative", FX_DIM(shape.dims[0]))
                    : fx_reject("segment_ids ends with %s, which is out of range", FX_DIM(fx_dim_sub(shape.dims[0], 1)));
+    if (call->node)
+        fx_require_indices(call, FX_SEGMENT_IDS,
+                           (fx_index_range){attributes->all_rows ? 0 : FX_DIM_NONE,
+                                            attributes->count_input ? shape.dims[0] : FX_DIM_NONE});
+    if (call->node && attributes->indices_input && !attributes->indices_drop)
+        fx_require_indices(call, attributes->indices_input, (fx_index_range){0, data->dims[0]});
     fx_shape_extend(&shape, data, row_axis, data->rank);
     return fx_set_output(call, 0, &shape);
 }

@@ -3,6 +3,7 @@
 #include "ops/check.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
+#include "ops/index/ranges.h"
 #include "ops/shape/primitives.h"
 
 static fx_status shape_shape(fx_call *call) {
@@ -170,6 +171,8 @@ static fx_status checked_shape(fx_call *call) {
     for (int64_t i = 0; holds && (holds->constant || holds->elements) && i < fx_shape_count(&holds->shape); i++)
         if (!fx_infer_require(call, fx_input_element(call, 1, i)))
             return fx_reject("%s", *(const char *const *)call->attributes);
+    if (holds && !holds->constant && !holds->elements)
+        fx_require_all(call, 1);
     return fx_shape_as_input(call);
 }
 

@@ -14,6 +14,17 @@ static fx_shape declared_shape(const FxPb__Shape *shape) {
     return shape && shape->n_dim <= FX_MAX_RANK ? fx_pb_shape(shape) : (fx_shape){FX_UNKNOWN_RANK};
 }
 
+static const char *const *size_names(fx_arena *arena, const FxPb__Shape *shape) {
+    const char **names = NULL;
+    const fx_shape sizes = declared_shape(shape);
+    for (int axis = 0; axis < sizes.rank; axis++)
+        if (sizes.dims[axis] == FX_DIM_NONE && shape->dim[axis]->name && *shape->dim[axis]->name) {
+            names = names ? names : FX_NEW(arena, const char *, sizes.rank);
+            names[axis] = shape->dim[axis]->name;
+        }
+    return names;
+}
+
 static const char *component_name(fx_arena *arena, const char *whole, int32_t kind, size_t index) {
     static const char *const sparse[] = {"indices", "values", "dense_shape"};
     static const char *const slices[] = {"values", "indices", "dense_shape"};
@@ -75,7 +86,8 @@ static fx_ports read_ports(fx_arena *arena, size_t count, FxPb__NamedTensorInfo 
             add_composite(arena, &ports, name, info->composite_tensor);
         else /* with any other encoding its tensor has no name, and it is refused when it is chosen */
             FX_PUSH(arena, ports,
-                    (fx_port){name, info->name, fx_pb_dtype(info->dtype), declared_shape(info->tensor_shape)});
+                    (fx_port){name, info->name, fx_pb_dtype(info->dtype), declared_shape(info->tensor_shape),
+                              .size_names = size_names(arena, info->tensor_shape)});
     }
     if (ports.count)
         qsort(ports.items, (size_t)ports.count, sizeof *ports.items, by_name);

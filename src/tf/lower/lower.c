@@ -10,7 +10,8 @@
 
 fx_tf_scope *fx_tf_new_scope(fx_lowering *lowering, const fx_tf_body *body, const char *prefix) {
     fx_arena *arena = lowering->builder->arena;
-    fx_tf_scope fresh = {lowering, body, prefix, FX_NEW(arena, fx_tf_state, body->entries.count)};
+    fx_tf_scope fresh = {lowering, body, prefix, FX_NEW(arena, fx_tf_state, body->entries.count),
+                         lowering->builder->origin->source};
     lowering->builder->graph->node_count += body->function ? body->entries.count / 2 + 1 : 0;
     return fx_arena_copy(arena, &fresh, sizeof fresh);
 }
@@ -78,10 +79,21 @@ static fx_value *output_of_fault(const fx_tf_state *source, int index) {
     return output;
 }
 
+static const fx_source_line *line_of(const fx_tf_node *n) {
+    const fx_table *lines = &n->lowering->session->lines;
+    const FxPb__Function *function = n->scope->body->function;
+    if (!lines->count)
+        return n->scope->caller;
+    const fx_source_line *own =
+        fx_table_named(lines, fx_arena_format(n->lowering->builder->arena, "%s@%s", n->def->name,
+                                              function ? function->signature->name : ""));
+    return own ? own : n->scope->caller;
+}
+
 const fx_origin *fx_tf_origin(const fx_tf_node *n) {
     fx_arena *arena = n->lowering->builder->arena;
-    fx_origin origin = {n->def->op,
-                        *n->prefix ? fx_arena_format(arena, "%s%s", n->prefix, n->def->name) : n->def->name};
+    fx_origin origin = {n->def->op, *n->prefix ? fx_arena_format(arena, "%s%s", n->prefix, n->def->name) : n->def->name,
+                        line_of(n)};
     return fx_arena_copy(arena, &origin, sizeof origin);
 }
 

@@ -41,6 +41,7 @@ typedef struct fx_tf_scope {
     const fx_tf_body *body;
     const char *prefix;
     fx_tf_state *states;
+    const fx_source_line *caller; /* for nodes that have no line of their own */
     fx_table forks;
     fx_tf_links expected;        /* tensors that will be fetched, and that frame.c has not yet followed */
     struct fx_tf_survey *survey; /* for each state, once there is a loop */

@@ -29,7 +29,15 @@ static FxPb__NamedTensorInfo *describe(fx_saver *s, const char *key, const fx_wi
     return port;
 }
 
-/* A signature cannot say that two sizes are one, and the graph relies on it. */
+static void name_sizes(fx_saver *s, const fx_value *input, FxPb__Shape *shape) {
+    for (int axis = 0; axis < input->shape.rank; axis++) {
+        const fx_atom *size = fx_dim_atom(input->shape.dims[axis]);
+        if (size && strcmp(size->name, fx_arena_format(s->arena, "%s.%d", input->name, axis)) != 0)
+            shape->dim[axis]->name = (char *)size->name;
+    }
+}
+
+/* TensorFlow ignores the names of sizes, and the graph relies on those of one name being equal. */
 static void tie_sizes(fx_saver *s, const fx_value *input) {
     for (int axis = 0; axis < input->shape.rank; axis++) {
         const fx_dim size = input->shape.dims[axis];
@@ -51,7 +59,9 @@ static void put_inputs(fx_saver *s, const fx_values *inputs, FxPb__Signature *si
         fx_wire *wire = named(s, put_as(s, input->dtype, "Placeholder() output:dtype", 0, NULL),
                               s->embedded ? fx_arena_format(s->arena, "input_%d", i) : input->name);
         s->wires[input->id] = with_shape(s, wire, "shape", &input->shape);
-        signature->inputs[signature->n_inputs++] = describe(s, input->name, wire, &input->shape);
+        FxPb__NamedTensorInfo *port = describe(s, input->name, wire, &input->shape);
+        name_sizes(s, input, port->value->tensor_shape);
+        signature->inputs[signature->n_inputs++] = port;
     }
     for (int i = 0; i < inputs->count; i++)
         tie_sizes(s, inputs->items[i]);

@@ -1,5 +1,6 @@
 // The camera, the side panel and search.
 const MOST_MATCHES = 40;
+const READABLE_SCALE = 0.6;
 const byId = (id) => document.getElementById(id);
 const camera = { x: 0, y: 0, scale: 1 };
 let choice = {};
@@ -45,6 +46,21 @@ function causesOf({ tensor, axis }) {
 
 const redraw = () => draw(choice.tensor ? causesOf(choice).map(([index]) => tensors[index].node) : matches);
 
+// Zooms out, while its text can still be read, and moves as little as it must. Of what is still too large, the start shows.
+function keepInView(scope) {
+  const { x, y, width, height } = layout.node(scope.id);
+  const [room, margin] = [{ x: canvas.clientWidth, y: canvas.clientHeight }, 50];
+  const fitting = Math.min((room.x - 2 * margin) / width, (room.y - 2 * margin) / height);
+  const scale = Math.min(camera.scale, Math.max(READABLE_SCALE, fitting));
+  const first = scope.open ? layout.node(scope.children[0].id) : { x };
+  const place = (axis, start, length) => {
+    const now = camera[axis] + start * camera.scale;
+    return Math.max(margin, Math.min(now, room[axis] - margin - length * scale)) - start * scale;
+  };
+  const isTooWide = width * scale > room.x - 2 * margin + 1;
+  aim({ scale, x: isTooWide ? room.x / 2 - first.x * scale : place("x", x - width / 2, width), y: place("y", y - height / 2, height) });
+}
+
 function toggle(scope) {
   const before = layout.node(scope.id);
   scope.open = !scope.open;
@@ -52,6 +68,7 @@ function toggle(scope) {
   const after = layout.node(scope.id);
   const rise = before.y - before.height / 2 - (after.y - after.height / 2);
   aim({ x: camera.x + (before.x - after.x) * camera.scale, y: camera.y + rise * camera.scale });
+  keepInView(scope);
   redraw();
 }
 
@@ -65,10 +82,17 @@ function goTo(node, keepChoice = false) {
   else choose(node);
 }
 
-function addRow(parent, text, below, onClick) {
+function addSource(parent, { file, line, source }) {
+  if (!file) return;
+  const place = element(parent, "code", { class: "source", title: file }, source ?? "");
+  element(place, "small", {}, `${file.split(/[\\/]/).at(-1)}:${line}`);
+}
+
+function addRow(parent, text, below, onClick, origin = {}) {
   const row = element(parent, "button", { class: "row" });
   element(row, "span", {}, text);
   element(row, "small", {}, below);
+  addSource(row, origin);
   row.addEventListener("click", onClick);
 }
 
@@ -87,9 +111,10 @@ function choose(node, tensor = null, axis = null) {
   panel.replaceChildren();
   if (tensor) element(panel, "h2", {}, `Where axis ${axis} comes from`);
   for (const [index, text] of causesOf(choice)) {
-    addRow(panel, text, `${tensors[index].op} ${tensors[index].node.name}`, () => goTo(tensors[index].node, true));
+    addRow(panel, text, `${tensors[index].op} ${tensors[index].node.name}`, () => goTo(tensors[index].node, true), tensors[index]);
   }
   listTensors(panel, `${node.op} gives`, node.outputs);
+  addSource(element(panel, "div", { class: "row" }), node.outputs[0]);
   listTensors(panel, "from", node.outputs[0].operands.map((index) => tensors[index]));
   redraw();
 }
@@ -107,9 +132,13 @@ function search(query) {
   redraw();
 }
 
-for (const kind of ["problems", "requires", "assumes"]) {
-  if (report[kind].length) element(byId(kind), "h2", {}, kind);
-  for (const { op, node, text } of report[kind]) addRow(byId(kind), text, `${op} ${node}`, () => nodes.has(node) && goTo(nodes.get(node)));
+for (const [kind, findings] of Object.entries(report.findings)) {
+  const panel = byId(kind);
+  if (Object.keys(findings).length) element(panel, "h2", {}, kind);
+  for (const [key, finding] of Object.entries(findings)) {
+    if (kind === "sizes") element(element(panel, "div", { class: "row" }), "span", {}, `${key}: ${finding}`);
+    else addRow(panel, finding.text, `${finding.op} ${finding.node}`, () => nodes.has(finding.node) && goTo(nodes.get(finding.node)), finding);
+  }
 }
 
 canvas.addEventListener("pointermove", (event) => {
@@ -134,4 +163,4 @@ byId("fold").addEventListener("click", () => {
 document.title = byId("title").textContent = report.title;
 layOut();
 redraw();
-fit(0.6);
+fit(READABLE_SCALE);

@@ -3,7 +3,7 @@ const report = JSON.parse(document.getElementById("report").textContent);
 const tensors = report.tensors;
 
 const MOST_AT_FIRST = 45; // boxes in the first view
-const MOST_IN_A_SCOPE = 60; // past this a scope is cut into parts, so that a flat graph stays quick to lay out
+const LARGE_SHARE = 0.4; // of all nodes
 
 let lastId = 0;
 const newScope = (label, parent) => ({ id: `b${lastId++}`, label, parent, children: [], named: new Map(), open: false });
@@ -23,13 +23,13 @@ function scopeFor(path) {
 }
 
 // Weights and constants would be most of the picture, so only the details of their users list them.
-const broken = new Set(report.problems.map((problem) => problem.node));
+const [broken, doubtful] = ["problems", "warnings"].map((kind) => new Set(report.findings[kind].map(({ node }) => node)));
 const SOURCES = ["Const", "VarHandleOp", "VariableV2", "Variable"];
 for (const tensor of tensors) {
   const name = tensor.name.replace(/:\d+$/, "");
   const passesOn = ["Identity", "ReadVariableOp"].includes(tensor.op) && tensor.operands.length > 0;
   tensor.hidden = SOURCES.includes(tensor.op) || (passesOn && tensor.operands.every((index) => tensors[index].hidden));
-  if (!nodes.has(name)) nodes.set(name, { id: `b${lastId++}`, name, op: tensor.op, outputs: [], problem: broken.has(name) });
+  if (!nodes.has(name)) nodes.set(name, { id: `b${lastId++}`, name, op: tensor.op, outputs: [], problem: broken.has(name), warning: doubtful.has(name) });
   tensor.node = nodes.get(name);
   tensor.node.outputs.push(tensor);
   if (tensor.hidden || tensor.node.parent) continue;
@@ -48,21 +48,14 @@ function tidy(scope) {
     }
     return child;
   });
-  while (scope.children.length > MOST_IN_A_SCOPE) {
-    const parts = [];
-    for (let start = 0; start < scope.children.length; start += MOST_IN_A_SCOPE / 2) {
-      const part = newScope(`${scope.children[start].label} …`, scope);
-      part.children = scope.children.slice(start, start + MOST_IN_A_SCOPE / 2);
-      parts.push(part);
-    }
-    scope.children = parts;
-  }
+  scope.children = inLayers(scope.children);
   scope.count = 0;
   for (const child of scope.children) {
     child.parent = scope;
     if (child.children) tidy(child);
     scope.count += child.count ?? 1;
     scope.problem ||= child.problem;
+    scope.warning ||= child.warning;
   }
 }
 
@@ -71,15 +64,17 @@ function foldAll(scope) {
   for (const child of scope.children) if (child.children) foldAll(child);
 }
 
-// Opens scopes, outermost first, while the picture stays small.
+// Opens what holds much of the model, until its layers show. Then opens level by level, while the picture stays small.
 function openSome() {
-  let boxes = root.children.length;
-  const queue = [...root.children];
-  for (const scope of queue) {
-    if (!scope.children || (boxes + scope.children.length - 1 > MOST_AT_FIRST && boxes > MOST_AT_FIRST / 3)) continue;
-    scope.open = true;
-    boxes += scope.children.length - 1;
-    queue.push(...scope.children);
+  let boxes = root.children;
+  const opened = (scopes) => boxes.flatMap((box) => (scopes.includes(box) ? box.children : [box]));
+  for (;;) {
+    const folded = boxes.filter((box) => box.children);
+    const large = folded.filter((scope) => scope.count > LARGE_SHARE * root.count);
+    const next = opened(folded).length <= MOST_AT_FIRST ? folded : large;
+    if (!next.length || opened(next).length > 3 * MOST_AT_FIRST) return;
+    boxes = opened(next);
+    for (const scope of next) scope.open = true;
   }
 }
 

@@ -84,7 +84,7 @@ function drawEdge({ points, shown, data, x, y, width, height }, lines, labels) {
 }
 
 function drawBox({ box, x, y, width, height }, frames, boxes, lit) {
-  const marks = { scope: box.children, problem: box.problem, lit: lit.has(box), chosen: choice.node && box === boxOf(choice.node) };
+  const marks = { scope: box.children, warning: box.warning, problem: box.problem, lit: lit.has(box), chosen: choice.node && box === boxOf(choice.node) };
   const kind = box.open ? "frame" : ["box", ...Object.keys(marks).filter((mark) => marks[mark])].join(" ");
   const group = element(box.open ? frames : boxes, "g", { class: kind, transform: `translate(${x - width / 2} ${y - height / 2})` });
   element(group, "title", {}, box.name ?? box.label);
