@@ -81,3 +81,10 @@ def test_files_that_a_page_names_exist(page):
 )
 def test_the_layer_check_holds_the_borders(file, header, allowed):
     assert allowed != any(faults_of(file, f'#include "{header}"\n'))
+
+
+def test_the_bug_that_the_page_on_shapes_opens_with_is_found(tmp_path, capsys):
+    first, second, printed = re.findall(r"```(?:python)?\n(.*?)```", (ROOT / "docs/shapes.md").read_text(), re.S)[:3]
+    (tmp_path / "cell.py").write_text(first + second)
+    runpy.run_path(str(tmp_path / "cell.py"))
+    assert capsys.readouterr().out.replace(f"{tmp_path}/", "") == printed
