@@ -95,9 +95,9 @@ static line follow(following *work, fx_dim dim) {
 }
 
 static bool all_hold(following *work, const fx_clauses *clauses) {
-    for (const fx_clause *clause = clauses->items; clause < clauses->items + clauses->count; clause++)
-        if (!is_equal(work, follow(work, clause->guard), flat_zero) &&
-            is_equal(work, follow(work, clause->condition), flat_zero))
+    for (int i = 0; i < clauses->count; i++)
+        if (!is_equal(work, follow(work, clauses->items[i].guard), flat_zero) &&
+            is_equal(work, follow(work, clauses->items[i].condition), flat_zero))
             return false;
     return true;
 }

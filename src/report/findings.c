@@ -49,7 +49,8 @@ static void collect(fx_node *node, void *context) {
 /* A condition may follow from its guard, or hold wherever that does not. */
 static void drop_idle_guards(const gathering *work) {
     fx_forget(&work->report->graph->algebra, 0);
-    for (remark *one = work->remarks.items; one < work->remarks.items + work->remarks.count; one++) {
+    for (int i = 0; i < work->remarks.count; i++) {
+        remark *one = &work->remarks.items[i];
         if (one->kind == FX_PROBLEMS || !fx_dim_is_formula(one->guard))
             continue;
         if (fx_implies(one->guard, one->condition))
@@ -110,9 +111,11 @@ static void solve_remark(gathering *work, fx_arena *scratch, remark *one, const 
     FX_PUSH(scratch, clauses, (fx_clause){one->condition, 1});
     const fx_solutions own = fx_solve(scratch, &clauses, 0, is_sought, NULL);
     clauses.items[0] = (fx_clause){0, one->condition};
-    for (remark *other = work->remarks.items + work->remarks.count; other-- > work->remarks.items;)
+    for (int i = work->remarks.count; i--;) {
+        const remark *other = &work->remarks.items[i];
         if (other != one && other->kind == one->kind && clauses.count < MOST_CLAUSES && only_axis(other) == axis)
             FX_PUSH(scratch, clauses, (fx_clause){other->condition, 1});
+    }
     const fx_solutions exceptions = fx_solve(scratch, &clauses, 0, is_sought, NULL);
     one->implied = exceptions.period && !exceptions.runs.count;
     const fx_dim solved = one->implied ? FX_DIM_NONE : fx_solutions_as_condition(scratch, &own, axis->dim);
@@ -121,11 +124,13 @@ static void solve_remark(gathering *work, fx_arena *scratch, remark *one, const 
 }
 
 static void solve_remarks(gathering *work) {
-    for (remark *one = work->remarks.items; one < work->remarks.items + work->remarks.count; one++)
+    for (int i = 0; i < work->remarks.count; i++) {
+        remark *one = &work->remarks.items[i];
         if (only_axis(one)) {
             solve_remark(work, &work->scratch, one, only_axis(one));
             fx_arena_clear(&work->scratch);
         }
+    }
 }
 
 static void learn_all(const gathering *work) {

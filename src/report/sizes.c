@@ -116,7 +116,8 @@ static fx_solutions solve_axis(system_of_axes *work, const axis *one, bool assum
     fx_clauses clauses = {0};
     work->sought = one;
     *last = NULL;
-    for (const limit *own = work->limits.items; own < work->limits.items + work->limits.count; own++) {
+    for (int i = 0; i < work->limits.count; i++) {
+        const limit *own = &work->limits.items[i];
         work->own_leaves = work->unknown_leaves = 0;
         fx_dim_each_leaf(own->clause.condition, count_leaf, work);
         fx_dim_each_leaf(own->clause.guard, count_leaf, work);

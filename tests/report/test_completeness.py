@@ -109,7 +109,8 @@ def random_graph(draw):
 def assert_reads_as_python(condition, sizes):
     if isinstance(condition, flexor.Dim) and isinstance(value := condition.subs(sizes), int):
         text = re.sub(r"\b[xy]\.\d", lambda axis: str(sizes[axis[0]]), str(condition))
-        with contextlib.suppress(NameError, SyntaxError):  # It names data, on which the value turned out not to depend.
+        # The value may turn out not to depend on a part that names data or that divides by 0.
+        with contextlib.suppress(NameError, SyntaxError, ZeroDivisionError):
             assert eval(text, {"broadcast": lambda a, b: b if a == 1 else a}) == value, condition
 
 
