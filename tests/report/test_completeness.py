@@ -216,6 +216,46 @@ def test_random_keras_models(seed):
     assert len(judged) > 20 or report.problems
 
 
+def assert_lengths_are_judged_as_they_run(function):
+    run = tf.function(function).get_concrete_function(tf.TensorSpec([None, None, 2], name="x"))
+    report = flexor.explain(run)
+    working = {size: succeeds(run, tf.ones([2, size, 2])) for size in range(1, 9)}
+    assert {size: verdict(report, {"x.0": 2, "x.1": size}) for size in working} == working, report
+    return [size for size in working if working[size]]
+
+
+@pytest.mark.parametrize("sequences", [False, True])
+@pytest.mark.parametrize("kind", [layers.LSTM, layers.GRU, layers.SimpleRNN])
+def test_a_recurrent_layer_needs_a_step(kind, sequences):
+    x = keras.Input((None, 2))
+    network = keras.Model(x, kind(3, return_sequences=sequences)(layers.Conv1D(2, 5)(x)))
+    assert assert_lengths_are_judged_as_they_run(lambda x: network(x)) == [5, 6, 7, 8]
+
+
+@pytest.mark.parametrize("declared", [None, [None, 2], [2, None], [2, 2]])
+@pytest.mark.parametrize("read", ["stack", "first"])
+def test_a_list_of_an_open_shape_needs_an_iteration(read, declared):
+    def last_row(x):
+        rows = tf.TensorArray(x.dtype, 1, element_shape=declared, infer_shape=False)
+        for step in tf.range(tf.maximum(tf.shape(x)[1] - 3, 0)):
+            rows = rows.write(0, x[:, step])
+        return rows.stack() if read == "stack" else rows.read(0)
+
+    assert assert_lengths_are_judged_as_they_run(last_row)[0] == (1 if declared == [2, 2] else 4)
+
+
+@pytest.mark.parametrize("declared", [None, [None, 2], [2, None]])
+def test_a_list_is_joined_if_it_has_an_item_or_a_width(declared):
+    def joined(x):
+        count = tf.maximum(tf.shape(x)[1] - 3, 0)
+        rows = tf.TensorArray(x.dtype, count, element_shape=declared, infer_shape=False)
+        for step in tf.range(count):
+            rows = rows.write(step, x[:, step])
+        return rows.concat()
+
+    assert assert_lengths_are_judged_as_they_run(joined)[0] == (1 if declared == [None, 2] else 4)
+
+
 def test_the_nearest_sizes_are_the_nearest_that_run():
     x = keras.Input((None, 2), name="x")
     inner = Positions(9)(layers.Conv1D(2, 3, strides=6, padding="same")(x))

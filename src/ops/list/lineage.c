@@ -122,28 +122,53 @@ static bool add_hint(const fx_value *hint, fx_shape *shape) {
     return fx_complete_shape(shape, &own);
 }
 
-void fx_require_shape_or_item(fx_call *call, int hint_input) {
+/* Whether a node of a lineage may have given the list an item. 0 only where it surely has not. */
+static fx_dim gives_item(const fx_node *node) {
+    const fx_node *loop = node->region->owner;
+    if (node->op == &fx_op_list_new || node->op == &fx_op_list_declare)
+        return 0;
+    if (node->region->open || !loop || loop->op != &fx_op_while || !loop->region->open ||
+        node->region != loop->inner[1])
+        return 1;
+    return fx_dim_resolve(fx_dim_at_least(loop->inner[0]->turns, 1));
+}
+
+static bool is_fixed_from(fx_shape shape, int first_axis) {
+    for (int axis = 0; axis < first_axis && axis < shape.rank; axis++)
+        shape.dims[axis] = 0;
+    return fx_shape_is_fixed(&shape);
+}
+
+void fx_require_shape_or_item(fx_call *call, int hint_input, int first_axis) {
     fx_builder *b = call->builder;
-    fx_shape declared = {FX_UNKNOWN_RANK};
-    const fx_dim filled = b->reports ? fx_dim_resolve(fx_dim_at_least(fx_input_count(call, 0), 1)) : 1;
-    if (filled == 1 || fx_dim_kind(filled) == FX_ATOM_OPAQUE)
+    if (!b->reports || call->node->inputs[0]->node->op == &fx_op_list_set)
         return;
+    fx_shape declared = {FX_UNKNOWN_RANK};
     const fx_lineage lineage = fx_lineage_of(b->arena, call->node->inputs[0]);
     bool certain = add_hint(call->node->inputs[hint_input], &declared) && !lineage.open;
+    fx_dim given = lineage.open || !lineage.nodes.count;
     for (int i = 0; i < lineage.nodes.count; i++) {
         const fx_node *node = lineage.nodes.items[i];
         if (node->op == &fx_op_list_new || node->op == &fx_op_list_declare || node->op == &fx_op_list_unstack)
             certain &= add_hint(node->inputs[node->op == &fx_op_list_new ? 0 : 1], &declared);
         else
             certain &= node->op == &fx_op_list_set;
+        given = fx_dim_either(given, gives_item(node));
     }
-    if (fx_shape_is_fixed(&declared))
+    if (is_fixed_from(declared, first_axis))
         return;
-    if (certain && !filled)
-        fx_add_note(b, call->node, FX_PROBLEM, FX_DIM_NONE, "the list is empty, and the shape of its items is open")
-            ->of_kernel = true;
-    else if (certain)
-        fx_note_requirement(b, call->node, filled)->of_kernel = true;
-    else
-        fx_assume(b, filled);
+    const fx_dim needs[] = {fx_dim_resolve(fx_dim_at_least(fx_input_count(call, 0), 1)), given};
+    for (int i = 0; i < 2; i++) {
+        if (needs[i] == 1 || needs[i] == FX_DIM_NONE || fx_dim_kind(needs[i]) == FX_ATOM_OPAQUE)
+            continue;
+        if (!certain) {
+            fx_assume(b, needs[i]);
+        } else if (needs[i]) {
+            fx_note_requirement(b, call->node, needs[i])->of_kernel = true;
+        } else {
+            fx_add_note(b, call->node, FX_PROBLEM, FX_DIM_NONE, "no item of the list is set, and their shape is open")
+                ->of_kernel = true;
+            return;
+        }
+    }
 }

@@ -68,6 +68,7 @@ static fx_status get_shape(fx_call *call) {
         return FX_OK;
     FX_TRY(fx_known_items(call, 2, &shape));
     fx_require_indices(call, 1, (fx_index_range){0, fx_shape_count(fx_input_shape(call, 0))});
+    fx_require_shape_or_item(call, 2, 0);
     return fx_set_items_output(call, &shape);
 }
 

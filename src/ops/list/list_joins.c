@@ -8,7 +8,7 @@ static fx_status stack_shape(fx_call *call) {
     if (!call->node)
         return FX_OK;
     FX_TRY(fx_known_items(call, 1, &item));
-    fx_require_shape_or_item(call, 1);
+    fx_require_shape_or_item(call, 1, 0);
     fx_require_alike_items(call, &item, 0);
     fx_shape shape = fx_stacked_shape(fx_shape_count(fx_input_shape(call, 0)), &item);
     return fx_set_items_output(call, &shape);
@@ -33,6 +33,7 @@ static fx_status concat_shape(fx_call *call) {
     FX_TRY(fx_known_items(call, 1, &shape));
     if (shape.rank == 0)
         return fx_reject("scalars cannot be joined");
+    fx_require_shape_or_item(call, 1, 1);
     fx_require_alike_items(call, &shape, 1);
     if (shape.rank > 0)
         shape.dims[0] = fx_input_count(call, 2) == 0 ? fx_dim_mul(shape.dims[0], lengths.dims[0]) : FX_DIM_NONE;

@@ -40,8 +40,8 @@ fx_status fx_set_items_output(fx_call *call, fx_shape *shape);
  * fills in the sizes that they then have. */
 void fx_require_alike_items(fx_call *call, fx_shape *items, int first_axis);
 
-/* Likewise: that the list has an item, unless it or a hint declares their whole shape. */
-void fx_require_shape_or_item(fx_call *call, int hint_input);
+/* Likewise: that the list has an item, unless it or a hint declares their shape from an axis on. */
+void fx_require_shape_or_item(fx_call *call, int hint_input, int first_axis);
 
 /* The nodes that a list, or a tensor of encoded pieces, has come through, each once. It goes through branches and
  * loops. `open` tells that it met a loop which is still being built, so that there may be more. */
