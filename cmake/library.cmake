@@ -70,7 +70,7 @@ file(
   src/ops/index/ranges.c src/ops/list/lineage.c src/ops/control/*.c src/ops/gradient/*.c src/ops/layers/*.c
   src/ops/*/*_gradient.c src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/*.c src/ops/window/*.c
   src/ops/product/einsum.c src/ops/layout/blocks.c src/ops/shape/sequence.c src/ops/map/fractions.c
-  src/ops/reduce/segment_statistics.c src/ops/map/map_formulas.c)
+  src/ops/reduce/segment_statistics.c src/ops/map/map_formulas.c src/ops/list/list_joins.c)
 set(for_size -Os)
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
   set(for_size -Oz) # which only picks shorter instructions, where Clang's would also stop inlining
