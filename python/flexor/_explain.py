@@ -130,16 +130,15 @@ class Report(Findings):
 
 def _of_trace(function: Function, examples: tuple[Any, ...], title: str) -> Report:
     traced, given = _examples.trace(function, examples)
-    native = traced.trace.scope.report(*traced.ends())
+    scope, (sources, results) = traced.trace.scope, traced.ends()
+    native = scope.report(sources, results)
     aliases = {name: f"output_{index}" for index, name in enumerate(traced.output_names())}
 
     def specs(tensors: Mapping[str, str]) -> dict[str, Spec]:
         found = {name: native.tensor(native.find(own)) for name, own in tensors.items()}
         return {name: spec_from(tensor[0]) for name, tensor in found.items() if tensor}
 
-    inputs = {
-        name: spec_from(traced.trace.scope.spec(x)) for name, x in zip(traced.inputs, traced.ends()[0], strict=True)
-    }
+    inputs = {name: spec_from(scope.spec(x)) for name, x in zip(traced.inputs, sources, strict=True)}
     return Report(title, native, inputs, specs(aliases), given, aliases)
 
 

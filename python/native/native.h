@@ -18,6 +18,13 @@
 #undef Py_RETURN_RICHCOMPARE
 #pragma GCC poison Py_RETURN_NONE Py_RETURN_TRUE Py_RETURN_FALSE Py_RETURN_NOTIMPLEMENTED Py_RETURN_RICHCOMPARE
 
+/* Consumes the item, and on a failure the list. */
+static inline void append(PyObject **list, PyObject *item) {
+    if (*list && (!item || PyList_Append(*list, item)))
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
 /* ---- module.c ---- */
 
 /* Raises the flexor.Error that goes with a code, consuming the message. Returns false. */

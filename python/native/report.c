@@ -52,13 +52,6 @@ static const fx_report *report_of(PyObject *self) {
     return ((report_object *)self)->report;
 }
 
-/* Consumes the item, and on a failure the list. */
-static void append(PyObject **list, PyObject *item) {
-    if (*list && (!item || PyList_Append(*list, item)))
-        Py_CLEAR(*list);
-    Py_XDECREF(item);
-}
-
 static PyObject *source_object(const fx_source_line *source) {
     return source ? Py_BuildValue("NiN", PyUnicode_DecodeFSDefault(source->file), source->line,
                                   source->text ? text_object(source->text) : Py_NewRef(Py_None))

@@ -41,12 +41,8 @@ static PyObject *value_object(PyObject *self, fx_output *value) {
 static PyObject *output_list(PyObject *self, const fx_operation *operation) {
     PyObject *list = built(self) ? PyList_New(0) : NULL;
     fx_output *value;
-    for (size_t i = 0; list && (value = fx_operation_output(operation, i)); i++) {
-        PyObject *item = value_object(self, value);
-        if (!item || PyList_Append(list, item))
-            Py_CLEAR(list);
-        Py_XDECREF(item);
-    }
+    for (size_t i = 0; list && (value = fx_operation_output(operation, i)); i++)
+        append(&list, value_object(self, value));
     return list;
 }
 

@@ -40,10 +40,7 @@ PyObject *list_variables(PyObject *owner, fx_model *model, variable_at at) {
         if (succeeded(at(model, i, &variable)) && !variable)
             break;
         PyObject *self = variable ? model_variable(owner, variable) : NULL;
-        PyObject *pair = self ? Py_BuildValue("NN", text_object(fx_variable_name(variable)), self) : NULL;
-        if (!pair || PyList_Append(list, pair))
-            Py_CLEAR(list);
-        Py_XDECREF(pair);
+        append(&list, self ? Py_BuildValue("NN", text_object(fx_variable_name(variable)), self) : NULL);
     }
     return list;
 }

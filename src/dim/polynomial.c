@@ -180,14 +180,19 @@ int64_t fx_constant_part(fx_dim dim) {
     return last->atoms[0] ? 0 : last->coefficient;
 }
 
+int64_t fx_gcd(int64_t a, int64_t b) {
+    for (b = llabs(b); b;) {
+        const int64_t remainder = a % b;
+        a = b;
+        b = remainder;
+    }
+    return a;
+}
+
 int64_t fx_common_factor(fx_dim dim, int64_t start) {
     const fx_polynomial *polynomial = fx_polynomial_of(dim);
     for (int i = 0; i < polynomial->count && polynomial->terms[i].atoms[0]; i++)
-        for (int64_t other = llabs(polynomial->terms[i].coefficient); other;) {
-            int64_t remainder = start % other;
-            start = other;
-            other = remainder;
-        }
+        start = fx_gcd(start, polynomial->terms[i].coefficient);
     return start;
 }
 

@@ -58,6 +58,9 @@ int64_t fx_constant_part(fx_dim dim);
 /* The greatest common divisor of `start` and the coefficients of all but the constant term. */
 int64_t fx_common_factor(fx_dim dim, int64_t start);
 
+/* The greatest common divisor, for an a that is not negative. */
+int64_t fx_gcd(int64_t a, int64_t b);
+
 /* Splits dim into factor * atom + rest, where neither has the atom as a factor. False if it has a higher power. */
 bool fx_split_on(fx_dim dim, const fx_atom *atom, fx_dim *factor, fx_dim *rest);
 

@@ -47,12 +47,7 @@ static bool is_equal(following *work, line a, line b) {
 static line divide(following *work, line a, line b) {
     if (b.slope || b.value <= 0)
         return give_up(work, 0);
-    int64_t common = b.value;
-    for (int64_t other = a.slope % b.value; other;) {
-        const int64_t remainder = common % other;
-        common = other < 0 ? -other : other;
-        other = remainder;
-    }
+    const int64_t common = fx_gcd(b.value, a.slope);
     return common < b.value ? give_up(work, b.value / common)
                             : (line){fx_floor_div(a.value, b.value), a.slope / b.value};
 }

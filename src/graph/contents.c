@@ -102,7 +102,7 @@ static fx_dim measure_elements(fx_builder *b, fx_value *value, fx_aspect measure
     return result;
 }
 
-static fx_leaf *find_measure(const fx_value *value, fx_aspect measure, int column) {
+fx_leaf *fx_find_measure(const fx_value *value, fx_aspect measure, int column) {
     fx_leaf *leaf = value->leaves;
     while (leaf && (leaf->aspect != measure || leaf->index != column + 1))
         leaf = leaf->next;
@@ -111,7 +111,7 @@ static fx_leaf *find_measure(const fx_value *value, fx_aspect measure, int colum
 
 fx_dim fx_measure_atom(fx_builder *b, fx_value *value, fx_aspect measure, int column) {
     static const char *const names[] = {"min", "max", "sum", "count"};
-    const fx_leaf *known = find_measure(value, measure, column);
+    const fx_leaf *known = fx_find_measure(value, measure, column);
     if (known)
         return fx_dim_resolve(known->atom->dim);
     fx_range range = measure == FX_ASPECT_SUM ? (fx_range){-FX_DIM_LIMIT, FX_DIM_LIMIT} : dtype_range(value->dtype);
@@ -135,7 +135,7 @@ fx_dim fx_measure(fx_builder *b, fx_value *value, fx_aspect measure) {
     bool informed = value->elements;
     for (const fx_leaf *leaf = value->leaves; leaf; leaf = leaf->next)
         informed &= leaf->aspect != FX_ASPECT_ELEMENT;
-    const fx_leaf *known = find_measure(value, measure, -1);
+    const fx_leaf *known = fx_find_measure(value, measure, -1);
     if (known && !known->provisional)
         return fx_dim_resolve(known->atom->dim);
     fx_dim found = FX_DIM_NONE;
@@ -149,7 +149,7 @@ fx_dim fx_measure(fx_builder *b, fx_value *value, fx_aspect measure) {
         found = measure_elements(b, value, measure);
     if (found == FX_DIM_NONE) {
         found = fx_measure_atom(b, value, measure, -1);
-        find_measure(value, measure, -1)->provisional = false;
+        fx_find_measure(value, measure, -1)->provisional = false;
     }
     return found;
 }

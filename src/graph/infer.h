@@ -29,6 +29,9 @@ fx_dim fx_measure(fx_builder *b, fx_value *value, fx_aspect measure);
 /* The same as an atom of its own, of all elements or with `column` from 0 on of one position along the last axis. */
 fx_dim fx_measure_atom(fx_builder *b, fx_value *value, fx_aspect measure, int column);
 
+/* That atom's leaf, or NULL if it has not been made. */
+fx_leaf *fx_find_measure(const fx_value *value, fx_aspect measure, int column);
+
 /* The formula, if a dtype holds every value that it can have. People's graphs take it that nothing wraps. */
 fx_dim fx_unless_wrapped(fx_builder *b, fx_dim dim, fx_dtype dtype);
 

@@ -105,8 +105,12 @@ static fx_dim is_sought(const fx_atom *leaf, void *unused) {
 }
 
 /* On one axis, what is implied can be decided exactly, and the rest be solved. */
-static void solve_remark(gathering *work, fx_arena *scratch, remark *one, const fx_atom *axis) {
+static void solve_remark(gathering *work, remark *one) {
     enum { MOST_CLAUSES = 32 };
+    const fx_atom *axis = only_axis(one);
+    if (!axis)
+        return;
+    fx_arena *scratch = &work->scratch;
     fx_clauses clauses = {0};
     FX_PUSH(scratch, clauses, (fx_clause){one->condition, 1});
     const fx_solutions own = fx_solve(scratch, &clauses, 0, is_sought, NULL);
@@ -121,16 +125,7 @@ static void solve_remark(gathering *work, fx_arena *scratch, remark *one, const 
     const fx_dim solved = one->implied ? FX_DIM_NONE : fx_solutions_as_condition(scratch, &own, axis->dim);
     if (fx_dim_is_formula(solved) && strlen(FX_DIM(solved)) < strlen(FX_DIM(one->condition)))
         one->condition = solved;
-}
-
-static void solve_remarks(gathering *work) {
-    for (int i = 0; i < work->remarks.count; i++) {
-        remark *one = &work->remarks.items[i];
-        if (only_axis(one)) {
-            solve_remark(work, &work->scratch, one, only_axis(one));
-            fx_arena_clear(&work->scratch);
-        }
-    }
+    fx_arena_clear(scratch);
 }
 
 static void learn_all(const gathering *work) {
@@ -202,7 +197,8 @@ static void gather(fx_arena *arena, void *context) {
     drop_idle_guards(work);
     drop_implied(work, FX_REQUIRES);
     drop_implied(work, FX_ASSUMES);
-    solve_remarks(work);
+    for (int i = 0; i < work->remarks.count; i++)
+        solve_remark(work, &work->remarks.items[i]);
     fx_find_obstacles(report);
     for (int i = 0; i < work->remarks.count; i++)
         if (!work->remarks.items[i].implied)

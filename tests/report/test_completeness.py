@@ -13,7 +13,7 @@ from keras import layers
 
 import flexor
 from support.harness import SESSION, load_graph
-from support.tracing import texts
+from support.tracing import random_steps, texts
 
 
 def some_size(draw, x):
@@ -96,12 +96,7 @@ STEPS = [
 
 def random_graph(draw):
     with tf.Graph().as_default() as graph:
-        values = [tf.compat.v1.placeholder("float32", [None, None], name) for name in "xy"]
-        while len(values) < 5:
-            try:
-                values.append(draw.choice(STEPS)(draw, values[-1], draw.choice(values)))
-            except ValueError:  # TensorFlow could already tell that it fails
-                continue
+        values = random_steps(draw, STEPS, 3)
         tf.add_n([tf.reduce_sum(value) for value in values], "out")
     return graph
 

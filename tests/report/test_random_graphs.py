@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import flexor
 from support.harness import SESSION, assert_same, load_graph, reason_of
+from support.tracing import random_steps
 
 
 def some_size(draw, x):
@@ -52,13 +53,7 @@ STEPS = [
 
 def random_graph(draw):
     with tf.Graph().as_default() as graph:
-        values = [tf.compat.v1.placeholder("float32", [None, None], name) for name in "xy"]
-        while len(values) < 6:
-            try:
-                values.append(draw.choice(STEPS)(draw, values[-1], draw.choice(values)))
-            except ValueError:  # TensorFlow could already tell that it fails
-                continue
-        tf.identity(values[-1], "out")
+        tf.identity(random_steps(draw, STEPS, 4)[-1], "out")
     return graph
 
 

@@ -35,3 +35,14 @@ def texts(findings):
 
 def zeros(*shape):
     return np.zeros(shape, "float32")
+
+
+def random_steps(draw, steps, count):
+    """The matrices x and y, and the results of so many steps. Each takes the last value and any one so far."""
+    values = [tf.compat.v1.placeholder("float32", [None, None], name) for name in "xy"]
+    while len(values) < 2 + count:
+        try:
+            values.append(draw.choice(steps)(draw, values[-1], draw.choice(values)))
+        except ValueError:  # TensorFlow could already tell that it fails
+            continue
+    return values

@@ -237,10 +237,8 @@ static bound measured(fx_builder *b, fx_value *value, bool upper, int column) {
 }
 
 static bool has_measure(const fx_value *value, bool upper) {
-    const fx_leaf *leaf = value->leaves;
-    while (leaf && (leaf->aspect != (upper ? FX_ASPECT_MAX : FX_ASPECT_MIN) || leaf->index || leaf->provisional))
-        leaf = leaf->next;
-    return leaf;
+    const fx_leaf *leaf = fx_find_measure(value, upper ? FX_ASPECT_MAX : FX_ASPECT_MIN, ALL_COLUMNS);
+    return leaf && !leaf->provisional;
 }
 
 static bound bound_of(tracing *work, fx_value *value, bool upper, int column) {

@@ -62,10 +62,16 @@ static fx_dim agree_in_sequence(fx_builder *b, const fx_lineage *setters, int ax
     return agree;
 }
 
+/* The loop whose body the node is directly in, if that loop is in a region that is still being built; or NULL. */
+static const fx_node *loop_around(const fx_node *node) {
+    const fx_node *loop = node->region->owner;
+    return loop && loop->op == &fx_op_while && loop->region->open && node->region == loop->inner[1] ? loop : NULL;
+}
+
 /* A loop that sets one item in each iteration, whose size grows or shrinks steadily. */
 static fx_dim agree_in_loop(fx_builder *b, const fx_node *setter, int axis) {
-    const fx_node *loop = setter->region->owner;
-    if (!loop || loop->op != &fx_op_while || !loop->region->open || setter->region != loop->inner[1])
+    const fx_node *loop = loop_around(setter);
+    if (!loop)
         return FX_DIM_NONE;
     const fx_atom *turn = loop->inner[0]->iteration;
     const fx_dim size = size_set_by(setter, axis), place = fx_element(b, setter->inputs[1], 0),
@@ -124,13 +130,10 @@ static bool add_hint(const fx_value *hint, fx_shape *shape) {
 
 /* Whether a node of a lineage may have given the list an item. 0 only where it surely has not. */
 static fx_dim gives_item(const fx_node *node) {
-    const fx_node *loop = node->region->owner;
+    const fx_node *loop = node->region->open ? NULL : loop_around(node);
     if (node->op == &fx_op_list_new || node->op == &fx_op_list_declare)
         return 0;
-    if (node->region->open || !loop || loop->op != &fx_op_while || !loop->region->open ||
-        node->region != loop->inner[1])
-        return 1;
-    return fx_dim_resolve(fx_dim_at_least(loop->inner[0]->turns, 1));
+    return loop ? fx_dim_resolve(fx_dim_at_least(loop->inner[0]->turns, 1)) : 1;
 }
 
 static bool is_fixed_from(fx_shape shape, int first_axis) {
