@@ -78,6 +78,9 @@ typedef struct fx_kernels {
     const struct fx_order_loops *const *order; /* by dtype */
     const struct fx_image_loops *images;
     const struct fx_convolution_loops *convolutions;
+    const struct fx_attention_loops *attention;
+    const struct fx_norm_loops *norms;
+    const struct fx_narrow_loops *narrow;
 } fx_kernels;
 
 /* The best that the processor has, or the one that FLEXOR_ISA names if the processor has that. */

@@ -19,6 +19,9 @@ fx_value *fx_rule_matrices(fx_builder *b, fx_node *node);
 /* A table that is packed for a matmul is gathered from in that form too, so that it is held once. */
 void fx_tie_embeddings(fx_graph *graph);
 
+/* Products of one operand by several packed matrices, such as those for queries, keys and values, become one step. */
+void fx_join_projections(fx_graph *graph);
+
 /* ---- Shared by these ---- */
 
 /* The fused op that can stand for a node; NULL unless that is a matmul or a convolution, plain or fused. */

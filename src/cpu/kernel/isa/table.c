@@ -13,6 +13,9 @@ const fx_kernels FOR_ISA(fx_kernels) = {
     .multiplier = FOR_ISA(fx_find_multiplier),
     .order = FOR_ISA(fx_order_loops),
     .convolutions = &FOR_ISA(fx_convolution_loops),
+    .attention = &FOR_ISA(fx_attention_loops),
+    .norms = &FOR_ISA(fx_norm_loops),
+    .narrow = &FOR_ISA(fx_narrow_loops),
     .images = &FOR_ISA(fx_image_loops),
     .softmax = FOR_ISA(fx_find_softmax),
 };

@@ -180,5 +180,8 @@ void FOR_ISA(fx_dot_partners)(const fx_segment_job *job);
 const fx_multiplier *FOR_ISA(fx_find_multiplier)(fx_dtype dtype);
 extern const struct fx_order_loops *const FOR_ISA(fx_order_loops)[FX_DTYPE_COUNT];
 extern const struct fx_convolution_loops FOR_ISA(fx_convolution_loops);
+extern const struct fx_attention_loops FOR_ISA(fx_attention_loops);
+extern const struct fx_norm_loops FOR_ISA(fx_norm_loops);
+extern const struct fx_narrow_loops FOR_ISA(fx_narrow_loops);
 extern const struct fx_image_loops FOR_ISA(fx_image_loops);
 fx_softmax_rows FOR_ISA(fx_find_softmax)(fx_dtype dtype);

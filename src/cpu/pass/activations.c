@@ -1,0 +1,5 @@
+#include "cpu/pass/layers.h"
+
+fx_value *fx_rule_activations(fx_builder *b, fx_node *node) {
+    return NULL;
+}
