@@ -34,6 +34,7 @@ typedef struct {
     const char *packed; /* NULL if b is read where it lies */
     char *scratch;      /* for each worker, a block of packed rows */
     double *totals;     /* for each worker, a block of the result; or NULL */
+    fx_buffer *memory;  /* that holds those; or NULL */
     int64_t size, grain, rows, columns, depth, row_blocks, column_blocks;
 } schedule;
 
@@ -79,8 +80,7 @@ static void carry_block(const schedule *plan, double *totals, float *c, int64_t 
             c[i] = (float)(totals[i] = first ? c[i] : totals[i] + c[i]);
 }
 
-static void multiply_block(void *context, int64_t index, int worker) {
-    const schedule *plan = context;
+static void multiply_block(const schedule *plan, int64_t index, int worker) {
     const fx_product *product = plan->product;
     const fx_matrices *b = &product->b;
     int64_t size = plan->size, row = 0, begin = 0, matrix = 0;
@@ -90,6 +90,8 @@ static void multiply_block(void *context, int64_t index, int worker) {
         matrix = index / plan->column_blocks / plan->row_blocks;
     }
     int64_t end = fx_min(b->n, begin + plan->columns);
+    if (begin >= end)
+        return;
     fx_product_place place = product->place ? product->place(product, matrix) : (fx_product_place){0};
     const char *a = (const char *)product->a + place.a_offset * size;
     int64_t c_offset = place.c_offset + row * product->c_stride;
@@ -136,23 +138,34 @@ static void multiply_block(void *context, int64_t index, int worker) {
         finish_block(product, c_offset + begin, job.m, end - begin);
 }
 
-/* Every element is summed in the same order however the work is split. Returns the threads that are worth using. */
-static int split_work(schedule *plan, int threads) {
+typedef struct {
+    schedule plans[FX_MOST_PRODUCTS];
+    int count;
+} schedules;
+
+static void multiply_blocks(void *context, int64_t index, int worker) {
+    const schedules *all = context;
+    for (int i = 0; i < all->count; i++)
+        multiply_block(&all->plans[i], index, worker);
+}
+
+/* Every element is summed in the same order however the work is split. `n` is that of all the products together.
+ * Returns the threads that are worth using. */
+static int split_work(schedule *plan, int64_t n, int threads) {
     const fx_product *product = plan->product;
-    int64_t m = product->m, n = product->b.n, k = product->b.k;
+    int64_t m = product->m, k = product->b.k, width = plan->multiplier->panel_width;
     if ((double)product->batch * (double)fx_max(m, LEAST_ROWS) * (double)n * (double)k < PARALLEL_MULTIPLIES)
         threads = 1;
     plan->depth = k <= BLOCK_DEPTH ? k : fx_ceil_div(k, fx_ceil_div(k, BLOCK_DEPTH));
     plan->rows = m;
-    plan->columns = n;
+    plan->columns = product->b.n;
     plan->row_blocks = plan->column_blocks = 1;
     if (threads == 1 && m <= BLOCK_ROWS)
         return threads;
     int64_t parts = fx_ceil_div(m, BLOCK_ROWS), wanted = fx_ceil_div(threads, product->batch);
-    int64_t panels = fx_ceil_div(n, plan->multiplier->panel_width);
-    if (parts < wanted && panels >= wanted && m < n) {
-        plan->columns = fx_ceil_div(panels, wanted) * plan->multiplier->panel_width;
-        plan->column_blocks = fx_ceil_div(n, plan->columns);
+    if (parts < wanted && fx_ceil_div(n, width) >= wanted && m < n) {
+        plan->columns = fx_ceil_div(fx_ceil_div(product->b.n, width), wanted) * width;
+        plan->column_blocks = wanted;
     } else {
         parts = fx_round_up(parts, wanted);
     }
@@ -161,40 +174,63 @@ static int split_work(schedule *plan, int threads) {
     return threads;
 }
 
-fx_status fx_product_run(const fx_product *product, int threads, fx_pool *pool) {
+/* Gives the plan the memory that it needs, if any, and packs b where that pays. False if memory runs out. */
+static bool equip(schedule *plan, int threads, fx_pool *pool) {
+    const fx_product *product = plan->product;
     const fx_matrices *b = &product->b;
-    schedule plan = {product, fx_chosen_kernels()->multiplier(product->dtype), product->packed ? product->b_data : NULL,
-                     .size = fx_dtype_sizes[product->dtype]};
-    if (!product->c_count)
-        return FX_OK;
-    if (!b->k) {
-        memset(product->c, 0, (size_t)(product->c_count * plan.size));
-        if (product->epilogue)
-            fx_map_run(product->epilogue, product->c_count, threads);
-        return FX_OK;
-    }
-    plan.grain = fx_panel_grain(b, plan.multiplier, plan.size);
-    threads = split_work(&plan, threads);
     /* Packing pays when b is read many times, and is needed when its rows are not whole vectors. */
-    bool usable = b->column_stride == 1 && b->n % plan.multiplier->lanes == 0 &&
-                  (product->m <= 2 * ROW_GRAIN || b->row_stride <= plan.multiplier->panel_width);
-    size_t weight_bytes =
-        plan.packed || usable ? 0 : (size_t)fx_round_up((int64_t)fx_packed_bytes(b, product->dtype), FX_ALIGNMENT);
-    size_t row_bytes = product->pack_rows ? (size_t)(threads * plan.rows * plan.depth * plan.size) : 0;
-    fx_buffer *scratch = NULL;
-    const bool drifts = b->k > CARRIED_BLOCKS * plan.depth && product->dtype == FX_FLOAT32;
-    size_t total_bytes = drifts ? (size_t)(threads * plan.rows * plan.columns) * sizeof(double) : 0;
-    if (weight_bytes + total_bytes + row_bytes) {
-        if (!(scratch = fx_buffer_new(pool, weight_bytes + total_bytes + row_bytes)))
-            return fx_out_of_memory();
-        plan.totals = drifts ? (double *)(scratch->data + weight_bytes) : NULL;
-        plan.scratch = scratch->data + weight_bytes + total_bytes;
-        if (weight_bytes) {
-            fx_pack_matrices(scratch->data, product->b_data, b, product->dtype, threads);
-            plan.packed = scratch->data;
-        }
+    const bool usable =
+        plan->packed || (b->column_stride == 1 && b->n % plan->multiplier->lanes == 0 &&
+                         (product->m <= 2 * ROW_GRAIN || b->row_stride <= plan->multiplier->panel_width));
+    size_t weight_bytes = usable ? 0 : (size_t)fx_round_up((int64_t)fx_packed_bytes(b, product->dtype), FX_ALIGNMENT);
+    size_t row_bytes = product->pack_rows ? (size_t)(threads * plan->rows * plan->depth * plan->size) : 0;
+    const bool drifts = b->k > CARRIED_BLOCKS * plan->depth && product->dtype == FX_FLOAT32;
+    size_t total_bytes = drifts ? (size_t)(threads * plan->rows * plan->columns) * sizeof(double) : 0;
+    if (!(weight_bytes + total_bytes + row_bytes))
+        return true;
+    if (!(plan->memory = fx_buffer_new(pool, weight_bytes + total_bytes + row_bytes)))
+        return false;
+    char *memory = plan->memory->data;
+    plan->totals = drifts ? (double *)(memory + weight_bytes) : NULL;
+    plan->scratch = memory + weight_bytes + total_bytes;
+    if (weight_bytes) {
+        fx_pack_matrices(memory, product->b_data, b, product->dtype, threads);
+        plan->packed = memory;
     }
-    fx_parallel(threads, product->batch * plan.row_blocks * plan.column_blocks, multiply_block, &plan);
-    fx_buffer_release(scratch, pool);
-    return FX_OK;
+    return true;
+}
+
+static void sum_nothing(const fx_product *product, int threads) {
+    memset(product->c, 0, (size_t)product->c_count * fx_dtype_sizes[product->dtype]);
+    if (product->epilogue)
+        fx_map_run(product->epilogue, product->c_count, threads);
+}
+
+fx_status fx_products_run(const fx_product *products, int count, int threads, fx_pool *pool) {
+    if (!products->c_count)
+        return FX_OK;
+    if (!products->b.k) {
+        for (int i = 0; i < count; i++)
+            sum_nothing(&products[i], threads);
+        return FX_OK;
+    }
+    int64_t n = 0;
+    for (int i = 0; i < count; i++)
+        n += products[i].b.n;
+    schedules all;
+    bool equipped = true;
+    for (all.count = 0; equipped && all.count < count; all.count++) {
+        const fx_product *product = &products[all.count];
+        schedule *plan = &all.plans[all.count];
+        *plan = (schedule){product, fx_chosen_kernels()->multiplier(product->dtype),
+                           product->packed ? product->b_data : NULL, .size = fx_dtype_sizes[product->dtype]};
+        plan->grain = fx_panel_grain(&product->b, plan->multiplier, plan->size);
+        threads = split_work(plan, n, threads);
+        equipped = equip(plan, threads, pool);
+    }
+    if (equipped)
+        fx_parallel(threads, products->batch * all.plans->row_blocks * all.plans->column_blocks, multiply_blocks, &all);
+    for (int i = 0; i < all.count; i++)
+        fx_buffer_release(all.plans[i].memory, pool);
+    return equipped ? FX_OK : fx_out_of_memory();
 }

@@ -34,7 +34,15 @@ struct fx_product {
     const void *context;        /* for the two functions */
 };
 
-fx_status fx_product_run(const fx_product *product, int threads, fx_pool *pool);
+enum { FX_MOST_PRODUCTS = 4 };
+
+/* Several products have the same dtype, batch, m and k, and none is empty unless all are. Those with equal n are split
+ * alike and each part is done in order, so an epilogue may read the same element of an earlier one's result. */
+fx_status fx_products_run(const fx_product *products, int count, int threads, fx_pool *pool);
+
+static inline fx_status fx_product_run(const fx_product *product, int threads, fx_pool *pool) {
+    return fx_products_run(product, 1, threads, pool);
+}
 
 /* A pack_rows for a matrix that is stored transposed, its columns a_stride apart. */
 void fx_pack_transposed_rows(const fx_product *product, const void *a, int64_t row, int64_t rows, int64_t first,

@@ -65,21 +65,9 @@ const fx_op fx_op_fused_convolution = {.name = "convolution",
                                        .plan_size = sizeof(fx_window),
                                        .shape = fused_convolution_shape};
 
-typedef struct {
-    const fx_fused_product *fused;
-    fx_product product; /* without its data */
-    fx_filter filter;
-    bool direct, depthwise;
-    fx_map_layout layout; /* of the epilogue, like the rest */
-    fx_map_program program;
-    fx_instruction code[];
-} product_state;
-
-#define FUSED_STATE_SIZE (sizeof(product_state) + FX_MAP_LENGTH * sizeof(fx_instruction))
-
-static product_state *prepare_fusion(fx_call *call) {
+static fx_product_state *prepare_fusion(fx_call *call) {
     static const fx_fused_product nothing = {.part_count = 1};
-    product_state *state = call->state;
+    fx_product_state *state = call->state;
     state->fused = call->op == &fx_op_matmul || call->op == &fx_op_convolution ? &nothing : call->attributes;
     if (state->fused->epilogue) {
         const fx_shape *shapes[FX_MAP_INPUTS], *result = &call->outputs[0]->shape;
@@ -91,7 +79,7 @@ static product_state *prepare_fusion(fx_call *call) {
 
 /* Fills the job and returns it, or NULL if there is no epilogue. */
 static const fx_map_job *epilogue_of(const fx_call *call, fx_map_job *job) {
-    const product_state *state = call->state;
+    const fx_product_state *state = call->state;
     if (!state->fused->epilogue)
         return NULL;
     job->program = &state->program;
@@ -102,30 +90,40 @@ static const fx_map_job *epilogue_of(const fx_call *call, fx_map_job *job) {
     return job;
 }
 
+static void describe(const fx_call *call, const void *weights, const fx_map_job *epilogue, fx_product *product) {
+    const fx_product_state *state = call->state;
+    *product = state->product;
+    product->dtype = call->outputs[0]->dtype;
+    product->a = call->inputs[0]->data;
+    product->b_data = weights;
+    product->packed = state->fused->packing == FX_PACKED_MATRICES;
+    product->c = call->outputs[0]->data;
+    product->epilogue = epilogue;
+}
+
+void fx_describe_matmul(const fx_call *call, fx_product *product, fx_map_job *epilogue) {
+    describe(call, call->inputs[1]->data, epilogue_of(call, epilogue), product);
+}
+
 static fx_status multiply(const fx_call *call, const void *weights, const fx_map_job *epilogue) {
-    const product_state *state = call->state;
-    fx_product product = state->product;
-    product.dtype = call->outputs[0]->dtype;
-    product.a = call->inputs[0]->data;
-    product.b_data = weights;
-    product.packed = state->fused->packing == FX_PACKED_MATRICES;
-    product.c = call->outputs[0]->data;
-    product.epilogue = epilogue;
+    fx_product product;
+    describe(call, weights, epilogue, &product);
     return fx_product_run(&product, call->runtime->threads, &call->runtime->pool);
 }
 
 static fx_product_place place_matrix(const fx_product *product, int64_t index) {
     const fx_call *call = product->context;
-    const fx_shape *result = &call->outputs[0]->shape, *y = second_operand(call, ((product_state *)call->state)->fused);
+    const fx_shape *result = &call->outputs[0]->shape,
+                   *y = second_operand(call, ((fx_product_state *)call->state)->fused);
     return (fx_product_place){fx_operand_index(result, fx_input_shape(call, 0), FX_MATRIX_AXES, index) * product->m *
                                   product->b.k,
                               fx_operand_index(result, y, FX_MATRIX_AXES, index), index * product->m * product->b.n};
 }
 
-static fx_status matmul_prepare(fx_call *call) {
+fx_status fx_matmul_prepare(fx_call *call) {
     const fx_matmul_attributes *attributes = call->attributes;
     const fx_shape *result = &call->outputs[0]->shape;
-    product_state *state = prepare_fusion(call);
+    fx_product_state *state = prepare_fusion(call);
     fx_product *product = &state->product;
     *product = (fx_product){.batch = fx_shape_product(result, 0, result->rank - 2),
                             .m = result->dims[result->rank - 2],
@@ -173,7 +171,7 @@ fx_matrices fx_matrices_of_groups(const fx_shape *filter, int64_t channels) {
 
 static fx_status convolution_prepare(fx_call *call) {
     const fx_window *window = call->plan;
-    product_state *state = prepare_fusion(call);
+    fx_product_state *state = prepare_fusion(call);
     const fx_shape *filter = second_operand(call, state->fused);
     state->product = (fx_product){.b = fx_matrices_of_groups(filter, window->channels)};
     fx_convolution_plan(&state->product, window);
@@ -184,7 +182,7 @@ static fx_status convolution_prepare(fx_call *call) {
 }
 
 static fx_status convolve_directly(const fx_call *call, const float *weights, const fx_map_job *epilogue) {
-    const product_state *state = call->state;
+    const fx_product_state *state = call->state;
     const fx_fused_product *fused = state->fused;
     fx_input_part parts[FX_MOST_PARTS];
     for (int i = 0; i < fused->part_count; i++) {
@@ -207,7 +205,7 @@ static fx_status convolve_directly(const fx_call *call, const float *weights, co
 /* For the dtypes, ranks and groups that fx_convolve does not take. */
 static fx_status convolve_generally(const fx_call *call, const void *weights, const fx_map_job *epilogue) {
     static const int64_t zero = 0;
-    const product_state *state = call->state;
+    const fx_product_state *state = call->state;
     const fx_tensor *out = call->outputs[0];
     const fx_finish *finish = &state->fused->finish; /* of channels that were taken as one group, and are several */
     const bool finishes = finish->scales || finish->biases || finish->slopes || finish->clamps;
@@ -227,7 +225,7 @@ static fx_status convolve_generally(const fx_call *call, const void *weights, co
 }
 
 static fx_status convolution_run(fx_call *call) {
-    const product_state *state = call->state;
+    const fx_product_state *state = call->state;
     if (!call->outputs[0]->count)
         return FX_OK;
     const void *weights = call->inputs[state->fused->part_count]->data;
@@ -250,15 +248,18 @@ static fx_status convolution_run(fx_call *call) {
 }
 
 const fx_kernel fx_cpu_product_kernels[] = {
-    {.op = &fx_op_matmul, .run = matmul_run, .prepare = matmul_prepare, .state_size = sizeof(product_state)},
-    {.op = &fx_op_fused_matmul, .run = matmul_run, .prepare = matmul_prepare, .state_size = FUSED_STATE_SIZE},
+    {.op = &fx_op_matmul, .run = matmul_run, .prepare = fx_matmul_prepare, .state_size = sizeof(fx_product_state)},
+    {.op = &fx_op_fused_matmul,
+     .run = matmul_run,
+     .prepare = fx_matmul_prepare,
+     .state_size = sizeof(fx_product_state)},
     {.op = &fx_op_convolution,
      .run = convolution_run,
      .prepare = convolution_prepare,
-     .state_size = sizeof(product_state)},
+     .state_size = sizeof(fx_product_state)},
     {.op = &fx_op_fused_convolution,
      .run = convolution_run,
      .prepare = convolution_prepare,
-     .state_size = FUSED_STATE_SIZE},
+     .state_size = sizeof(fx_product_state)},
     {0},
 };

@@ -41,3 +41,18 @@ bool fx_direct_filter(const fx_sliding *sliding, fx_dtype dtype, const fx_shape 
 
 /* Any other convolution is a product with one matrix for each group. */
 fx_matrices fx_matrices_of_groups(const fx_shape *filter, int64_t channels);
+
+/* The state of their kernels, and of the plain ops'. */
+typedef struct fx_product_state {
+    const fx_fused_product *fused;
+    fx_product product; /* without its data */
+    fx_filter filter;
+    bool direct, depthwise;
+    fx_map_layout layout; /* of the epilogue, like the rest */
+    fx_map_program program;
+    fx_instruction code[FX_MAP_LENGTH];
+} fx_product_state;
+
+/* The halves of a matmul's kernel. The second gives the work of one run, which may point to `epilogue`. */
+fx_status fx_matmul_prepare(fx_call *call);
+void fx_describe_matmul(const fx_call *call, fx_product *product, fx_map_job *epilogue);

@@ -22,6 +22,10 @@ void fx_tie_embeddings(fx_graph *graph);
 /* Products of one operand by several packed matrices, such as those for queries, keys and values, become one step. */
 void fx_join_projections(fx_graph *graph);
 
+/* The same for any kind of product, whose first input is the operand and whose one output has a row for each of its
+ * rows. The step gets `op`, with the attributes and inputs that cpu/ops/projections.h describes. */
+void fx_join_products(fx_graph *graph, const fx_op *op, bool (*can_join)(const fx_node *node));
+
 /* ---- Shared by these ---- */
 
 /* The fused op that can stand for a node; NULL unless that is a matmul or a convolution, plain or fused. */
