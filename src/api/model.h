@@ -38,6 +38,7 @@ struct fx_signature {
     fx_signature_ports ports;
     FX_VECTOR(fx_supposition) suppositions;
     bool stretches_inputs;   /* as for its graphs */
+    bool is_guarded;         /* it has a program for the usual sizes, as graph/guards.h describes */
     fx_table ranks_from_use; /* by the name of a node */
     fx_graph *graph;         /* which holds the report and the specs */
     fx_report *report;

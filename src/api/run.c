@@ -4,13 +4,14 @@
 #include "base/threads.h"
 #include "cuda/cuda.h"
 #include "exec/faults.h"
+#include "graph/guards.h"
 #include "report/replay.h"
 #include "report/requirement.h"
 
 enum { OUTPUTS_ON_STACK = 8, KEY_WORDS_ON_STACK = 64 };
 
 /* What a model's cache may hold for a signature and its inputs' ranks. The graphs have had no passes. */
-typedef enum { PROGRAM, STRICT_GRAPH, ASSUMING_GRAPH } product;
+typedef enum { PROGRAM, GUARDED_PROGRAM, STRICT_GRAPH, ASSUMING_GRAPH } product;
 
 typedef struct {
     const fx_signature *signature;
@@ -26,9 +27,11 @@ static void *build(fx_graph *graph, void *context) {
         ranks[i] = asked->inputs && asked->inputs[i] ? asked->inputs[i]->shape.rank : ports->items[i].shape.rank;
     /* A replay has no lock, and so cannot ask the store for a weight's elements. */
     const fx_model *model = asked->signature->model;
-    graph->weights = asked->wanted != PROGRAM && model->checks_formulas ? NULL : &model->source.state->weights;
+    const bool is_program = asked->wanted == PROGRAM || asked->wanted == GUARDED_PROGRAM;
+    graph->is_guarded = asked->wanted == GUARDED_PROGRAM;
+    graph->weights = !is_program && model->checks_formulas ? NULL : &model->source.state->weights;
     fx_lower_signature(asked->signature, graph, asked->wanted == ASSUMING_GRAPH ? FX_ASSUMING : FX_STRICT, ranks, NULL);
-    if (asked->wanted != PROGRAM)
+    if (!is_program)
         return graph;
     fx_refuse_faults(graph, false);
     return fx_compile(graph, model->backend);
@@ -54,6 +57,19 @@ static fx_status lease(const fx_signature *signature, fx_tensor *const *inputs, 
     return status;
 }
 
+/* A guarded graph may be refused for what only its guards lead to, so the other has the last word. */
+static fx_status lease_program(const fx_signature *signature, fx_tensor *const *inputs, fx_lease *leased) {
+    if (signature->is_guarded) {
+        fx_status status = lease(signature, inputs, GUARDED_PROGRAM, leased);
+        if (status ? fx_is_fatal(status) : !inputs || fx_guards_hold(((fx_program *)leased->result)->graph, inputs))
+            return status;
+        if (!status)
+            fx_lease_end(leased);
+        fx_status_free(status);
+    }
+    return lease(signature, inputs, PROGRAM, leased);
+}
+
 static void refuse_unknown_ops(void *graph) {
     fx_refuse_faults(graph, true);
 }
@@ -64,7 +80,7 @@ fx_status fx_signature_prepare(fx_signature *signature) {
         if (signature->ports.inputs.items[i].shape.rank < 0)
             return FX_OK;
     fx_lease program;
-    FX_TRY(lease(signature, NULL, PROGRAM, &program));
+    FX_TRY(lease_program(signature, NULL, &program));
     fx_lease_end(&program);
     return FX_OK;
 }
@@ -185,7 +201,7 @@ static fx_status run(fx_signature *signature, fx_tensor *const *inputs, fx_tenso
         FX_TRY(check_input(signature, i, inputs[i]));
     FX_TRY(fx_check_ties(signature, inputs));
     fx_lease program;
-    FX_TRY(lease(signature, inputs, PROGRAM, &program));
+    FX_TRY(lease_program(signature, inputs, &program));
     fx_status status = run_program(signature, &program, inputs, outputs);
     fx_lease_end(&program);
     return status;

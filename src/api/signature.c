@@ -1,6 +1,7 @@
 /* Selecting a signature, and describing its inputs and outputs. */
 #include "api/model.h"
 #include "base/attempt.h"
+#include "pass/pass.h"
 
 static void free_graph(void *signature) {
     fx_graph_free(((fx_signature *)signature)->graph);
@@ -42,6 +43,7 @@ void fx_describe(fx_arena *arena, fx_signature *signature) {
         describe(signature);
     if ((signature->stretches_inputs = fx_ties_may_mislead(signature->graph)))
         describe(signature);
+    signature->is_guarded = fx_gains_from_guards(signature->graph);
 }
 
 static bool same_names(fx_names a, fx_names b) {

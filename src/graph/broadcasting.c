@@ -1,4 +1,5 @@
 /* What a broadcast needs of sizes that are formulas. */
+#include "graph/guards.h"
 #include "graph/infer.h"
 
 typedef struct {
@@ -25,11 +26,20 @@ static bool go_together(fx_dim a, fx_dim b) {
     return !first.shared && first.leading == second.leading;
 }
 
+/* Such as a length, and that of as many rows of a table of positions. */
+static bool follows(fx_dim dim, fx_dim axis) {
+    return fx_dim_atom(axis) && fx_dim_mentions(dim, fx_dim_atom(axis));
+}
+
 fx_dim fx_infer_broadcast(fx_call *call, fx_dim a, fx_dim b, bool one_way) {
     fx_builder *builder = call->builder;
     const bool a_stays = fx_dim_is_equal(a, 1) == FX_NO, b_stays = one_way || fx_dim_is_equal(b, 1) == FX_NO;
     if (a_stays && b_stays)
         return fx_merge_size(call, &a, b) ? a : -1;
+    if (builder->graph->is_guarded && fx_dim_is_formula(a) && fx_dim_is_formula(b) &&
+        (fx_dim_resolve(a) == fx_dim_resolve(b) ||
+         ((go_together(a, b) || follows(a, b) || follows(b, a)) && fx_guard_tie(builder, a, b))))
+        return fx_dim_resolve(a);
     call->node->checks = true;
     if (builder->mode == FX_STRICT || a == FX_DIM_NONE || b == FX_DIM_NONE)
         return fx_dim_broadcast(a, b);

@@ -1,4 +1,5 @@
 /* What is known of the contents of integer and boolean values: their elements if they are few, and their measures. */
+#include "graph/guards.h"
 #include "graph/infer.h"
 
 /* How far back a measure is followed. */
@@ -29,7 +30,8 @@ fx_dim fx_unless_wrapped(fx_builder *b, fx_dim dim, fx_dtype dtype) {
         return dim;
     fx_range range = fx_dim_range(dim), room = dtype_range(dtype);
     bool bounded = fx_dim_atom(dim) || (range.low > -FX_DIM_LIMIT && range.high < FX_DIM_LIMIT);
-    return bounded && range.low >= room.low && range.high <= room.high ? dim : FX_DIM_NONE;
+    const bool fits = bounded && range.low >= room.low && range.high <= room.high;
+    return fits || (fx_is_index(dtype) && fx_guard_range(b, dim, room)) ? dim : FX_DIM_NONE;
 }
 
 static fx_dim element_leaf(fx_builder *b, fx_value *value, int index) {

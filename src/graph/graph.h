@@ -119,6 +119,12 @@ struct fx_region {
     fx_values parameters, results;
 };
 
+/* That a formula of the inputs' sizes lies in a range. See graph/guards.h. */
+struct fx_size_guard {
+    fx_dim dim;
+    fx_range range;
+};
+
 typedef struct fx_graph {
     fx_arena arena;
     fx_algebra algebra;
@@ -129,6 +135,8 @@ typedef struct fx_graph {
     bool flushes_denormals; /* its ops run in FX_FLUSHING_MODE, and not in the caller's mode */
     bool has_ties;          /* it takes axes of inputs as equal, where a run would also stretch a size of 1 */
     bool stretches_inputs;  /* it must not */
+    bool is_guarded;        /* it is strict, but only for inputs that are not empty and pass its guards */
+    FX_VECTOR(struct fx_size_guard) guards;
 } fx_graph;
 
 /* The ops that give a graph its structure. */

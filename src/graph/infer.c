@@ -1,6 +1,8 @@
 /* Runs shape rules on formulas, and keeps their notes. */
 #include "graph/infer.h"
 
+#include "graph/guards.h"
+
 fx_note *fx_add_note(fx_builder *b, fx_node *node, fx_note_kind kind, fx_dim condition, const char *text) {
     fx_note **end = &node->notes;
     while (*end)
@@ -54,6 +56,8 @@ bool fx_infer_require(fx_call *call, fx_dim condition) {
     condition = b->reports ? without_common_axes(b, condition) : condition;
     if (fx_dim_is_number(condition))
         return condition;
+    if (fx_guard_condition(b, condition))
+        return true;
     call->node->checks = true;
     if (b->mode == FX_ASSUMING && condition != FX_DIM_NONE)
         fx_note_requirement(b, call->node, condition);
@@ -84,7 +88,7 @@ bool fx_infer_merge(fx_call *call, fx_dim *size, fx_dim other) {
 bool fx_assume(fx_builder *b, fx_dim condition) {
     condition = fx_dim_resolve(condition);
     if (!fx_dim_is_formula(condition) || b->mode == FX_STRICT)
-        return condition == 1;
+        return condition == 1 || fx_guard_condition(b, condition);
     fx_add_note(b, b->inferring, FX_ASSUMPTION, condition, NULL);
     fx_learn(condition);
     return true;
@@ -159,7 +163,8 @@ void fx_give_shape(fx_builder *b, fx_value *value, const fx_shape *shape) {
         if (shape->dims[axis] == FX_DIM_NONE)
             value->shape.dims[axis] =
                 fx_new_leaf(b, value, FX_ASPECT_AXIS, axis, is_input ? FX_ATOM_AXIS : FX_ATOM_OPAQUE,
-                            fx_arena_format(b->arena, "%s.%d", fx_value_label(b, value), axis), 0, FX_MAX_AXIS);
+                            fx_arena_format(b->arena, "%s.%d", fx_value_label(b, value), axis),
+                            is_input && b->graph->is_guarded, FX_MAX_AXIS);
 }
 
 fx_dim fx_data_size(fx_call *call, int output, int axis, const char *measure, fx_dim least, fx_dim greatest) {

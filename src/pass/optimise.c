@@ -1,6 +1,9 @@
 /* Runs lists of passes, and applies rules. */
 #include <stdlib.h>
 
+#include "graph/guards.h"
+#include "ops/product/primitives.h"
+#include "ops/reduce/primitives.h"
 #include "pass/pass.h"
 
 /* A rule's result is seen by the rules in the next round. */
@@ -100,6 +103,20 @@ void fx_run_passes(fx_graph *graph, const fx_backend *host, const fx_pass *passe
     }
 }
 
+enum { HAS_PRODUCT = 1, HAS_ATTENTION_WEIGHTS = 2 };
+
+static void look_for_layers(fx_node *node, void *found) {
+    *(int *)found |= node->op == &fx_op_matmul                                        ? HAS_PRODUCT
+                     : node->op == &fx_op_softmax && node->outputs[0]->shape.rank > 2 ? HAS_ATTENTION_WEIGHTS
+                                                                                      : 0;
+}
+
+bool fx_gains_from_guards(const fx_graph *graph) {
+    int found = 0;
+    fx_region_walk(&graph->root, look_for_layers, &found);
+    return (found & HAS_PRODUCT) && ((found & HAS_ATTENTION_WEIGHTS) || graph->has_ties);
+}
+
 void fx_optimise(fx_graph *graph, const fx_backend *backend) {
     static const fx_pass rules[] = {
         {.name = "formulas", .rule = fx_rule_formulas},   {.name = "views", .rule = fx_rule_views},
@@ -114,6 +131,7 @@ void fx_optimise(fx_graph *graph, const fx_backend *backend) {
         {0},
     };
     const fx_backend *host = backend->host ? backend->host : backend;
+    fx_apply_guards(graph);
     fx_run_passes(graph, host, rules);
     if (backend->before_fusion)
         fx_run_passes(graph, host, backend->before_fusion);

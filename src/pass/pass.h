@@ -15,6 +15,9 @@ typedef struct fx_pass {
  * out, or is "all". */
 void fx_run_passes(fx_graph *graph, const fx_backend *host, const fx_pass *passes);
 
+/* Whether a graph for people has attention, or products and a mask, which passes can follow in a guarded graph. */
+bool fx_gains_from_guards(const fx_graph *graph);
+
 /* Runs those that serve every back end, and this one's `before_fusion` among them. */
 void fx_optimise(fx_graph *graph, const fx_backend *backend);
 
