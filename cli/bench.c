@@ -142,29 +142,90 @@ static const char *duration(double seconds) {
                           : formatted("%.2f s", seconds);
 }
 
-/* Prints it, or adds it to the list. The print has the slowest steps, and every transfer. */
-static void report_profile(const opened *way, int runs, bool names_devices, json_t *list) {
+/* The steps that ran, slowest first, with their time and calls in one run. */
+static profile take_profile(const opened *way, int runs) {
     profile times = {have(calloc(1, sizeof(node_time))), 1};
     for (int run = 0; run < runs; run++)
         must(fx_signature_profile(way->signature, way->inputs, add_time, &times));
-    qsort(times.items, times.count, sizeof *times.items, slowest_first);
-    double total = 0;
+    size_t count = 0;
     for (size_t i = 0; i < times.count; i++)
-        total += times.items[i].step.seconds;
-    for (size_t i = 0; i < times.count; i++) {
-        const fx_step_time *step = &times.items[i].step;
-        json_int_t calls = times.items[i].calls / runs;
-        const bool transfers = step->node && !strcmp(step->primitive, "transfer");
-        if (step->node && list)
-            json_array_append_new(list, json_pack("{sososssssIsf}", "op", json_text(step->op), "node",
-                                                  json_text(step->node), "step", step->primitive, "device",
-                                                  step->device, "calls", calls, "seconds", step->seconds / runs));
-        else if (step->node && (i < SHOWN_NODES || transfers))
-            printf("%s%5.1f%% %10s %6lldx  %s '%s' (%s%s)\n", i ? "" : "\n", 100 * step->seconds / total,
-                   duration(step->seconds / runs), calls, harmless(step->op), harmless(step->node), step->primitive,
-                   names_devices ? formatted(" %s %s", transfers ? "to" : "on", step->device) : "");
+        if (times.items[i].calls) {
+            times.items[i].calls /= runs;
+            times.items[i].step.seconds /= runs;
+            times.items[count++] = times.items[i];
+        }
+    times.count = count;
+    qsort(times.items, times.count, sizeof *times.items, slowest_first);
+    return times;
+}
+
+/* One item for each kind of work, slowest first. */
+static profile total_by_kind(const profile *steps) {
+    profile totals = {have(calloc(steps->count + 1, sizeof(node_time))), 0};
+    for (const node_time *item = steps->items; item < steps->items + steps->count; item++) {
+        node_time *total = totals.items;
+        while (total->step.kind && strcmp(total->step.kind, item->step.kind) != 0)
+            total++;
+        totals.count += !total->step.kind;
+        total->step.kind = item->step.kind;
+        total->step.seconds += item->step.seconds;
+        total->calls += item->calls;
     }
-    free(times.items);
+    qsort(totals.items, totals.count, sizeof *totals.items, slowest_first);
+    return totals;
+}
+
+static void add_profile(json_t *report, const profile *totals, const profile *steps) {
+    json_t *kinds = have(json_array()), *list = have(json_array());
+    for (const node_time *item = totals->items; item < totals->items + totals->count; item++)
+        json_array_append_new(kinds, json_pack("{sssIsf}", "kind", item->step.kind, "calls", (json_int_t)item->calls,
+                                               "seconds", item->step.seconds));
+    for (const node_time *item = steps->items; item < steps->items + steps->count; item++) {
+        const fx_step_time *step = &item->step;
+        json_array_append_new(list,
+                              json_pack("{sososssssssIsf}", "op", json_text(step->op), "node", json_text(step->node),
+                                        "step", step->primitive, "kind", step->kind, "device", step->device, "calls",
+                                        (json_int_t)item->calls, "seconds", step->seconds));
+    }
+    json_object_set_new(report, "kinds", kinds);
+    json_object_set_new(report, "profile", list);
+}
+
+static void print_time(const node_time *item, double whole) {
+    printf("%5.1f%% %10s %6lldx  ", whole > 0 ? 100 * item->step.seconds / whole : 0, duration(item->step.seconds),
+           (long long)item->calls);
+}
+
+/* Every total, the slowest steps, and every transfer. */
+static void print_profile(const profile *totals, const profile *steps, bool names_devices) {
+    double whole = 0;
+    for (size_t i = 0; i < totals->count; i++)
+        whole += totals->items[i].step.seconds;
+    putchar('\n');
+    for (size_t i = 0; i < totals->count; i++) {
+        print_time(&totals->items[i], whole);
+        puts(totals->items[i].step.kind);
+    }
+    putchar('\n');
+    for (size_t i = 0; i < steps->count; i++) {
+        const fx_step_time *step = &steps->items[i].step;
+        const bool transfers = !strcmp(step->primitive, "transfer");
+        if (i >= SHOWN_NODES && !transfers)
+            continue;
+        print_time(&steps->items[i], whole);
+        printf("%s '%s' (%s%s)\n", harmless(step->op), harmless(step->node), step->primitive,
+               names_devices ? formatted(" %s %s", transfers ? "to" : "on", step->device) : "");
+    }
+}
+
+static void report_profile(const request *asked, const opened *way, int runs, json_t *report) {
+    const profile steps = take_profile(way, runs), totals = total_by_kind(&steps);
+    if (asked->json)
+        add_profile(report, &totals, &steps);
+    else
+        print_profile(&totals, &steps, asked->device);
+    free(steps.items);
+    free(totals.items);
 }
 
 static json_t *inputs_json(const opened *way) {
@@ -195,11 +256,8 @@ int bench_command(const request *asked) {
                "percentile  %s\npeak memory      %.1f MB\n",
                json_dumps(json_object_get(report, "inputs"), 0), duration(load), duration(first), duration(median),
                count, duration(tail), (double)peak_memory() / 1e6);
-    json_t *list = asked->json && asked->profile ? have(json_array()) : NULL;
     if (asked->profile)
-        report_profile(&way, count, asked->device, list);
-    if (list)
-        json_object_set_new(report, "profile", list);
+        report_profile(asked, &way, count, report);
     if (asked->json)
         print_json(report);
     return 0;

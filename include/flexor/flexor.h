@@ -263,14 +263,15 @@ FX_API fx_status fx_signature_prepare(fx_signature *signature);
 /* inputs and outputs are in the signature's order. A NULL input takes its default, or is reported as missing. */
 FX_API fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs);
 
-/* A step of a compiled program, which may do the work of several nodes and is named for one of them. Later releases may
- * add members at the end. */
+/* A step of a compiled program, which may do the work of several nodes and is named for the heaviest. Later releases
+ * may add members at the end. */
 typedef struct fx_step_time {
     size_t index; /* in its program */
     const char *op, *node;
     const char *primitive; /* Flexor's own name for what it does, which may change between releases */
     double seconds;
     const char *device; /* where it runs, such as "cpu" or "cuda:0"; for a "transfer", where it copies to */
+    const char *kind;   /* of work, such as "products" or "attention", for totals. It too may change. */
 } fx_step_time;
 
 typedef void (*fx_step_timed)(void *context, const fx_step_time *step);

@@ -2,6 +2,7 @@
 #include "base/float_mode.h"
 #include "base/watch.h"
 #include "exec/capture.h"
+#include "exec/labels.h"
 
 /* The watch is polled after this much work. A step counts as one, and one more for each so many elements. */
 enum { WORK_PER_POLL = 64, ELEMENTS_PER_WORK = 256 };
@@ -186,16 +187,19 @@ __attribute__((noinline)) static fx_status run_timed_op(const run_state *state, 
     FX_TRY(run_op(step));
     if (run)
         FX_TRY(run->device->wait(run));
+    const double seconds = (double)(fx_now(CLOCK_MONOTONIC) - start) / FX_SECOND;
     const bool transfers = node->op == &fx_op_transfer,
                on_device = transfers ? step->call.outputs[0]->device : node->on_device;
     if (transfers && step->call.inputs[0]->device == step->call.outputs[0]->device)
         return FX_OK;
+    const fx_origin *origin = fx_heaviest_origin(node);
     timer->timed(timer->context, &(fx_step_time){.index = index,
-                                                 .op = node->origin->op,
-                                                 .node = node->origin->name,
+                                                 .op = origin->op,
+                                                 .node = origin->name,
                                                  .primitive = node->op->name,
-                                                 .seconds = (double)(fx_now(CLOCK_MONOTONIC) - start) / FX_SECOND,
-                                                 .device = on_device ? state->program->backend->name : "cpu"});
+                                                 .seconds = seconds,
+                                                 .device = on_device ? state->program->backend->name : "cpu",
+                                                 .kind = fx_kind_of_work(node)});
     return FX_OK;
 }
 

@@ -65,7 +65,10 @@ static fx_value *merge_view(fx_builder *b, fx_node *node) {
         fx_shape rows = output->shape;
         rows.dims[rows.rank - 1] = last_size(product->inputs[0]);
         fx_value *x = with_shape(b, product->inputs[0], &rows);
-        return x ? fx_emit_like(b, product, (fx_value *[]){x, product->inputs[1]}) : NULL;
+        if (!x)
+            return NULL;
+        b->origin = product->origin;
+        return fx_emit_like(b, product, (fx_value *[]){x, product->inputs[1]});
     }
     return is_view(input) || fx_shape_same(&input->shape, &output->shape) ? with_shape(b, input, &output->shape) : NULL;
 }
@@ -99,7 +102,9 @@ static fx_value *map_before_view(fx_builder *b, fx_node *node) {
         return NULL;
     for (int i = 0; i < node->input_count; i++)
         operands[i] = node->inputs[i] == viewed ? product : op_flatten(b, node->inputs[i]);
-    return op_reshape(b, fx_emit_like(b, node, operands), 1, &sizes);
+    fx_value *mapped = fx_emit_like(b, node, operands);
+    b->origin = viewed->node->origin;
+    return op_reshape(b, mapped, 1, &sizes);
 }
 
 fx_value *fx_rule_views(fx_builder *b, fx_node *node) {
