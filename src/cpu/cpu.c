@@ -26,6 +26,7 @@ static const fx_pass layers[] = {
     {.name = "norms", .rule = fx_rule_norms},
     {.name = "activations", .rule = fx_rule_activations},
     {.name = "attention", .rule = fx_rule_attention},
+    {.name = "attention", .run = fx_skip_unread_copies},
     {.name = "rows", .run = fx_pack_rows},
     {0},
 };

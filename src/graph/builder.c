@@ -67,15 +67,33 @@ static char *join_parts(fx_builder *b, int count, const key_part *parts, size_t 
     return key;
 }
 
-fx_value **fx_emit_many(fx_builder *b, const fx_op *op, const void *attributes, int output_count,
-                        const fx_dtype *dtypes, int input_count, fx_value *const *inputs) {
-    /* The attributes come first, so that the key also serves as the node's copy of them. */
+/* The attributes come first, so that the key also serves as a node's copy of them. */
+static char *key_of_node(fx_builder *b, const fx_op *op, const void *attributes, int output_count,
+                         const fx_dtype *dtypes, int input_count, fx_value *const *inputs, size_t *size) {
     key_part parts[] = {{attributes, op->attribute_size},
                         {&op, sizeof(const fx_op *)},
                         {inputs, (size_t)input_count * sizeof(fx_value *)},
                         {dtypes, (size_t)output_count * sizeof *dtypes}};
+    return join_parts(b, FX_COUNT(parts), parts, size);
+}
+
+fx_node *fx_first_equal_node(fx_builder *b, fx_node *node) {
+    if (node->op->flags & (FX_STATEFUL | FX_EFFECT))
+        return node;
     size_t size;
-    char *key = join_parts(b, FX_COUNT(parts), parts, &size);
+    char *key =
+        key_of_node(b, node->op, node->attributes, 1, &node->outputs[0]->dtype, node->input_count, node->inputs, &size);
+    fx_node *first = fx_table_get(&b->known, key, size);
+    if (first && first->region->open)
+        return first;
+    fx_table_put(b->arena, &b->known, key, size, node);
+    return node;
+}
+
+fx_value **fx_emit_many(fx_builder *b, const fx_op *op, const void *attributes, int output_count,
+                        const fx_dtype *dtypes, int input_count, fx_value *const *inputs) {
+    size_t size;
+    char *key = key_of_node(b, op, attributes, output_count, dtypes, input_count, inputs, &size);
     bool pure = !(op->flags & (FX_STATEFUL | FX_EFFECT));
     fx_node *node = pure ? fx_table_get(&b->known, key, size) : NULL;
     if (node && node->region->open)

@@ -42,6 +42,10 @@ fx_value **fx_emit_many(fx_builder *b, const fx_op *op, const void *attributes, 
 fx_value *fx_emit(fx_builder *b, const fx_op *op, const void *attributes, fx_dtype dtype, int input_count,
                   fx_value *const *inputs);
 
+/* Of a node with one output that an earlier builder added: an equal one that this builder knows, or else the node
+ * itself, which it knows from now on. */
+fx_node *fx_first_equal_node(fx_builder *b, fx_node *node);
+
 /* Appends a node with outputs of unknown dtype and shape, and infers nothing. */
 fx_node *fx_add_node(fx_builder *b, const fx_op *op, int output_count, int input_count, fx_value *const *inputs);
 

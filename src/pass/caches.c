@@ -240,6 +240,10 @@ static fx_value *product_by_parts(fx_builder *b, const fx_node *product) {
     return op_add(b, op_matmul(b, weights[0], cache, false, false), op_matmul(b, weights[1], last, false, false));
 }
 
+fx_value *fx_rule_cached_products(fx_builder *b, fx_node *node) {
+    return node->region->parent && node->op == &fx_op_matmul ? product_by_parts(b, node) : NULL;
+}
+
 fx_value *fx_rule_caches(fx_builder *b, fx_node *node) {
     if (!node->region->parent)
         return NULL;
@@ -247,7 +251,5 @@ fx_value *fx_rule_caches(fx_builder *b, fx_node *node) {
         return slice_of_join(b, node);
     if (node->op == &fx_op_strided_update)
         return update_of_stack(b, node);
-    if (node->op == &fx_op_matmul)
-        return product_by_parts(b, node);
     return node->op == &fx_op_concat ? carry_parts(b, node) : NULL;
 }

@@ -117,14 +117,26 @@ bool fx_gains_from_guards(const fx_graph *graph) {
     return (found & HAS_PRODUCT) && ((found & HAS_ATTENTION_WEIGHTS) || graph->has_ties);
 }
 
+/* Each layer works out its masks from the shape of its own input. Once those are formulas, they are the same work. */
+static fx_value *merge_duplicate(fx_builder *b, fx_node *node) {
+    fx_node *first = b->graph->is_guarded ? fx_first_equal_node(b, node) : node;
+    return first == node ? NULL : first->outputs[0];
+}
+
 void fx_optimise(fx_graph *graph, const fx_backend *backend) {
     static const fx_pass rules[] = {
-        {.name = "formulas", .rule = fx_rule_formulas},   {.name = "views", .rule = fx_rule_views},
-        {.name = "dilations", .rule = fx_rule_dilations}, {.name = "convolutions", .rule = fx_rule_convolutions},
-        {.name = "gathers", .rule = fx_rule_gathers},     {.name = "caches", .rule = fx_rule_caches},
-        {.name = "loops", .rule = fx_rule_loops},         {0},
+        {.name = "formulas", .rule = fx_rule_formulas},
+        {.name = "views", .rule = fx_rule_views},
+        {.name = "dilations", .rule = fx_rule_dilations},
+        {.name = "convolutions", .rule = fx_rule_convolutions},
+        {.name = "gathers", .rule = fx_rule_gathers},
+        {.name = "caches", .rule = fx_rule_caches},
+        {.name = "loops", .rule = fx_rule_loops},
+        {.name = "duplicates", .rule = merge_duplicate},
+        {0},
     };
     static const fx_pass fusions[] = {
+        {.name = "caches", .rule = fx_rule_cached_products},
         {.name = "fusion", .run = fx_fuse_maps},
         {.name = "streaming", .run = fx_fuse_streams},
         {.name = "widening", .run = fx_fuse_widening},

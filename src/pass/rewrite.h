@@ -45,5 +45,8 @@ fx_value *fx_rule_gathers(fx_builder *b, fx_node *node);
 /* A cache of keys and values is neither stacked nor joined in each iteration, and so is updated in place. */
 fx_value *fx_rule_caches(fx_builder *b, fx_node *node);
 
+/* Nor is it joined for a product, where a back end has not made attention of that. */
+fx_value *fx_rule_cached_products(fx_builder *b, fx_node *node);
+
 /* What no iteration changes leaves a loop, and a product of one item an iteration is taken of all items at once. */
 fx_value *fx_rule_loops(fx_builder *b, fx_node *node);

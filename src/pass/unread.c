@@ -1,6 +1,6 @@
 #include "pass/unread.h"
 
-#include "ops/layout/primitives.h"
+#include "ops/reduce/primitives.h"
 
 /* Shape rules read integers and booleans, so those are always computed. */
 static bool may_go_unread(const fx_value *value) {
@@ -15,12 +15,13 @@ static bool can_skip(const fx_node *node, const bool *read) {
     return can && (!(flags & FX_STATEFUL) || flags & FX_VIEW);
 }
 
-static bool is_inner_copy(const fx_node *node) {
-    return node->region->parent &&
-           (node->op == &fx_op_concat || node->op == &fx_op_strided_slice || node->op == &fx_op_box);
+static bool checks_no_element(const fx_node *node) {
+    const fx_op *op = node->op;
+    return (op->flags & (FX_VIEW | FX_SHAPE_ONLY)) || op == &fx_op_softmax ||
+           (op->never_fails && op->never_fails(node));
 }
 
-static void skip_in(fx_graph *graph, const fx_region *region, bool *read, bool only_copies) {
+static void skip_in(fx_graph *graph, const fx_region *region, bool *read, bool keeps_checks) {
     for (int i = 0; i < region->results.count; i++)
         read[region->results.items[i]->id] = true;
     for (int n = region->nodes.count; n--;) {
@@ -29,13 +30,13 @@ static void skip_in(fx_graph *graph, const fx_region *region, bool *read, bool o
             continue;
         for (int k = 2; k--;)
             if (node->inner[k])
-                skip_in(graph, node->inner[k], read, only_copies);
-        const bool skipped = (!only_copies || is_inner_copy(node)) && can_skip(node, read);
+                skip_in(graph, node->inner[k], read, keeps_checks);
+        const bool skipped = (!keeps_checks || checks_no_element(node)) && can_skip(node, read);
         for (int i = 0; i < node->input_count; i++) {
             bool for_shape = skipped || (i < 32 && node->op->shape_inputs & FX_INPUT(i));
             read[node->inputs[i]->id] |= !for_shape || !may_go_unread(node->inputs[i]);
         }
-        if (skipped) {
+        if (skipped && !(node->op->flags & FX_SHAPE_ONLY)) {
             fx_op *rule = fx_arena_copy(&graph->arena, node->op, sizeof *rule);
             rule->name = "shape_rule";
             rule->flags |= FX_SHAPE_ONLY;

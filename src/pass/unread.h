@@ -7,5 +7,5 @@
  * It follows all other passes. Returns whether the elements of each value are read, by its id. May raise. */
 const bool *fx_skip_unread(fx_graph *graph);
 
-/* The same for just the joins and slices in branches and loops, which check no elements. */
+/* The same for just the nodes that check no elements, such as copies that a pass has left only their checks. */
 void fx_skip_unread_copies(fx_graph *graph);

@@ -2,7 +2,7 @@
 #include "ops/index/primitives.h"
 #include "ops/map.h"
 
-static int64_t count_true(const fx_tensor *mask) {
+int64_t fx_count_true(const fx_tensor *mask) {
     const uint8_t *flags = mask->data, *end = flags + mask->count;
     int64_t count = 0;
     for (; end - flags >= FX_WORD_FLAGS; flags += FX_WORD_FLAGS) /* the product adds up the bytes in its highest */
@@ -18,7 +18,7 @@ static fx_status nonzero_shape(fx_call *call) {
     if (call->inputs[0]->device)
         FX_TRY(fx_read_back_count(call, 0, &count));
     else
-        count = call->node ? fx_infer_measure(call, 0, FX_ASPECT_COUNT) : count_true(fx_read_input(call, 0));
+        count = call->node ? fx_infer_measure(call, 0, FX_ASPECT_COUNT) : fx_count_true(fx_read_input(call, 0));
     return fx_set_output(call, 0, &(fx_shape){2, {count, rank < 0 ? FX_DIM_NONE : rank}});
 }
 

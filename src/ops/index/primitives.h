@@ -28,6 +28,8 @@ typedef struct fx_scatter_attributes {
 /* For an op whose second input holds positions in the first: the shape of what they pick. */
 fx_status fx_picked_shape(fx_call *call, fx_shape *shape);
 
+int64_t fx_count_true(const fx_tensor *mask);
+
 enum { FX_WORD_FLAGS = 8 };
 
 /* Eight flags as bytes that are 1 or 0. */

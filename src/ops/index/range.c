@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "graph/guards.h"
 #include "graph/infer.h"
 #include "ops/index/primitives.h"
 #include "ops/map.h"
@@ -56,6 +57,24 @@ static fx_status count_formulas(fx_call *call, fx_dim *count) {
     return FX_OK;
 }
 
+/* A float that is a whole number, or a size that a guard keeps small enough to be one; else FX_DIM_NONE. */
+static fx_dim exact_float(fx_builder *b, const fx_value *value) {
+    enum { EXACT = 1 << 23 };
+    double real = NAN;
+    if (value->constant && fx_convert_element(b, &real, FX_FLOAT64, value->constant->data, value->dtype))
+        return real == floor(real) && fabs(real) <= EXACT ? (fx_dim)real : FX_DIM_NONE;
+    fx_value *size = fx_function_of(value->node) == FX_CAST ? value->node->inputs[0] : NULL;
+    const fx_dim whole = size && fx_is_index(size->dtype) ? fx_element(b, size, 0) : FX_DIM_NONE;
+    return fx_guard_range(b, whole, (fx_range){0, EXACT}) ? whole : FX_DIM_NONE;
+}
+
+/* Positions are often counted in floats. */
+static fx_dim count_positions(const fx_call *call) {
+    fx_value *const *in = call->node->inputs;
+    const bool counts = exact_float(call->builder, in[0]) == 0 && exact_float(call->builder, in[2]) == 1;
+    return counts && !in[1]->constant ? exact_float(call->builder, in[1]) : FX_DIM_NONE;
+}
+
 static fx_status range_shape(fx_call *call) {
     fx_shape shape = fx_shape_of_rank(1);
     bool known = call->inputs[0]->data && call->inputs[1]->data && call->inputs[2]->data;
@@ -65,6 +84,8 @@ static fx_status range_shape(fx_call *call) {
         FX_TRY(count_reals(call, shape.dims));
     else if (call->node && call->builder->reports)
         FX_TRY(count_formulas(call, shape.dims));
+    else if (call->node)
+        shape.dims[0] = count_positions(call);
     return fx_set_output(call, 0, &shape);
 }
 

@@ -30,3 +30,6 @@ typedef struct fx_slice_plan {
 
 /* Of a strided slice or update on a graph. NULL unless it is known for each axis. */
 const fx_slice_plan *fx_slice_plan_of(fx_builder *b, fx_node *node);
+
+/* The same for a strided slice or a box, whose bounds may be formulas. Any entry may then be FX_DIM_NONE. */
+const fx_slice_plan *fx_plan_of_slice(fx_builder *b, fx_node *node);

@@ -1,4 +1,5 @@
 /* Parts of a tensor. */
+#include "base/watch.h"
 #include "graph/infer.h"
 #include "ops/gradient/backward.h"
 #include "ops/index.h"
@@ -140,6 +141,21 @@ const fx_slice_plan *fx_slice_plan_of(fx_builder *b, fx_node *node) {
     fx_shape shape;
     fx_check(plan_slice(&call, &shape));
     return call.plan;
+}
+
+const fx_slice_plan *fx_plan_of_slice(fx_builder *b, fx_node *node) {
+    if (node->inputs[0]->shape.rank < 0 || node->outputs[0]->shape.rank < 0 || node->outputs[0]->unreachable)
+        return NULL;
+    fx_call call = fx_call_on_graph(b, node);
+    fx_slice_plan *plan = call.plan;
+    for (int axis = 0; axis < FX_MAX_RANK; axis++)
+        plan->begin[axis] = FX_DIM_NONE;
+    fx_status status = node->op->shape(&call);
+    if (fx_is_fatal(status))
+        fx_raise(status);
+    plan = status ? NULL : plan;
+    fx_status_free(status);
+    return plan;
 }
 
 static bool ends_before(const fx_slice_plan *first, const fx_slice_plan *second, int axis) {
