@@ -40,23 +40,40 @@ typedef struct fx_reducer {
     fx_dtype drifting; /* its dtype, if it is a sum that drifts; see carry.h */
 } fx_reducer;
 
-/* c = a * b, or c += a * b, for one panel of columns. Strides count elements. Each row of b can be read up to a whole
- * number of vectors. */
+/* A matrix that is added to a product. One with a stride of 0 has the same row throughout, as a bias does. */
+typedef struct fx_addend {
+    const void *data;
+    int64_t stride;
+} fx_addend;
+
+enum { FX_MOST_ADDENDS = 3 };
+
+/* c = a * b plus each addend in turn, for one panel of columns. An addend may be c. Strides count elements. Each row of
+ * b can be read up to a whole number of vectors. */
 typedef struct fx_panel_job {
     const void *a, *b;
     void *c;
     int64_t a_stride, b_stride, c_stride;
     int64_t m, n, k;
-    bool accumulate;
-    const char *ahead; /* the panel that comes next, to be fetched into the L2 cache meanwhile; or NULL */
+    int addend_count;
+    fx_addend addends[FX_MOST_ADDENDS];
+    uintptr_t ahead; /* the part of b that comes next, to be fetched meanwhile. It need not exist. */
     int64_t ahead_bytes;
 } fx_panel_job;
+
+/* The most rows that meet b at once. */
+enum { FX_TILE_ROWS = 6 };
 
 typedef struct fx_multiplier {
     int lanes, panel_width;
     void (*panel)(const fx_panel_job *job);
-    /* For one or two rows, and whole panels that are packed panel_stride apart. It takes several panels at once, since
-     * one has too few sums to keep the multipliers busy. Returns how many of the n columns it has done. */
+
+    /* Only float32 has the rest, which are for few rows and whole packed panels. */
+
+    /* For a b that comes from memory. It fetches as many bytes as it reads, into the L1 cache. */
+    void (*stream)(const fx_panel_job *job);
+    /* For one or two rows, and a b that is in the cache. It takes several panels at once, which are panel_stride apart,
+     * since one has too few sums to keep the multipliers busy. Returns how many of the n columns it has done. */
     int64_t (*panels)(const fx_panel_job *job, int64_t panel_stride);
 } fx_multiplier;
 

@@ -111,10 +111,10 @@ static const void *spread(const fx_map_layout *layout, unsigned repeats, const c
 
 /* A tile that is a whole number of an input's periods holds the same elements of it every time, so a scalar or a bias
  * is spread only once. Returns the tile's length, and a bit for each such input. */
-static int64_t choose_tile(const fx_map_job *job, int64_t most, unsigned *steady) {
+static int64_t choose_tile(const fx_map_job *job, unsigned broadcast, int64_t most, unsigned *steady) {
     int64_t longest = 1;
     for (int i = 0; i < job->program->input_count; i++) {
-        int64_t period = job->layout->repeats[i] ? period_of(job->layout, job->layout->repeats[i]) : INT64_MAX;
+        int64_t period = broadcast >> i & 1 ? period_of(job->layout, job->layout->repeats[i]) : INT64_MAX;
         if (period <= most) {
             longest = fx_max(longest, period); /* a multiple of the shorter ones */
             *steady |= 1U << i;
@@ -125,39 +125,117 @@ static int64_t choose_tile(const fx_map_job *job, int64_t most, unsigned *steady
     return most / unit * unit;
 }
 
-bool fx_map_range(const fx_map_job *job, int64_t begin, int64_t end) {
-    _Alignas(FX_ALIGNMENT) char tiles[REGISTERS][TILE_BYTES + FX_ALIGNMENT]; /* staggered across the cache's sets */
+typedef struct {
+    _Alignas(FX_ALIGNMENT) char memory[REGISTERS][TILE_BYTES + FX_ALIGNMENT]; /* staggered across the cache's sets */
     const void *registers[REGISTERS];
-    const fx_map_program *program = job->program;
-    unsigned steady = 0, spread_already = 0, broadcast = 0;
-    for (int i = 0; i < program->input_count; i++)
-        broadcast |= job->layout->repeats[i];
-    int64_t tile = TILE_BYTES >> __builtin_ctz(program->widest);
-    if (!broadcast && program->length == 1)
-        tile = end - begin;
-    else if (end - begin > tile)
-        tile = choose_tile(job, tile, &steady);
+} map_tiles;
 
-    for (; begin < end; begin += tile, spread_already = steady) {
-        int64_t count = fx_min(tile, end - begin);
-        for (int i = 0; i < program->input_count; i++) {
-            size_t size = program->input_sizes[i];
-            if (!job->layout->repeats[i])
-                registers[i] = (const char *)job->inputs[i] + (size_t)begin * size;
-            else if (!(spread_already >> i & 1))
-                registers[i] =
-                    spread(job->layout, job->layout->repeats[i], job->inputs[i], size, begin, count, tiles[i]);
-        }
-        const fx_instruction *last = program->code + program->length - 1;
-        for (const fx_instruction *step = program->code; step <= last; step++) {
-            void *target = step == last ? (char *)job->out + (size_t)begin * program->result_size : tiles[step->target];
-            const uint16_t *from = step->operands;
-            if (!step->loop(target, registers[from[0]], registers[from[1]], registers[from[2]], count))
-                return false;
-            registers[step->target] = target;
-        }
+/* Only the inputs that have a bit in `fresh` are looked up anew. The result of the instructions that are skipped is
+ * where the output is. */
+__attribute__((always_inline)) static inline bool map_tile(const fx_map_job *job, map_tiles *tiles, int skipped,
+                                                           uint32_t fresh, int64_t begin, int64_t count) {
+    const fx_map_program *program = job->program;
+    const void **registers = tiles->registers;
+    char *out = (char *)job->out + (size_t)begin * program->result_size;
+    for (int i = 0; i < program->input_count; i++) {
+        size_t size = program->input_sizes[i];
+        if (!job->layout->repeats[i])
+            registers[i] = (const char *)job->inputs[i] + (size_t)begin * size;
+        else if (fresh >> i & 1)
+            registers[i] =
+                spread(job->layout, job->layout->repeats[i], job->inputs[i], size, begin, count, tiles->memory[i]);
+    }
+    if (skipped)
+        registers[program->code[skipped - 1].target] = out;
+    const fx_instruction *last = program->code + program->length - 1;
+    for (const fx_instruction *step = program->code + skipped; step <= last; step++) {
+        void *target = step == last ? out : tiles->memory[step->target];
+        const uint16_t *from = step->operands;
+        if (!step->loop(target, registers[from[0]], registers[from[1]], registers[from[2]], count))
+            return false;
+        registers[step->target] = target;
     }
     return true;
+}
+
+__attribute__((noinline)) static bool map_range(const fx_map_job *job, int skipped, uint32_t read, int64_t begin,
+                                                int64_t end) {
+    map_tiles tiles;
+    const fx_map_program *program = job->program;
+    unsigned steady = 0, broadcast = 0;
+    for (int i = 0; i < program->input_count; i++)
+        broadcast |= job->layout->repeats[i] ? read & 1U << i : 0;
+    int64_t tile = TILE_BYTES >> __builtin_ctz(program->widest);
+    if (!broadcast && program->length - skipped == 1)
+        tile = end - begin;
+    else if (end - begin > tile)
+        tile = choose_tile(job, broadcast, tile, &steady);
+    for (; begin < end; begin += tile, broadcast &= ~steady)
+        if (!map_tile(job, &tiles, skipped, broadcast, begin, fx_min(tile, end - begin)))
+            return false;
+    return true;
+}
+
+bool fx_map_range(const fx_map_job *job, int64_t begin, int64_t end) {
+    return map_range(job, 0, UINT32_MAX, begin, end);
+}
+
+/* A bit for each register that the instructions from `first` on read before they write it. */
+static uint32_t registers_read(const fx_map_program *program, int first) {
+    uint32_t read = 0;
+    for (int n = program->length - 1; n >= first; n--) {
+        read &= ~(1U << program->code[n].target);
+        for (int k = 0; k < 3; k++)
+            read |= 1U << program->code[n].operands[k];
+    }
+    return read;
+}
+
+/* Whether a broadcast input is one whole row. */
+static bool is_row(const fx_map_layout *layout, unsigned repeats, int64_t stride) {
+    return !(repeats & (repeats + 1)) && period_of(layout, repeats) == stride;
+}
+
+int fx_map_addends(const fx_map_job *job, int64_t stride, int most, fx_addend *addends) {
+    const fx_map_program *program = job->program;
+    const fx_loop add = fx_chosen_kernels()->loop(FX_ADD, FX_FLOAT32);
+    int count = 0;
+    for (uint16_t sum = 0; count < most && count < program->length; sum = program->code[count++].target) {
+        const fx_instruction *step = &program->code[count];
+        const uint16_t other = step->operands[step->operands[0] == sum];
+        if (step->loop != add || step->operands[step->operands[0] != sum] != sum || !other || other >= FX_MAP_INPUTS)
+            break;
+        const unsigned repeats = job->layout->repeats[other];
+        const bool sum_is_kept = sum != step->target && registers_read(program, count + 1) >> sum & 1;
+        if (sum_is_kept || (repeats && !is_row(job->layout, repeats, stride)))
+            break;
+        addends[count] = (fx_addend){job->inputs[other], repeats ? 0 : stride};
+    }
+    return count;
+}
+
+/* Neither this nor map_range is inlined, so that the stack never holds two sets of tiles. */
+__attribute__((noinline)) static void map_rows(const fx_map_job *job, int skipped, uint32_t read, int64_t begin,
+                                               int64_t rows, int64_t columns, int64_t stride) {
+    const fx_map_program *program = job->program;
+    map_tiles tiles;
+    unsigned steady = 0; /* these are the same in each row */
+    for (int i = 0; i < program->input_count; i++)
+        if (job->layout->repeats[i] && read >> i & 1)
+            steady |= (unsigned)(stride % period_of(job->layout, job->layout->repeats[i]) == 0) << i;
+    const int64_t most = TILE_BYTES >> __builtin_ctz(program->widest);
+    for (int64_t column = 0; column < columns; column += most)
+        for (int64_t row = 0; row < rows; row++)
+            map_tile(job, &tiles, skipped, row ? read & ~steady : read, begin + row * stride + column,
+                     fx_min(most, columns - column));
+}
+
+void fx_map_block(const fx_map_job *job, int skipped, int64_t begin, int64_t rows, int64_t columns, int64_t stride) {
+    const uint32_t read = registers_read(job->program, skipped);
+    if (columns == stride || rows == 1)
+        map_range(job, skipped, read, begin, begin + rows * columns);
+    else
+        map_rows(job, skipped, read, begin, rows, columns, stride);
 }
 
 typedef struct {

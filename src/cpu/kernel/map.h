@@ -45,5 +45,14 @@ typedef struct fx_map_job {
 bool fx_map_range(const fx_map_job *job, int64_t begin, int64_t end);
 bool fx_map_run(const fx_map_job *job, int64_t count, int threads);
 
+/* ---- For the epilogue of a product, which works in place on its first input: a matrix whose rows are `stride` apart
+ */
+
+/* Finds up to `most` first instructions that only add a float32 matrix or row to it, and returns how many. */
+int fx_map_addends(const fx_map_job *job, int64_t stride, int most, fx_addend *addends);
+
+/* Runs the instructions that follow the first `skipped`, which fx_map_addends found, on a block from `begin` on. */
+void fx_map_block(const fx_map_job *job, int skipped, int64_t begin, int64_t rows, int64_t columns, int64_t stride);
+
 /* Converts between any two numeric dtypes, in memory that does not overlap. False if there is no such cast. */
 bool fx_convert(void *out, fx_dtype to, const void *in, fx_dtype from, int64_t count);

@@ -82,9 +82,149 @@ static void products_of_many_blocks_are_right(void **unused) {
     check_product((product_case){FX_FLOAT32, 1, 1, 7001, 10, .transposed_b = true});
 }
 
+/* Each is over FX_LARGE_MATRIX_BYTES, with a depth that leaves a remainder and a last panel that is not whole. */
+static void large_weights_are_right_for_any_number_of_rows(void **unused) {
+    static const int64_t rows[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 14, 17, 19, 64, 65};
+    FOR_EACH(m, rows)
+        check_product((product_case){FX_FLOAT32, 1, *m, 517 + random_below(4), 128 + random_below(20), .packed = true});
+    check_product((product_case){FX_FLOAT32, 1, 1, 3, 22001, .packed = true});
+    check_product((product_case){FX_FLOAT32, 1, 4, 81, 833, .transposed_b = true, .packed = true});
+    check_product((product_case){FX_FLOAT32, 1, 125, 81, 833, .packed = true});
+}
+
+/* The inputs of an epilogue, and its terms. */
+enum { SUM, BIAS, RESIDUAL, COLUMN, SCALAR, INPUTS, FIRST = FX_MAP_INPUTS, SECOND, THIRD };
+
+typedef struct {
+    int addends; /* how many terms the tiles can do, in a matrix of several rows and columns */
+    struct {
+        fx_function function;
+        uint8_t x, y;
+    } terms[4];
+} epilogue_case;
+
+static const epilogue_case epilogue_cases[] = {
+    {1, {{FX_ADD, SUM, BIAS}}},
+    {1, {{FX_ADD, RESIDUAL, SUM}}},
+    {2, {{FX_ADD, BIAS, SUM}, {FX_ADD, FIRST, RESIDUAL}}},
+    {2, {{FX_ADD, SUM, RESIDUAL}, {FX_ADD, BIAS, FIRST}, {FX_ADD, SECOND, BIAS}, {FX_RELU, THIRD}}},
+    {1, {{FX_ADD, SUM, BIAS}, {FX_MUL, FIRST, SCALAR}, {FX_MAXIMUM, SECOND, FIRST}}},
+    {1, {{FX_ADD, SUM, BIAS}, {FX_ADD, FIRST, RESIDUAL}, {FX_MINIMUM, SECOND, FIRST}}},
+    {1, {{FX_ADD, SUM, BIAS}, {FX_ADD, FIRST, COLUMN}, {FX_MUL, SECOND, BIAS}}},
+    {1, {{FX_ADD, SUM, BIAS}, {FX_ADD, FIRST, FIRST}}},
+    {0, {{FX_ADD, SUM, BIAS}, {FX_MAXIMUM, FIRST, SUM}}},
+    {0, {{FX_ADD, RESIDUAL, BIAS}, {FX_SUB, FIRST, SUM}}},
+    {0, {{FX_ADD, SUM, SUM}}},
+    {0, {{FX_ADD, SUM, SCALAR}}},
+};
+
+typedef struct {
+    fx_instruction code[4];
+    fx_map_program program;
+    fx_map_layout layout;
+    fx_map_job job;
+} bound_epilogue;
+
+/* `values` has enough elements for any input. */
+static void bind_epilogue(bound_epilogue *bound, const epilogue_case *asked, int64_t m, int64_t n, array c,
+                          array values) {
+    fx_term terms[4];
+    fx_expression expression = {terms, 0, INPUTS, {FX_FLOAT32, FX_FLOAT32, FX_FLOAT32, FX_FLOAT32, FX_FLOAT32}};
+    for (int i = 0; i < 4 && asked->terms[i].function; i++)
+        terms[expression.length++] =
+            (fx_term){asked->terms[i].function, FX_FLOAT32, {asked->terms[i].x, asked->terms[i].y}};
+    const fx_shape matrix = {2, {m, n}}, row = {1, {n}}, column = {2, {m, 1}}, scalar = {0};
+    const float *end = (const float *)values.data + values.count;
+    *bound = (bound_epilogue){
+        .job = {&bound->program, &bound->layout, {c.data, end - n, end - m * n, end - m, end - 1}, c.data}};
+    fx_map_bind(&bound->program, bound->code, &expression);
+    fx_map_plan(&bound->layout, &matrix, INPUTS, (const fx_shape *[]){&matrix, &row, &matrix, &column, &scalar});
+}
+
+static fx_product packed_product(array a, int64_t m, int64_t k, int64_t n, array c) {
+    const fx_matrices weights = {1, k, n, k * n, n, 1};
+    array packed = new_array(FX_UINT8, (int64_t)fx_packed_bytes(&weights, FX_FLOAT32));
+    fx_pack_matrices(packed.data, whole_numbers(FX_FLOAT32, k * n, -3, 3).data, &weights, FX_FLOAT32, 1);
+    return (fx_product){FX_FLOAT32,
+                        1,
+                        m,
+                        .a = a.data,
+                        .a_stride = k,
+                        .b = weights,
+                        .b_data = packed.data,
+                        .packed = true,
+                        .c = c.data,
+                        .c_stride = n,
+                        .c_count = m * n};
+}
+
+/* The product with no epilogue, and then that as a map of its own. */
+static void assert_as_separate_steps(fx_product product, array fused) {
+    array expected = new_array(FX_FLOAT32, fused.count);
+    const fx_map_job *epilogue = product.epilogue;
+    product.c = expected.data;
+    product.epilogue = NULL;
+    assert_ok(fx_product_run(&product, 1, NULL));
+    if (epilogue) {
+        fx_map_job job = *epilogue;
+        job.inputs[SUM] = job.out = expected.data;
+        assert_true(fx_map_run(&job, expected.count, 1));
+    }
+    for (int64_t i = 0; i < fused.count; i++)
+        assert_element(fused, i, get(expected, i));
+}
+
+static const int64_t fused_sizes[][3] = {{1, 5, 3},   {2, 9, 257},   {7, 0, 20},    {13, 520, 130}, {5, 70, 1100},
+                                         {131, 3, 1}, {131, 4, 801}, {66, 513, 70}, {2, 16500, 17}};
+
+static void an_epilogue_gives_what_a_map_would(void **unused) {
+    FOR_EACH(size, fused_sizes) {
+        FOR_EACH(asked, epilogue_cases) {
+            const int64_t m = (*size)[0], k = (*size)[1], n = (*size)[2];
+            describe("epilogue %d of [%d, %d] by [%d, %d]", (int)(asked - epilogue_cases), (int)m, (int)k, (int)k,
+                     (int)n);
+            array c = new_array(FX_FLOAT32, m * n);
+            fx_product product = packed_product(whole_numbers(FX_FLOAT32, m * k, -3, 3), m, k, n, c);
+            bound_epilogue bound;
+            bind_epilogue(&bound, asked, m, n, c, whole_numbers(FX_FLOAT32, m * n, -9, 9));
+            fx_addend addends[2];
+            if (m > 1 && n > 1)
+                assert_int_equal(fx_map_addends(&bound.job, n, 2, addends), asked->addends);
+            product.epilogue = &bound.job;
+            assert_ok(fx_product_run(&product, 1 + (int)random_below(3), NULL));
+            assert_as_separate_steps(product, c);
+            free_arrays();
+        }
+    }
+}
+
+static void a_product_may_read_an_earlier_one_of_the_same_run(void **unused) {
+    FOR_EACH(size, fused_sizes) {
+        for (int threads = 1; threads <= 3; threads++) {
+            const int64_t m = (*size)[0], k = (*size)[1], widths[] = {(*size)[2], 5, (*size)[2]};
+            describe("three of [%d, %d] by [%d, %d] or narrower", (int)m, (int)k, (int)k, (int)*widths);
+            array a = whole_numbers(FX_FLOAT32, m * k, -3, 3), results[3];
+            fx_product products[3];
+            for (int i = 0; i < 3; i++)
+                products[i] = packed_product(a, m, k, widths[i], results[i] = new_array(FX_FLOAT32, m * widths[i]));
+            const epilogue_case gate = {.terms = {{threads == 2 ? FX_MAXIMUM : FX_ADD, SUM, RESIDUAL}}};
+            bound_epilogue bound;
+            bind_epilogue(&bound, &gate, m, widths[2], results[2], results[0]);
+            products[2].epilogue = &bound.job;
+            assert_ok(fx_products_run(products, 3, threads, NULL));
+            for (int i = 0; i < 3; i++)
+                assert_as_separate_steps(products[i], results[i]);
+            free_arrays();
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {KERNEL_TEST(every_edge_of_a_tile_is_right),
                                        KERNEL_TEST(every_layout_is_right_also_when_empty),
-                                       KERNEL_TEST(products_of_many_blocks_are_right)};
+                                       KERNEL_TEST(products_of_many_blocks_are_right),
+                                       KERNEL_TEST(large_weights_are_right_for_any_number_of_rows),
+                                       KERNEL_TEST(an_epilogue_gives_what_a_map_would),
+                                       KERNEL_TEST(a_product_may_read_an_earlier_one_of_the_same_run)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
