@@ -15,7 +15,7 @@ typedef struct {
 } words;
 
 typedef struct {
-    const char *model, *tensor, *signature, *out, *html, *match, *device;
+    const char *model, *tensor, *signature, *out, *html, *match, *device, *weights;
     words tags, outputs, inputs, input_files, shapes;
     int threads, runs;
     size_t memory_limit;

@@ -15,11 +15,11 @@ typedef struct {
 
 static const command commands[] = {
     {"show", "MODEL", 1, show_command, "sTOSiI", "list the signatures and functions, and a run command ready to paste"},
-    {"run", "MODEL", 1, run_command, "sTOSiIod", "run the model, and print or save its outputs"},
+    {"run", "MODEL", 1, run_command, "sTOSiIodw", "run the model, and print or save its outputs"},
     {"shapes", "MODEL", 1, shapes_command, "sTOSiImH", "list every tensor, with its shape as formulas"},
     {"check", "MODEL", 1, check_command, "sTOSiI", "list the sizes that work, and what is wrong or cannot run"},
     {"why", "MODEL TENSOR", 2, why_command, "sTOSiI", "say where each size of a tensor comes from"},
-    {"bench", "MODEL", 1, bench_command, "sTOSiIrpd", "time loading and running, on given or made-up inputs"},
+    {"bench", "MODEL", 1, bench_command, "sTOSiIrpdw", "time loading and running, on given or made-up inputs"},
     {"ops", "", 0, ops_command, "", "list the TensorFlow op types that are supported"},
     {"compat-dir", "", 0, compat_dir_command, "", "print the folder of the replacement for libtensorflow"},
     {0},
@@ -40,6 +40,7 @@ static const struct flag {
     {'r', "runs", "COUNT", "default: as many as fit in a second"},
     {'p', "profile", NULL, "list the time by TensorFlow node"},
     {'d', "device", "NAME", "cpu, which is the default, cuda or such as cuda:1"},
+    {'w', "weights", "DTYPE", "round the matrices to int8 or bfloat16; default: float32, which rounds none"},
     {'s', "signature", "NAME", "or a function's; default: serving_default, or the only one"},
     {'T', "tags", "TAG,...", "pick one of a SavedModel's graphs"},
     {'O', "output", "NAME", "one of the outputs, or any tensor; may be repeated"},
@@ -116,6 +117,7 @@ static void apply_flag(request *asked, int letter, const char *value) {
     case 'm': asked->match = value; break;
     case 'H': asked->html = value; break;
     case 'd': asked->device = value; break;
+    case 'w': asked->weights = value; break;
     case 's': asked->signature = value; break;
     case 'T': add_words(&asked->tags, value); break;
     case 'O': add_word(&asked->outputs, value); break;

@@ -12,6 +12,8 @@ fx_model *load_model(const request *asked) {
     fx_options_set_memory_limit(options, asked->memory_limit);
     fx_options_set_time_limit(options, asked->time_limit);
     fx_status unknown = asked->device ? fx_options_set_device(options, asked->device) : FX_OK;
+    if (!unknown && asked->weights)
+        unknown = fx_options_set_weights(options, asked->weights);
     if (unknown)
         quit(EXIT_USAGE, "%s", fx_status_message(unknown));
     if (asked->tags.items)

@@ -68,7 +68,7 @@ file(
   src/api/save.c src/api/report.c src/api/explain.c src/api/signature.c src/api/model_variables.c src/api/cuda.c
   src/base/status.c src/base/file.c src/cuda/*.c src/cuda/ops/*.c src/exec/place.c src/exec/uploads.c src/exec/capture.c
   src/graph/device.c src/graph/weights.c src/graph/broadcasting.c src/graph/verify.c src/dim/print.c src/dim/solutions.c
-  src/dim/patterns.c src/report/*.c src/pass/*.c src/cpu/pass/*.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c
+  src/dim/patterns.c src/report/*.c src/pass/*.c src/cpu/pass/*.c src/cpu/ops/narrow.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c
   src/cpu/*/lapack.c src/cpu/codec/png.c src/cpu/codec/webp.c src/cpu/ops/encode_image.c
   src/ops/index/ranges.c src/ops/list/lineage.c src/ops/control/*.c src/ops/gradient/*.c src/ops/layers/*.c
   src/ops/*/*_gradient.c src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/*.c src/ops/window/*.c
@@ -115,7 +115,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_instruction_set(neon)
 else()
   add_instruction_set(baseline)
-  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx2 -mavx2 -mfma -mf16c)
   add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
 endif()
 

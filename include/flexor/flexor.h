@@ -153,6 +153,11 @@ FX_API void fx_options_set_threads(fx_options *options, int count);
 /* Where programs run: "cpu", which is the default, "cuda" for the first GPU, or "cuda:N". See flexor/cuda.h. */
 FX_API fx_status fx_options_set_device(fx_options *options, const char *name);
 
+/* Has fx_model_load round a model's matrices to "int8" or "bfloat16", for speed and memory at some cost in accuracy.
+ * The default, "float32", rounds nothing. Such a model runs only on the CPU, and refuses to give up or change a
+ * variable that it has rounded, or to be called in a scope. See docs/models.md. */
+FX_API fx_status fx_options_set_weights(fx_options *options, const char *name);
+
 /* Picks a SavedModel's graph. Without tags it is the only one, or else the one tagged "serve". */
 FX_API fx_status fx_options_set_tags(fx_options *options, size_t count, const char *const *tags);
 

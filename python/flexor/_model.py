@@ -200,6 +200,7 @@ def load(
     *,
     examples: Iterable[object] = (),
     device: object = "cpu",
+    weights: str | None = None,
     memory_limit: int | None = None,
     time_limit: float | None = None,
     cancel: Callable[[], object] | None = None,
@@ -216,6 +217,9 @@ def load(
     `device` is "cpu", "cuda" for the first GPU, or "cuda:N". A model on a GPU takes each input there or on the CPU. Its
     results stay there if any input is, and otherwise come back.
 
+    `weights` may be "int8" or "bfloat16", to round the model's matrices for speed and memory at some cost in accuracy.
+    Such a model runs only on the CPU, and cannot be traced or differentiated or give its `variables`.
+
     `memory_limit` caps the bytes that the model holds at once, and `time_limit` the seconds of loading and of each
     call. `cancel`, such as an Event's `is_set`, is asked about every 50 ms on the calling thread whether to stop.
     """
@@ -225,7 +229,9 @@ def load(
     limits = math.ceil(min(memory_limit or 0, sys.maxsize)), time_limit or 0, cancel
     sizes = tuple((name, sizes_of(name, shape)) for name, shape in (shapes or {}).items())
     gpu = _kinds.gpu_named(str(device))
-    place = () if gpu is None else (f"cuda:{gpu}",)
+    place: tuple[object, ...] = () if gpu is None else (f"cuda:{gpu}",)
+    if weights is not None:
+        place = (*(place or ["cpu"]), True, str(weights))
     choices = signature, names_of(tags), names_of(inputs), names_of(outputs), sizes, *limits, *place
     if _live.is_file(path):
         if examples:

@@ -92,6 +92,7 @@ class Model:
         cancel: Callable[[], object] | None,
         device: str = "cpu",
         prepares: bool = True,
+        weights: str = "float32",
         /,
     ) -> None: ...
     def inputs(self) -> tuple[SpecTuple, ...]: ...

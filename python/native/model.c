@@ -65,19 +65,20 @@ static fx_status open_model(void *context) {
     return status;
 }
 
-/* Model(path, signature, tags, inputs, outputs, shapes, memory_limit, time_limit, cancel[, device[, prepares]]). The
- * caller keeps `cancel` alive. */
+/* Model(path, signature, tags, inputs, outputs, shapes, memory_limit, time_limit, cancel[, device[, prepares[,
+ * weights]]]). The caller keeps `cancel` alive. */
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     PyObject *tags, *inputs, *outputs, *shapes, *cancel;
     Py_ssize_t memory_limit;
     double time_limit;
-    const char *device = "cpu";
+    const char *device = "cpu", *weights = "float32";
     opening asked = {.prepares = true};
-    bool sound = PyArg_ParseTuple(arguments, "yzOOOOndO|sp", &asked.path, &asked.signature, &tags, &inputs, &outputs,
-                                  &shapes, &memory_limit, &time_limit, &cancel, &device, &asked.prepares) &&
+    bool sound = PyArg_ParseTuple(arguments, "yzOOOOndO|sps", &asked.path, &asked.signature, &tags, &inputs, &outputs,
+                                  &shapes, &memory_limit, &time_limit, &cancel, &device, &asked.prepares, &weights) &&
                  read_names(tags, &asked.tags) && read_names(inputs, &asked.inputs) &&
                  read_names(outputs, &asked.outputs) && read_what_ifs(shapes, &asked.shapes) &&
-                 (asked.options = new_options(cancel, device));
+                 (asked.options = new_options(cancel, device)) &&
+                 succeeded(fx_options_set_weights(asked.options, weights));
     model_object *self = asked.self = sound ? (model_object *)new_instance(type) : NULL;
     if (self) {
         fx_options_set_memory_limit(asked.options, (size_t)memory_limit);

@@ -44,6 +44,7 @@ static void load(void *context) {
     model->source = fx_tf_open(&model->arena, work->path, work->options->tag_count, work->options->tags);
     model->programs.version = &model->source.state->version;
     model->source.state->weights.drop_programs = fx_drop_programs;
+    model->source.state->weights.rounds_to = work->options->weights;
     model->source.state->weights.programs = &model->programs;
     for (int i = 0; i < model->source.state->all_tables.count; i++)
         atomic_store(&model->source.state->all_tables.items[i]->changed, false);
@@ -59,6 +60,9 @@ fx_status fx_model_load(const char *path, const fx_options *options, fx_model **
                    .checks_formulas = getenv("FLEXOR_CHECK_SHAPES") != NULL,
                    .programs = {.guard = guard_programs, .owner = work.model, .mutex = PTHREAD_MUTEX_INITIALIZER}};
     fx_status status = fx_make_bounds(work.options, &work.model->bounds);
+    if (!status && work.options->device && work.options->weights != FX_FLOAT32)
+        status = fx_fail(FX_UNSUPPORTED, "weights can be narrowed to %s only on the CPU, and not on a GPU",
+                         fx_dtype_name(work.options->weights));
     if (!status)
         status = fx_backend_for(work.options->device, &work.model->backend);
     if (!status) {

@@ -32,7 +32,11 @@ static void allow_writes(const search *work) {
 
 static void find_by_index(void *context) {
     search *work = context;
-    if ((work->found = variable_at(work->model->source.state, work->index, false)))
+    const fx_model_state *state = work->model->source.state;
+    /* A listing that is bound to fail must not first make some variables writable, which slows the model. */
+    for (int i = 0; !work->index && i < state->all_variables.count; i++)
+        fx_expect_unrounded(state, state->all_variables.items[i]);
+    if ((work->found = variable_at(state, work->index, false)))
         allow_writes(work);
 }
 

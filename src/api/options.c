@@ -6,7 +6,7 @@
 #include "cuda/cuda.h"
 #include "front/ports.h"
 
-static const fx_options defaults = {.tag_count = -1};
+static const fx_options defaults = {.weights = FX_FLOAT32, .tag_count = -1};
 
 const fx_options *fx_options_or_defaults(const fx_options *options) {
     return options ? options : &defaults;
@@ -43,6 +43,17 @@ fx_status fx_options_set_device(fx_options *options, const char *name) {
     else
         return fx_reject("the device must be 'cpu', 'cuda' or such as 'cuda:1', not '%s'", name);
     return FX_OK;
+}
+
+fx_status fx_options_set_weights(fx_options *options, const char *name) {
+    static const fx_dtype choices[] = {FX_FLOAT32, FX_BFLOAT16, FX_INT8};
+    for (size_t i = 0; name && i < FX_COUNT(choices); i++) {
+        if (!strcmp(name, fx_dtype_name(choices[i]))) {
+            options->weights = choices[i];
+            return FX_OK;
+        }
+    }
+    return fx_reject("the weights must be 'float32', 'bfloat16' or 'int8', not '%s'", name ? name : "");
 }
 
 fx_status fx_backend_for(int device, const fx_backend **backend) {

@@ -8,7 +8,8 @@ struct fx_backend;
 struct fx_options {
     fx_arena arena;
     int threads;
-    int device;    /* as tensors have it */
+    int device; /* as tensors have it */
+    fx_dtype weights;
     int tag_count; /* -1 for the default */
     const char *const *tags;
     size_t memory_limit;

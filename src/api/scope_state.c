@@ -124,6 +124,12 @@ static void lower_call(void *context) {
 
 static fx_values call_model(fx_builder *b, const void *signature, int count, fx_value *const *inputs) {
     inlining work = {b, signature, inputs};
+    const fx_dtype narrow = work.signature->model->source.state->weights.rounds_to;
+    if (narrow != FX_FLOAT32)
+        fx_build_fail(b, FX_UNSUPPORTED,
+                      "a model whose weights are narrowed to %s cannot be traced, differentiated or saved. Load it "
+                      "without the option 'weights' for that",
+                      fx_dtype_name(narrow));
     fx_check(fx_model_locked(work.signature->model, lower_call, &work));
     return work.outputs;
 }

@@ -1,6 +1,7 @@
 #include "cpu/cpu.h"
 
 #include "cpu/pass/layers.h"
+#include "cpu/pass/narrow.h"
 #include "cpu/pass/products.h"
 #include "pass/unread.h"
 
@@ -23,6 +24,7 @@ static const fx_kernel *kernel_for(const fx_op *op) {
 }
 
 static const fx_pass layers[] = {
+    {.name = "narrowing", .rule = fx_rule_narrow_rows},
     {.name = "norms", .rule = fx_rule_norms},
     {.name = "activations", .rule = fx_rule_activations},
     {.name = "attention", .rule = fx_rule_attention},
@@ -33,12 +35,20 @@ static const fx_pass layers[] = {
 
 static void optimise(fx_graph *graph) {
     static const fx_pass passes[] = {
-        {.name = "prologues", .run = fx_fuse_prologues},  {.name = "joins", .run = fx_convolve_parts},
+        {.name = "prologues", .run = fx_fuse_prologues},
+        {.name = "joins", .run = fx_convolve_parts},
         {.name = "joins", .run = fx_fuse_joins}, /* once convolutions no longer read the narrower ones */
-        {.name = "fusion", .run = fx_fuse_epilogues},     {.name = "winograd", .rule = fx_rule_winograd},
-        {.name = "filters", .rule = fx_rule_filters},     {.name = "packing", .rule = fx_rule_matrices},
-        {.name = "packing", .run = fx_tie_embeddings},    {.name = "projections", .run = fx_join_projections},
-        {.name = "caches", .run = fx_skip_unread_copies}, {0},
+        {.name = "fusion", .run = fx_fuse_epilogues},
+        {.name = "winograd", .rule = fx_rule_winograd},
+        {.name = "filters", .rule = fx_rule_filters},
+        {.name = "narrowing", .rule = fx_rule_narrow_products},
+        {.name = "packing", .rule = fx_rule_matrices},
+        {.name = "packing", .run = fx_tie_embeddings},
+        {.name = "narrowing", .run = fx_tie_narrow_embeddings},
+        {.name = "projections", .run = fx_join_narrow_projections},
+        {.name = "projections", .run = fx_join_projections},
+        {.name = "caches", .run = fx_skip_unread_copies},
+        {0},
     };
     fx_run_passes(graph, &fx_cpu, passes);
 }

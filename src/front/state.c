@@ -17,9 +17,18 @@ bool fx_is_value_of(const fx_value *value, const fx_variable *variable) {
     return !own->count || !memcmp(value->constant->data, own->data, fx_tensor_bytes(own));
 }
 
+void fx_expect_unrounded(const fx_model_state *state, const fx_variable *variable) {
+    if (variable->weight && fx_weight_is_rounded(variable->weight))
+        fx_raise(fx_fail(FX_UNSUPPORTED,
+                         "the variable '%s' was narrowed to %s, and so cannot be read or changed. Load the model "
+                         "without the option 'weights' for that",
+                         variable->name, fx_dtype_name(state->weights.rounds_to)));
+}
+
 void fx_allow_writes(fx_model_state *state, fx_variable *variable) {
     if (variable->changes)
         return;
+    fx_expect_unrounded(state, variable);
     if (variable->weight)
         fx_weight_give_back(&state->weights, variable->weight, &variable->value);
     variable->weight = NULL;

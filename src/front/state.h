@@ -26,4 +26,7 @@ fx_value *fx_fixed_value(fx_builder *b, fx_model_state *state, fx_variable *vari
 /* Whether fx_fixed_value gave this value for the variable. */
 bool fx_is_value_of(const fx_value *value, const fx_variable *variable);
 
+/* Refuses a variable of which the store has only a rounded form, as the next does too. */
+void fx_expect_unrounded(const fx_model_state *state, const fx_variable *variable);
+
 void fx_allow_writes(fx_model_state *state, fx_variable *variable);

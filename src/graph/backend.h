@@ -23,6 +23,7 @@ typedef struct fx_kernel {
 
     /* Of a kernel that only rearranges a weight: allocates and gives back its one input, from its one output. */
     fx_status (*undo)(fx_call *call);
+    bool rounds; /* what that gives back is only near the input */
 
     bool allocates;     /* the run gives the outputs their memory, which may be an input's */
     bool any_true_byte; /* it takes any byte but 0 as true, and gives 0 or 1, so a caller's booleans need no scan */

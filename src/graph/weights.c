@@ -141,6 +141,16 @@ bool fx_weight_has_form(const fx_value *plain, const fx_op *op, const void *attr
            !memcmp(form->attributes, attributes, op->attribute_size);
 }
 
+const void *fx_weight_form(const fx_value *plain, const fx_op **op) {
+    const fx_weight *form = is_held_as_form(plain->weight) ? plain->weight->form : NULL;
+    *op = form ? form->op : NULL;
+    return form ? form->attributes : NULL;
+}
+
+bool fx_weight_is_rounded(const fx_weight *weight) {
+    return is_held_as_form(weight) && fx_find_kernel(weight->form->host, weight->form->op)->rounds;
+}
+
 /* ---- Computing ---- */
 
 /* A weight's elements as a tensor of some type, with no reference of its own. */
