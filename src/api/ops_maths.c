@@ -79,6 +79,8 @@ static fx_value *activation(fx_builder *b, const fx_arguments *a) {
         [ELU] = op_elu, [GELU] = op_gelu, [SILU] = op_silu, [SOFTPLUS] = op_softplus};
     if (!fx_is_float(a->in[0]->dtype))
         fx_refuse_dtype(b, a->in[0]->dtype);
+    if (a->row->variant == GELU && fx_setting(b, a, 1, false))
+        return op_gelu_by_tanh(b, a->in[0]);
     if (a->row->variant != LEAKY_RELU)
         return functions[a->row->variant](b, a->in[0]);
     fx_value *x = op_widen(b, a->in[0]);
@@ -143,7 +145,10 @@ const fx_op_row fx_maths_rows[] = {
      activation,
      LEAKY_RELU},
     {{"elu", "The features, or their expm1 where they are negative.", features}, activation, ELU},
-    {{"gelu", "The features times the normal distribution function of them.", features}, activation, GELU},
+    {{"gelu", "The features times the normal distribution function of them.",
+      FX_FORMALS({"features"}, {"approximate", FX_ROLE_SETTING, "False", true})},
+     activation,
+     GELU},
     {{"silu", "The features times their sigmoid.", features}, activation, SILU},
     {{"softplus", "log(1 + exp(features)).", features}, activation, SOFTPLUS},
     {{0}},

@@ -78,6 +78,25 @@ static fx_value *layer_norm(fx_builder *b, const fx_arguments *a) {
     return op_layer_norm(b, a->in[0], &layer);
 }
 
+static fx_value *rms_norm(fx_builder *b, const fx_arguments *a) {
+    const fx_layer_norm layer = {.axes = a->in[2] ? fx_axes_setting(b, a, 2) : fx_one_axis(-1),
+                                 .scale = a->in[1],
+                                 .epsilon = a->in[3] ? a->in[3] : fx_scalar(b, FX_FLOAT64, 1e-6),
+                                 .by_squares = true};
+    return op_layer_norm(b, a->in[0], &layer);
+}
+
+static fx_value *attention(fx_builder *b, const fx_arguments *a) {
+    const fx_attending layer = {.query = a->in[0],
+                                .key = a->in[1],
+                                .value = a->in[2],
+                                .bias = a->in[3],
+                                .mask = a->in[4],
+                                .scale = a->in[5],
+                                .is_causal = fx_setting(b, a, 6, false)};
+    return op_attention(b, &layer);
+}
+
 static fx_value *cross_entropy(fx_builder *b, const fx_arguments *a) {
     const int64_t axis = fx_setting(b, a, 2, -1);
     fx_value *labels = fx_rank(b, a->in[1]) == fx_rank(b, a->in[0]) ? fx_move_axis(b, a->in[1], axis, -1) : a->in[1];
@@ -167,6 +186,14 @@ const fx_op_row fx_network_rows[] = {
       FX_FORMALS({"input"}, {"scale", FX_ROLE_OPERAND, "None"}, {"offset", FX_ROLE_OPERAND, "None"},
                  {"axis", FX_ROLE_SETTING, "-1"}, {"epsilon", FX_ROLE_NUMBERS, "1e-05", true})},
      layer_norm},
+    {{"rms_norm", "The input over the root of the mean of its squares along some axes, times scale.",
+      FX_FORMALS({"input"}, {"scale", FX_ROLE_OPERAND, "None"}, {"axis", FX_ROLE_SETTING, "-1"},
+                 {"epsilon", FX_ROLE_NUMBERS, "1e-06", true})},
+     rms_norm},
+    {{"attention", "Scaled dot-product attention on [batch, time, heads, width]. Heads may share keys and values.",
+      FX_FORMALS({"query"}, {"key"}, {"value"}, {"bias", FX_ROLE_ARRAY, "None"}, {"mask", FX_ROLE_ARRAY, "None"},
+                 {"scale", FX_ROLE_NUMBERS, "None", true}, {"is_causal", FX_ROLE_SETTING, "False", true})},
+     attention},
     {{"conv", "Convolves [batch, 1 to 3 axes, channels] with filters of [axes, channels, outputs].",
       FX_FORMALS({"input"}, {"filters"}, {"strides", FX_ROLE_SETTING, "1"}, {"padding", FX_ROLE_SETTING, "'VALID'"},
                  {"dilations", FX_ROLE_SETTING, "1", true})},

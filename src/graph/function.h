@@ -27,6 +27,8 @@ typedef enum fx_function {
     FX_SIGMOID,
     FX_ERF,
     FX_ERFC,
+    FX_GELU, /* like the next, on float32, and made only by the CPU's passes */
+    FX_GELU_BY_TANH,
     FX_RELU,
     FX_TAN,
     FX_ASIN,
@@ -79,7 +81,8 @@ typedef enum fx_function {
     FX_UPPER_GAMMA,
     FX_ZETA,
     FX_POLYGAMMA,
-    FX_COMPLEX, /* from its real and imaginary parts */
+    FX_TIMES_SIGMOID, /* x * sigmoid(y), on float32, and made only by the CPU's passes */
+    FX_COMPLEX,       /* from its real and imaginary parts */
     /* Two operands, and a boolean result. */
     FX_EQUAL,
     FX_NOT_EQUAL,

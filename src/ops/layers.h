@@ -9,11 +9,16 @@
 #define FX_SELU_SCALE 1.0507009873554805
 #define FX_SELU_LIMIT 1.7580993408473769 /* its scale times its alpha */
 
+/* GELU's approximation is x (1 + tanh(SLOPE (x + CUBIC x^3))) / 2. */
+#define FX_GELU_SLOPE 0.7978845608028654
+#define FX_GELU_CUBIC 0.044715
+
 fx_value *op_relu6(fx_builder *b, fx_value *x);
 fx_value *op_leaky_relu(fx_builder *b, fx_value *x, fx_value *alpha);
 fx_value *op_elu(fx_builder *b, fx_value *x);
 fx_value *op_selu(fx_builder *b, fx_value *x);
 fx_value *op_gelu(fx_builder *b, fx_value *x);
+fx_value *op_gelu_by_tanh(fx_builder *b, fx_value *x);
 fx_value *op_silu(fx_builder *b, fx_value *x);
 fx_value *op_softplus(fx_builder *b, fx_value *x);
 fx_value *op_softsign(fx_builder *b, fx_value *x);
@@ -23,6 +28,20 @@ fx_value *op_softmax(fx_builder *b, fx_value *x, bool logarithm);
 
 /* Zeroes each element with the probability `rate`, a scalar, and scales the others to keep the expected sum. */
 fx_value *op_dropout(fx_builder *b, fx_value *x, fx_value *rate, fx_random source);
+
+/* ---- Attention ---- */
+
+/* The query is [batch, queries, heads, width], the key [batch, keys, groups, width] and the value
+ * [batch, keys, groups, any width], or all lack the batch. Neighbouring heads share a group. The result is shaped as
+ * the query, with the value's width. A query that may see no key takes the mean of all values. */
+typedef struct fx_attending {
+    fx_value *query, *key, *value;
+    fx_value *bias, *mask; /* each NULL, or it broadcasts to [batch, heads, queries, keys] */
+    fx_value *scale;       /* a scalar; or NULL for one over the root of the width */
+    bool is_causal;        /* query i sees keys 0 to i */
+} fx_attending;
+
+fx_value *op_attention(fx_builder *b, const fx_attending *layer);
 
 /* ---- Losses ---- */
 
@@ -63,6 +82,7 @@ typedef struct fx_layer_norm {
     fx_axes axes;
     fx_value *scale, *offset; /* each NULL, a scalar, or with the sizes of those axes in x's order */
     fx_value *epsilon;        /* a scalar that is added to the variance */
+    bool by_squares;          /* RMS normalisation, which takes the mean to be 0 */
 } fx_layer_norm;
 
 fx_value *op_layer_norm(fx_builder *b, fx_value *x, const fx_layer_norm *norm);

@@ -6,7 +6,7 @@
 /* Layer normalisation and RMS normalisation over the last axis become one step. */
 fx_value *fx_rule_norms(fx_builder *b, fx_node *node);
 
-/* GELU, exact or by tanh, becomes one function. */
+/* GELU, exact or by tanh, becomes one function, and so does a product with a sigmoid. */
 fx_value *fx_rule_activations(fx_builder *b, fx_node *node);
 
 /* Scores, masks, softmax and the weighted sum become one step. */

@@ -6,7 +6,7 @@
 
 #include "cpu/ops/norm.h"
 #include "cpu/pass/layers.h"
-#include "cpu/pass/norm_algebra.h"
+#include "cpu/pass/terms.h"
 #include "ops/layout.h"
 #include "ops/layout/primitives.h"
 #include "ops/map.h"
@@ -87,26 +87,26 @@ static fx_terms root_of(search *s, fx_terms terms) {
     const bool by_variance = !(fx_terms_symbols(terms) >> MEAN & 1);
     if (!(factor > 0))
         return FX_NO_TERMS;
-    const fx_terms epsilon = fx_terms_add(fx_terms_add((fx_terms){0}, 1 / factor, terms), -1, spread(by_variance));
+    const fx_terms epsilon = fx_terms_add(fx_terms_scale(terms, 1 / factor), -1, spread(by_variance));
     if ((fx_terms_symbols(epsilon) & (OF_ROWS | s->vectors)) ||
         (s->has_root && (s->by_variance != by_variance || !fx_terms_same(s->epsilon, epsilon))))
         return FX_NO_TERMS;
     s->has_root = true;
     s->by_variance = by_variance;
     s->epsilon = epsilon;
-    return fx_terms_add((fx_terms){0}, sqrt(factor), symbol(ROOT));
+    return fx_terms_scale(symbol(ROOT), sqrt(factor));
 }
 
 static fx_terms inverse_of(search *s, fx_terms terms) {
     if (terms.count == 1 && !(fx_terms_symbols(terms) & ~(1U << WIDTH)))
-        return fx_terms_add((fx_terms){0}, 1 / terms.at[0].factor, fx_terms_symbol(WIDTH, -terms.at[0].powers[WIDTH]));
+        return fx_terms_scale(fx_terms_symbol(WIDTH, -terms.at[0].powers[WIDTH]), 1 / terms.at[0].factor);
     const double factor = fx_terms_value(fx_terms_coefficient(terms, ROOT, 1));
     const double margin = factor > 0 ? fx_terms_value(fx_terms_add(terms, -factor, symbol(ROOT))) / factor : NAN;
     if (!(margin >= 0) || (s->has_inverse && s->margin != margin))
         return FX_NO_TERMS;
     s->has_inverse = true;
     s->margin = margin;
-    return fx_terms_add((fx_terms){0}, 1 / factor, symbol(INVERSE));
+    return fx_terms_scale(symbol(INVERSE), 1 / factor);
 }
 
 static fx_terms unless_negative(fx_terms terms) {
@@ -116,7 +116,7 @@ static fx_terms unless_negative(fx_terms terms) {
 static fx_terms apply(search *s, fx_function function, fx_terms a, fx_terms b) {
     const double exponent = function == FX_SQRT ? 0.5 : function == FX_RSQRT ? -0.5 : fx_terms_value(b);
     switch (function) {
-    case FX_NEG: return fx_terms_add((fx_terms){0}, -1, a);
+    case FX_NEG: return fx_terms_scale(a, -1);
     case FX_ADD: return fx_terms_add(a, 1, b);
     case FX_SUB: return fx_terms_add(a, -1, b);
     case FX_MUL: return fx_terms_mul(a, b);

@@ -35,6 +35,14 @@ fx_value *op_gelu(fx_builder *b, fx_value *x) {
     return op_cast(b, op_mul(b, op_mul(b, wide, op_like(b, wide, 0.5)), tail), x->dtype);
 }
 
+/* As a sigmoid, which keeps the negative tail that 1 + tanh rounds away. */
+fx_value *op_gelu_by_tanh(fx_builder *b, fx_value *x) {
+    fx_value *wide = op_widen(b, x),
+             *bend = op_mul(b, op_mul(b, wide, wide), op_like(b, wide, 2 * FX_GELU_SLOPE * FX_GELU_CUBIC));
+    fx_value *logit = op_mul(b, wide, op_add(b, bend, op_like(b, wide, 2 * FX_GELU_SLOPE)));
+    return op_cast(b, op_mul(b, wide, op_unary(b, FX_SIGMOID, logit)), x->dtype);
+}
+
 fx_value *op_silu(fx_builder *b, fx_value *x) {
     fx_value *wide = op_widen(b, x);
     return op_cast(b, op_mul(b, wide, op_unary(b, FX_SIGMOID, wide)), x->dtype);

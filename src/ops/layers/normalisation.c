@@ -82,11 +82,19 @@ static fx_value *along_axes(fx_builder *b, fx_value *values, fx_value *x, uint32
     if (rank && rank != __builtin_popcount(axes))
         fx_build_fail(b, FX_INVALID_ARGUMENT, "its %s has rank %d, and must be a scalar or have rank %d", what, rank,
                       __builtin_popcount(axes));
-    for (int axis = 0, own = 0; rank && axis < x->shape.rank; axis++)
-        if (axes >> axis & 1)
-            values = op_ensure_size(b, values, own++, op_size(b, x, axis));
-        else if (own)
-            values = op_expand_dims(b, values, own++);
+    fx_value *sizes[FX_MAX_RANK];
+    fx_shape shape = {0};
+    for (int axis = 0, own = 0; rank && axis < x->shape.rank; axis++) {
+        const bool spans = axes >> axis & 1;
+        if (!spans && !own)
+            continue;
+        sizes[shape.rank] = spans ? op_size(b, x, axis) : fx_integer(b, 1);
+        values = spans ? op_ensure_match(b, values, what, own++, sizes[shape.rank], "the input") : values;
+        fx_shape_append(&shape, spans ? x->shape.dims[axis] : 1);
+    }
+    /* Even where this adds no axis, it gives the sizes x's formulas, so that no later broadcast has to be checked. */
+    if (!fx_shape_same(&values->shape, &shape))
+        values = op_reshape(b, values, shape.rank, sizes);
     return op_cast(b, values, x->dtype);
 }
 
@@ -95,7 +103,7 @@ fx_value *op_layer_norm(fx_builder *b, fx_value *x, const fx_layer_norm *norm) {
         fx_refuse_dtype(b, x->dtype);
     uint32_t axes = 0;
     fx_check(fx_axes_mask(&norm->axes, fx_rank(b, x), &axes));
-    fx_value *wide = op_widen(b, x), *y = op_sub(b, wide, op_mean(b, wide, norm->axes, true));
+    fx_value *wide = op_widen(b, x), *y = norm->by_squares ? wide : op_sub(b, wide, op_mean(b, wide, norm->axes, true));
     fx_value *epsilon = op_cast(b, op_ensure_rank(b, norm->epsilon, 0), y->dtype);
     y = op_mul(b, y, op_unary(b, FX_RSQRT, op_add(b, op_mean(b, op_mul(b, y, y), norm->axes, true), epsilon)));
     y = norm->scale ? op_mul(b, y, along_axes(b, norm->scale, wide, axes, "scale")) : y;

@@ -20,13 +20,36 @@ static double rsqrt_of(double x) {
     return 1 / sqrt(x);
 }
 
+static double gelu(double x) {
+    return x * erfc(-x * M_SQRT1_2) / 2;
+}
+static double gelu_by_tanh(double x) {
+    return x * sigmoid(2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x));
+}
+static double times_sigmoid(double x, double y) {
+    return x * sigmoid(y);
+}
+
 /* Functions that may be a few units in the last place away. */
-static double (*const close_unary[FX_FUNCTION_COUNT])(double) = {
-    [FX_RSQRT] = rsqrt_of, [FX_EXP] = exp,   [FX_EXPM1] = expm1, [FX_LOG] = log,   [FX_LOG1P] = log1p,
-    [FX_SIN] = sin,        [FX_COS] = cos,   [FX_TAN] = tan,     [FX_ASIN] = asin, [FX_ACOS] = acos,
-    [FX_ATAN] = atan,      [FX_TANH] = tanh, [FX_ERF] = erf,     [FX_ERFC] = erfc, [FX_SIGMOID] = sigmoid};
+static double (*const close_unary[FX_FUNCTION_COUNT])(double) = {[FX_RSQRT] = rsqrt_of,
+                                                                 [FX_EXP] = exp,
+                                                                 [FX_EXPM1] = expm1,
+                                                                 [FX_LOG] = log,
+                                                                 [FX_LOG1P] = log1p,
+                                                                 [FX_SIN] = sin,
+                                                                 [FX_COS] = cos,
+                                                                 [FX_TAN] = tan,
+                                                                 [FX_ASIN] = asin,
+                                                                 [FX_ACOS] = acos,
+                                                                 [FX_ATAN] = atan,
+                                                                 [FX_TANH] = tanh,
+                                                                 [FX_ERF] = erf,
+                                                                 [FX_ERFC] = erfc,
+                                                                 [FX_SIGMOID] = sigmoid,
+                                                                 [FX_GELU] = gelu,
+                                                                 [FX_GELU_BY_TANH] = gelu_by_tanh};
 static double (*const close_binary[FX_FUNCTION_COUNT])(double, double) = {
-    [FX_POW] = pow, [FX_ATAN2] = atan2, [FX_HYPOT] = hypot};
+    [FX_POW] = pow, [FX_ATAN2] = atan2, [FX_HYPOT] = hypot, [FX_TIMES_SIGMOID] = times_sigmoid};
 
 static double float_result(fx_function function, fx_dtype dtype, double x, double y) {
     switch (function) {
@@ -82,13 +105,23 @@ static array run_loop(fx_function function, array x, array y) {
     return out;
 }
 
+/* These multiply x by a share, whose error grows along its negative tail until it is no normal number. */
+static double error_of_share(fx_function function, double x, double y, double expected) {
+    if (function != FX_GELU && function != FX_GELU_BY_TANH && function != FX_TIMES_SIGMOID)
+        return 0;
+    const double growth = function == FX_TIMES_SIGMOID ? -fmin(y, 0) : x < 0 ? x * x : 0;
+    return (expected != 0 ? growth * FLT_EPSILON * fabs(expected) : 0) + fabs(x) * FLT_MIN;
+}
+
 static void check_floats(fx_function function, fx_dtype dtype, int64_t count) {
     array x = some_floats(dtype, count), y = some_floats(dtype, count), out = run_loop(function, x, y);
     double epsilon = dtype == FX_FLOAT32 ? FLT_EPSILON : DBL_EPSILON, tiny = dtype == FX_FLOAT32 ? FLT_MIN : DBL_MIN;
     for (int64_t i = 0; i < count; i++) {
         double expected = in_dtype(dtype, float_result(function, dtype, get(x, i), get(y, i)));
         bool close = (close_unary[function] || close_binary[function]) && isfinite(expected);
-        assert_near(out, i, expected, close ? 6 * epsilon * fabs(expected) + tiny : 0);
+        assert_near(
+            out, i, expected,
+            close ? 6 * epsilon * fabs(expected) + tiny + error_of_share(function, get(x, i), get(y, i), expected) : 0);
     }
 }
 

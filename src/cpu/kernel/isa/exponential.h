@@ -120,6 +120,40 @@ INLINE vector_f32 erf_f32(vector_f32 x) {
     return CHOOSE(square < 1.0F, fma_f32(x, polynomial(square, fit, 7), x), outer);
 }
 
+/* 2^(a b), for a product from -127.5, where it gives 0, to 128.5, where it gives infinity. */
+INLINE vector_f32 two_to_the_product(vector_f32 a, vector_f32 b) {
+    static const float fit[] = {0.00132647296F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1};
+    /* This shift leaves a float's biased exponent in the low bits. */
+    const vector_f32 shift = splat_f32(0x1.8p23F + 127), shifted = fma_f32(a, b, shift);
+    typedef uint32_t bits __attribute__((vector_size(VECTOR_BYTES)));
+    return polynomial(fma_f32(a, b, shift - shifted), fit, 6) * (vector_f32)((bits)shifted << 23);
+}
+
+/* Within 4 + |y| ulp. */
+INLINE vector_f32 times_sigmoid_f32(vector_f32 x, vector_f32 y) {
+    return x / (1.0F + two_to_the_product(at_least(at_most(y, 20), -88.7F), splat_f32(-0x1.715476p0F)));
+}
+
+/* Both GELUs are within 4 + x^2 ulp, which is what rounding the argument of erfc or tanh costs a graph that spells them
+ * out. As there, they give NaN for -inf, and 0 once the distribution's tail is no normal number. */
+
+/* max(x, 0) - |x| Q(|x|), where the normal distribution's tail Q is exp(-x^2 / 2) times a rational minimax fit. */
+INLINE vector_f32 gelu_f32(vector_f32 x) {
+    static const float above[] = {-0.0145839779F, -0.109030366F, -0.343532175F, -0.5F};
+    static const float below[] = {0.0365679935F, 0.272921652F, 0.902914762F, 1.48494554F, 1};
+    const float last = 13.27F;
+    const vector_f32 weight = (vector_f32)((vector_i32)at_most(x, last) & INT32_MAX), size = at_most(weight, last);
+    const vector_f32 ratio = polynomial(size, above, 4) / polynomial(size, below, 5);
+    return fma_f32(weight, ratio * two_to_the_product(size * size, splat_f32(-0x1.715476p-1F)), at_least(x, -0.0F));
+}
+
+/* (1 + tanh u) / 2 is 1 / (1 + exp(-2 u)), which loses nothing in the negative tail. */
+INLINE vector_f32 gelu_by_tanh_f32(vector_f32 x) {
+    const vector_f32 bounded = at_least(at_most(x, 6), -10.06F);
+    const vector_f32 slope = fma_f32(bounded * bounded, splat_f32(-0.102943240F), splat_f32(-2.30220820F));
+    return x / (1.0F + two_to_the_product(bounded, slope));
+}
+
 INLINE vector_f64 exp_f64(vector_f64 x) {
     return SLEEF_F64(exp, u10)(x);
 }

@@ -7,12 +7,17 @@
 
 #define T float
 #define SUFFIX f32
+VECTOR_LOOP(gelu_loop, gelu_f32(x))
+VECTOR_LOOP(gelu_by_tanh_loop, gelu_by_tanh_f32(x))
+VECTOR_LOOP(times_sigmoid_loop, times_sigmoid_f32(x, y))
+#define OWN_LOOPS [FX_GELU] = gelu_loop, [FX_GELU_BY_TANH] = gelu_by_tanh_loop, [FX_TIMES_SIGMOID] = times_sigmoid_loop
 #define SLEEF SLEEF_F32
 #define LIBM(name) name##f
 #include "cpu/kernel/isa/map_float.inc"
 
 #define T double
 #define SUFFIX f64
+#define OWN_LOOPS
 #define SLEEF SLEEF_F64
 #define LIBM(name) name
 #include "cpu/kernel/isa/map_float.inc"

@@ -1,4 +1,5 @@
-/* Elementwise loops on floats. The includer also defines SLEEF, and LIBM for the C library's name of a function. */
+/* Elementwise loops on floats. The includer also defines SLEEF, LIBM for the C library's name of a function, and
+ * OWN_LOOPS for those that only this dtype has. */
 #include "cpu/kernel/isa/map_ordered.inc"
 
 INLINE T TYPED(floored_remainder)(T x, T y) {
@@ -36,39 +37,39 @@ VECTOR_LOOP(TYPED(pow), SLEEF(pow, u10)(x, y))
 
 #include "cpu/kernel/isa/map_complex.inc"
 
-static const fx_loop TYPED(loops)[FX_FUNCTION_COUNT] = {
-    ORDERED_LOOPS,
-    [FX_ABS] = TYPED(abs),
-    [FX_FLOOR] = TYPED(floor),
-    [FX_CEIL] = TYPED(ceil),
-    [FX_ROUND] = TYPED(round),
-    [FX_SQRT] = TYPED(sqrt),
-    [FX_RSQRT] = TYPED(rsqrt),
-    [FX_DIV] = TYPED(div),
-    [FX_MOD] = TYPED(mod),
-    [FX_FLOOR_DIV] = TYPED(floor_div),
-    [FX_FLOOR_MOD] = TYPED(floor_mod),
-    [FX_EXP] = TYPED(exp_loop),
-    [FX_TANH] = TYPED(tanh_loop),
-    [FX_SIGMOID] = TYPED(sigmoid_loop),
-    [FX_EXPM1] = TYPED(expm1_loop),
-    [FX_LOG] = TYPED(log_loop),
-    [FX_LOG1P] = TYPED(log1p),
-    [FX_SIN] = TYPED(sin),
-    [FX_COS] = TYPED(cos),
-    [FX_ERF] = TYPED(erf_loop),
-    [FX_ERFC] = TYPED(erfc_loop),
-    [FX_POW] = TYPED(pow),
-    [FX_TAN] = TYPED(tan),
-    [FX_ASIN] = TYPED(asin),
-    [FX_ACOS] = TYPED(acos),
-    [FX_ATAN] = TYPED(atan),
-    [FX_ATAN2] = TYPED(atan2),
-    [FX_HYPOT] = TYPED(hypot),
-    [FX_COMPLEX] = TYPED(complex),
-};
+static const fx_loop TYPED(loops)[FX_FUNCTION_COUNT] = {ORDERED_LOOPS,
+                                                        [FX_ABS] = TYPED(abs),
+                                                        [FX_FLOOR] = TYPED(floor),
+                                                        [FX_CEIL] = TYPED(ceil),
+                                                        [FX_ROUND] = TYPED(round),
+                                                        [FX_SQRT] = TYPED(sqrt),
+                                                        [FX_RSQRT] = TYPED(rsqrt),
+                                                        [FX_DIV] = TYPED(div),
+                                                        [FX_MOD] = TYPED(mod),
+                                                        [FX_FLOOR_DIV] = TYPED(floor_div),
+                                                        [FX_FLOOR_MOD] = TYPED(floor_mod),
+                                                        [FX_EXP] = TYPED(exp_loop),
+                                                        [FX_TANH] = TYPED(tanh_loop),
+                                                        [FX_SIGMOID] = TYPED(sigmoid_loop),
+                                                        [FX_EXPM1] = TYPED(expm1_loop),
+                                                        [FX_LOG] = TYPED(log_loop),
+                                                        [FX_LOG1P] = TYPED(log1p),
+                                                        [FX_SIN] = TYPED(sin),
+                                                        [FX_COS] = TYPED(cos),
+                                                        [FX_ERF] = TYPED(erf_loop),
+                                                        [FX_ERFC] = TYPED(erfc_loop),
+                                                        [FX_POW] = TYPED(pow),
+                                                        [FX_TAN] = TYPED(tan),
+                                                        [FX_ASIN] = TYPED(asin),
+                                                        [FX_ACOS] = TYPED(acos),
+                                                        [FX_ATAN] = TYPED(atan),
+                                                        [FX_ATAN2] = TYPED(atan2),
+                                                        [FX_HYPOT] = TYPED(hypot),
+                                                        [FX_COMPLEX] = TYPED(complex),
+                                                        OWN_LOOPS};
 
 #undef T
 #undef SUFFIX
 #undef SLEEF
 #undef LIBM
+#undef OWN_LOOPS

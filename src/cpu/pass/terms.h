@@ -25,6 +25,7 @@ fx_terms fx_terms_symbol(int symbol, int power);
 
 /* a + factor * b. Like terms cancel if they do so within the rounding of float32 constants. */
 fx_terms fx_terms_add(fx_terms a, double factor, fx_terms b);
+fx_terms fx_terms_scale(fx_terms terms, double factor);
 
 /* The product of 0 and a symbol gives no terms, since that may be infinite. */
 fx_terms fx_terms_mul(fx_terms a, fx_terms b);

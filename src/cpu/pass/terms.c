@@ -1,4 +1,4 @@
-#include "cpu/pass/norm_algebra.h"
+#include "cpu/pass/terms.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -49,6 +49,10 @@ static void add_product(fx_terms *sum, const fx_terms *terms, const fx_monomial 
 fx_terms fx_terms_add(fx_terms a, double factor, fx_terms b) {
     add_product(&a, &b, &(fx_monomial){factor});
     return b.count < 0 ? b : a;
+}
+
+fx_terms fx_terms_scale(fx_terms terms, double factor) {
+    return fx_terms_add((fx_terms){0}, factor, terms);
 }
 
 fx_terms fx_terms_mul(fx_terms a, fx_terms b) {
