@@ -1,6 +1,4 @@
 /* The driver of products by narrow matrices. A task is a block of rows, by a share of each product's panels. */
-#include <string.h>
-
 #include "base/stop.h"
 #include "base/threads.h"
 #include "cpu/kernel/narrow_loops.h"
@@ -92,8 +90,6 @@ static void multiply_widened(const schedule *plan, const block *part, const fx_n
         plan->loops->widen(&job);
         row += job.k;
     }
-    for (int64_t row = 0; !first && panel->biases && row < part->rows; row++)
-        memcpy((float *)panel->c + row * panel->c_stride, panel->biases, (size_t)panel->n * sizeof(float));
     plan->floats->panel(&(fx_panel_job){.a = (const float *)plan->all->a + part->row * plan->k + first,
                                         .b = part->scratch,
                                         .c = panel->c,
@@ -103,8 +99,9 @@ static void multiply_widened(const schedule *plan, const block *part, const fx_n
                                         .m = part->rows,
                                         .n = panel->n,
                                         .k = end - first,
-                                        .accumulate = first || panel->biases,
-                                        .ahead = ahead,
+                                        .addend_count = first || panel->biases,
+                                        .addends = {{first ? panel->c : panel->biases, first ? panel->c_stride : 0}},
+                                        .ahead = (uintptr_t)ahead,
                                         .ahead_bytes = (end - first) / fx_rows_per_word(panel->format) * width *
                                                        fx_word_bytes(panel->format)});
 }
