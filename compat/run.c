@@ -1,5 +1,8 @@
 /* TF_SessionRun. A program is compiled for each set of feeds, fetches and targets, and kept with the session. */
+#include "base/watch.h"
 #include "cpu/cpu.h"
+#include "graph/guards.h"
+#include "pass/pass.h"
 #include "saving.h"
 #include "session.h"
 
@@ -18,7 +21,11 @@ typedef struct {
     bool with_paths;
     fx_saving saving;
     fx_program *program; /* NULL if it saves or restores, until it is lowered with its paths */
+    enum { FIRST, GUARDED, UNGUARDED } attempt;
 } request;
+
+/* What the first attempt gives in place of a program where a guarded one would be faster; see graph/guards.h. */
+static fx_program needs_guards;
 
 static const char *tensor_name(fx_arena *arena, const request *run, TF_Output output) {
     const char *name = fx_compat_own_name(arena, run->session->graph, output);
@@ -69,12 +76,17 @@ static void lower_request(fx_lowering *lowering, void *context) {
     if (run->saving.wanted && !run->with_paths)
         return;
     fx_saving_end(lowering, &run->saving);
+    if (run->attempt == FIRST && !run->with_paths && fx_gains_from_guards(b->graph)) {
+        run->program = &needs_guards;
+        return;
+    }
     run->program = fx_compat_compile(b->graph);
 }
 
 static void *compile(fx_graph *graph, void *context) {
     request *run = context;
     graph->weights = &run->session->model.session.state.weights;
+    graph->is_guarded = run->attempt == GUARDED;
     lower_request(fx_lowering_new(fx_builder_new(graph, &fx_cpu, FX_STRICT), &run->session->model.session), run);
     return run->program;
 }
@@ -123,16 +135,37 @@ static void end_lease(void *leased) {
 }
 
 /* By the key as it is so far. The lease lasts as long as the request. */
-static const fx_lease *lease(request *run, fx_graph_filler *fill) {
+static fx_status try_lease(request *run, fx_graph_filler *fill, const fx_lease **result) {
     fx_lease *leased = FX_NEW(&run->arena, fx_lease, 1);
-    fx_check(fx_lease_begin(&run->session->programs, run->key, run->key_words * sizeof *run->key, fill, run, leased));
+    FX_TRY(fx_lease_begin(&run->session->programs, run->key, run->key_words * sizeof *run->key, fill, run, leased));
     fx_arena_own(&run->arena, end_lease, leased);
+    *result = leased;
+    return FX_OK;
+}
+
+static const fx_lease *lease(request *run, fx_graph_filler *fill) {
+    const fx_lease *leased = NULL;
+    fx_check(try_lease(run, fill, &leased));
     return leased;
+}
+
+/* A guarded graph may be refused for what only its guards lead to, so the other has the last word. */
+static const fx_lease *lease_again(request *run) {
+    run->key[run->key_words - 1] = run->attempt = GUARDED;
+    const fx_lease *leased = NULL;
+    fx_status refusal = try_lease(run, compile, &leased);
+    if (fx_is_fatal(refusal))
+        fx_raise(refusal);
+    if (!refusal && fx_guards_hold(((fx_program *)leased->result)->graph, run->tensors))
+        return leased;
+    fx_status_free(refusal);
+    run->key[run->key_words - 1] = run->attempt = UNGUARDED;
+    return lease(run, compile);
 }
 
 static const fx_lease *lease_program(request *run) {
     const int64_t outputs = (int64_t)run->feed_count + run->fetch_count + run->target_count;
-    run->key = FX_NEW(&run->arena, int64_t, 3 + 2 * outputs + (2 + FX_MAX_RANK) * (int64_t)run->feed_count);
+    run->key = FX_NEW(&run->arena, int64_t, 4 + 2 * outputs + (2 + FX_MAX_RANK) * (int64_t)run->feed_count);
     add_word(run, run->session->graph->function_count); /* a new function may end a refusal */
     add_word(run, run->feed_count);
     for (int i = 0; i < run->feed_count; i++) {
@@ -149,7 +182,9 @@ static const fx_lease *lease_program(request *run) {
     add_word(run, run->fetch_count);
     for (int i = 0; i < run->fetch_count + run->target_count; i++)
         add_output(run, wanted_output(run, i));
-    return lease(run, compile);
+    add_word(run, run->attempt);
+    const fx_lease *leased = lease(run, compile);
+    return leased->result == &needs_guards ? lease_again(run) : leased;
 }
 
 static void serve(void *context) {

@@ -15,7 +15,8 @@ typedef struct fx_pass {
  * out, or is "all". */
 void fx_run_passes(fx_graph *graph, const fx_backend *host, const fx_pass *passes);
 
-/* Whether a graph for people has attention, or products and a mask, which passes can follow in a guarded graph. */
+/* Whether a graph has attention, or if it is for people products and a mask, which passes can follow in a guarded
+ * graph. */
 bool fx_gains_from_guards(const fx_graph *graph);
 
 /* Runs those that serve every back end, and this one's `before_fusion` among them. */

@@ -397,8 +397,12 @@ static fx_value *fuse(fx_builder *b, fx_node *product, int weights) {
     skip_copies(b, skipped, KEYS, FX_DEPTH_AXIS, true);
     skip_copies(b, skipped, VALUES, FX_WIDTH_AXIS, false);
     skip_join(b, skipped);
+    fx_value *check = product->checks ? fx_emit_like(b, product, product->inputs) : NULL;
     fx_value *result = fx_repeats_are_known(&skipped->all, QUERY) ? emit_attention(b, skipped) : NULL;
-    return result ? result : emit_attention(b, found);
+    result = result ? result : emit_attention(b, found);
+    if (result && check)
+        check->node->effect = true;
+    return result;
 }
 
 /* Attention writes its result in the order that a transposition after it would give. */
@@ -429,6 +433,7 @@ static fx_value *absorb_transposition(fx_builder *b, fx_node *transposition) {
     }
     if (!followed || x->count != how.rank || !ends_with(result, FX_WIDTH_AXIS))
         return NULL;
+    b->origin = attention->origin;
     fx_retire(source->node);
     return emit_result(b, &how, attention->input_count, attention->inputs, result);
 }
@@ -436,7 +441,7 @@ static fx_value *absorb_transposition(fx_builder *b, fx_node *transposition) {
 fx_value *fx_rule_attention(fx_builder *b, fx_node *node) {
     if (node->op == &fx_op_transpose)
         return absorb_transposition(b, node);
-    if (node->op != &fx_op_matmul || node->outputs[0]->dtype != FX_FLOAT32)
+    if (node->op != &fx_op_matmul || node->outputs[0]->dtype != FX_FLOAT32 || !node->outputs[0]->uses)
         return NULL;
     for (int weights = 0; weights < 2; weights++)
         if (!fx_is_known(node->inputs[!weights]) &&

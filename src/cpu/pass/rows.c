@@ -295,6 +295,8 @@ static bool choose_nodes(packing *work) {
             leave_whole_keys(work, node, step);
         for (int i = 0; step->inputs && (step->own.set || node->op == &fx_op_attention) && i < node->input_count; i++)
             step->packs |= step->inputs[i].set && (fx_is_heavy(node) || packed_rows(work, node->inputs[i]).set);
+        /* Rows that lie along the last axis would be spread an element at a time. */
+        step->packs &= node->op != &fx_op_transpose || step->own.axis < node->outputs[0]->shape.rank - 1;
         for (int i = 0; step->packs && i < node->output_count; i++)
             about(work, node->outputs[i])->packed_rows = step->own;
         any |= step->packs;

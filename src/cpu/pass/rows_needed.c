@@ -123,10 +123,13 @@ static void read_by_pooling(fx_row_needs *needs, const fx_node *node, fx_rows *r
     for (int i = 0; i < 2; i++) {
         fx_value *x = node->inputs[i], *weights = node->inputs[!i];
         const fx_shape *shape = &weights->shape;
-        if ((i ? !how->transpose_y : how->transpose_x) && x->shape.rank == 3 && has_rows(x) && shape->rank == 3 &&
-            !fx_comes_early(needs, x) && shape->dims[0] == x->shape.dims[0] &&
-            fx_shape_product(shape, 1, 3) == x->shape.dims[1] && !node->checks)
-            read[i] = (fx_rows){intern(needs, set_for(needs, FX_ROWS_NOT_ZERO, x, weights)), 1};
+        const int axis = (i ? !how->transpose_y : how->transpose_x) ? 1 : 2;
+        if (x->shape.rank != 3 || shape->rank != 3 || !has_rows(x) || fx_comes_early(needs, x) || node->checks ||
+            shape->dims[0] != x->shape.dims[0] || fx_shape_product(shape, 1, 3) != x->shape.dims[axis])
+            continue;
+        fx_row_set *set = set_for(needs, FX_ROWS_NOT_ZERO, x, weights);
+        set->time = x->shape.dims[axis];
+        read[i] = (fx_rows){intern(needs, set), axis};
     }
 }
 

@@ -52,7 +52,13 @@ fx_dim fx_map_element(fx_call *call, int output, int64_t index) {
             return FX_DIM_NONE;
     }
     call->node->checks |= fx_map_can_fail(call->node) && fx_dim_is_at_least(operands[1], 1) != FX_YES;
-    return apply(call->builder, function, result->dtype, operands);
+    const fx_dim element = apply(call->builder, function, result->dtype, operands);
+    /* An offset of 0, or a step back, leaves a size within the dtype that held it. */
+    const fx_dim step = fx_dim_sub(operands[0], element);
+    call->of_sizes = (function == FX_ADD || function == FX_SUB) && fx_is_index(result->dtype) &&
+                     fx_dim_is_formula(element) && (element == operands[1] || (step >= 0 && step <= INT32_MAX)) &&
+                     fx_dim_is_at_least(operands[element == operands[1]], 0) == FX_YES;
+    return element;
 }
 
 static void look_for_data(const fx_atom *atom, void *found) {

@@ -50,9 +50,8 @@ INLINE void put_some(float *to, vector_f32 vector, int64_t count) {
         store_part(to, (vector_i32)vector, (size_t)count * sizeof(float));
 }
 
-static void transpose(vector_f32 square[LANES]) {
-    vector_f32 rows[LANES], next[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++) rows[i] = square[i];
+INLINE void transpose(vector_f32 rows[LANES]) {
+    vector_f32 next[LANES];
     UNROLLED for (int done = 1; done < LANES; done *= 2) {
         UNROLLED for (int i = 0; i < LANES / 2; i++) {
             next[i] = even_lanes(rows[2 * i], rows[2 * i + 1]);
@@ -60,7 +59,6 @@ static void transpose(vector_f32 square[LANES]) {
         }
         UNROLLED for (int i = 0; i < LANES; i++) rows[i] = next[i];
     }
-    UNROLLED for (int i = 0; i < LANES; i++) square[i] = rows[i];
 }
 
 /* Writes rows as columns that lie `stride` apart, and up to a whole square more. The last row fills the spare lanes. */
@@ -68,12 +66,15 @@ static void to_columns(float *columns, int64_t stride, const float *const *rows,
                        float scale) {
     for (int first = 0; first < count; first += LANES)
         for (int64_t at = 0; at < length; at += LANES) {
-            vector_f32 square[LANES];
+            vector_f32 square[LANES], parts[LANES];
+            const float *from[LANES];
             for (int i = 0; i < LANES; i++)
-                square[i] = get_some(rows[fx_min(first + i, count - 1)] + at, length - at) * scale;
+                from[i] = rows[fx_min(first + i, count - 1)] + at;
+            for (int i = 0; length - at < LANES && i < LANES; from[i] = (const float *)&parts[i], i++)
+                parts[i] = get_some(from[i], length - at);
+            UNROLLED for (int i = 0; i < LANES; i++) square[i] = get(from[i]) * scale;
             transpose(square);
-            for (int i = 0; i < LANES; i++)
-                put(columns + (at + i) * stride + first, square[i]);
+            UNROLLED for (int i = 0; i < LANES; i++) put(columns + (at + i) * stride + first, square[i]);
         }
 }
 
@@ -457,17 +458,22 @@ for_each_block(workspace *work, void (*visit)(workspace *, const struct fx_key_p
             visit(work, &tile->parts[i], first, start + first, fx_min(BLOCK_KEYS, tile->parts[i].count - first));
 }
 
-static void write_results(const workspace *work) {
+static void write_results(const workspace *work, bool divides) {
     const fx_attention_tile *tile = work->tile;
-    for (int first = 0; first < tile->query_count; first += LANES)
-        for (int64_t at = 0; at < tile->width; at += LANES) {
+    const int64_t width = tile->width, stride = work->stride;
+    for (int first = 0; first < tile->query_count; first += LANES) {
+        const vector_f32 factor = divides ? 1.0F / work->totals[first / LANES] : splat_f32(1);
+        const int count = (int)fx_min(LANES, tile->query_count - first);
+        for (int64_t at = 0; at < width; at += LANES) {
             vector_f32 square[LANES];
-            for (int i = 0; i < LANES; i++)
-                square[i] = get(work->sums + fx_min(at + i, tile->width - 1) * work->stride + first);
+            UNROLLED for (int i = 0; i < LANES; i++) square[i] =
+                get(work->sums + fx_min(at + i, width - 1) * stride + first) * factor;
             transpose(square);
-            for (int i = 0; i < LANES && first + i < tile->query_count; i++)
-                put_some(tile->results[first + i] + at, square[i], tile->width - at);
+#pragma GCC unroll 1
+            for (int i = 0; i < count; i++)
+                put_some(tile->results[first + i] + at, square[i], width - at);
         }
+    }
 }
 
 static void attend_many(const fx_attention_tile *tile) {
@@ -481,14 +487,11 @@ static void attend_many(const fx_attention_tile *tile) {
         work.peaks[v] = splat_f32(-INFINITY);
     to_columns(work.queries, work.stride, tile->queries, tile->query_count, tile->depth, tile->scale);
     for_each_block(&work, score_block);
-    if (tile->steps->before_softmax == tile->steps->count) {
-        for_each_block(&work, weigh_and_add);
-        divide_rows(&work, work.sums, tile->width);
-    } else {
-        for_each_block(&work, weigh_block);
+    const bool changes_weights = tile->steps->before_softmax < tile->steps->count;
+    for_each_block(&work, changes_weights ? weigh_block : weigh_and_add);
+    if (changes_weights)
         for_each_block(&work, finish_and_add);
-    }
-    write_results(&work);
+    write_results(&work, !changes_weights);
 }
 
 static void attend(const fx_attention_tile *tile) {
