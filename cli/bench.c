@@ -230,12 +230,9 @@ static void report_profile(const request *asked, const opened *way, int runs, js
 
 static json_t *inputs_json(const opened *way) {
     json_t *shapes = have(json_object());
-    for (size_t i = 0; i < way->input_count; i++) {
-        json_t *shape = have(json_array());
-        for (int axis = 0; axis < fx_tensor_rank(way->inputs[i]); axis++)
-            json_array_append_new(shape, json_integer(fx_tensor_shape(way->inputs[i])[axis]));
-        json_object_set_new(shapes, harmless(fx_spec_name(fx_signature_input(way->signature, i))), shape);
-    }
+    for (size_t i = 0; i < way->input_count; i++)
+        json_object_set_new(shapes, harmless(fx_spec_name(fx_signature_input(way->signature, i))),
+                            shape_json(way->inputs[i]));
     return shapes;
 }
 
@@ -256,6 +253,8 @@ int bench_command(const request *asked) {
                "percentile  %s\npeak memory      %.1f MB\n",
                json_dumps(json_object_get(report, "inputs"), 0), duration(load), duration(first), duration(median),
                count, duration(tail), (double)peak_memory() / 1e6);
+    if (asked->weights && strcmp(asked->weights, "float32") != 0) /* only now that the peak memory has been read */
+        report_accuracy(asked, &way, report);
     if (asked->profile)
         report_profile(asked, &way, count, report);
     if (asked->json)

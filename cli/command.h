@@ -111,8 +111,19 @@ fx_tensor *tensor_from_json(const json_t *json, const fx_spec *spec);
 /* In the widest dtype of a kind, for an input whose spec is not yet known. */
 fx_tensor *untyped_tensor(const json_t *json, const char *name, fx_dtype kind);
 
+/* An infinity or NaN is a string. */
+json_t *real_json(double value);
+
 json_t *tensor_to_json(const fx_tensor *tensor);
 void print_tensor(const char *name, const fx_tensor *tensor);
+
+/* ---- accuracy.c ---- */
+
+/* A tensor's sizes, as a list. */
+json_t *shape_json(const fx_tensor *tensor);
+
+/* Prints each output's error against float32 weights, or adds it to the report. It loads the model twice more. */
+void report_accuracy(const request *asked, const opened *way, json_t *report);
 
 /* ---- check.c and page.c ---- */
 

@@ -94,7 +94,7 @@ static widened widen(const fx_tensor *tensor) {
     return view;
 }
 
-static json_t *real_json(double value) {
+json_t *real_json(double value) {
     return isfinite(value) ? json_real(value)
                            : json_string(isnan(value) ? "NaN"
                                          : value > 0  ? "Infinity"

@@ -60,8 +60,8 @@ const fx_origin *fx_heaviest_origin(const fx_node *node) {
 static const struct {
     const char *kind, *words;
 } kinds[] = {
-    {"attention", "attention"},
-    {"products", "matmul projections dots"},
+    {"attention", "attention keys"},
+    {"products", "matmul dots"},
     {"convolutions", "convolution patches"},
     {"norms", "norm"},
     {"elementwise", "map"},
@@ -69,7 +69,7 @@ static const struct {
     {"gathers and scatters", "gather scatter nonzero"},
     {"sorting and searching", "top search unique group order suppress"},
     {"linear algebra", "fourier lapack cholesky lu triangular"},
-    {"sizes and checks", "formulas shape count range ensure checked assert"},
+    {"sizes and checks", "formulas shape count range ensure checked assert outliers"},
     {"copies and layout",
      "reshape expand squeeze transpose concat split strided box pad broadcast tile bitcast pack unpack rows list"},
     {"images", "resize project"},
