@@ -18,7 +18,7 @@ from google.protobuf import text_format
 from tensorflow.core.framework.graph_debug_info_pb2 import GraphDebugInfo
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from support import models, samples, tokenisers
+from support import models, samples, tokenisers, transformers
 
 ROOT = Path(__file__).resolve().parent.parent
 MOST_BYTES = 8192
@@ -66,6 +66,20 @@ def with_weights() -> Seeds:
     ]:
         traced = tf.function(use, autograph=False).get_concrete_function(tf.TensorSpec([None, 36], name="x"))
         yield from ((target, traced.graph.as_graph_def().SerializeToString()) for target in ("graph", "ops"))
+
+
+def with_attention() -> Seeds:
+    """A layer whose rows are packed."""
+
+    def encode(x: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        heads = transformers.split_heads(x @ transformers.weights(4, 4), 2)
+        weights = tf.nn.softmax(transformers.adding(mask)(tf.matmul(heads, heads, transpose_b=True)))
+        states = transformers.join_heads(weights @ heads)
+        return states[:, 0] + tf.reduce_sum(states * mask[..., None], 1)
+
+    specs = tf.TensorSpec([None, None, 4], name="x"), tf.TensorSpec([None, None], name="mask")
+    traced = tf.function(encode, autograph=False).get_concrete_function(*specs)
+    yield from ((target, traced.graph.as_graph_def().SerializeToString()) for target in ("graph", "ops"))
 
 
 def checkpoints(scratch: Path) -> Seeds:
@@ -160,7 +174,7 @@ def main(folder: Path) -> None:
         seeds = {*from_rows(), *from_models(Path(scratch)), *checkpoints(Path(scratch)), *arrays(), *programs()}
         seeds |= {*stack_traces(Path(scratch)), *tokeniser_tables(Path(scratch))}
         seeds |= {("objects", model) for model in object_seeds.models_with_functions(Path(scratch))}
-    seeds |= {*with_weights(), *(("hlo", module) for module in hlo_seeds.modules())}
+    seeds |= {*with_weights(), with_attention(), *(("hlo", module) for module in hlo_seeds.modules())}
     seeds |= {("json", text) for text in (b"NaN", b'{"x": [[1.5, NaN], [Infinity, -Infinity]], "s": "\\"NaN\\\\"}')}
     for index, (target, seed) in enumerate(sorted(seeds)):
         (folder / target).mkdir(parents=True, exist_ok=True)

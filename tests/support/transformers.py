@@ -63,14 +63,16 @@ def random_masks(batch, time):
     right = np.arange(time) < lengths
     holes = data.random.random((batch, time)) < 0.6
     holes[:, data.random.integers(time)] = True
-    return [np.int32(mask) for mask in (right | True, right, right[:, ::-1], holes, right & (np.arange(batch) > 0)[:, None])]
+    return [
+        np.int32(mask) for mask in (right | True, right, right[:, ::-1], holes, right & (np.arange(batch) > 0)[:, None])
+    ]
 
 
-def assert_close(got, want, tolerance=1e-5):
+def assert_close(got, want, tolerance=1e-5, note=""):
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
     got, want = np.float64(got), np.float64(want)
     size = np.abs(want[np.isfinite(want)]).max(initial=1)
-    np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * size)
+    np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * size, err_msg=note)
 
 
 class Program:
@@ -78,7 +80,10 @@ class Program:
 
     def __init__(self, folder, function, **inputs):
         self.folder, self.names = folder, list(inputs)
-        self.reference, self.path = trace(tf.autograph.experimental.do_not_convert(function), **inputs), folder / "graph.pb"
+        self.reference, self.path = (
+            trace(tf.autograph.experimental.do_not_convert(function), **inputs),
+            folder / "graph.pb",
+        )
         self.path.write_bytes(self.reference.graph.as_graph_def().SerializeToString())
         self.model = flexor.load(self.path, inputs=self.names, outputs="out")
 

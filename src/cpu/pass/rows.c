@@ -104,6 +104,11 @@ static bool rests_on_mask(const fx_row_set *set) {
     return set->kind == FX_ROWS_OF_BOTH || set->kind == FX_ROWS_SEEN || set->kind == FX_ROWS_NOT_ZERO;
 }
 
+static bool can_be_had(const packing *work, const fx_value *value) {
+    return value->id < work->needs.value_count &&
+           (fx_comes_early(&work->needs, value) || about(work, value->node->outputs[0])->is_placed);
+}
+
 /* Before the first packed node, since whether there is doubt depends on every set, and on all that is packed. */
 static void emit_all_flags(packing *work) {
     const fx_row_needs *needs = &work->needs;
@@ -115,8 +120,8 @@ static void emit_all_flags(packing *work) {
             if (!rows.set)
                 continue;
             fx_value *flags = flags_of(work, rows.set);
-            if (input->dtype != FX_FLOAT32 || input->id >= needs->value_count || !fx_comes_early(needs, input) ||
-                about(work, input)->is_checked || !rests_on_mask(rows.set))
+            if (input->dtype != FX_FLOAT32 || !can_be_had(work, input) || about(work, input)->is_checked ||
+                !rests_on_mask(rows.set))
                 continue;
             about(work, input)->is_checked = true;
             add_doubt(work, fx_emit(needs->b, &fx_op_has_outliers, &rows.axis, FX_BOOL,
@@ -126,7 +131,6 @@ static void emit_all_flags(packing *work) {
     work->has_flags = true;
 }
 
-/* Doubt that is found from here on would come too late, but every set that is packed has been built. */
 static fx_value *flags_in_doubt(packing *work, fx_row_set *set) {
     if (!set->flags_in_doubt)
         set->flags_in_doubt =

@@ -123,12 +123,16 @@ FORMS = {
     "both masks": with_scores(lambda scores, mask: tf.where(keep(mask) & triangle(scores), scores, -1e30)),
     "either mask": with_scores(lambda scores, mask: tf.where(~keep(mask) | ~triangle(scores), -1e30, scores)),
     "capped": with_scores(lambda scores, mask: adding(mask)(tf.tanh(scores / 2) * 2)),
-    "bias": with_scores(lambda scores, mask: tf.sin(tf.cast(triangle(scores), "float32") + [[[1.0]], [[2]], [[3]], [[4]]]) + scores),
+    "bias": with_scores(
+        lambda scores, mask: tf.sin(tf.cast(triangle(scores), "float32") + [[[1.0]], [[2]], [[3]], [[4]]]) + scores
+    ),
     "zeroed": with_scores(
         lambda scores, mask: tf.where(keep(mask) & triangle(scores), scores, -np.inf),
         lambda weights, mask: tf.where(keep(mask), weights, 0.0),
     ),
-    "weighted": with_scores(lambda scores, mask: scores, lambda weights, mask: weights * tf.cast(keep(mask), "float32")),
+    "weighted": with_scores(
+        lambda scores, mask: scores, lambda weights, mask: weights * tf.cast(keep(mask), "float32")
+    ),
 }
 
 
@@ -205,7 +209,9 @@ def test_other_floats(tmp_path, dtype):
 
 
 NEAR_MISSES = {
-    "weights are used again": lambda scores, v: (lambda weights: weights @ v + tf.reduce_max(weights))(tf.nn.softmax(scores)),
+    "weights are used again": lambda scores, v: (lambda weights: weights @ v + tf.reduce_max(weights))(
+        tf.nn.softmax(scores)
+    ),
     "scores are used again": lambda scores, v: tf.nn.softmax(scores) @ v + tf.reduce_max(scores),
     "softmax over the queries": lambda scores, v: tf.nn.softmax(scores, 1) @ v,
     "sum over the queries": lambda scores, v: tf.matmul(tf.nn.softmax(scores), v, transpose_a=True),
@@ -213,7 +219,9 @@ NEAR_MISSES = {
     "scores are subtracted": lambda scores, v: tf.nn.softmax(1 - scores) @ v,
     "scores divide": lambda scores, v: tf.nn.softmax(1 / (scores + 100)) @ v,
     "scores are squared": lambda scores, v: tf.nn.softmax(scores * scores) @ v,
-    "rows are cut otherwise": lambda scores, v: tf.reshape(tf.nn.softmax(tf.reshape(scores, [-1, 3])), tf.shape(scores)) @ v,
+    "rows are cut otherwise": lambda scores, v: (
+        tf.reshape(tf.nn.softmax(tf.reshape(scores, [-1, 3])), tf.shape(scores)) @ v
+    ),
     "weights are shifted": lambda scores, v: (tf.nn.softmax(scores) + 0.5) @ v,
     "causal": lambda scores, v: tf.nn.softmax(tf.where(causal(tf.shape(v)[1]), scores, -np.inf)) @ v,
 }

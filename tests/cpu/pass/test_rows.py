@@ -1,5 +1,7 @@
 """Only the rows that a result needs are computed, and the result is that of the full computation."""
 
+import random
+
 import keras
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from support.command import json_of
 from support.data import floats, values
 from support.keras_export import randomise
 from support.transformers import (
+    HEADS,
     WIDTH,
     WORDS,
     Program,
@@ -19,8 +22,11 @@ from support.transformers import (
     causal,
     dense,
     embed,
+    join_heads,
     layer,
+    norm,
     random_masks,
+    split_heads,
     weights,
 )
 
@@ -82,7 +88,9 @@ HIDINGS = {
     "both axes": keras_mask,
     "causal": causal_and_padding,
     "window": window,
-    "infinite": lambda mask: lambda scores: tf.where((mask > 0)[:, None, None] & causal(tf.shape(mask)[1]), scores, -np.inf),
+    "infinite": lambda mask: (
+        lambda scores: tf.where((mask > 0)[:, None, None] & causal(tf.shape(mask)[1]), scores, -np.inf)
+    ),
     "weak": lambda mask: adding(mask, -3.0),
     "none": lambda mask: lambda scores: scores,
 }
@@ -237,7 +245,14 @@ def test_padding_that_would_get_past_the_mask_is_computed(tmp_path, garbage):
 def test_masks_that_are_stretched_empty_or_not_flags(tmp_path):
     program = Program(tmp_path, lambda x, mask: mean(encode(x, adding(mask, -1e9)), mask), **FEATURES)
     x, mask = floats(3, 7, WIDTH, low=-1, high=1), random_masks(3, 7)[3]
-    for case in [(x, mask[:1]), (x, mask[:, :1] * 0 + 1), (x[:, :0], mask[:, :0]), (x, mask * 0), (x, mask * 2), (x, mask - 1)]:
+    for case in [
+        (x, mask[:1]),
+        (x, mask[:, :1] * 0 + 1),
+        (x[:, :0], mask[:, :0]),
+        (x, mask * 0),
+        (x, mask * 2),
+        (x, mask - 1),
+    ]:
         program.check(*case)
     with pytest.raises(flexor.Error, match=r"cannot broadcast \[3, 3, 7, 7\] with \[3, 1, 1, 5\]"):
         program(x, mask[:, :5])
@@ -254,3 +269,64 @@ def test_bad_indices_fail_as_ever(tmp_path):
     ids[0, 3] = WORDS
     with pytest.raises(flexor.Error, match=str(WORDS)):
         program(ids, mask, np.int32([0, 1]))
+
+
+def in_heads(use):
+    return lambda x, other, mask: join_heads(use(split_heads(x)))
+
+
+def merged(x, other, mask):
+    rows = tf.tanh(tf.reshape(x, [-1, WIDTH]) @ weights(WIDTH, WIDTH)) + tf.reshape(other, [-1, WIDTH])
+    return tf.reshape(rows, tf.shape(x))
+
+
+STEPS = [
+    lambda x, other, mask: dense(x, WIDTH, 1),
+    lambda x, other, mask: norm(x + other),
+    lambda x, other, mask: tf.where(x > other, tf.tanh(x), other),
+    lambda x, other, mask: x * tf.cos(tf.range(real(tf.shape(x)[1])))[:, None],
+    lambda x, other, mask: x + other[:, :1],
+    lambda x, other, mask: x + mean(other, mask)[:, None],
+    lambda x, other, mask: x * real(mask)[..., None],
+    lambda x, other, mask: tf.where((mask > 0)[..., None], x, other),
+    lambda x, other, mask: tf.concat([x[..., 1::2], tf.split(other, [12, 4, 8], 2)[0]], -1),
+    lambda x, other, mask: tf.reduce_max(tf.stack([x, other], 2), 2) - tf.reduce_mean(x, -1, keepdims=True),
+    lambda x, other, mask: tf.reduce_sum(tf.stack([x, other], 1), 1),
+    lambda x, other, mask: tf.nn.softmax(x) + tf.unstack(other, axis=-1)[3][..., None],
+    lambda x, other, mask: real(tf.cast(x * 0 + 1.5, "int32")) + x,
+    lambda x, other, mask: tf.cumsum(x, 1) / 4,
+    lambda x, other, mask: x[::-1],
+    lambda x, other, mask: tf.transpose(tf.tanh(tf.transpose(x, [0, 2, 1])), [0, 2, 1]),
+    lambda x, other, mask: tf.transpose(dense(tf.transpose(x, [1, 0, 2]), WIDTH, 2), [1, 0, 2]),
+    merged,
+    in_heads(lambda x: x @ weights(x.shape[-1], x.shape[-1])),
+    in_heads(lambda x: x * weights(HEADS, 1, 1) + tf.sin(tf.range(real(tf.shape(x)[2])))[:, None]),
+    in_heads(lambda x: x - tf.reduce_mean(x, 1, keepdims=True)),
+    *(lambda x, other, mask, hiding=hiding: layer(x, hiding(mask), 3) for hiding in HIDINGS.values()),
+    *(lambda x, other, mask, hiding=hiding: layer(x, hiding(mask), 4, other) for hiding in HIDINGS.values()),
+]
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(20), pytest.param(range(20, 400), marks=pytest.mark.slow)], ids=["few", "many"]
+)
+def test_random_graphs_give_the_full_computation(tmp_path, seeds):
+    packed = 0
+    for seed in seeds:
+        draw = random.Random(seed)
+
+        def build(x, mask, draw=draw):
+            made = [dense(x, WIDTH, 0)]
+            for _ in range(draw.randrange(1, 6)):
+                made.append(draw.choice(STEPS)(made[-1], draw.choice(made), mask))
+            ends = [made[-1], *draw.sample(made, draw.randrange(2))]
+            return tf.concat([tf.reshape(draw.choice(list(POOLINGS.values()))(end, mask), [-1]) for end in ends], 0)
+
+        batch, time = draw.choice([1, 2, 3]), draw.choice([2, 7, WIDTH])
+        shape = [draw.choice([None, None, batch]), draw.choice([None, None, time])]
+        program = Program(tmp_path, build, x=[*shape, WIDTH], mask=("int32", shape))
+        x = floats(batch, time, WIDTH, low=-1, high=1)
+        for mask in random_masks(batch, time)[1:]:
+            assert_close(program(x, mask), program.without("all", x, mask), note=f"seed {seed}")
+        packed += "pick_rows" in program.steps(x, mask)
+    assert packed > len(seeds) / 2
