@@ -294,14 +294,17 @@ static fx_value *emit_vector(fx_builder *b, const search *s, fx_terms terms, fx_
 }
 
 /* The view of x whose last axis is a row, and which best saves reshapes; or NULL. */
-static fx_value *rows_for(const search *s, const fx_shape *result) {
+static fx_value *rows_for(fx_builder *b, fx_value *x, fx_dim width, const fx_shape *result) {
     fx_value *best = NULL;
-    for (fx_value *x = s->x;; x = x->node->inputs[0]) {
-        if (last_size(x) == s->width && !(best && fx_shape_same(&best->shape, result)))
+    for (;; x = x->node->inputs[0]) {
+        if (last_size(x) == width && !(best && fx_shape_same(&best->shape, result)))
             best = x;
-        if (x == s->unviewed)
-            return best;
+        if (!is_view(x))
+            break;
     }
+    if (!best && FX_MATCH(x, .function = FX_CAST) && (best = rows_for(b, x->node->inputs[0], width, result)))
+        best = op_cast(b, best, x->dtype);
+    return best;
 }
 
 static fx_value *sizes_of(fx_builder *b, const search *s, const fx_shape *shape) {
@@ -318,7 +321,7 @@ static fx_value *emit_norm(fx_builder *b, const search *s, const fx_value *resul
         !(keeps_mean || (s->by_variance && fx_terms_same(scaled, fx_terms_mul(factor, symbol(DEVIATION))))))
         return NULL;
 
-    fx_value *rows = rows_for(s, &result->shape), *sizes = NULL;
+    fx_value *rows = rows_for(b, s->x, s->width, &result->shape), *sizes = NULL;
     if (!rows || !fx_shape_same(&rows->shape, &result->shape))
         if (is_view(result) || !(sizes = sizes_of(b, s, &result->shape)))
             return NULL;
@@ -422,7 +425,18 @@ static fx_value *find_norm(fx_builder *b, fx_value *result, const fx_value *valu
     return found ? found : as_norm_of(b, result, squared, width);
 }
 
+/* A narrow model may round a norm before it undoes the reshape that led to it. */
+static fx_value *without_views(fx_builder *b, const fx_value *result) {
+    const fx_node *cast = FX_MATCH(result->node->inputs[0], .function = FX_CAST, .sole_use = true);
+    fx_value *norm = cast && is_view(cast->inputs[0]) ? cast->inputs[0]->node->inputs[0] : NULL;
+    return norm && fx_is_row_norm(norm->node) && fx_shape_same(&norm->shape, &result->shape)
+               ? op_cast(b, norm, result->dtype)
+               : NULL;
+}
+
 fx_value *fx_rule_norms(fx_builder *b, fx_node *node) {
     fx_value *result = node->outputs[0];
+    if (result->dtype != FX_FLOAT32)
+        return is_view(result) ? without_views(b, result) : NULL;
     return leads_of(result) && !is_root(node) ? find_norm(b, result, result, FARTHEST_ROOT) : NULL;
 }

@@ -35,7 +35,7 @@ def by_batch_norm(x):
     rows = tf.reduce_prod(shape[:2])
     channels = tf.reshape(x, [1, rows, tf.reduce_prod(shape[2:]), 1])
     y = tf.compat.v1.nn.fused_batch_norm(channels, tf.ones([rows]), tf.zeros([rows]), data_format="NCHW")[0]
-    return tf.reshape(y, shape) * GAIN + BIAS
+    return tf.reshape(y, shape) * tf.cast(GAIN, x.dtype) + tf.cast(BIAS, x.dtype)
 
 
 def by_mean_of_squares(x):
@@ -140,6 +140,24 @@ def test_inside_the_casts_of_a_narrow_model(tmp_path, dtype):
     assert sorted(steps_of(tmp_path, form, x=(dtype, [None, WIDTH]))) == ["layer_norm", "map", "map"]
     x = data.values(dtype, 4, WIDTH)
     assert_same(load_traced(form, x=(dtype, [None, WIDTH]))({"x": x})["out"], form(x).numpy(), None, SHIFTED)
+
+
+def test_batch_norm_of_a_narrow_model_leaves_no_reshape(tmp_path):
+    given = ("bfloat16", [None, None, WIDTH])
+    assert sorted(steps_of(tmp_path, by_batch_norm, x=given)) == ["fused_map", "layer_norm", "map"]
+    x = data.values("bfloat16", 2, 3, WIDTH)
+    roundings = Cancellation(2**18, "each step is rounded to bfloat16, and an offset is added")
+    assert_same(load_traced(by_batch_norm, x=given)({"x": x})["out"], by_batch_norm(x).numpy(), None, roundings)
+
+
+def test_batch_norm_of_sizes_that_data_decides(tmp_path):
+    def form(x, rows):
+        return by_batch_norm(tf.reshape(x, [tf.maximum(rows, 1), -1, WIDTH]))
+
+    inputs = {"x": [None, WIDTH], "rows": ("int32", [])}
+    np.savez(tmp_path / "inputs", x=floats(6, WIDTH), rows=np.int32(2))
+    assert "layer_norm" in steps_of(tmp_path, form, "--inputs", tmp_path / "inputs.npz", **inputs)
+    assert_passes_keep_results(form, [(floats(6, WIDTH), np.int32(rows)) for rows in (2, 4)], SHIFTED, **inputs)
 
 
 def test_gains_and_epsilon_that_are_fed(tmp_path):

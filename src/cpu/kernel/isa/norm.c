@@ -5,7 +5,7 @@
 #include "cpu/kernel/isa/vector.h"
 #include "cpu/kernel/norm_loops.h"
 
-enum { WIDTH = VECTOR_BYTES / sizeof(float) };
+enum { WIDTH = VECTOR_BYTES / sizeof(float), SHORT_ROW = 5 };
 
 /* Of a row's elements less a shift, and of the squares of those. */
 typedef struct {
@@ -95,8 +95,37 @@ INLINE vector_i32 normalised(const fx_norm_job *job, const float *in, int64_t i,
     return (vector_i32)(job->offset ? y + read_lanes(job->offset + i, bytes) : y);
 }
 
+/* Summing the lanes of a vector would take longer than summing such a row. */
+static void normalise_short_rows(const fx_norm_job *job, int64_t begin, int64_t end) {
+    const int64_t width = job->width;
+    const float share = 1 / (float)width;
+    for (int64_t r = begin; r < end; r++) {
+        const float *in = job->in + r * width;
+        float *out = job->out + r * width, coarse = 0, plain = 0, squares = 0;
+        for (int64_t i = 0; job->by_variance && i < width; i++)
+            coarse += in[i] * share;
+        for (int64_t i = 0; i < width; i++) {
+            plain += in[i] - coarse;
+            squares += (in[i] - coarse) * (in[i] - coarse);
+        }
+        float fine = job->by_variance ? plain * share : 0;
+        const float spread = squares * share - fine * fine;
+        const float factor = 1 / (sqrtf((spread < 0 ? 0 : spread) + job->epsilon) + job->margin);
+        if (!job->takes_off_mean)
+            coarse = fine = 0;
+        for (int64_t i = 0; i < width; i++) {
+            const float y = (in[i] - coarse - fine) * factor * (job->scale ? job->scale[i] : 1);
+            out[i] = job->offset ? y + job->offset[i] : y;
+        }
+    }
+}
+
 static void normalise_rows(void *context, int64_t begin, int64_t end) {
     const fx_norm_job job = *(const fx_norm_job *)context;
+    if (job.width <= SHORT_ROW) {
+        normalise_short_rows(&job, begin, end);
+        return;
+    }
     const int64_t width = job.width, whole = width / WIDTH * WIDTH;
     const size_t rest = (size_t)(width - whole) * sizeof(float);
     const double share = 1 / (double)width;
