@@ -4,6 +4,7 @@
 #include "base/status.h"
 #include "tensor/dtype.h"
 
+/* New ones go last: hlo/lower/idioms.c knows the expansion of erfc by a hash of these numbers. */
 typedef enum fx_function {
     FX_NO_FUNCTION,
     /* One operand. */
@@ -27,8 +28,6 @@ typedef enum fx_function {
     FX_SIGMOID,
     FX_ERF,
     FX_ERFC,
-    FX_GELU, /* like the next, on float32, and made only by the CPU's passes */
-    FX_GELU_BY_TANH,
     FX_RELU,
     FX_TAN,
     FX_ASIN,
@@ -81,8 +80,7 @@ typedef enum fx_function {
     FX_UPPER_GAMMA,
     FX_ZETA,
     FX_POLYGAMMA,
-    FX_TIMES_SIGMOID, /* x * sigmoid(y), on float32, and made only by the CPU's passes */
-    FX_COMPLEX,       /* from its real and imaginary parts */
+    FX_COMPLEX, /* from its real and imaginary parts */
     /* Two operands, and a boolean result. */
     FX_EQUAL,
     FX_NOT_EQUAL,
@@ -92,6 +90,10 @@ typedef enum fx_function {
     FX_SELECT,
     /* Three operands. */
     FX_INCOMPLETE_BETA,
+    /* On float32, and made only by the CPU's passes. */
+    FX_GELU,
+    FX_GELU_BY_TANH,
+    FX_TIMES_SIGMOID, /* x * sigmoid(y) */
     FX_FUNCTION_COUNT
 } fx_function;
 

@@ -108,10 +108,29 @@ static fx_value *find_gate(fx_builder *b, const fx_value *result) {
     return NULL;
 }
 
+static bool is_one(const fx_value *value) {
+    return fx_uniform_value(value) == 1;
+}
+
+/* JAX writes the sigmoid out, as 1 / (1 + exp(-y)). */
+static fx_value *find_sigmoid(fx_builder *b, const fx_value *result) {
+    fx_value *above = NULL, *y = NULL;
+    const fx_pattern *negated = FX_PATTERN(.function = FX_NEG, .inputs = {FX_ANY(&y)});
+    const fx_pattern *power =
+        FX_PATTERN(.function = FX_EXP, .sole_use = true, .region = result->node->region, .inputs = {negated});
+    const fx_pattern *below = FX_PATTERN(.function = FX_ADD, .sole_use = true, .commutes = true,
+                                         .inputs = {FX_PATTERN(.where = is_one), power});
+    if (!FX_MATCH(result, .function = FX_DIV, .inputs = {FX_ANY(&above), below}) ||
+        !fx_shape_same(&y->shape, &result->shape))
+        return NULL;
+    return is_one(above) ? op_unary(b, FX_SIGMOID, y) : op_binary(b, FX_TIMES_SIGMOID, above, y);
+}
+
 fx_value *fx_rule_activations(fx_builder *b, fx_node *node) {
     const fx_value *result = node->outputs[0];
     if (result->dtype != FX_FLOAT32 || result->shape.rank < 0 || !arithmetic_operands(result))
         return NULL;
-    fx_value *gelu = find_gelu(b, result, result, FARTHEST_CALL);
-    return gelu ? gelu : find_gate(b, result);
+    fx_value *found = find_gelu(b, result, result, FARTHEST_CALL);
+    found = found ? found : find_gate(b, result);
+    return found ? found : find_sigmoid(b, result);
 }

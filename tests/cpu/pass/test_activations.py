@@ -37,6 +37,8 @@ FORMS = {
     **{f"tanh, {name}": form for name, form in BY_TANH.items()},
     "silu": tf.nn.silu,
     "sigmoid first": lambda x: tf.sigmoid(x) * x,
+    "sigmoid written out": lambda x: x * (1 / (1 + tf.exp(-x))),
+    "silu as a quotient": lambda x: x / (tf.exp(-x) + 1),
 }
 
 
@@ -91,6 +93,8 @@ NEAR_MISSES = {
     "of itself": lambda x, y: BY_TANH["power"](tf.nn.gelu(tf.nn.gelu(x))),
     "a gate": lambda x, y: y * tf.sigmoid(x),
     "a gate that is used": lambda x, y: y * tf.sigmoid(x) + (1 - tf.sigmoid(x)),
+    "not one plus the power": lambda x, y: y / (2 + tf.exp(-x)),
+    "a power that is not negated": lambda x, y: y / (1 + tf.exp(x)),
     "a narrow gate": lambda x, y: tf.sigmoid(x[:1]) * y,
 }
 
