@@ -53,7 +53,7 @@ typedef struct {
 /* Returns the end of what it has used of `room`. */
 static int64_t *list_rows(row_list *list, const uint8_t *flags, int64_t batch, int64_t time, int64_t *room) {
     *list = (row_list){.longest = time};
-    if (!flags)
+    if (!flags || !room)
         return room;
     *list = (row_list){room, room + batch + 1};
     list->starts[0] = 0;
@@ -213,7 +213,7 @@ fx_status fx_attend(const fx_attention *job, int threads, fx_pool *pool) {
         plan.scratch = (float *)scratch->data;
         fx_parallel(threads, plan.heads.size * plan.tiles, attend_tile, &plan);
     }
-    const fx_status status = scratch ? FX_OK : fx_out_of_memory();
+    fx_status status = scratch ? FX_OK : fx_out_of_memory();
     fx_buffer_release(scratch, pool);
     fx_buffer_release(lists, pool);
     return status;

@@ -331,8 +331,9 @@ static fx_row_set *keys_seen(fx_row_needs *needs, const fx_node *node, const fx_
     seen->seeing.closes = queries && queries->time == keys;
     if (!seen->parts[0] || seen->parts[0]->batch != batch || !take_masks(needs, node, seen))
         return NULL;
-    const bool is_closed = seen->seeing.closes && !memcmp(&queries->seeing, &seen->seeing, sizeof seen->seeing) &&
-                           !memcmp(queries->masks, seen->masks, sizeof seen->masks);
+    /* Attributes are compared as bytes, here as in the builder. */
+    const size_t start = offsetof(fx_row_set, seeing), size = offsetof(fx_row_set, includes) - start;
+    const bool is_closed = seen->seeing.closes && !memcmp((char *)seen->parts[0] + start, (char *)seen + start, size);
     return is_closed ? queries : intern(needs, seen);
 }
 

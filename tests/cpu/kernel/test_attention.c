@@ -117,7 +117,12 @@ static void add_random_step(fx_attention *job, fx_score_steps *steps, float fill
     if (step->has_mask)
         job->masks[steps->count] = new_operand(fx_has_boolean_mask(step) ? FX_BOOL : FX_FLOAT32, job->sizes,
                                                forms[random_below(FX_COUNT(forms))]);
-    steps->count++;
+    /* Whole blocks of keys that are hidden are skipped. */
+    const fx_attention_operand *mask = &job->masks[steps->count++];
+    const int64_t keys = job->sizes[FX_KEY_AXIS], kept = random_below(keys), rows = job->sizes[TIME];
+    if (fx_has_boolean_mask(step) && mask->strides[FX_KEY_AXIS] == 1 && mask->strides[TIME] == keys && random_below(2))
+        for (int64_t i = 0, flips = random_below(2); i < rows * keys; i++)
+            ((uint8_t *)mask->data)[i] = (i % keys <= kept) ^ flips;
 }
 
 /* Makes flags for the batch and an axis, and changes the sizes to those of packed rows. */
@@ -172,6 +177,8 @@ static void check_random_case(void) {
         job.keys[part] = OPERAND(FX_FLOAT32, own, BATCH, FX_KEY_AXIS, HEAD, FX_DEPTH_AXIS);
         job.values[part] = OPERAND(FX_FLOAT32, own, BATCH, HEAD, FX_KEY_AXIS, FX_WIDTH_AXIS);
     }
+    if (own[FX_KEY_AXIS] && !random_below(8))
+        ((float *)job.values[job.part_count - 1].data)[(own[FX_KEY_AXIS] - 1) * sizes[FX_WIDTH_AXIS]] = NAN;
     assert_ok(fx_attend(&job, 2, NULL));
 
     for (int64_t i = 0; i < sizes[BATCH] * sizes[TIME] * sizes[HEAD] * sizes[GROUP]; i++) {
@@ -186,7 +193,7 @@ static void check_random_case(void) {
 }
 
 static void attention_is_as_in_scalar_code(void **unused) {
-    for (int i = 0; i < 300; i++)
+    for (int i = 0; i < 600; i++)
         check_random_case();
 }
 

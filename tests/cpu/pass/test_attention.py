@@ -178,7 +178,7 @@ def test_sizes_that_are_stretched_or_do_not_fit(tmp_path, form):
 
 def test_nan_and_infinity_go_where_they_do_in_tensorflow(tmp_path):
     program = Program(tmp_path, FORMS["both masks"], **INPUTS)
-    for sizes in [(2, 9, 20), (2, 1, 20)]:
+    for sizes in [(2, 9, 150), (2, 1, 20)]:
         for operand in range(3):
             for special in [np.nan, np.inf]:
                 case = [x.copy() for x in list(cases([sizes]))[1]]
@@ -244,7 +244,7 @@ def test_no_tensor_holds_all_scores(tmp_path):
 
 def test_random_arrangements_of_axes(tmp_path):
     """Batches, groups, queries, keys, depth and width lie in any order in each operand."""
-    sizes = dict(b=2, h=3, g=2, q=5, k=7, d=4, w=3)
+    sizes = {"b": 2, "h": 3, "g": 2, "q": 5, "k": 7, "d": 4, "w": 3}
     for _ in range(20):
         q, k, v, bias, scores, out = (
             "".join(data.random.permutation(list(axes))) for axes in ("bhgqd", "bhkd", "bhkw", "bhgq", "bhgq", "bhgqw")
@@ -254,9 +254,9 @@ def test_random_arrangements_of_axes(tmp_path):
             logits = tf.einsum(f"{q},{k}->{scores}k", x, y) + tf.einsum(f"{bias}k->{scores}k", extra)
             return tf.einsum(f"{scores}k,{v}->{out}", tf.nn.softmax(logits), z)
 
-        layouts = dict(x=q, y=k, z=v, extra=bias + "k")
+        layouts = {"x": q, "y": k, "z": v, "extra": bias + "k"}
         shapes = {name: [None if axis in "bqk" else sizes[axis] for axis in axes] for name, axes in layouts.items()}
         arrays = [floats(*(sizes[axis] for axis in axes), low=-1, high=1) for axes in layouts.values()]
         program = Program(tmp_path, attend, **shapes)
         program.check(*arrays)
-        assert "attention" in program.steps(*arrays), layouts | dict(scores=scores, out=out)
+        assert "attention" in program.steps(*arrays), layouts | {"scores": scores, "out": out}

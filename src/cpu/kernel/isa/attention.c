@@ -339,6 +339,7 @@ typedef struct {
     int64_t stride;
     float *queries, *sums, *mask, *mask_rows, *scores;
     vector_f32 peaks[VECTORS], totals[VECTORS];
+    bool has_sums;
 } workspace;
 
 static int64_t scratch_size(int64_t queries, int64_t keys, int64_t depth, int64_t width) {
@@ -384,11 +385,27 @@ INLINE void fetch_row(const float *row, int64_t length) {
         __builtin_prefetch(row + at);
 }
 
+/* Whether a step replaces every score of a block, as a causal mask does for half of them. */
+static bool replaces_block(const fx_attention_tile *tile, int step, int64_t first, int64_t count) {
+    const int64_t begin = tile->positions ? tile->positions[first] : first;
+    const int64_t last = tile->positions ? tile->positions[first + count - 1] : first + count - 1;
+    const int keeps = tile->steps->at[step].function == FX_SCORE_KEEP_IF;
+    bool replaces = fx_has_boolean_mask(&tile->steps->at[step]) && tile->masks[step].stride == 1;
+    for (int query = tile->masks[step].is_shared ? 1 : tile->query_count; replaces && query--;)
+        replaces = !memchr((const char *)tile->masks[step].rows[query] + begin, keeps, (size_t)(last + 1 - begin));
+    return replaces;
+}
+
 /* `first` counts in the part, and `key` in all. */
 static void score_block(workspace *work, const struct fx_key_part *part, int64_t first, int64_t key, int64_t count) {
     const fx_attention_tile *tile = work->tile;
     float *scores = work->scores + key * work->stride;
-    for (int64_t done = 0; done < count; done += ROWS) {
+    int next_step = tile->steps->before_softmax;
+    while (next_step && !replaces_block(tile, next_step - 1, key, count))
+        next_step--;
+    for (int64_t at = 0; next_step && at < count * work->stride; at += LANES)
+        put(scores + at, splat_f32(tile->steps->at[next_step - 1].constant));
+    for (int64_t done = 0; !next_step && done < count; done += ROWS) {
         const int64_t row = first + done;
         for (int64_t ahead = row + ROWS; ahead < fx_min(row + 2 * ROWS, part->count); ahead++)
             fetch_row(part->keys + ahead * part->key_stride, tile->depth);
@@ -396,7 +413,7 @@ static void score_block(workspace *work, const struct fx_key_part *part, int64_t
                             fx_min(ROWS, count - done), part->key_stride, tile->depth, 1},
                  work->vectors);
     }
-    apply_to_block(work, 0, tile->steps->before_softmax, key, count);
+    apply_to_block(work, next_step, tile->steps->before_softmax, key, count);
     for (int v = 0; v < work->vectors; v++) {
         vector_f32 even = work->peaks[v], odd = get(scores + (count - 1) * work->stride + v * LANES);
         for (int64_t i = 0; i + 1 < count; i += 2) {
@@ -427,8 +444,9 @@ static void weigh_block(workspace *work, const struct fx_key_part *part, int64_t
 
 static void add_block(workspace *work, const struct fx_key_part *part, int64_t first, int64_t key, int64_t count) {
     multiply(&(product){part->values + first * part->value_stride, work->scores + key * work->stride, work->sums,
-                        work->tile->width, 1, count, part->value_stride, key > 0},
+                        work->tile->width, 1, count, part->value_stride, work->has_sums},
              work->vectors);
+    work->has_sums = true;
 }
 
 static void divide_rows(const workspace *work, float *rows, int64_t count) {
@@ -439,7 +457,23 @@ static void divide_rows(const workspace *work, float *rows, int64_t count) {
     }
 }
 
+/* Whether all weights of a block are 0, and all its values finite. */
+static bool adds_nothing(const workspace *work, const struct fx_key_part *part, int64_t first, int64_t key,
+                         int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        for (int v = work->vectors; v--;)
+            if (!all_lanes(get(work->scores + (key + i) * work->stride + v * LANES) - work->peaks[v] < NEGLIGIBLE))
+                return false;
+    vector_i32 is_finite = ~(vector_i32){0};
+    for (int64_t i = first, width = work->tile->width; i < first + count; i++)
+        for (int64_t at = 0; at < width; at += LANES)
+            is_finite &= get_some(part->values + i * part->value_stride + at, width - at) * 0.0F == 0.0F;
+    return all_lanes(is_finite);
+}
+
 static void weigh_and_add(workspace *work, const struct fx_key_part *part, int64_t first, int64_t key, int64_t count) {
+    if (adds_nothing(work, part, first, key, count))
+        return;
     weigh_block(work, part, first, key, count);
     add_block(work, part, first, key, count);
 }
