@@ -2,7 +2,7 @@
 #include "cpu/kernel/isa/vector.h"
 
 #define T float
-#define UNROLLED _Pragma("GCC unroll 24")
+#define UNROLLED FULLY_UNROLLED
 
 /* Each pixel of a tile takes a general register too, which bounds the tall one. */
 enum { PANEL_VECTORS = VECTOR_REGISTERS / 8, SHORT_TILE = 6, TALL_TILE = 10, DOT_PIXELS = 8 };

@@ -12,7 +12,7 @@
 /* So do one or two rows: they need this many sums. */
 #define BUSY_SUMS 8
 
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED FULLY_UNROLLED
 #define ROLLED _Pragma("GCC unroll 1")
 
 /* The height of the next tile. The last two or three share their rows evenly, since a low tile waits for b. */

@@ -13,6 +13,14 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+/* For a short loop whose length is a constant once inlined. Given a count, Clang unrolls it before that, and then keeps
+ * the arrays that it indexes in memory. */
+#if defined(__clang__)
+#define FULLY_UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define FULLY_UNROLLED _Pragma("GCC unroll 24")
+#endif
+
 enum { CACHE_LINE = 64 };
 
 #if defined(__AVX512F__)
