@@ -10,6 +10,9 @@ enum { BLOCK_ROWS = 120, BLOCK_DEPTH = 512, PART_COLUMNS = 384 };
 /* Threads share out rows if each gets this many, and so keep theirs from step to step. Else they share out columns. */
 enum { SHARED_ROWS = 48, PARALLEL_MULTIPLIES = 1 << 18 };
 
+/* Where many rows meet a large and deep b, narrower parts cost nothing, and let a faster thread take over more. */
+enum { NARROW_PART_COLUMNS = 128, NARROW_PART_DEPTH = 256 };
+
 /* A large b is streamed past few rows, or past more if they fit the L2 cache. It is fetched this far ahead of its use,
  * into the L1 cache, which must then hold two blocks of it where the rows take several tiles. */
 enum { FEW_ROWS = 18, STREAMED_ROWS = 64, STREAMED_ROW_BYTES = 384 << 10 };
@@ -287,7 +290,8 @@ static int split_work(schedules *all, int threads) {
     int64_t blocks = fx_ceil_div(m, BLOCK_ROWS);
     /* Each part would pack the rows again, or read shorter runs of a b that is not packed. */
     const bool whole = product->pack_rows || (!product->packed && m <= UNPACKED_ROWS);
-    int64_t parts = whole ? 1 : fx_ceil_div(n, PART_COLUMNS);
+    const bool narrow = threads > 1 && all->plans->fetches && !streams && k >= NARROW_PART_DEPTH;
+    int64_t parts = whole ? 1 : fx_ceil_div(n, narrow ? NARROW_PART_COLUMNS : PART_COLUMNS);
     if (streams || (m < SHARED_ROWS * wanted && panels >= wanted && m < n))
         parts = fx_round_up(parts, fx_ceil_div(wanted, blocks));
     else

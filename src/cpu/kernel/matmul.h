@@ -15,6 +15,7 @@ typedef struct fx_product_place {
 /* A batch of products of [m, k] by [k, n]. Strides and offsets count elements. */
 struct fx_product {
     fx_dtype dtype;
+    bool packed; /* b_data is in the order of fx_pack_matrices */
     int64_t batch, m;
     fx_product_place (*place)(const fx_product *product, int64_t index); /* NULL for a batch of one */
 
@@ -26,7 +27,6 @@ struct fx_product {
 
     fx_matrices b;
     const void *b_data;
-    bool packed; /* b_data is in the order of fx_pack_matrices */
 
     void *c;
     int64_t c_stride, c_count;

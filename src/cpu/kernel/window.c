@@ -103,7 +103,7 @@ enum { PIECE_BYTES = 16 * 1024 };
 
 static void extract_range(void *context, int64_t begin, int64_t end) {
     const fx_window_job *job = context;
-    const fx_product product = {job->dtype, 1, .context = job->window};
+    const fx_product product = {.dtype = job->dtype, .batch = 1, .context = job->window};
     const int64_t length = patch_length(job->window), bytes = length * fx_dtype_sizes[job->dtype];
     for (int64_t rows = fx_ceil_div(PIECE_BYTES, bytes); begin < end; begin += rows)
         pack_patches(&product, job->in, begin, fx_min(rows, end - begin), 0, length, (char *)job->out + begin * bytes);

@@ -145,9 +145,9 @@ static fx_product packed_product(array a, int64_t m, int64_t k, int64_t n, array
     const fx_matrices weights = {1, k, n, k * n, n, 1};
     array packed = new_array(FX_UINT8, (int64_t)fx_packed_bytes(&weights, FX_FLOAT32));
     fx_pack_matrices(packed.data, whole_numbers(FX_FLOAT32, k * n, -3, 3).data, &weights, FX_FLOAT32, 1);
-    return (fx_product){FX_FLOAT32,
-                        1,
-                        m,
+    return (fx_product){.dtype = FX_FLOAT32,
+                        .batch = 1,
+                        .m = m,
                         .a = a.data,
                         .a_stride = k,
                         .b = weights,
@@ -174,8 +174,8 @@ static void assert_as_separate_steps(fx_product product, array fused) {
         assert_element(fused, i, get(expected, i));
 }
 
-static const int64_t fused_sizes[][3] = {{1, 5, 3},   {2, 9, 257},   {7, 0, 20},    {13, 520, 130}, {5, 70, 1100},
-                                         {131, 3, 1}, {131, 4, 801}, {66, 513, 70}, {2, 16500, 17}};
+static const int64_t fused_sizes[][3] = {{1, 5, 3},   {2, 9, 257},   {7, 0, 20},     {13, 520, 130}, {5, 70, 1100},
+                                         {131, 3, 1}, {131, 4, 801}, {66, 513, 270}, {2, 16500, 17}};
 
 static void an_epilogue_gives_what_a_map_would(void **unused) {
     FOR_EACH(size, fused_sizes) {
