@@ -147,11 +147,15 @@ static void apply(const fx_score_step *step, float *scores, const float *mask, i
 /* A score that is further below the greatest has the weight 0. It would be nearly subnormal, and those are slow. */
 #define NEGLIGIBLE (-80.0F)
 
-/* exp of what is not positive. */
+/* exp of what is not positive, as 2^n times a minimax fit of 2^r for |r| <= 1/2, whose error is 1e-7. Adding `shift`
+ * rounds to n, and leaves it in the low bits with the bias of an exponent. */
 INLINE vector_f32 weight_of(vector_f32 x) {
-    vector_i32 n;
-    const vector_f32 near_one = reduced_expm1(at_least(x, NEGLIGIBLE), &n) + 1.0F;
-    return (vector_f32)((vector_i32)(near_one * power_of_two(n)) & ~(x < NEGLIGIBLE));
+    static const float fit[] = {0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1};
+    const vector_f32 bounded = at_least(x, NEGLIGIBLE), log2_e = splat_f32(0x1.715476p0F);
+    const vector_f32 shift = splat_f32(0x1.8p23F + 127), shifted = fma_f32(bounded, log2_e, shift);
+    const vector_f32 power = polynomial(fma_f32(bounded, log2_e, shift - shifted), fit, FX_COUNT(fit)) *
+                             (vector_f32)((vector_i32)shifted * (1 << 23));
+    return (vector_f32)((vector_i32)power & ~(x < NEGLIGIBLE));
 }
 
 /* ---- A few queries, one at a time ---- */
@@ -424,27 +428,45 @@ static void score_block(workspace *work, const struct fx_key_part *part, int64_t
     }
 }
 
-/* Turns scores into weights that are yet to be divided by their totals, and fetches their values meanwhile. */
-static void weigh_block(workspace *work, const struct fx_key_part *part, int64_t first, int64_t key, int64_t count) {
-    const int64_t stride = work->stride, width = work->tile->width;
-    for (int v = 0; v < work->vectors; v++) {
-        const vector_f32 peak = work->peaks[v];
-        float *scores = work->scores + key * stride + v * LANES;
-        vector_f32 total = {0};
-        for (int64_t i = 0; i < count; i++, scores += stride) {
-            if (!v)
-                fetch_row(part->values + (first + i) * part->value_stride, width);
-            const vector_f32 weight = weight_of(get(scores) - peak);
-            put(scores, weight);
-            total += weight;
-        }
-        work->totals[v] += total;
+INLINE void weigh_vectors(workspace *work, const float *scores, float *weights, const float *values, int64_t stride,
+                          int64_t count, int vectors) {
+    const int64_t width = work->tile->width;
+    vector_f32 peaks[VECTORS], totals[VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        peaks[v] = work->peaks[v];
+        totals[v] = (vector_f32){0};
     }
+    for (int64_t i = 0; i < count; i++, values += stride) {
+        fetch_row(values, width);
+        UNROLLED for (int v = 0; v < vectors; v++, scores += LANES, weights += LANES) {
+            const vector_f32 weight = weight_of(get(scores) - peaks[v]);
+            put(weights, weight);
+            totals[v] += weight;
+        }
+    }
+    UNROLLED for (int v = 0; v < vectors; v++) work->totals[v] += totals[v];
 }
 
-static void add_block(workspace *work, const struct fx_key_part *part, int64_t first, int64_t key, int64_t count) {
-    multiply(&(product){part->values + first * part->value_stride, work->scores + key * work->stride, work->sums,
-                        work->tile->width, 1, count, part->value_stride, work->has_sums},
+/* Turns scores into weights that are yet to be divided by their totals, and fetches their values meanwhile. */
+static void weigh(workspace *work, const struct fx_key_part *part, int64_t first, int64_t key, int64_t count,
+                  float *weights) {
+    const float *scores = work->scores + key * work->stride, *values = part->values + first * part->value_stride;
+    if (work->vectors == 1)
+        weigh_vectors(work, scores, weights, values, part->value_stride, count, 1);
+    else if (work->vectors == 2)
+        weigh_vectors(work, scores, weights, values, part->value_stride, count, 2);
+    else
+        weigh_vectors(work, scores, weights, values, part->value_stride, count, VECTORS);
+}
+
+static void weigh_block(workspace *work, const struct fx_key_part *part, int64_t first, int64_t key, int64_t count) {
+    weigh(work, part, first, key, count, work->scores + key * work->stride);
+}
+
+static void add_block(workspace *work, const struct fx_key_part *part, int64_t first, const float *weights,
+                      int64_t count) {
+    multiply(&(product){part->values + first * part->value_stride, weights, work->sums, work->tile->width, 1, count,
+                        part->value_stride, work->has_sums},
              work->vectors);
     work->has_sums = true;
 }
@@ -474,14 +496,14 @@ static bool adds_nothing(const workspace *work, const struct fx_key_part *part, 
 static void weigh_and_add(workspace *work, const struct fx_key_part *part, int64_t first, int64_t key, int64_t count) {
     if (adds_nothing(work, part, first, key, count))
         return;
-    weigh_block(work, part, first, key, count);
-    add_block(work, part, first, key, count);
+    weigh(work, part, first, key, count, work->mask);
+    add_block(work, part, first, work->mask, count);
 }
 
 static void finish_and_add(workspace *work, const struct fx_key_part *part, int64_t first, int64_t key, int64_t count) {
     divide_rows(work, work->scores + key * work->stride, count);
     apply_to_block(work, work->tile->steps->before_softmax, work->tile->steps->count, key, count);
-    add_block(work, part, first, key, count);
+    add_block(work, part, first, work->scores + key * work->stride, count);
 }
 
 __attribute__((noinline)) static void
