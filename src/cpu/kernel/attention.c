@@ -15,7 +15,7 @@ typedef struct {
     int64_t size;
 } axis_set;
 
-static void add_axis(axis_set *set, const fx_attention *job, int axis) {
+static void add_axis(axis_set *set, const fx_attention_job *job, int axis) {
     set->axes[set->count++] = axis;
     set->size *= job->sizes[axis];
 }
@@ -41,7 +41,7 @@ static bool varies_along(const fx_attention_operand *operand, const axis_set *se
     return varies;
 }
 
-static const void *mask_element(const fx_attention *job, int step, int64_t offset) {
+static const void *mask_element(const fx_attention_job *job, int step, int64_t offset) {
     return (const char *)job->masks[step].data + offset * (fx_has_boolean_mask(&job->steps->at[step]) ? 1 : 4);
 }
 
@@ -68,7 +68,7 @@ static int64_t *list_rows(row_list *list, const uint8_t *flags, int64_t batch, i
 }
 
 typedef struct {
-    const fx_attention *job;
+    const fx_attention_job *job;
     const fx_attention_loops *loops;
     axis_set heads, queries; /* the first includes batches. If queries are packed, time is the last of the second. */
     row_list query_rows, key_rows;
@@ -77,7 +77,7 @@ typedef struct {
 } schedule;
 
 static void find_keys(const schedule *plan, const int64_t *position, fx_attention_tile *tile) {
-    const fx_attention *job = plan->job;
+    const fx_attention_job *job = plan->job;
     const int64_t *starts = job->key_rows ? plan->key_rows.starts + position[job->batch_axis] : NULL;
     const int64_t first = starts ? starts[0] : 0;
     tile->positions = starts ? plan->key_rows.positions + first : NULL;
@@ -100,7 +100,7 @@ static void find_keys(const schedule *plan, const int64_t *position, fx_attentio
 /* From the tile's first query, at `position`. A packed query's time is that of its sequence, from row `start` on. */
 static void find_queries(const schedule *plan, const int64_t *sizes, int64_t start, int64_t *position,
                          fx_attention_tile *tile) {
-    const fx_attention *job = plan->job;
+    const fx_attention_job *job = plan->job;
     const axis_set *queries = &plan->queries;
     const int time = job->time_axis;
     const float *query = (const float *)job->query.data + offset_in(&job->query, &plan->heads, position);
@@ -129,7 +129,7 @@ static void find_queries(const schedule *plan, const int64_t *sizes, int64_t sta
 
 static void attend_tile(void *context, int64_t index, int worker) {
     const schedule *plan = context;
-    const fx_attention *job = plan->job;
+    const fx_attention_job *job = plan->job;
     int64_t position[FX_ATTENTION_AXES] = {0}, sizes[FX_ATTENTION_AXES], start = 0, count = plan->queries.size;
     memcpy(sizes, job->sizes, sizeof sizes);
     locate(&plan->heads, sizes, index / plan->tiles, position);
@@ -161,7 +161,7 @@ static void attend_tile(void *context, int64_t index, int worker) {
 }
 
 static void sort_axes(schedule *plan) {
-    const fx_attention *job = plan->job;
+    const fx_attention_job *job = plan->job;
     const bool is_packed = job->query_rows || job->key_rows;
     if (is_packed)
         add_axis(&plan->heads, job, job->batch_axis);
@@ -186,7 +186,7 @@ static void sort_axes(schedule *plan) {
         }
 }
 
-fx_status fx_attend(const fx_attention *job, int threads, fx_pool *pool) {
+fx_status fx_attend(const fx_attention_job *job, int threads, fx_pool *pool) {
     schedule plan = {job, fx_chosen_kernels()->attention, .heads.size = 1, .queries.size = 1};
     sort_axes(&plan);
     const int64_t batch = job->sizes[job->batch_axis], time = job->sizes[job->time_axis];
@@ -222,7 +222,7 @@ fx_status fx_attend(const fx_attention *job, int threads, fx_pool *pool) {
 /* ---- Which keys are seen ---- */
 
 typedef struct {
-    const fx_attention *job;
+    const fx_attention_job *job;
     axis_set place, others; /* batch and time; and those of the rest along which some mask varies */
     float *scratch;
     bool has_nan;
@@ -230,7 +230,7 @@ typedef struct {
 
 /* Flags the keys that one query sees, unless `seen` is NULL. */
 static void look_from(probing *work, int64_t *position, uint8_t *seen) {
-    const fx_attention *job = work->job;
+    const fx_attention_job *job = work->job;
     fx_attention_tile tile;
     tile.steps = job->steps;
     tile.key_count = job->sizes[FX_KEY_AXIS];
@@ -251,7 +251,7 @@ static void look_from(probing *work, int64_t *position, uint8_t *seen) {
 }
 
 static void find_seen_in_item(probing *work, int64_t item, bool closes, uint8_t *seen, uint8_t *done) {
-    const fx_attention *job = work->job;
+    const fx_attention_job *job = work->job;
     const int64_t time = job->sizes[job->time_axis];
     const uint8_t *flagged = job->query_rows + item * time;
     int64_t position[FX_ATTENTION_AXES] = {0};
@@ -284,7 +284,7 @@ static void find_seen_in_item(probing *work, int64_t item, bool closes, uint8_t 
     }
 }
 
-fx_status fx_find_seen_keys(const fx_attention *job, bool closes, uint8_t *seen, bool *has_nan, fx_pool *pool) {
+fx_status fx_find_seen_keys(const fx_attention_job *job, bool closes, uint8_t *seen, bool *has_nan, fx_pool *pool) {
     const int64_t batch = job->sizes[job->batch_axis], time = job->sizes[job->time_axis];
     const int64_t keys = job->sizes[FX_KEY_AXIS],
                   room = 2 * fx_chosen_kernels()->attention->scratch_size(1, keys, 1, 1);

@@ -14,7 +14,7 @@ typedef struct fx_attention_operand {
     int64_t strides[FX_ATTENTION_AXES];
 } fx_attention_operand;
 
-typedef struct fx_attention {
+typedef struct fx_attention_job {
     const fx_score_steps *steps;
     float scale;
     int axis_count, part_count;
@@ -26,11 +26,11 @@ typedef struct fx_attention {
      * just the rows that are flagged, one after another along their axis of time or keys. Masks are never packed. */
     const uint8_t *query_rows, *key_rows;
     int batch_axis, time_axis;
-} fx_attention;
+} fx_attention_job;
 
-fx_status fx_attend(const fx_attention *job, int threads, fx_pool *pool);
+fx_status fx_attend(const fx_attention_job *job, int threads, fx_pool *pool);
 
 /* Flags in `seen`, [batch, keys], the keys that are not hidden from all flagged queries. With `closes`, keys are
  * queries too: `seen` then includes the flagged queries, and all that its own rows see. Only the steps, sizes, masks
  * and query_rows are read. *has_nan is whether the masks alone make NaN of some query's weights, flagged or not. */
-fx_status fx_find_seen_keys(const fx_attention *job, bool closes, uint8_t *seen, bool *has_nan, fx_pool *pool);
+fx_status fx_find_seen_keys(const fx_attention_job *job, bool closes, uint8_t *seen, bool *has_nan, fx_pool *pool);

@@ -50,7 +50,7 @@ static bool ends_with(fx_call *call, int input, fx_dim size) {
 }
 
 /* Leaves the number of keys in each part. */
-static fx_status take_key_sizes(fx_call *call, int first, fx_attention *plan) {
+static fx_status take_key_sizes(fx_call *call, int first, fx_attention_job *plan) {
     const fx_attention_attributes *how = call->attributes;
     for (int i = 0, input = first; i < how->part_count; i++, input += 2) {
         fx_dim keys = 1;
@@ -71,7 +71,7 @@ static fx_status take_key_sizes(fx_call *call, int first, fx_attention *plan) {
 static fx_status attention_shape(fx_call *call) {
     const fx_attention_attributes *how = call->attributes;
     const int query = fx_count_masks(&how->masking.steps), time = how->masking.time_axis;
-    fx_attention *plan = call->plan;
+    fx_attention_job *plan = call->plan;
     fx_dim *sizes = plan->sizes, packed_queries = 1;
     FX_TRY(take_mask_sizes(call, &how->masking, sizes));
     FX_TRY(take_sizes(call, query, &how->query, sizes, how->packs_queries ? time : -1, &packed_queries));
@@ -96,7 +96,7 @@ static fx_status attention_shape(fx_call *call) {
 
 const fx_op fx_op_attention = {.name = "attention",
                                .attribute_size = sizeof(fx_attention_attributes),
-                               .plan_size = sizeof(fx_attention),
+                               .plan_size = sizeof(fx_attention_job),
                                .shape = attention_shape};
 
 static void find_operand(fx_attention_operand *operand, const fx_tensor *tensor, const fx_axis_labels *labels) {
@@ -112,7 +112,7 @@ static void find_operand(fx_attention_operand *operand, const fx_tensor *tensor,
 }
 
 /* Returns the inputs that follow the masks. */
-static fx_tensor *const *find_masks(fx_attention *job, const fx_masking *masking, fx_tensor *const *inputs) {
+static fx_tensor *const *find_masks(fx_attention_job *job, const fx_masking *masking, fx_tensor *const *inputs) {
     job->steps = &masking->steps;
     job->axis_count = masking->axis_count;
     job->batch_axis = masking->batch_axis;
@@ -130,7 +130,7 @@ static bool has_rows(const fx_tensor *flags, const fx_tensor *packed, const fx_a
 
 static fx_status attention_run(fx_call *call) {
     const fx_attention_attributes *how = call->attributes;
-    fx_attention *job = call->plan;
+    fx_attention_job *job = call->plan;
     if (!call->outputs[0]->count)
         return FX_OK;
     fx_tensor *const *in = find_masks(job, &how->masking, call->inputs), *const *flags = in + 1 + 2 * how->part_count;
@@ -153,7 +153,7 @@ static fx_status attention_run(fx_call *call) {
 
 static fx_status seen_keys_shape(fx_call *call) {
     const fx_seen_keys_attributes *how = call->attributes;
-    fx_dim *sizes = ((fx_attention *)call->plan)->sizes, *time = &sizes[how->masking.time_axis];
+    fx_dim *sizes = ((fx_attention_job *)call->plan)->sizes, *time = &sizes[how->masking.time_axis];
     FX_TRY(take_mask_sizes(call, &how->masking, sizes));
     FX_TRY(take_flag_sizes(call, call->input_count - 1, &sizes[how->masking.batch_axis], time));
     if (how->closes && !fx_require_equal(call, *time, sizes[FX_KEY_AXIS]))
@@ -164,12 +164,12 @@ static fx_status seen_keys_shape(fx_call *call) {
 
 const fx_op fx_op_seen_keys = {.name = "seen_keys",
                                .attribute_size = sizeof(fx_seen_keys_attributes),
-                               .plan_size = sizeof(fx_attention),
+                               .plan_size = sizeof(fx_attention_job),
                                .shape = seen_keys_shape};
 
 static fx_status seen_keys_run(fx_call *call) {
     const fx_seen_keys_attributes *how = call->attributes;
-    fx_attention *job = call->plan;
+    fx_attention_job *job = call->plan;
     job->query_rows = (*find_masks(job, &how->masking, call->inputs))->data;
     return fx_find_seen_keys(job, how->closes, call->outputs[0]->data, call->outputs[1]->data, &call->runtime->pool);
 }

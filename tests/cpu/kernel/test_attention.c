@@ -30,7 +30,7 @@ static double element(const fx_attention_operand *operand, fx_dtype dtype, const
     return get((array){dtype, 0, operand->data}, offset);
 }
 
-static double apply_steps(const fx_attention *job, int begin, int end, const int64_t *position, double x) {
+static double apply_steps(const fx_attention_job *job, int begin, int end, const int64_t *position, double x) {
     for (int i = begin; i < end; i++) {
         const fx_score_step *step = &job->steps->at[i];
         const double y = step->has_mask
@@ -57,7 +57,7 @@ static int64_t packed_row(const uint8_t *flags, int64_t item, int64_t length, in
 }
 
 /* Of the key or value at `key` in the masks. */
-static double key_element(const fx_attention *job, const fx_attention_operand *parts, int64_t key, int64_t *position) {
+static double key_element(const fx_attention_job *job, const fx_attention_operand *parts, int64_t key, int64_t *position) {
     const int part = !job->key_rows && key >= job->part_sizes[0];
     position[FX_KEY_AXIS] =
         packed_row(job->key_rows, position[BATCH], job->sizes[FX_KEY_AXIS], key) - part * job->part_sizes[0];
@@ -66,7 +66,7 @@ static double key_element(const fx_attention *job, const fx_attention_operand *p
     return value;
 }
 
-static void check_query(const fx_attention *job, int64_t *position, int64_t row) {
+static void check_query(const fx_attention_job *job, int64_t *position, int64_t row) {
     const int64_t keys = job->sizes[FX_KEY_AXIS], time = position[TIME];
     double weights[MOST_KEYS], peak = -INFINITY, total = 0;
     bool present[MOST_KEYS];
@@ -102,7 +102,7 @@ static void check_query(const fx_attention *job, int64_t *position, int64_t row)
     position[TIME] = time;
 }
 
-static void add_random_step(fx_attention *job, fx_score_steps *steps, float fill) {
+static void add_random_step(fx_attention_job *job, fx_score_steps *steps, float fill) {
     static const int forms[][AXES] = {{BATCH, FX_KEY_AXIS, -1},
                                       {TIME, FX_KEY_AXIS, -1},
                                       {BATCH, TIME, -1},
@@ -143,7 +143,7 @@ static void check_random_case(void) {
     static const int64_t times[] = {1, 2, 3, 5, 8, 16, 17, 33, 50}, keys[] = {1, 2, 7, 9, 16, 40, 64, 65, MOST_KEYS};
     static const int64_t widths[] = {1, 3, 8, 16, 20, 64, 70};
     fx_score_steps steps = {0};
-    fx_attention job = {&steps, 0.25F, AXES, 1, .batch_axis = BATCH, .time_axis = TIME};
+    fx_attention_job job = {&steps, 0.25F, AXES, 1, .batch_axis = BATCH, .time_axis = TIME};
     int64_t *sizes = job.sizes, own[FX_ATTENTION_AXES];
     sizes[BATCH] = 1 + random_below(2);
     sizes[HEAD] = 1 + random_below(2);
@@ -203,7 +203,7 @@ static unsigned seen_under(const float *bias, const char *flagged, bool closes, 
     uint8_t queries[8], seen[8];
     for (int i = 0; i < 8; i++)
         queries[i] = flagged[i] == '1';
-    const fx_attention job = {&steps,
+    const fx_attention_job job = {&steps,
                               .axis_count = TIME + 1,
                               .sizes = {[FX_KEY_AXIS] = 4, [BATCH] = 2, [TIME] = 4},
                               .masks = {{(void *)bias, {[FX_KEY_AXIS] = 1, [TIME] = 4}}},
