@@ -5,7 +5,7 @@ foreach(program peak first_result)
   target_link_libraries(${program} PRIVATE flexor_shared)
 endforeach()
 
-# What eager.py loads.
+# What reading.py loads.
 add_library(read_memory MODULE read_memory.c)
 
 # It is linked to our stand-in for TensorFlow's library, and run on the real one too.

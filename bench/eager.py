@@ -3,17 +3,15 @@
 usage: eager.py MATCH THREADS...
 """
 
-import ctypes
-import os
 import statistics
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import numpy as np
 import race
+from reading import reading
 
 import flexor
 
@@ -118,27 +116,6 @@ WORKS: dict[str, Callable[[], Work]] = {
     "tile [1, 5] to 1M rows": partial(dense_work, "tile", [(1, 5)], (M, 1)),
     "maximum, 3 elements": partial(dense_work, "maximum", [(3,)] * 2),
 }
-
-
-def reading(arrays: list[np.ndarray]) -> Callable[[], Any]:
-    read = ctypes.CDLL(f"{os.environ['FLEXOR_BUILD']}/bench/libread_memory.so").read_memory
-    read.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
-    pool, shares = (
-        ThreadPoolExecutor(race.threads),
-        zip(*(np.array_split(x.ravel(), race.threads) for x in arrays), strict=True),
-    )
-    places = [[(part.ctypes.data, part.nbytes) for part in share] for share in shares]
-
-    def read_share(share: list[tuple[int, int]]) -> None:
-        for place in share:
-            read(*place)
-
-    def read_all() -> None:
-        others = pool.map(read_share, places[1:])
-        read_share(places[0])
-        list(others)
-
-    return read_all
 
 
 def enter(name: str) -> None:

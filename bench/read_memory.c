@@ -1,4 +1,4 @@
-/* The floor of an op on large arrays: a loop that only fetches each of their cache lines. eager.py calls it. */
+/* The floor of an op on large arrays: a loop that only fetches each of their cache lines. reading.py calls it. */
 #include <stddef.h>
 
 /* Memory delivers a few streams faster than one, and faster still when asked ahead. */

@@ -4,11 +4,12 @@ import argparse
 import subprocess
 import sys
 
+import hub
 import models
 import race
 import workloads
 
-SUITES = ["models", "engine", "eager", "training", "frameworks", "exports"]
+SUITES = ["models", "transformers", "engine", "eager", "training", "frameworks", "exports"]
 
 
 def main() -> None:
@@ -25,6 +26,8 @@ def main() -> None:
     for suite in asked.suite or SUITES:
         if suite == "models":
             models.main([name for name in [*workloads.CASES, *asked.folders] if asked.match in name], counts)
+        elif suite == "transformers":  # One thread is never the fastest for these, and would take longest.
+            hub.main(asked.match, asked.threads or counts[1:] or counts)
         else:  # These race the frameworks that the tests install.
             arguments = {
                 "engine": [],
