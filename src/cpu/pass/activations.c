@@ -71,7 +71,9 @@ static bool is_spelt(const spelling *way, const fx_value *result, const fx_value
 
 /* Tries each value that the call's argument is made from. */
 static fx_value *find_x(const spelling *way, const fx_value *result, const fx_value *call, fx_value *x, int reach) {
-    fx_value *found = !fx_is_known(x) && is_spelt(way, result, call, x) ? x : NULL;
+    if (!fx_is_known(x) && is_spelt(way, result, call, x))
+        return x;
+    fx_value *found = NULL;
     for (int i = 0; reach && !found && i < arithmetic_operands(x); i++)
         found = find_x(way, result, call, x->node->inputs[i], reach - 1);
     return found;

@@ -293,18 +293,15 @@ static fx_value *emit_vector(fx_builder *b, const search *s, fx_terms terms, fx_
     return vector->shape.rank ? vector : op_broadcast(b, vector, op_expand_dims(b, op_size(b, rows, -1), 0));
 }
 
-/* The view of x whose last axis is a row, and which best saves reshapes; or NULL. */
-static fx_value *rows_for(fx_builder *b, fx_value *x, fx_dim width, const fx_shape *result) {
-    fx_value *best = NULL;
-    for (;; x = x->node->inputs[0]) {
-        if (last_size(x) == width && !(best && fx_shape_same(&best->shape, result)))
-            best = x;
-        if (!is_view(x))
-            break;
-    }
-    if (!best && FX_MATCH(x, .function = FX_CAST) && (best = rows_for(b, x->node->inputs[0], width, result)))
-        best = op_cast(b, best, x->dtype);
-    return best;
+/* x, or what it is a view of, with a row as its last axis: in the result's shape, or else the earliest. NULL if there
+ * is none. */
+static fx_value *rows_for(fx_builder *b, fx_value *x, fx_dim width, const fx_shape *result, int reach) {
+    const bool fits = last_size(x) == width, is_cast = !fits && FX_MATCH(x, .function = FX_CAST);
+    if (fits && fx_shape_same(&x->shape, result))
+        return x;
+    fx_value *earlier =
+        reach && (is_view(x) || is_cast) ? rows_for(b, x->node->inputs[0], width, result, reach - 1) : NULL;
+    return earlier ? op_cast(b, earlier, x->dtype) : fits ? x : NULL;
 }
 
 static fx_value *sizes_of(fx_builder *b, const search *s, const fx_shape *shape) {
@@ -321,7 +318,7 @@ static fx_value *emit_norm(fx_builder *b, const search *s, const fx_value *resul
         !(keeps_mean || (s->by_variance && fx_terms_same(scaled, fx_terms_mul(factor, symbol(DEVIATION))))))
         return NULL;
 
-    fx_value *rows = rows_for(b, s->x, s->width, &result->shape), *sizes = NULL;
+    fx_value *rows = rows_for(b, s->x, s->width, &result->shape, FARTHEST_ROOT), *sizes = NULL;
     if (!rows || !fx_shape_same(&rows->shape, &result->shape))
         if (is_view(result) || !(sizes = sizes_of(b, s, &result->shape)))
             return NULL;
