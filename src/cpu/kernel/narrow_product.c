@@ -145,11 +145,8 @@ static bool multiply_few_rows(const schedule *plan, const block *part) {
 static void finish(const block *part) {
     const fx_map_job *epilogue = part->product->epilogue;
     const int64_t n = part->product->matrix->n;
-    if (epilogue && part->end - part->begin == n)
-        fx_map_range(epilogue, part->row * n, (part->row + part->rows) * n);
-    else
-        for (int64_t row = part->row; epilogue && row < part->row + part->rows; row++)
-            fx_map_range(epilogue, row * n + part->begin, row * n + part->end);
+    if (epilogue)
+        fx_map_block(epilogue, 0, part->row * n + part->begin, part->rows, part->end - part->begin, n);
 }
 
 static void quantise_once(const schedule *plan, const block *part) {
@@ -193,7 +190,7 @@ static void run_task(void *context, int64_t index, int worker) {
 /* Sharing out rows has each thread read, and widen, all the weights. Sharing out columns has each read, and quantise,
  * all the rows. Returns the threads that are worth using. */
 static int split_work(schedule *plan, int64_t most_rows, int64_t grain, int threads) {
-    enum { ENOUGH_ROWS = 48 };
+    enum { ENOUGH_ROWS = 48, MOST_SHARES = 8, LEAST_SHARE = 128 };
     const int64_t m = plan->all->m;
     int64_t columns = 0, widest = 0;
     for (int i = 0; i < plan->all->count; i++) {
@@ -209,6 +206,9 @@ static int split_work(schedule *plan, int64_t most_rows, int64_t grain, int thre
         blocks = fx_round_up(blocks, threads);
     else
         plan->shares = threads;
+    /* A thread keeps the rows that it has quantised, so more shares cost nothing, and let a faster one take over. */
+    if (plan->bytes && threads > 1)
+        plan->shares *= fx_max(1, fx_min(MOST_SHARES, widest / plan->shares / LEAST_SHARE));
     plan->rows = fx_round_up(fx_ceil_div(m, blocks), grain);
     return threads;
 }

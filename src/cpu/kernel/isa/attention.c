@@ -7,7 +7,7 @@
 #include "cpu/kernel/isa/exponential.h"
 
 #define T float
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED FULLY_UNROLLED
 
 /* A product holds ROWS by VECTORS sums in registers. A block of scores, the queries and the sums share the L1 cache. */
 enum { VECTORS = 3, ROWS = VECTOR_REGISTERS / 4, BLOCK_KEYS = 64, FEW_QUERIES = LANES < 16 ? 2 : 4 };

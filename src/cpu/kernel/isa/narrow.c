@@ -8,7 +8,7 @@ typedef int16_t vector_i16 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vector_u16 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t vector_u64 __attribute__((vector_size(VECTOR_BYTES)));
 
-enum { BLOCK_WORDS = FX_BYTE_BLOCK / 4, BLOCK_VECTORS = FX_BYTE_BLOCK / WORDS, LARGEST_CODE = 127, TALLEST = 6 };
+enum { BLOCK_WORDS = FX_BYTE_BLOCK / 4, LARGEST_CODE = 127, TALLEST = 6 };
 
 /* A block of one row. Those of a tile's rows lie side by side. */
 typedef struct {
@@ -54,7 +54,9 @@ INLINE vector_i32 add_dots(vector_i32 sums, vector_i32 weights, vector_i32 codes
 #elif defined(__AVX2__)
     __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(weights), "x"(codes));
 #elif defined(__aarch64__)
-    __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(weights), "w"(codes));
+    __asm__(".arch armv8.2-a\n\t.arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+            : "+w"(sums)
+            : "w"(weights), "w"(codes));
 #endif
     return sums;
 }
@@ -84,9 +86,10 @@ INLINE int32_t magnitude_of(float value) {
     return bits & INT32_MAX;
 }
 
-static float largest_of(const float *x, int count) {
+static float largest_of(const float *x) {
     int32_t most = 0;
-    ROLLED for (int i = 0; i < count; i++) most = magnitude_of(x[i]) > most ? magnitude_of(x[i]) : most;
+    for (int i = 0; i < FX_BYTE_BLOCK; i++)
+        most = magnitude_of(x[i]) > most ? magnitude_of(x[i]) : most;
     float largest;
     memcpy(&largest, &most, sizeof largest);
     return largest;
@@ -95,17 +98,16 @@ static float largest_of(const float *x, int count) {
 /* The scale at which each element, and with `pairs` the sum of each two, is within the largest code. It stays normal,
  * so its inverse is finite. Rounding adds at most 1 to a pair's sum. */
 INLINE float scale_of(const float *x, bool pairs) {
-    float most[WORDS];
-    vector_i32 lanes = {0};
-    ROLLED for (int v = 0; v < BLOCK_VECTORS; v++) {
-        const vector_f32 own = (vector_f32)load(x + v * WORDS) * (1.0F / LARGEST_CODE);
-        const vector_f32 swapped = (vector_f32)((vector_u64)own << 32 | (vector_u64)own >> 32);
-        const vector_i32 single = (vector_i32)own & INT32_MAX, both = (vector_i32)(own + swapped) & INT32_MAX;
-        const vector_i32 larger = pairs ? CHOOSE(both > single, both, single) : single;
-        lanes = CHOOSE(larger > lanes, larger, lanes);
+    float scale = largest_of(x) * (1.0F / LARGEST_CODE);
+    if (pairs) {
+        float sums[FX_BYTE_BLOCK];
+        ROLLED for (int i = 0; i < FX_BYTE_BLOCK; i += WORDS) {
+            const vector_f32 own = (vector_f32)load(x + i) * (1.0F / LARGEST_CODE);
+            store(sums + i, (vector_i32)(own + (vector_f32)((vector_u64)own << 32 | (vector_u64)own >> 32)));
+        }
+        const float of_sums = largest_of(sums);
+        scale = of_sums > scale ? of_sums : scale;
     }
-    store(most, lanes);
-    const float scale = largest_of(most, WORDS);
     return !(scale < INFINITY) ? NAN : scale < 0x1p-126F ? 0x1p-126F : scale;
 }
 
@@ -164,7 +166,7 @@ typedef struct {
     const char *a, *b, *ahead; /* the first and last move on with each tile */
     int64_t words, step;       /* of a column; the bytes that are fetched for each */
     bool exact;
-    vector_f32 totals[TALLEST][VECTORS]; /* integers, if they are exact */
+    vector_f32 *totals; /* of a tile; integers, if they are exact */
 } panel;
 
 INLINE const block *block_at(const char *blocks, fx_byte_way way, int row) {
@@ -197,11 +199,25 @@ INLINE void add_word(vector_i32 (*sums)[VECTORS], fx_byte_way way, int rows, con
     }
 }
 
+INLINE void add_block(vector_f32 *totals, const vector_f32 *before, vector_i32 (*sums)[VECTORS], const char *blocks,
+                      fx_byte_way way, int rows, bool exact) {
+    /* Else the compiler loads every total ahead of the choice between the two kinds, and has no registers for them. */
+    __asm__ volatile("" : "+r"(before));
+    UNROLLED for (int r = 0; r < rows; r++) {
+        const vector_f32 scale = splat_f32(block_at(blocks, way, r)->scale);
+        UNROLLED for (int v = 0; v < VECTORS; v++, totals++, before++) {
+            *totals = exact ? (vector_f32)((vector_i32)*before + sums[r][v])
+                            : fma_f32(__builtin_convertvector(sums[r][v], vector_f32), scale, *before);
+        }
+    }
+}
+
 INLINE void tile(panel *work, fx_byte_way way, int rows) {
     const char *blocks = work->a, *b = work->b, *ahead = work->ahead;
     const int64_t step = work->step;
-    const bool exact = work->exact;
-    for (int64_t left = work->words; left;) {
+    static const vector_f32 zeros[TALLEST * VECTORS];
+    const vector_f32 *before = zeros;
+    for (int64_t left = work->words; left; before = work->totals) {
         vector_i32 sums[TALLEST][VECTORS];
         UNROLLED for (int r = 0; r < rows; r++) {
             UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] = block_at(blocks, way, r)->start + (vector_i32){0};
@@ -215,33 +231,35 @@ INLINE void tile(panel *work, fx_byte_way way, int rows) {
             add_word(sums, way, rows, a, b);
         }
         left -= count;
-        UNROLLED for (int r = 0; r < rows; r++) {
-            const vector_f32 scale = splat_f32(block_at(blocks, way, r)->scale);
-            UNROLLED for (int v = 0; v < VECTORS; v++) {
-                vector_f32 *total = &work->totals[r][v];
-                *total = exact ? (vector_f32)((vector_i32)*total + sums[r][v])
-                               : fma_f32(__builtin_convertvector(sums[r][v], vector_f32), scale, *total);
-            }
-        }
+        if (work->exact)
+            add_block(work->totals, before, sums, blocks, way, rows, true);
+        else
+            add_block(work->totals, before, sums, blocks, way, rows, false);
         blocks += TILE_ROWS(way) * BLOCK_BYTES(way);
     }
     work->a = blocks;
     work->ahead = ahead;
 }
 
-/* Stores the totals, and clears them for the next tile. */
-static void finish_tile(const fx_narrow_job *job, panel *work, const vector_f32 *scales, const vector_f32 *biases,
-                        int64_t row, int64_t rows) {
+/* A store to a line that is not in the cache would hold up the next tile. */
+INLINE void fetch_results(const fx_narrow_job *job, int64_t row, int64_t rows) {
+    const float *c = (const float *)job->c + row * job->c_stride;
+    ROLLED for (; rows--; c += job->c_stride) {
+        UNROLLED for (int line = 0; line < ROW_BYTES; line += CACHE_LINE) __builtin_prefetch((const char *)c + line);
+    }
+}
+
+static void finish_tile(const fx_narrow_job *job, const vector_f32 *totals, const vector_f32 *scales,
+                        const vector_f32 *biases, int64_t row, int64_t rows) {
     float *c = (float *)job->c + row * job->c_stride;
     const bool whole = job->n == WIDTH, exact = job->exact, integers = job->dtype == FX_INT32;
     ROLLED for (int64_t r = 0; r < rows; r++, c += job->c_stride) {
         vector_f32 results[VECTORS];
         UNROLLED for (int v = 0; v < VECTORS; v++) {
-            const vector_f32 total = work->totals[r][v];
+            const vector_f32 total = totals[r * VECTORS + v];
             const vector_f32 sum = exact ? __builtin_convertvector((vector_i32)total, vector_f32) : total;
             store(whole ? (void *)(c + v * WORDS) : &results[v],
                   (vector_i32)(integers ? total : fma_f32(sum, scales[v], biases[v])));
-            work->totals[r][v] = (vector_f32){0};
         }
         if (!whole)
             memcpy(c, results, (size_t)job->n * sizeof(float));
@@ -252,7 +270,7 @@ INLINE void multiply(const fx_narrow_job *job, fx_byte_way way) {
     enum { STREAMED_BYTES = 4096 };
     const int height = TILE_ROWS(way);
     const int64_t tiles = fx_ceil_div(job->rows, height);
-    vector_f32 scales[VECTORS], biases[VECTORS];
+    vector_f32 scales[VECTORS], biases[VECTORS], totals[TALLEST * VECTORS];
     FOR_ISA(fx_load_columns)(scales, job->scales, job->n, 1);
     FOR_ISA(fx_load_columns)(biases, job->biases, job->n, 0);
     /* One tile fetches just ahead of itself. Several share the fetching of the next panel. */
@@ -261,9 +279,11 @@ INLINE void multiply(const fx_narrow_job *job, fx_byte_way way) {
                   .ahead = tiles == 1 ? job->b + STREAMED_BYTES : job->ahead,
                   .words = fx_ceil_div(job->k, 4),
                   .step = tiles == 1 ? ROW_BYTES : fx_min(CACHE_LINE, fx_ceil_div(ROW_BYTES, tiles)),
-                  .exact = job->exact};
+                  .exact = job->exact,
+                  .totals = totals};
     for (int64_t row = 0; row < job->rows; row += height) {
         const int64_t rows = fx_min(height, job->rows - row);
+        fetch_results(job, row, rows);
         switch (rows) {
         case 1: tile(&work, way, 1); break;
         case 2: tile(&work, way, 2); break;
@@ -276,7 +296,7 @@ INLINE void multiply(const fx_narrow_job *job, fx_byte_way way) {
             else
                 tile(&work, way, TALLEST);
         }
-        finish_tile(job, &work, scales, biases, row, rows);
+        finish_tile(job, totals, scales, biases, row, rows);
     }
 }
 

@@ -12,7 +12,7 @@ typedef uint32_t vector_u32 __attribute__((vector_size(VECTOR_BYTES)));
 
 enum { WORDS = VECTOR_BYTES / 4, VECTORS = VECTOR_REGISTERS / 8, WIDTH = WORDS * VECTORS, ROW_BYTES = 4 * WIDTH };
 
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED FULLY_UNROLLED
 #define ROLLED _Pragma("GCC unroll 1")
 
 /* A row of a panel from its first n floats, or from `otherwise` if there are none. */

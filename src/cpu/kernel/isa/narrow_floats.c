@@ -93,7 +93,7 @@ INLINE void widen_codes(const fx_narrow_job *job, int bits, bool rounds) {
         vector_u32 words[VECTORS];
         __builtin_prefetch(b + AHEAD_BYTES);
         UNROLLED for (int v = 0; v < VECTORS; v++) words[v] = (vector_u32)load(b + v * VECTOR_BYTES);
-        ROLLED for (int row = 0; row < 32 / bits; row++, out += WIDTH) {
+        ROLLED for (int left_bits = 32; left_bits; left_bits -= bits, out += WIDTH) {
             UNROLLED for (int v = 0; v < VECTORS; v++) {
                 const vector_f32 weights = next_code(&words[v], bits, &by, v);
                 store(out + v * WORDS, (vector_i32)(rounds ? to_nearest_bfloat(weights) : weights));
