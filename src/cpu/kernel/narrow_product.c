@@ -5,7 +5,7 @@
 
 /* A block of rows stays in the L2 cache: all of it as bytes, or DEPTH of its columns as floats. Each block of rows
  * widens the weights anew, so those are tall. */
-enum { BYTE_ROWS = 128, BYTE_BLOCK_BYTES = 320 << 10, FLOAT_ROWS = 264, DEPTH = 256 };
+enum { BYTE_ROWS = 128, BYTE_BLOCK_BYTES = 320 << 10, FLOAT_ROWS = 264, DEPTH = 512 };
 
 /* An epilogue runs on about so many elements at a time, which are still in the cache, and on no shorter rows. */
 enum { FINISHED_ELEMENTS = 1 << 16, FINISHED_COLUMNS = 512 };
@@ -108,8 +108,9 @@ static void multiply_widened(const schedule *plan, const block *part, const fx_n
 
 static bool multiply_many_rows(const schedule *plan, const block *part) {
     const fx_narrow_matrix *matrix = part->product->matrix;
-    for (int64_t first = 0; first < plan->k; first += DEPTH) {
-        const int64_t end = fx_min(plan->k, first + DEPTH);
+    const int64_t depth = fx_round_up(fx_ceil_div(plan->k, fx_ceil_div(plan->k, DEPTH)), 8);
+    for (int64_t first = 0; first < plan->k; first += depth) {
+        const int64_t end = fx_min(plan->k, first + depth);
         for (int64_t column = part->begin; column < part->end; column += matrix->width) {
             if (fx_must_stop(part->rows * (end - first) * matrix->width))
                 return false;
@@ -132,12 +133,12 @@ static bool multiply_few_rows(const schedule *plan, const block *part) {
             return false;
         const fx_narrow_job panel = job_for(plan, part, column);
         for (int64_t first = 0; first < whole;) {
-            const fx_narrow_job job = rows_of(plan, part, panel, first, fx_min(whole, first + 2 * DEPTH));
+            const fx_narrow_job job = rows_of(plan, part, panel, first, fx_min(whole, first + DEPTH));
             plan->loops->multiply(&job);
             first += job.k;
         }
-        for (int64_t first = whole; first < plan->k; first += DEPTH / 2)
-            multiply_widened(plan, part, &panel, first, fx_min(plan->k, first + DEPTH / 2), NULL);
+        for (int64_t first = whole; first < plan->k; first += DEPTH / 4)
+            multiply_widened(plan, part, &panel, first, fx_min(plan->k, first + DEPTH / 4), NULL);
     }
     return true;
 }
@@ -207,7 +208,7 @@ static int split_work(schedule *plan, int64_t most_rows, int64_t grain, int thre
     else
         plan->shares = threads;
     /* A thread keeps the rows that it has quantised, so more shares cost nothing, and let a faster one take over. */
-    if (plan->bytes && threads > 1)
+    if (threads > 1)
         plan->shares *= fx_max(1, fx_min(MOST_SHARES, widest / plan->shares / LEAST_SHARE));
     plan->rows = fx_round_up(fx_ceil_div(m, blocks), grain);
     return threads;

@@ -57,7 +57,8 @@ static int64_t packed_row(const uint8_t *flags, int64_t item, int64_t length, in
 }
 
 /* Of the key or value at `key` in the masks. */
-static double key_element(const fx_attention_job *job, const fx_attention_operand *parts, int64_t key, int64_t *position) {
+static double key_element(const fx_attention_job *job, const fx_attention_operand *parts, int64_t key,
+                          int64_t *position) {
     const int part = !job->key_rows && key >= job->part_sizes[0];
     position[FX_KEY_AXIS] =
         packed_row(job->key_rows, position[BATCH], job->sizes[FX_KEY_AXIS], key) - part * job->part_sizes[0];
@@ -204,12 +205,12 @@ static unsigned seen_under(const float *bias, const char *flagged, bool closes, 
     for (int i = 0; i < 8; i++)
         queries[i] = flagged[i] == '1';
     const fx_attention_job job = {&steps,
-                              .axis_count = TIME + 1,
-                              .sizes = {[FX_KEY_AXIS] = 4, [BATCH] = 2, [TIME] = 4},
-                              .masks = {{(void *)bias, {[FX_KEY_AXIS] = 1, [TIME] = 4}}},
-                              .query_rows = queries,
-                              .batch_axis = BATCH,
-                              .time_axis = TIME};
+                                  .axis_count = TIME + 1,
+                                  .sizes = {[FX_KEY_AXIS] = 4, [BATCH] = 2, [TIME] = 4},
+                                  .masks = {{(void *)bias, {[FX_KEY_AXIS] = 1, [TIME] = 4}}},
+                                  .query_rows = queries,
+                                  .batch_axis = BATCH,
+                                  .time_axis = TIME};
     assert_ok(fx_find_seen_keys(&job, closes, seen, has_nan, NULL));
     unsigned bits = 0;
     for (int i = 0; i < 8; i++)
