@@ -97,11 +97,12 @@ fx_value *op_attention(fx_builder *b, const fx_attending *layer) {
     }
 
     fx_value *shared = all.shares ? one : NULL;
-    fx_value *scores = op_matmul(b, by_heads(b, query, &all, all.queries, all.shares, depth),
+    /* The fused step applies a constant scale to the query. So one that only a run knows gives the same bits here. */
+    query = op_widen(b, query);
+    fx_value *scale = layer->scale ? op_cast(b, op_ensure_rank(b, layer->scale, 0), query->dtype)
+                                   : op_unary(b, FX_RSQRT, op_cast(b, op_maximum(b, depth, one), query->dtype));
+    fx_value *scores = op_matmul(b, by_heads(b, op_mul(b, query, scale), &all, all.queries, all.shares, depth),
                                  by_heads(b, key, &all, all.keys, shared, depth), false, true);
-    fx_value *scale = layer->scale ? op_cast(b, op_ensure_rank(b, layer->scale, 0), scores->dtype)
-                                   : op_unary(b, FX_RSQRT, op_cast(b, op_maximum(b, depth, one), scores->dtype));
-    scores = op_mul(b, scores, scale);
     if (layer->bias)
         scores = op_add(b, scores, op_cast(b, over_scores(b, layer->bias, "bias", &all), scores->dtype));
     if (layer->mask)

@@ -227,7 +227,7 @@ static void score_row(const fx_attention_tile *tile, const struct fx_key_part *p
             UNROLLED for (int i = 0; i < left; i++) sums[i] =
                 even_lanes(sums[2 * i], sums[2 * i + 1]) + odd_lanes(sums[2 * i], sums[2 * i + 1]);
         }
-        put(scores + first, sums[0] * tile->scale);
+        put(scores + first, sums[0]);
     }
 }
 
@@ -277,9 +277,11 @@ static void add_values(const struct fx_key_part *part, const float *weights, flo
 }
 
 static void attend_one(const fx_attention_tile *tile, int query) {
-    float *scores = tile->scratch;
+    float *scaled = tile->scratch, *scores = scaled + fx_round_up(tile->depth, LANES);
+    for (int64_t at = 0; at < tile->depth; at += LANES)
+        put(scaled + at, get_some(tile->queries[query] + at, tile->depth - at) * tile->scale);
     for (int64_t i = 0, first = 0; i < tile->part_count; first += tile->parts[i++].count)
-        score_row(tile, &tile->parts[i], tile->queries[query], scores + first);
+        score_row(tile, &tile->parts[i], scaled, scores + first);
     apply_to_row(tile, 0, tile->steps->before_softmax, query, scores);
     softmax_row(scores, tile->key_count);
     apply_to_row(tile, tile->steps->before_softmax, tile->steps->count, query, scores);
@@ -348,7 +350,7 @@ typedef struct {
 
 static int64_t scratch_size(int64_t queries, int64_t keys, int64_t depth, int64_t width) {
     if (queries <= FEW_QUERIES)
-        return keys + 2 * LANES;
+        return fx_round_up(depth, LANES) + keys + 2 * LANES;
     const int64_t rows = fx_round_up(depth, LANES) + fx_round_up(width, ROWS) + 2 * BLOCK_KEYS;
     return (rows + keys + ROWS) * fx_min(fx_round_up(queries, LANES), VECTORS * LANES);
 }
