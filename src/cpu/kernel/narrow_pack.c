@@ -204,7 +204,7 @@ static void decode(piece *part) {
         fx_convert(elements_of(part), matrix->stored, part->floats, FX_FLOAT32, count);
     } else if (matrix->pairs_columns) {
         uint8_t *upper = (uint8_t *)part->plain + part->first / 2, *lower = upper + matrix->n / 2;
-        for (int64_t i = 0; i < count / 2; i++)
+        for (int64_t i = 0; i < count / 2; i++) /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): set by a copy */
             exchange_nibbles(part->units[2 * i], part->units[2 * i + 1], upper + i, lower + i);
     } else {
         fx_convert(elements_of(part), matrix->stored, part->units, unit_dtype(matrix), count);

@@ -122,7 +122,7 @@ static fx_value *find_sigmoid(fx_builder *b, const fx_value *result) {
         FX_PATTERN(.function = FX_EXP, .sole_use = true, .region = result->node->region, .inputs = {negated});
     const fx_pattern *below = FX_PATTERN(.function = FX_ADD, .sole_use = true, .commutes = true,
                                          .inputs = {FX_PATTERN(.where = is_one), power});
-    if (!FX_MATCH(result, .function = FX_DIV, .inputs = {FX_ANY(&above), below}) ||
+    if (!FX_MATCH(result, .function = FX_DIV, .inputs = {FX_ANY(&above), below}) || !y ||
         !fx_shape_same(&y->shape, &result->shape))
         return NULL;
     return is_one(above) ? op_unary(b, FX_SIGMOID, y) : op_binary(b, FX_TIMES_SIGMOID, above, y);

@@ -73,7 +73,7 @@ static int64_t constant_run(const fx_tensor *tensor, int axis) {
     const char *slice = tensor->data;
     int64_t run = 0;
     for (int64_t i = 0; i < slices && run != 1; i++, slice += bytes)
-        if (i % size && memcmp(slice, slice - bytes, bytes))
+        if (i % size && memcmp(slice, slice - bytes, bytes) != 0)
             run = common_divisor(run, i % size);
     return run;
 }
@@ -127,7 +127,7 @@ static fx_value *first_of_runs(fx_builder *b, fx_value *value, int axis, int64_t
     const unsigned along = value->constant ? 0 : inputs_along(node, &inner);
     if (!along)
         return op_gather(b, value, multiples(b, run, size_along(value, axis), 1), axis, 0);
-    fx_value *inputs[3];
+    fx_value *inputs[3] = {0};
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = along >> i & 1 ? first_of_runs(b, node->inputs[i], inner, run) : node->inputs[i];
     if (node->op != &fx_op_broadcast)
@@ -214,7 +214,8 @@ static fx_value *replay(fx_builder *b, fx_value *value, fx_value **bytes, int *v
         for (int i = 0; i < node->input_count; i++)
             if (!(inputs[i] = replay(b, node->inputs[i], bytes, visits)))
                 return NULL;
-        return fx_map_can_fail(node) && !inputs[1]->constant ? NULL : fx_emit_like(b, node, inputs);
+        return node->input_count > 1 && fx_map_can_fail(node) && !inputs[1]->constant ? NULL
+                                                                                      : fx_emit_like(b, node, inputs);
     }
     if ((value->dtype != FX_INT8 && value->dtype != FX_UINT8) || (*bytes && *bytes != value))
         return NULL;

@@ -340,11 +340,11 @@ static void multiply(const product *job, int vectors) {
 
 /* The parts of the scratch. All but mask_rows have rows of `stride` floats, with a lane for each query. */
 typedef struct {
-    const fx_attention_tile *tile;
-    int vectors;
-    int64_t stride;
-    float *queries, *sums, *mask, *mask_rows, *scores;
     vector_f32 peaks[VECTORS], totals[VECTORS];
+    const fx_attention_tile *tile;
+    float *queries, *sums, *mask, *mask_rows, *scores;
+    int64_t stride;
+    int vectors;
     bool has_sums;
 } workspace;
 
@@ -535,7 +535,7 @@ static void write_results(const workspace *work, bool divides) {
 }
 
 static void attend_many(const fx_attention_tile *tile) {
-    workspace work = {tile, (tile->query_count + LANES - 1) / LANES, .queries = tile->scratch};
+    workspace work = {.tile = tile, .vectors = (tile->query_count + LANES - 1) / LANES, .queries = tile->scratch};
     work.stride = (int64_t)work.vectors * LANES;
     work.sums = work.queries + fx_round_up(tile->depth, LANES) * work.stride;
     work.mask = work.sums + fx_round_up(tile->width, ROWS) * work.stride;
