@@ -57,18 +57,21 @@ static void divide_rows(void *context, int64_t first, int64_t end) {
     }
 }
 
-/* Divides each segment that has rows by their number, or by its root. */
 /* By runs, since adding to one count again and again waits on memory each time. Negative ids count as -1. */
-static inline void count_ids(int64_t *counts, const void *ids, fx_dtype dtype, int64_t rows) {
+static inline void count_ids(int64_t *counts, const void *ids, fx_dtype dtype, int64_t rows, bool sorted) {
+    enum { LEAP = 8 };
     for (int64_t begin = 0, end = 0; begin < rows; begin = end) {
         const int64_t id = fx_integer_at(ids, dtype, end++);
+        while (sorted && end + LEAP <= rows && fx_integer_at(ids, dtype, end + LEAP - 1) == id)
+            end += LEAP;
         while (end < rows && fx_integer_at(ids, dtype, end) == id)
             end++;
         counts[fx_max(id, -1)] += end - begin;
     }
 }
 
-static fx_status scale_segments(fx_call *call, int64_t segments, int64_t width) {
+/* Divides each segment that has rows by their number, or by its root. */
+static fx_status scale_segments(fx_call *call, int64_t segments, int64_t width, bool sorted) {
     const fx_segment_attributes *attributes = call->attributes;
     const fx_tensor *ids = call->inputs[FX_SEGMENT_IDS], *out = call->outputs[0];
     size_t bytes = (size_t)(segments + 1) * sizeof(int64_t);
@@ -77,9 +80,9 @@ static fx_status scale_segments(fx_call *call, int64_t segments, int64_t width) 
         return fx_out_of_memory();
     int64_t *counts = (int64_t *)memset(buffer->data, 0, bytes) + 1;
     if (ids->dtype == FX_INT32)
-        count_ids(counts, ids->data, FX_INT32, ids->count);
+        count_ids(counts, ids->data, FX_INT32, ids->count, sorted);
     else
-        count_ids(counts, ids->data, FX_INT64, ids->count);
+        count_ids(counts, ids->data, FX_INT64, ids->count, sorted);
     fx_parallel_ranges(call->runtime->threads, segments, 2 * width * (int64_t)fx_element_size(out), divide_rows,
                        &(scaling_job){out, width, counts, attributes->scaling});
     fx_buffer_release(buffer, &call->runtime->pool);
@@ -165,7 +168,7 @@ static fx_status segment_run(fx_call *call) {
     FX_TRY(drops ? run_dropping_rows(work, &sound) : fx_segment_run(&work, &sound));
     if (!sound)
         return fx_check_indices(ids, "segment_ids", lowest, segments);
-    return attributes->scaling ? scale_segments(call, segments, work.job.width) : FX_OK;
+    return attributes->scaling ? scale_segments(call, segments, work.job.width, work.sorted) : FX_OK;
 }
 
 /* ---- Positions ---- */
