@@ -203,8 +203,7 @@ def check_keras(folder, mode, monkeypatch):
         assert abs(got - expected).max() <= MODES[mode] * abs(expected).max()
     monkeypatch.delenv("FLEXOR_CHECK_SHAPES", raising=False)  # whose replay has steps too
     steps = [node["step"] for node in json_of("bench", folder / mode, "--profile", "--runs", "1")["profile"]]
-    # Under a mixed policy, the tied table is multiplied in float32.
-    assert steps.count("narrow_matmul") == (3 if mode == "mixed_bfloat16" else 4)
+    assert steps.count("narrow_matmul") == 4
 
 
 @pytest.mark.parametrize("mode", [m if m in QUICK else pytest.param(m, marks=pytest.mark.slow) for m in MODES])
