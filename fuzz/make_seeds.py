@@ -174,7 +174,7 @@ def main(folder: Path) -> None:
         seeds = {*from_rows(), *from_models(Path(scratch)), *checkpoints(Path(scratch)), *arrays(), *programs()}
         seeds |= {*stack_traces(Path(scratch)), *tokeniser_tables(Path(scratch))}
         seeds |= {("objects", model) for model in object_seeds.models_with_functions(Path(scratch))}
-    seeds |= {*with_weights(), with_attention(), *(("hlo", module) for module in hlo_seeds.modules())}
+    seeds |= {*with_weights(), *with_attention(), *(("hlo", module) for module in hlo_seeds.modules())}
     seeds |= {("json", text) for text in (b"NaN", b'{"x": [[1.5, NaN], [Infinity, -Infinity]], "s": "\\"NaN\\\\"}')}
     for index, (target, seed) in enumerate(sorted(seeds)):
         (folder / target).mkdir(parents=True, exist_ok=True)
