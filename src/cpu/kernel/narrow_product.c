@@ -207,7 +207,7 @@ static int split_work(schedule *plan, int64_t most_rows, int64_t grain, int thre
         blocks = fx_round_up(blocks, threads);
     else
         plan->shares = threads;
-    /* A thread keeps the rows that it has quantised, so more shares cost nothing, and let a faster one take over. */
+    /* More shares let a faster thread take over. One that stays with its rows does not quantise them again. */
     if (threads > 1)
         plan->shares *= fx_max(1, fx_min(MOST_SHARES, widest / plan->shares / LEAST_SHARE));
     plan->rows = fx_round_up(fx_ceil_div(m, blocks), grain);
