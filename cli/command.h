@@ -5,9 +5,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
-enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
+#include "format/text.h"
+#include "format/workspace.h"
 
-#define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
 
 typedef struct {
     size_t count;

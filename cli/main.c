@@ -1,5 +1,4 @@
 /* The flexor command: its arguments and its help. */
-#include <ctype.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,14 +83,10 @@ static int positive(const char *flag, const char *text) {
 }
 
 static size_t byte_count(const char *text) {
-    static const char units[] = "KMGT";
-    char *end;
-    double bytes = strtod(text, &end);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    bytes *= (double)(INT64_C(1) << (unit ? 10 * (unit - units + 1) : 0));
-    if (end[unit != NULL] || !(bytes >= 1 && bytes < 0x1p63))
+    const size_t bytes = parse_byte_count(text);
+    if (!bytes)
         quit(EXIT_USAGE, "--memory-limit takes a positive number, with K, M, G or T if need be, not '%s'", text);
-    return (size_t)bytes;
+    return bytes;
 }
 
 static double seconds(const char *text) {

@@ -2,7 +2,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "command.h"
 
@@ -67,27 +66,8 @@ bool has_ending(const char *text, const char *ending) {
     return strlen(text) >= strlen(ending) && !strcasecmp(text + strlen(text) - strlen(ending), ending);
 }
 
-static char *escape(const char *bytes, size_t size, bool keep_controls, size_t *length) {
-    char *text = have(malloc(4 * size + 1)), *end = text;
-    for (size_t at = 0; at < size;) {
-        utf8proc_int32_t point;
-        utf8proc_ssize_t width = utf8proc_iterate((const uint8_t *)bytes + at, (utf8proc_ssize_t)(size - at), &point);
-        bool steers = width > 0 && (utf8proc_category(point) == UTF8PROC_CATEGORY_CC ||
-                                    (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069));
-        if (width > 0 && (!steers || keep_controls)) {
-            end = mempcpy(end, bytes + at, (size_t)width);
-            at += (size_t)width;
-        } else {
-            end += sprintf(end, "\\x%02x", (uint8_t)bytes[at++]);
-        }
-    }
-    *end = '\0';
-    *length = (size_t)(end - text);
-    return text;
-}
-
 char *harmless_bytes(const char *bytes, size_t size) {
-    return escape(bytes, size, false, &(size_t){0});
+    return have(escape_bytes((fx_string){bytes, size}, false, &(size_t){0}));
 }
 
 char *harmless(const char *text) {
@@ -95,7 +75,7 @@ char *harmless(const char *text) {
 }
 
 json_t *json_bytes(const char *bytes, size_t size) {
-    char *text = escape(bytes, size, true, &size);
+    char *text = have(escape_bytes((fx_string){bytes, size}, true, &size));
     json_t *json = have(json_stringn(text, size));
     free(text);
     return json;

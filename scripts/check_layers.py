@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = ["base", "dim", "tensor", "graph", "ops", "pass", "cpu", "cuda", "exec", "report", "front", "hlo", "tf", "api"]
-CLIENTS = ["cli", "python", "examples", "include"]
+CLIENTS = ["cli", "serve", "python", "examples", "include"]
 
 # Beyond the order of the layers: files that match the first pattern may include no header that matches the second.
 BORDERS = [

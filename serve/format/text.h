@@ -1,0 +1,16 @@
+/* Text that the command and the server both read or show. */
+#pragma once
+
+#include <flexor/flexor.h>
+#include <string.h>
+
+static inline fx_string string_of(const char *text) {
+    return (fx_string){text, strlen(text)};
+}
+
+/* Bytes that are not UTF-8 become escapes such as \xff, and so do characters that could steer a terminal, unless they
+ * are kept. The caller frees the text, which is NULL if memory runs out. */
+char *escape_bytes(fx_string bytes, bool keep_controls, size_t *length);
+
+/* A positive number, with K, M, G or T if need be. 0 for anything else. */
+size_t parse_byte_count(const char *text);
