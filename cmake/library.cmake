@@ -68,7 +68,8 @@ file(
   src/api/save.c src/api/report.c src/api/explain.c src/api/signature.c src/api/model_variables.c src/api/cuda.c
   src/base/status.c src/base/file.c src/cuda/*.c src/cuda/ops/*.c src/exec/place.c src/exec/uploads.c src/exec/capture.c
   src/graph/device.c src/graph/weights.c src/graph/broadcasting.c src/graph/verify.c src/dim/print.c src/dim/solutions.c
-  src/dim/patterns.c src/report/*.c src/pass/*.c src/cpu/pass/*.c src/cpu/ops/narrow.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c
+  src/dim/patterns.c src/api/batching.c src/report/*.c src/report/*/*.c
+  src/pass/*.c src/cpu/pass/*.c src/cpu/ops/narrow.c src/cpu/ops/print.c src/cpu/ops/vocabulary.c
   src/cpu/*/lapack.c src/cpu/codec/png.c src/cpu/codec/webp.c src/cpu/ops/encode_image.c
   src/ops/index/ranges.c src/ops/list/lineage.c src/ops/control/*.c src/ops/gradient/*.c src/ops/layers/*.c
   src/ops/*/*_gradient.c src/ops/decode/*.c src/ops/image/*.c src/ops/linear/*.c src/ops/random/*.c src/ops/window/*.c
@@ -84,7 +85,7 @@ set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Releas
 # keeps its tables for profilers.
 file(GLOB_RECURSE builders src/dim/*.c src/graph/*.c src/ops/*.c src/pass/*.c src/cpu/pass/*.c src/report/*.c
      src/front/*.c src/hlo/*.c src/tf/*.c src/api/ops_*.c src/api/scope*.c src/api/report.c src/api/suppose.c src/api/lowering.c
-     src/api/op_table.c src/api/model_variables.c src/api/signature.c src/cuda/*.c)
+     src/api/batching.c src/api/op_table.c src/api/model_variables.c src/api/signature.c src/cuda/*.c)
 set_property(SOURCE ${builders} ${parsers} APPEND PROPERTY COMPILE_OPTIONS
              $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
 # Nor do they have loops that are long enough to gain from the padding that aligns code.

@@ -268,6 +268,21 @@ FX_API fx_status fx_signature_prepare(fx_signature *signature);
 /* inputs and outputs are in the signature's order. A NULL input takes its default, or is reported as missing. */
 FX_API fx_status fx_signature_run(fx_signature *signature, fx_tensor *const *inputs, fx_tensor **outputs);
 
+/* Whether calls may be joined along the first axis of every input, and each output split along its own.
+ *
+ * *obstacle is NULL if the graph shows that rows do not affect one another. Otherwise it is one line that names the
+ * node, input or output in the way, and belongs to the model. What the analysis does not understand is an obstacle.
+ *
+ * With no obstacle, a joined run that succeeds gives each output one row for each row of the inputs, and each call's
+ * rows are what it gets alone, up to rounding. That holds if each call gives every input, with one first size of at
+ * least 1, and the calls agree in all other sizes. If a joined run fails, run each call alone. The answer is worked out
+ * on the first request, and kept. */
+FX_API fx_status fx_signature_batch_obstacle(fx_signature *signature, const char **obstacle);
+
+/* Whether a run changes nothing: it writes no variable or table, advances no random state, and prints nothing. A run on
+ * made-up inputs, to warm the signature up, is then harmless. */
+FX_API bool fx_signature_is_pure(const fx_signature *signature);
+
 /* A step of a compiled program, which may do the work of several nodes and is named for the heaviest. Later releases
  * may add members at the end. */
 typedef struct fx_step_time {

@@ -44,6 +44,7 @@ struct fx_signature {
     fx_report *report;
     const fx_signature *open; /* the one that its what-ifs started from, or NULL */
     fx_spec *inputs, *outputs;
+    struct fx_batch_verdict *batching; /* once it is asked for */
 };
 
 /* Runs body under a guard, and the model's bounds and lock. */
