@@ -183,6 +183,10 @@ FX_API void fx_model_free(fx_model *model);
 /* The name of the index-th signature in alphabetical order, or NULL past the last. A GraphDef has none. */
 FX_API const char *fx_model_signature_name(const fx_model *model, size_t index);
 
+/* The index-th SignatureDef of a SavedModel, serialised as its file has it, with TensorFlow's own such as
+ * "__saved_model_init_op". *name is NULL past the last, and at once for a GraphDef. Both belong to the model. */
+FX_API fx_status fx_model_signature_def(fx_model *model, size_t index, const char **name, fx_string *serialised);
+
 /* One trace of a function in a SavedModel's object graph. Later releases may add members at the end. */
 typedef struct fx_trace {
     const char *function; /* such as "decoder.step", which serves as a signature's name */

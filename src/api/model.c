@@ -90,6 +90,27 @@ const char *fx_model_signature_name(const fx_model *model, size_t index) {
     return index < (size_t)model->source.signatures.count ? model->source.signatures.items[index].name : NULL;
 }
 
+typedef struct {
+    const fx_source *source;
+    size_t index;
+    const fx_serialised_signature *found;
+} serialising;
+
+static void serialise_signature(void *context) {
+    serialising *work = context;
+    const fx_front_end *front_end = work->source->front_end;
+    if (front_end->serialised_signature_at)
+        work->found = front_end->serialised_signature_at(work->source, work->index);
+}
+
+fx_status fx_model_signature_def(fx_model *model, size_t index, const char **name, fx_string *serialised) {
+    serialising work = {&model->source, index};
+    FX_TRY(fx_model_locked(model, serialise_signature, &work));
+    *name = work.found ? work.found->name : NULL;
+    *serialised = work.found ? work.found->bytes : (fx_string){0};
+    return FX_OK;
+}
+
 static fx_status run_chosen(fx_signature *signature, size_t count, const fx_call_argument *arguments,
                             const bool *is_constant, fx_tensor **outputs) {
     fx_tensor **placed = fx_allocate_zeroed((size_t)signature->ports.inputs.count + 1, sizeof(fx_tensor *));

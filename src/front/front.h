@@ -46,6 +46,12 @@ typedef struct fx_observer {
     void *context;
 } fx_observer;
 
+/* A signature in the encoding of the model's file, which only the front end and the API's caller understand. */
+typedef struct fx_serialised_signature {
+    const char *name;
+    fx_string bytes;
+} fx_serialised_signature;
+
 typedef struct fx_front_end {
     /* The ports live in the arena, and each input has its dtype. */
     fx_signature_ports (*choose_ports)(const fx_source *source, fx_arena *arena, const fx_selection *selection);
@@ -53,6 +59,8 @@ typedef struct fx_front_end {
     void (*lower)(const fx_source *source, fx_builder *b, const fx_signature_ports *ports, const fx_observer *observer);
     /* As for fx_model_trace. Optional. */
     const fx_trace *(*trace_at)(const fx_source *source, size_t index);
+    /* As for fx_model_signature_def. NULL past the last. Optional. */
+    const fx_serialised_signature *(*serialised_signature_at)(const fx_source *source, size_t index);
 
     /* The rest serves reports, which ask only where they need to. */
 

@@ -102,9 +102,17 @@ static fx_value *squeeze_to_rank(fx_builder *b, const fx_named_tensor *squeezed,
     return shape.rank - axes.count == rank ? op_squeeze(b, x, axes) : NULL;
 }
 
+static const fx_serialised_signature *serialised_signature_at(const fx_source *source, size_t index) {
+    fx_tf_model *model = source->model;
+    if (model->meta && !model->serialised.count)
+        model->serialised = fx_tf_serialise_signatures(model->session.arena, model->meta);
+    return index < (size_t)model->serialised.count ? &model->serialised.items[index] : NULL;
+}
+
 static const fx_front_end tensorflow = {.choose_ports = fx_tf_choose_ports,
                                         .lower = lower,
                                         .trace_at = fx_tf_trace_at,
+                                        .serialised_signature_at = serialised_signature_at,
                                         .operand_node = operand_node,
                                         .recorded_shape = recorded_shape,
                                         .operand_rank = operand_rank,

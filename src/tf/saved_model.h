@@ -12,7 +12,8 @@ typedef struct fx_tf_model {
     const FxPb__MetaGraph *meta; /* NULL for a GraphDef */
     const char *checkpoint;      /* its prefix, if there is a meta graph; it need not exist */
     fx_declared_signatures signatures;
-    struct fx_tf_objects *objects; /* NULL until they are needed; see objects.h */
+    fx_serialised_signatures serialised; /* empty until they are asked for */
+    struct fx_tf_objects *objects;       /* NULL until they are needed; see objects.h */
 } fx_tf_model;
 
 /* tag_count is -1 for the default graph. The model lives in the arena, and `path` must last as long. With

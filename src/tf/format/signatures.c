@@ -140,6 +140,23 @@ fx_declared_signatures fx_tf_read_signatures(fx_arena *arena, const FxPb__MetaGr
     return signatures;
 }
 
+fx_serialised_signatures fx_tf_serialise_signatures(fx_arena *arena, const FxPb__MetaGraph *meta) {
+    fx_serialised_signatures signatures = {0};
+    fx_table seen = {0};
+    for (size_t i = meta->n_signature_def; i--;) {
+        const FxPb__NamedSignature *named = meta->signature_def[i];
+        if (!is_new(arena, &seen, named->key))
+            continue;
+        /* A parsed message keeps the fields that formats.proto leaves out, and packing puts them back. */
+        const fx_bytes packed = named->value ? fx_pb_pack(arena, named->value) : (fx_bytes){0};
+        FX_PUSH(arena, signatures,
+                (fx_serialised_signature){named->key, {packed.size ? (const char *)packed.data : "", packed.size}});
+    }
+    if (signatures.count)
+        qsort(signatures.items, (size_t)signatures.count, sizeof *signatures.items, by_name);
+    return signatures;
+}
+
 void fx_tf_read_defaults(fx_arena *arena, const FxPb__MetaGraph *meta, const char *name, fx_ports *inputs) {
     const FxPb__Signature *def = NULL;
     for (size_t i = 0; i < meta->n_signature_def; i++)

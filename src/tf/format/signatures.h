@@ -5,11 +5,16 @@
  *   others   NAME.component_0, NAME.component_1, ... */
 #pragma once
 
-#include "front/ports.h"
+#include "front/front.h"
 #include "tf/format/proto.h"
 
 /* They and their ports are in order of their names. Those that TensorFlow keeps for itself are left out. May raise. */
 fx_declared_signatures fx_tf_read_signatures(fx_arena *arena, const FxPb__MetaGraph *meta);
+
+typedef FX_VECTOR(fx_serialised_signature) fx_serialised_signatures;
+
+/* All of them, TensorFlow's own too, as SignatureDefs in order of their names. May raise. */
+fx_serialised_signatures fx_tf_serialise_signatures(fx_arena *arena, const FxPb__MetaGraph *meta);
 
 /* Gives some inputs of the named signature, which have their dtypes, the defaults that it lists. May raise. */
 void fx_tf_read_defaults(fx_arena *arena, const FxPb__MetaGraph *meta, const char *name, fx_ports *inputs);
