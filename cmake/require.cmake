@@ -30,7 +30,7 @@ macro(require_modules name)
   endif()
 endmacro()
 
-# require_headers(TARGET HEADER...) is for libraries that are opened on demand, and so are not linked.
+# require_headers(TARGET HEADER...) is for libraries that are not linked: they are opened on demand, or are all header.
 function(require_headers target)
   foreach(header ${ARGN})
     string(MAKE_C_IDENTIFIER FOLDER_OF_${header} folder)

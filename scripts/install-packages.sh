@@ -7,7 +7,7 @@ declare -A groups=(
     [build]="build-essential cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev libsnappy-dev
              libsleef-dev libfarmhash-dev libre2-dev libutf8proc-dev libpng-dev libjpeg-dev zlib1g-dev libkissfft-dev
              libjansson-dev libzip-dev node-dagre-layout libwebp-dev libgif-dev libsentencepiece0 liblapack3
-             libevent-dev libnghttp2-dev"
+             libevent-dev libnghttp2-dev rapidjson-dev"
     [wheel]="python3-dev patchelf"
     [test]="libcmocka-dev python3-dev python3-venv ccache"
     [lint]="clang-format clang-tidy"

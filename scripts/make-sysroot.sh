@@ -5,7 +5,7 @@ set -euo pipefail
 
 architecture=$1
 sysroot=$(realpath -m "$2")
-packages=$("$(dirname "$0")/install-packages.sh" --list build test | grep '^lib')
+packages=$("$(dirname "$0")/install-packages.sh" --list build test | grep -E '^(lib|rapidjson)')
 [[ -f $sysroot/packages && $(<"$sysroot/packages") == "$packages" ]] && exit 0
 
 state=$sysroot/apt

@@ -1,7 +1,8 @@
 /* The JSON of TensorFlow Serving's REST API: request bodies to tensors, and tensors to replies. */
 #pragma once
 
-#include "workspace.h"
+#include "json.h"
+#include "json_writer.h"
 
 typedef struct request_body request_body;
 
@@ -10,10 +11,14 @@ typedef enum { FORM_ROWS, FORM_COLUMNS } predict_form; /* "instances" and "input
 /* The text must outlive the body and its tensors, and a NUL must follow it. It may be changed. */
 const request_body *read_body(workspace *space, char *text, size_t size);
 
-/* Its "signature_name", which is empty if it has none. */
+/* From JSON that is parsed already. See json_tensors.h for `lenient`. */
+const request_body *body_of(workspace *space, const json_node *root, bool lenient);
+
+/* Its "signature_name", which is empty if it has none. A NUL follows it. */
 fx_string body_signature(const request_body *body);
 
-/* Stores a tensor of the right dtype for each input that the body gives, in the signature's order. */
+/* Stores a tensor of the right dtype for each input that the body gives, in the signature's order, and NULL for the
+ * others. */
 predict_form read_predict_inputs(workspace *space, const request_body *body, const fx_signature *signature,
                                  fx_tensor **inputs);
 
@@ -23,9 +28,3 @@ fx_tensor *read_examples(workspace *space, const request_body *body);
 /* {"predictions": ...} or {"outputs": ...} */
 void put_predictions(workspace *space, byte_buffer *out, predict_form form, size_t count, const char *const *names,
                      fx_tensor *const *outputs);
-
-/* With its quotes. A byte that is not UTF-8 is written as the text \xff. */
-void put_json_string(workspace *space, byte_buffer *out, fx_string text);
-
-/* The fewest digits that read back as the same float32, with ".0" after a whole number; or NaN or Infinity. */
-void put_json_float(workspace *space, byte_buffer *out, float value);

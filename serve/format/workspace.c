@@ -179,6 +179,16 @@ fx_tensor *wrap_tensor(workspace *space, fx_dtype dtype, int rank, const int64_t
     return keep_tensor(space, tensor);
 }
 
+static void free_buffer(void *buffer) {
+    free(((byte_buffer *)buffer)->data);
+}
+
+byte_buffer *new_buffer(workspace *space) {
+    byte_buffer *buffer = NEW(space, byte_buffer, 1);
+    defer(space, free_buffer, buffer);
+    return buffer;
+}
+
 char *grow_buffer(workspace *space, byte_buffer *out, size_t more) {
     enum { LEAST_GROWTH = 256 };
     if (!fits(space, more))

@@ -42,7 +42,7 @@ bool attempt(workspace *space, void (*body)(void *context), void *context);
 
 /* Records a failure without a jump. The arguments may include the last message, to which this adds context. */
 PRINTF(3) void set_failure(workspace *space, status_code code, const char *format, ...);
-_Noreturn PRINTF(3) void refuse(workspace *space, status_code code, const char *format, ...);
+__attribute__((noreturn)) PRINTF(3) void refuse(workspace *space, status_code code, const char *format, ...);
 
 /* Frees a status that is a failure, and refuses with its message. */
 void check(workspace *space, fx_status status);
@@ -75,6 +75,9 @@ typedef struct {
     char *data;
     size_t size, capacity;
 } byte_buffer;
+
+/* One that is freed with the workspace's memory. */
+byte_buffer *new_buffer(workspace *space);
 
 /* Room for `more` bytes past the size, which the caller then raises. */
 char *grow_buffer(workspace *space, byte_buffer *out, size_t more);
