@@ -176,9 +176,16 @@ FX_API void fx_options_free(fx_options *options);
 
 typedef struct fx_model fx_model;
 
-/* path is a SavedModel's folder, its saved_model.pb, or a GraphDef. options may be NULL. */
+/* path is a SavedModel's folder, its saved_model.pb, a GraphDef, or a folder of numbered versions, of which the latest
+ * is loaded. options may be NULL. */
 FX_API fx_status fx_model_load(const char *path, const fx_options *options, fx_model **model);
 FX_API void fx_model_free(fx_model *model);
+
+enum { FX_FOLDER_NAME_SIZE = 256 };
+
+/* Stores the name of the version that fx_model_load would now pick in a folder, such as "00000123", or "" for a path of
+ * any other kind. It fails if the highest number has no model yet. */
+FX_API fx_status fx_find_latest_version(const char *path, char name[FX_FOLDER_NAME_SIZE]);
 
 /* The name of the index-th signature in alphabetical order, or NULL past the last. A GraphDef has none. */
 FX_API const char *fx_model_signature_name(const fx_model *model, size_t index);

@@ -15,7 +15,7 @@ import numpy as np
 from flexor import _dynamo, _kinds, _live, _native, _no_derivative, _trace
 from flexor._errors import InputError
 from flexor._findings import Findings
-from flexor._model_files import ModelFiles, temporary_folder
+from flexor._model_files import ModelFiles, settled_version, temporary_folder
 from flexor._paths import Path, Paths
 from flexor._program import Graph, Inlined, typed
 from flexor._spec import Spec
@@ -44,8 +44,9 @@ class Model(Findings):
     _is_frozen_in_graph = False
 
     def __init__(self, path: str | os.PathLike[str], choices: tuple[Any, ...]) -> None:
-        self._files, self._choices = ModelFiles(os.fsdecode(path)), choices
-        self._native = native = _native.Model(os.fsencode(path), *choices)
+        with settled_version(os.fsdecode(path)) as path:
+            self._files, self._choices = ModelFiles(path), choices
+            self._native = native = _native.Model(os.fsencode(path), *choices)
         self.device: str = choices[_DEVICE] if len(choices) > _DEVICE else "cpu"
         self._programs: dict[tuple[Any, ...], Inlined] = {}
         self._paths = Paths(native, choices[_OUTPUTS])
@@ -205,7 +206,8 @@ def load(
     time_limit: float | None = None,
     cancel: Callable[[], object] | None = None,
 ) -> Model:
-    """Loads a SavedModel's folder, its `saved_model.pb`, a GraphDef, or a `.keras` or `.h5` file.
+    """Loads a SavedModel's folder, its `saved_model.pb`, a GraphDef, or a `.keras` or `.h5` file. Of a folder of
+    numbered versions it loads the latest.
 
     In place of a path it takes a `tf.function`, a concrete or plain function, a Keras model, a `GraphDef` or a
     `flexor.function`, and copies the variables' values. One that has no signature needs `examples`, as `explain` does.

@@ -12,7 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from flexor._errors import FileError, NotFoundError
+from flexor import _native
+from flexor._errors import Error, FileError, NotFoundError
+from flexor._spec import printable
 
 _Stamp = tuple[int, int, int, int]
 _CHECKPOINT_ENDING = r"\.(meta.*|index|data-\d+-of-\d+)$"
@@ -62,6 +64,19 @@ def temporary_folder() -> Iterator[tuple[Path, _Giver]]:
             return owner
 
         yield folder, give_to
+
+
+@contextlib.contextmanager
+def settled_version(path: str) -> Iterator[str]:
+    """The path itself, or its latest version. That is picked once, so that the files noted are those loaded."""
+    version = _native.find_latest_version(os.fsencode(path))
+    settled = os.path.join(path, version) if version else path
+    try:
+        yield settled
+    except Error as error:
+        if version:
+            error.args = (f"the latest version, '{printable(settled)}': {error}",)
+        raise
 
 
 class ModelFiles:

@@ -63,9 +63,21 @@ static PyObject *set_threads(PyObject *module, PyObject *argument) {
     return Py_NewRef(Py_None);
 }
 
+static PyObject *find_latest_version(PyObject *module, PyObject *argument) {
+    const char *path;
+    char name[FX_FOLDER_NAME_SIZE];
+    if (!PyArg_Parse(argument, "y", &path))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    fx_status status = fx_find_latest_version(path, name);
+    PyEval_RestoreThread(thread);
+    return succeeded(status) ? text_object(name) : NULL;
+}
+
 static PyMethodDef functions[] = {
     {"cast", cast_array, METH_VARARGS, NULL},
     {"document", document_op, METH_VARARGS, NULL},
+    {"find_latest_version", find_latest_version, METH_O, NULL},
     {"follow_deadlines", follow_deadlines, METH_O, NULL},
     {"use_torch", use_torch, METH_VARARGS, NULL},
     {"load_checkpoint", load_checkpoint, METH_VARARGS, NULL},

@@ -1,6 +1,7 @@
 /* Loading a model, and running it by names. */
 #include "api/model.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "tf/tf.h"
@@ -84,6 +85,25 @@ void fx_model_free(fx_model *model) {
     fx_clear_past_cache(&model->arena);
     fx_budget_release(model->bounds.budget);
     fx_free(model);
+}
+
+typedef struct {
+    fx_arena arena;
+    const char *path, *found;
+} searching;
+
+static void find_latest_version(void *context) {
+    searching *work = context;
+    work->found = fx_tf_latest_version(&work->arena, work->path);
+}
+
+fx_status fx_find_latest_version(const char *path, char name[FX_FOLDER_NAME_SIZE]) {
+    searching work = {.path = path};
+    fx_status status = fx_guard(find_latest_version, &work);
+    if (!status)
+        snprintf(name, FX_FOLDER_NAME_SIZE, "%s", work.found ? work.found : "");
+    fx_arena_clear(&work.arena);
+    return status;
 }
 
 const char *fx_model_signature_name(const fx_model *model, size_t index) {

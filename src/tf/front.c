@@ -1,6 +1,8 @@
 /* TensorFlow as a front end. */
+#include "base/file.h"
 #include "graph/infer.h"
 #include "ops/shape.h"
+#include "tf/format/model_file.h"
 #include "tf/lower/scope.h"
 #include "tf/objects.h"
 #include "tf/tf.h"
@@ -118,9 +120,31 @@ static const fx_front_end tensorflow = {.choose_ports = fx_tf_choose_ports,
                                         .operand_rank = operand_rank,
                                         .give_rank = squeeze_to_rank};
 
+typedef struct {
+    fx_arena *arena;
+    const char *path;
+    int tag_count;
+    const char *const *tags;
+    fx_tf_model *model;
+} opening;
+
+static void open_model(void *context) {
+    opening *work = context;
+    work->model = fx_tf_read_model(work->arena, work->path, work->tag_count, work->tags, false);
+    fx_check(fx_tf_set_up(work->model));
+}
+
+const char *fx_tf_latest_version(fx_arena *arena, const char *path) {
+    return fx_pick_version(arena, path);
+}
+
 fx_source fx_tf_open(fx_arena *arena, const char *path, int tag_count, const char *const *tags) {
-    fx_tf_model *model = fx_tf_read_model(arena, fx_arena_format(arena, "%s", path), tag_count, tags, false);
-    fx_check(fx_tf_set_up(model));
+    const char *version = fx_pick_version(arena, path);
+    opening work = {arena, version ? fx_join_path(arena, path, version) : fx_arena_format(arena, "%s", path), tag_count,
+                    tags};
+    fx_status status = fx_guard(open_model, &work);
+    fx_check(status && version ? fx_in_context(status, FX_IN_LATEST_VERSION, work.path) : status);
+    fx_tf_model *model = work.model;
     return (fx_source){
         .front_end = &tensorflow, .model = model, .signatures = model->signatures, .state = &model->session.state};
 }

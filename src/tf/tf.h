@@ -3,9 +3,12 @@
 
 #include "front/front.h"
 
-/* Reads a SavedModel, a .meta graph or a GraphDef into the arena, and sets it up. tag_count is -1 for the default
- * graph. May raise. */
+/* Reads a SavedModel, the latest of a folder of them, a .meta graph or a GraphDef into the arena, and sets it up.
+ * tag_count is -1 for the default graph. May raise. */
 fx_source fx_tf_open(fx_arena *arena, const char *path, int tag_count, const char *const *tags);
+
+/* The name of the version that fx_tf_open would pick, or NULL if the path is no folder of versions. May raise. */
+const char *fx_tf_latest_version(fx_arena *arena, const char *path);
 
 /* Writes a SavedModel. The graph is strict, and neither marked nor compiled. Its one signature has the names of its
  * parameters, and these for its results. */

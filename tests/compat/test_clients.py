@@ -182,7 +182,8 @@ def test_saved_models(compare, tmp_path, make):
     models.write(damaged[0] / "saved_model.pb", b"\xff" * 100)
     shard = damaged[1] / "variables/variables.data-00000-of-00001"
     models.write(shard, b"\1" + shard.read_bytes()[1:])
-    compare("saved_model", folder, *ends, tmp_path / "absent", tmp_path, *damaged)
+    versions = shutil.copytree(folder, tmp_path / "versions/1").parent
+    compare("saved_model", folder, *ends, tmp_path / "absent", tmp_path, versions, *damaged)
     assert v1.MetaGraphDef.FromString((tmp_path / "ours/meta.pb").read_bytes()) == meta
 
 

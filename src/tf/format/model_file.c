@@ -5,20 +5,70 @@
 #include "tf/format/diagnose.h"
 #include "tf/format/text_format.h"
 
-static const char *locate(fx_arena *arena, const char *path) {
+/* NULL if the folder has none. */
+static const char *saved_model_in(fx_arena *arena, const char *folder) {
     static const char *const names[] = {"saved_model.pb", "saved_model.pbtxt"};
-    bool is_folder = fx_is_folder(path);
-    for (size_t i = 0; is_folder && i < FX_COUNT(names); i++)
-        if (fx_exists(fx_join_path(arena, path, names[i])))
-            return fx_join_path(arena, path, names[i]);
+    for (size_t i = 0; i < FX_COUNT(names); i++)
+        if (fx_exists(fx_join_path(arena, folder, names[i])))
+            return fx_join_path(arena, folder, names[i]);
+    return NULL;
+}
+
+/* The file that a path stands for, or NULL if it stands for no other. */
+static const char *file_meant_by(fx_arena *arena, const char *path) {
+    const char *saved = fx_is_folder(path) ? saved_model_in(arena, path) : NULL;
+    if (saved)
+        return saved;
     const char *prefix = fx_checkpoint_prefix(arena, path), *meta = fx_arena_format(arena, "%s.meta", prefix);
-    if ((prefix != path || !fx_is_file(path)) && fx_is_file(meta))
-        return meta;
-    if (is_folder)
+    return (prefix != path || !fx_is_file(path)) && fx_is_file(meta) ? meta : NULL;
+}
+
+static const char *locate(fx_arena *arena, const char *path) {
+    const char *meant = file_meant_by(arena, path), *prefix = fx_checkpoint_prefix(arena, path);
+    if (meant)
+        return meant;
+    if (fx_is_folder(path))
         fx_refuse_folder(arena, path);
     if (!fx_exists(path) && fx_is_file(fx_arena_format(arena, "%s.index", prefix)))
         fx_raise(fx_diagnose_lone_checkpoint(prefix));
     return path;
+}
+
+/* Compares numbers of any length. Of "7" and "007", the first is later, whatever order the folder has. */
+static bool is_later(const char *version, const char *other) {
+    const char *digits = version + strspn(version, "0"), *others = other + strspn(other, "0");
+    if (strlen(digits) != strlen(others))
+        return strlen(digits) > strlen(others);
+    const int order = strcmp(digits, others);
+    return order ? order > 0 : strlen(version) < strlen(other);
+}
+
+typedef struct {
+    fx_arena *arena;
+    const char *folder;
+} refusing;
+
+static void refuse_version(void *context) {
+    const refusing *work = context;
+    fx_refuse_folder(work->arena, work->folder);
+}
+
+const char *fx_pick_version(fx_arena *arena, const char *path) {
+    if (!fx_is_folder(path) || file_meant_by(arena, path))
+        return NULL;
+    const fx_paths names = fx_list_folder(arena, path);
+    const char *latest = NULL;
+    /* A link that leads nowhere counts, so that it is reported and does not bring back an older version. */
+    for (int i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        if (!name[strspn(name, "0123456789")] && !fx_is_file(fx_join_path(arena, path, name)) &&
+            (!latest || is_later(name, latest)))
+            latest = name;
+    }
+    refusing work = {arena, latest ? fx_join_path(arena, path, latest) : NULL};
+    if (latest && !saved_model_in(arena, work.folder))
+        fx_raise(fx_in_context(fx_guard(refuse_version, &work), FX_IN_LATEST_VERSION, work.folder));
+    return latest;
 }
 
 /* Many files parse as a message by accident, but not with nodes that have names and ops. */

@@ -11,6 +11,13 @@ typedef struct fx_model_file {
     const char *checkpoint; /* the prefix that its checkpoint would have */
 } fx_model_file;
 
+/* The context of a failure in a version that the caller did not name, for that version's path. */
+#define FX_IN_LATEST_VERSION "the latest version, '%s'"
+
+/* The name of the highest number in a folder of versions, as TensorFlow Serving lays them out. NULL for any other path,
+ * such as a folder that is itself a model. Raises if that version holds no SavedModel. */
+const char *fx_pick_version(fx_arena *arena, const char *path);
+
 /* `path` is a SavedModel's folder or main file, a GraphDef, a .meta file, or the checkpoint that goes with one. It must
  * outlive the result, which lives in the arena. Large constants go to `apart`, or stay in their messages if that is
  * NULL. May raise. */

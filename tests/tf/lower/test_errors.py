@@ -102,9 +102,6 @@ def test_a_path_near_the_model(folder):
         flexor.load(folder / "variables")
     with pytest.raises(flexor.ModelError, match="a checkpoint, which holds no graph"):
         flexor.load(folder / "variables/variables")
-    shutil.copytree(folder.rename(versions / "9"), versions / "10")
-    with pytest.raises(flexor.NotFoundError, match=f"the latest is '{versions}/10'"):
-        flexor.load(versions)
 
 
 def test_a_path_that_is_no_file(tmp_path):
