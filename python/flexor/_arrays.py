@@ -66,10 +66,11 @@ def _strings(value: Any, name: str | None) -> NDArray[Any]:
     return items
 
 
-def convert(value: Any, dtype: str, name: str | None) -> NDArray[Any]:
+def convert(value: Any, dtype: str, name: str | None, any_kind: bool = False) -> NDArray[Any]:
     """A contiguous, aligned array with the bytes of `dtype`.
 
     An array may differ from it in width, but not in kind. Python's own numbers have no dtype, and may be any that fit.
+    So may an array's with `any_kind`, which is for a dtype that was guessed, as from a CSV file.
     """
     if dtype == "string":
         return _strings(value, name)
@@ -79,7 +80,7 @@ def convert(value: Any, dtype: str, name: str | None) -> NDArray[Any]:
         raise InputError(f"the input '{name}' is not an array: {error}") from None
     given = array.dtype.name
     kind = _KINDS.get(given.rstrip(_DIGITS))
-    if kind is None or (hasattr(value, "dtype") and kind != _KINDS[dtype.rstrip(_DIGITS)]):
+    if kind is None or (hasattr(value, "dtype") and not any_kind and kind != _KINDS[dtype.rstrip(_DIGITS)]):
         raise InputError(f"the input '{name}' must be {dtype}, not {'string' if array.dtype.kind in 'STU' else given}")
     array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"]).view(_storage(given))
     if given == dtype:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from flexor import _dynamo, _kinds, _live, _native, _no_derivative, _trace
+from flexor import _dynamo, _frames, _kinds, _live, _native, _no_derivative, _trace
 from flexor._errors import InputError
 from flexor._findings import Findings
 from flexor._model_files import ModelFiles, settled_version, temporary_folder
@@ -24,10 +24,10 @@ from flexor._variable import Variable
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from flexor._types import OperandOrText, T
+    from flexor._types import Frame, OperandOrText, T
 
 Names = str | Iterable[str] | None
-_OUTPUTS, _DEVICE = 3, 8  # Their places among a model's choices, which lack a device for the CPU.
+_INPUTS, _OUTPUTS, _SHAPES, _DEVICE = 2, 3, 4, 8  # Places among a model's choices, which lack a device for the CPU.
 
 
 class Model(Findings):
@@ -49,27 +49,26 @@ class Model(Findings):
             self._native = native = _native.Model(os.fsencode(path), *choices)
         self.device: str = choices[_DEVICE] if len(choices) > _DEVICE else "cpu"
         self._programs: dict[tuple[Any, ...], Inlined] = {}
-        self._paths = Paths(native, choices[_OUTPUTS])
+        self._paths = Paths(native, choices[_OUTPUTS], choices[_INPUTS] is not None or bool(choices[_SHAPES]))
         self.inputs: dict[str, Spec] = self._paths.usual.inputs
         self.outputs: dict[str, Spec] = self._paths.usual.outputs
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
-        self, inputs: Mapping[str, OperandOrText[T]] | None = None, /, **named: OperandOrText[T]
+        self, inputs: Mapping[str, OperandOrText[T]] | Frame | None = None, /, **named: OperandOrText[T]
     ) -> dict[str, T]: ...
     @overload
-    def __call__(self, inputs: Mapping[str, object] | None = None, /, **named: object) -> dict[str, NDArray[Any]]: ...
-    def __call__(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
-        """Runs the model on inputs given by name, as keywords or in a mapping, and returns its outputs by name."""
+    def __call__(
+        self, inputs: Mapping[str, object] | Frame | None = None, /, **named: object
+    ) -> dict[str, NDArray[Any]]: ...
+    def __call__(self, inputs: Mapping[str, Any] | Frame | None = None, /, **named: Any) -> dict[str, Any]:
+        """Runs the model on inputs given by name, as keywords or in a mapping, and returns its outputs by name.
+
+        A pandas DataFrame in place of the mapping gives each input that is no keyword by the column of its name.
+        """
         if _dynamo.is_tracing():
             return _dynamo.call(self, (inputs,), named)  # type: ignore[no-any-return]
-        if inputs is not None:
-            if not isinstance(inputs, dict | Mapping):
-                raise InputError(f"give the inputs by name. They are: {', '.join(self.inputs)}")
-            if named and (twice := named.keys() & inputs.keys()):
-                raise InputError(f"the input '{min(twice)}' is given twice")
-            named.update(inputs)
-        path, named = self._paths.choose(named)
+        path, named = self._choose(inputs, named)
         if trace := _trace.active.get():
             return self._call_in(trace, path, named)
         for value in named.values():
@@ -81,6 +80,22 @@ class Model(Findings):
                 wrapped = _no_derivative.wrap(kind, results.values(), named.values(), "a loaded model")
                 return dict(zip(results, wrapped, strict=True))
         return path.native.run(named)
+
+    def _choose(self, inputs: object, named: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
+        if inputs is not None:
+            if not isinstance(inputs, dict | Mapping):
+                if _frames.is_frame(inputs):
+                    return _frames.choose(self._paths, inputs, named)
+                raise InputError(f"give the inputs by name. They are: {', '.join(self.inputs)}")
+            if named and (twice := named.keys() & inputs.keys()):
+                raise InputError(f"the input '{min(twice)}' is given twice")
+            named.update(inputs)
+        try:
+            return self._paths.choose(named)
+        except InputError:
+            if not _frames.features_among(self._paths, named):
+                raise
+        return _frames.choose(self._paths, None, named)
 
     def _apply(self, kind: _kinds.Kind, path: Path, named: Mapping[str, Any]) -> dict[str, Any]:
         """A call as an op of a framework's."""

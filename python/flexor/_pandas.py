@@ -1,4 +1,7 @@
-"""pandas' Series, DataFrames, indexes and arrays. They count as the NumPy arrays of their values, without labels."""
+"""pandas' Series, DataFrames, indexes and arrays. They count as the NumPy arrays of their values, without labels.
+
+Only a frame that stands for several of a model's inputs goes by its labels: see `_frames`.
+"""
 
 from typing import Any
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import itertools
+import re
 import struct
 from collections.abc import Mapping
 from enum import IntEnum
@@ -12,7 +15,7 @@ import numpy as np
 
 from flexor import _examples, _kinds, _native
 from flexor._arrays import dtype_name, dtype_of
-from flexor._errors import InputError
+from flexor._errors import InputError, UnsupportedError
 from flexor._spec import Spec, spec_from
 
 _MOST_CONSTANT_ELEMENTS = 256
@@ -81,9 +84,33 @@ def _flattened(name: str, value: Any) -> list[tuple[str, Any]]:
 class Paths:
     """`usual` is the one that the model was loaded with. The others are opened as calls need them."""
 
-    def __init__(self, native: _native.Model, outputs: tuple[str, ...] | None) -> None:
-        self.usual, self._outputs = path_of(native), outputs
+    def __init__(self, native: _native.Model, outputs: tuple[str, ...] | None, is_fixed: bool = False) -> None:
+        """`is_fixed` says that the caller chose the inputs or their shapes, which rules out other traces."""
+        self.usual, self._outputs, self._is_fixed = path_of(native), outputs, is_fixed
         self._traces = {name: self.usual} if (name := native.trace()) else {}
+
+    def _open(self, name: bytes) -> Path:
+        if name not in self._traces:
+            self._traces.setdefault(name, path_of(self.usual.native.open_trace(name, self._outputs)))
+        return self._traces[name]
+
+    @functools.cached_property
+    def every(self) -> list[Path]:
+        """The usual path, and then each other trace of its function that can be called."""
+        paths = [self.usual]
+        numbered = re.fullmatch(rb"(.*\.trace_)\d+", self.usual.native.trace() or b"")
+        if not numbered or self._is_fixed:
+            return paths
+        with contextlib.suppress(InputError):  # It comes past the last.
+            for number in itertools.count():
+                with contextlib.suppress(UnsupportedError):
+                    if (path := self._open(b"%s%d" % (numbered[1], number))) is not self.usual:
+                        paths.append(path)
+        return paths
+
+    def names_in(self, named: Mapping[str, Any]) -> list[str]:
+        """Of the inputs and constants that these arguments give."""
+        return [part for name, x in named.items() for part, _ in (_flattened(name, x) if self._traces else [(name, x)])]
 
     def choose(self, named: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
         """The path that takes these arguments, and those of them that are its inputs."""
@@ -91,9 +118,8 @@ class Paths:
             return self.usual, named
         parts = [part for name, value in named.items() for part in _flattened(name, value)]
         name, are_constants = self.usual.native.choose(tuple(itertools.starmap(_argument, parts)))
-        if name not in self._traces:
-            self._traces.setdefault(name, path_of(self.usual.native.open_trace(name, self._outputs)))
+        path = self._open(name)
         inputs = [part for part, is_constant in zip(parts, are_constants, strict=True) if not is_constant]
         if len(named := dict(inputs)) < len(inputs):
             raise InputError("an input is given twice, by its own name and as part of a dict or list")
-        return self._traces[name], named
+        return path, named

@@ -139,6 +139,16 @@ static PyObject *model_inputs(PyObject *self, PyObject *unused) {
     return list_specs((model_object *)self, fx_signature_input, false);
 }
 
+static PyObject *model_inputs_with_defaults(PyObject *object, PyObject *unused) {
+    const model_object *self = (model_object *)object;
+    PyObject *list = PyList_New(0);
+    for (Py_ssize_t i = 0; list && i < PyTuple_Size(self->input_names); i++)
+        if (fx_signature_default(self->signature, (size_t)i) &&
+            PyList_Append(list, PyTuple_GetItem(self->input_names, i)))
+            Py_CLEAR(list);
+    return list;
+}
+
 static PyObject *model_outputs(PyObject *self, PyObject *unused) {
     return list_specs((model_object *)self, fx_signature_output, false);
 }
@@ -270,6 +280,7 @@ static PyMethodDef methods[] = {
     {"find_input", model_find_input, METH_O, NULL},
     {"find_variable", model_find_variable, METH_O, NULL},
     {"inputs", model_inputs, METH_NOARGS, NULL},
+    {"inputs_with_defaults", model_inputs_with_defaults, METH_NOARGS, NULL},
     {"open_trace", model_open_trace, METH_VARARGS, NULL},
     {"outputs", model_outputs, METH_NOARGS, NULL},
     {"report", model_report, METH_NOARGS, NULL},
