@@ -59,7 +59,7 @@ cross: tools
 	$(call build,cross,$(FOR_TESTS) -DFLEXOR_PYTHON=OFF -DCMAKE_TOOLCHAIN_FILE=cmake/cross.cmake)
 	ctest --test-dir build/cross --output-on-failure -j2
 
-FUZZ_TARGETS ?= graph text checkpoint example wav image tokeniser hlo objects npy json lines ops scope
+FUZZ_TARGETS ?= graph text checkpoint example wav image tokeniser hlo objects npy json body records lines ops scope
 FUZZ_FLAGS ?= -seed=1 -runs=3000
 FUZZ_SEEDS := build/fuzz/fuzz/seeds
 

@@ -5,8 +5,8 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "format/json.h"
 #include "format/text.h"
-#include "format/workspace.h"
 
 enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
 
@@ -17,8 +17,8 @@ typedef struct {
 
 typedef struct {
     const char *model, *tensor, *signature, *out, *html, *match, *device, *weights;
-    words tags, outputs, inputs, input_files, shapes;
-    int threads, runs;
+    words tags, outputs, inputs, input_files, byte_files, record_files, shapes;
+    int threads, runs, batch_size;
     size_t memory_limit;
     double time_limit;
     bool json, profile;
@@ -39,6 +39,12 @@ int compat_dir_command(const request *asked);
 
 _Noreturn PRINTF(2) void quit(int status, const char *format, ...);
 void must(fx_status status);
+
+/* The same, for a failure at a place such as "line 3 of 'a.jsonl'". */
+void must_at(const char *place, fx_status status);
+
+/* What lasts as long as the process. A refusal in it ends the command. */
+extern workspace lasting;
 
 /* Quits if an allocation failed. */
 __attribute__((returns_nonnull)) void *have(void *memory);
@@ -65,6 +71,7 @@ json_t *spec_json(const fx_spec *spec);
 
 typedef struct {
     fx_model *model;
+    const char *signature_name; /* as it was asked for, or as a request body names it, or NULL */
     fx_signature *signature;
     size_t input_count, output_count;
     fx_tensor **inputs; /* in the signature's order; NULL where none was given */
@@ -72,45 +79,79 @@ typedef struct {
 
 fx_model *load_model(const request *asked);
 
+bool is_input(const fx_signature *signature, const char *name, size_t *index);
+
+/* Whether the graph shows that an input is parsed as tf.Examples. */
+bool parses_examples(fx_signature *signature, size_t input);
+
 /* With the request's inputs read and its shapes supposed; with `suppose_values`, its inputs too. */
 opened open_signature(fx_model *model, const request *asked, bool suppose_values);
 
 /* ---- inputs.c ---- */
 
-/* An input as it was given: an array from a file, or JSON. */
+/* An input as it was given: an array, JSON, text, or the contents of files. With none, records will give it. */
 typedef struct {
     const char *name, *text;
     fx_tensor *array;
-    json_t *json;
+    const json_node *json;
+    fx_string *files;
+    size_t file_count;
+    bool is_of_body; /* it is a member of what may be a request body */
 } given_input;
 
-size_t read_inputs(const request *asked, given_input **given);
+typedef struct {
+    size_t count;
+    given_input *items;
+    const json_node *body; /* the JSON of --inputs, if it may be a request to TensorFlow Serving */
+} input_list;
 
-/* In the input's own dtype. */
-fx_tensor *fit_input(const given_input *given, const fx_spec *spec);
+bool gives_inputs(const request *asked);
+input_list read_inputs(const request *asked);
+void add_input(input_list *list, given_input input);
+
+/* In the input's own dtype. NULL if records will give it. */
+fx_tensor *fit_input(const given_input *given, fx_signature *signature, size_t index);
+
+/* Strings along an input's first axis that can take them, with sizes of 1 for its other axes. Where its rank is
+ * unknown, one string is a scalar, unless it is `batched`. */
+fx_tensor *shape_strings(workspace *space, const fx_spec *spec, size_t count, const fx_string *strings, bool batched);
+
+/* ---- body.c ---- */
+
+/* Which of "instances", "inputs" and "examples" an object has, or NULL. */
+const char *body_key(const json_node *object);
+
+/* Whether it cannot be inputs by name, even for a model that has an input named as its key. */
+bool is_plainly_body(const json_node *object);
+
+/* Replaces the body's members by the inputs that they give. Returns the name of their signature, or NULL. */
+const char *unpack_body(fx_model *model, const char *asked_signature, input_list *list);
+
+/* ---- score.c ---- */
+
+/* Whether a path has an ending such as .jsonl or .tfrecord.gz. */
+bool names_records(const char *path);
+
+/* Runs the model on each record of the request's files, and writes a line of JSON for each. */
+void score_records(const request *asked, const opened *way);
 
 /* ---- traces.c ---- */
 
 /* Of a function, the trace that takes the inputs. Those that are its constants are removed. */
-fx_signature *choose_trace(fx_signature *signature, size_t *count, given_input *given);
+fx_status choose_trace(fx_signature **signature, input_list *list);
 
 json_t *functions_json(fx_model *model);
 void print_functions(const json_t *functions);
 
 /* ---- json.c ---- */
 
-/* JSON with the bare NaN, Infinity and -Infinity that Python writes. NULL on an error. */
-json_t *parse_json(const char *text, size_t size, json_error_t *error);
+/* Of a copy of the text, which must be UTF-8. NULL on a fault. */
+const json_node *parse_json(workspace *space, fx_string text, json_fault *fault);
 
-/* Which of those three a value is, or NULL. */
-const char *bare_word(const json_t *json);
+/* A string, with no copy. */
+const json_node *string_node(const char *text);
 
 /* ---- values.c ---- */
-
-fx_tensor *tensor_from_json(const json_t *json, const fx_spec *spec);
-
-/* In the widest dtype of a kind, for an input whose spec is not yet known. */
-fx_tensor *untyped_tensor(const json_t *json, const char *name, fx_dtype kind);
 
 /* An infinity or NaN is a string. */
 json_t *real_json(double value);

@@ -1,48 +1,32 @@
-/* Jansson refuses numbers that are not finite, so each is handed to it as {"bare": "NaN"}. A plain string would pass
- * for text. */
-#include <stdlib.h>
-#include <string.h>
+/* The JSON that users give. Text in another encoding would reach a model as other words, so it is refused. */
+#include <utf8proc.h>
 
 #include "command.h"
 
-enum { RULES = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES };
-
-static const char *word_at(const char *text, size_t size) {
-    const char *word = *text == 'N' ? "NaN" : *text == 'I' ? "Infinity" : *text == '-' ? "-Infinity" : NULL;
-    return word && size >= strlen(word) && !memcmp(text, word, strlen(word)) ? word : NULL;
-}
-
-/* Where the next bare word is, or `size`. `at` must lie outside any string. */
-static size_t find_word(const char *text, size_t size, size_t at) {
-    for (bool quoted = false; at < size; at += quoted && text[at] == '\\' ? 2 : 1) {
-        if (!quoted && word_at(text + at, size - at))
-            return at;
-        quoted ^= text[at] == '"';
+static size_t utf8_length(fx_string text) {
+    size_t at = 0;
+    while (at < text.size) {
+        const uint8_t *first = (const uint8_t *)text.data + at;
+        const utf8proc_ssize_t width =
+            *first < 0x80 ? 1 : utf8proc_iterate(first, (utf8proc_ssize_t)(text.size - at), &(int32_t){0});
+        if (width < 0)
+            break;
+        at += (size_t)width;
     }
-    return size;
+    return at;
 }
 
-json_t *parse_json(const char *text, size_t size, json_error_t *error) {
-    size_t found = find_word(text, size, 0), done = 0, length;
-    if (found == size)
-        return json_loadb(text, size, RULES, error);
-    char *wrapped;
-    FILE *out = have(open_memstream(&wrapped, &length));
-    for (; found < size; found = find_word(text, size, done)) {
-        const char *word = word_at(text + found, size - found);
-        fwrite(text + done, 1, found - done, out);
-        fprintf(out, "{\"bare\": \"%s\"}", word);
-        done = found + strlen(word);
-    }
-    fwrite(text + done, 1, size - done, out);
-    if (ferror(out) || fclose(out))
-        have(NULL);
-    json_t *json = json_loadb(wrapped, length, RULES, error);
-    free(wrapped);
-    return json;
+const json_node *parse_json(workspace *space, fx_string text, json_fault *fault) {
+    *fault = (json_fault){"a byte is not UTF-8", utf8_length(text)};
+    if (fault->offset < text.size)
+        return NULL;
+    char *copy = allot(space, text.size + 1, 1);
+    *(char *)mempcpy(copy, text.data, text.size) = '\0';
+    return parse_nodes(space, copy, text.size, fault);
 }
 
-const char *bare_word(const json_t *json) {
-    const json_t *word = json_object_get(json, "bare");
-    return json_string_length(word) ? word_at(json_string_value(word), json_string_length(word)) : NULL;
+const json_node *string_node(const char *text) {
+    json_node *node = NEW(&lasting, json_node, 1);
+    *node = (json_node){NODE_STRING, (uint32_t)strlen(text), .text = text};
+    return node;
 }

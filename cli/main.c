@@ -13,12 +13,13 @@ typedef struct {
 } command;
 
 static const command commands[] = {
-    {"show", "MODEL", 1, show_command, "sTOSiI", "list the signatures and functions, and a run command ready to paste"},
-    {"run", "MODEL", 1, run_command, "sTOSiIodw", "run the model, and print or save its outputs"},
-    {"shapes", "MODEL", 1, shapes_command, "sTOSiImH", "list every tensor, with its shape as formulas"},
-    {"check", "MODEL", 1, check_command, "sTOSiI", "list the sizes that work, and what is wrong or cannot run"},
-    {"why", "MODEL TENSOR", 2, why_command, "sTOSiI", "say where each size of a tensor comes from"},
-    {"bench", "MODEL", 1, bench_command, "sTOSiIrpdw", "time loading and running, on given or made-up inputs"},
+    {"show", "MODEL", 1, show_command, "sTOSiIb",
+     "list the signatures and functions, and a run command ready to paste"},
+    {"run", "MODEL", 1, run_command, "sTOSiIbRBodw", "run the model, and print or save its outputs"},
+    {"shapes", "MODEL", 1, shapes_command, "sTOSiIbmH", "list every tensor, with its shape as formulas"},
+    {"check", "MODEL", 1, check_command, "sTOSiIb", "list the sizes that work, and what is wrong or cannot run"},
+    {"why", "MODEL TENSOR", 2, why_command, "sTOSiIb", "say where each size of a tensor comes from"},
+    {"bench", "MODEL", 1, bench_command, "sTOSiIbrpdw", "time loading and running, on given or made-up inputs"},
     {"ops", "", 0, ops_command, "", "list the TensorFlow op types that are supported"},
     {"compat-dir", "", 0, compat_dir_command, "", "print the folder of the replacement for libtensorflow"},
     {0},
@@ -31,8 +32,11 @@ static const struct flag {
     const char *name, *value, *purpose;
 } flags[] = {
     {'i', "input", "NAME=VALUE", "an input: a .npy or .json file, a number, JSON such as [[1,2]], or text"},
-    {'I', "inputs", "FILE", "inputs by name, from a .npz or .json file"},
-    {'o', "out", "FILE", "save the outputs to a .npz file, or the only one to a .npy file"},
+    {'I', "inputs", "FILE", "inputs by name in a .npz or .json file, or a request to TensorFlow Serving; - is stdin"},
+    {'b', "bytes", "NAME=FILE", "a file's bytes, such as an image, for an input of strings; repeat it for a batch"},
+    {'R', "records", "FILE", "score each record of a JSON Lines or TFRecord file; --inputs knows them by ending"},
+    {'B', "batch-size", "COUNT", "records in one run; default: up to 64 if rows do not affect one another, else 1"},
+    {'o', "out", "FILE", "save the outputs to a .npz file, the only one to a .npy file, or scores as JSON Lines"},
     {'S', "shape", "NAME=SIZES", "fix, name or tie a tensor's sizes, as in x=batch,12,?"},
     {'m', "match", "PATTERN", "only tensors whose names hold this text, or fit this glob"},
     {'H', "html", "FILE", "write a page that shows the graph"},
@@ -106,7 +110,10 @@ static const char *named(const char *flag, const char *text) {
 static void apply_flag(request *asked, int letter, const char *value) {
     switch (letter) {
     case 'i': add_word(&asked->inputs, named("input", value)); break;
-    case 'I': add_word(&asked->input_files, value); break;
+    case 'I': add_word(names_records(value) ? &asked->record_files : &asked->input_files, value); break;
+    case 'b': add_word(&asked->byte_files, named("bytes", value)); break;
+    case 'R': add_word(&asked->record_files, value); break;
+    case 'B': asked->batch_size = positive("batch-size", value); break;
     case 'o': asked->out = value; break;
     case 'S': add_word(&asked->shapes, named("shape", value)); break;
     case 'm': asked->match = value; break;
@@ -142,6 +149,17 @@ static void read_flags(int count, char **arguments, request *asked, bool *given)
     }
 }
 
+typedef struct {
+    const command *chosen;
+    const request *asked;
+    int status;
+} call;
+
+static void make_call(void *context) {
+    call *one = context;
+    one->status = one->chosen->run(one->asked);
+}
+
 static int dispatch(int count, char **operands, request *asked, const bool *given) {
     const command *chosen = commands;
     while (count && chosen->name && strcmp(chosen->name, operands[0]) != 0)
@@ -162,9 +180,14 @@ static int dispatch(int count, char **operands, request *asked, const bool *give
     for (const struct flag *flag = flags; flag->name; flag++)
         if (given[(int)flag->letter] && !takes(chosen, flag->letter))
             quit(EXIT_USAGE, "`flexor %s` takes no --%s", chosen->name, flag->name);
+    if (asked->record_files.count && !takes(chosen, 'R'))
+        quit(EXIT_USAGE, "only `flexor run` takes a file of records");
     asked->model = count > 1 ? operands[1] : NULL;
     asked->tensor = count > 2 ? operands[2] : NULL;
-    return chosen->run(asked);
+    call one = {chosen, asked};
+    if (!attempt(&lasting, make_call, &one))
+        quit(EXIT_FAULT, "%s", failure_message(&lasting));
+    return one.status;
 }
 
 int main(int count, char **arguments) {

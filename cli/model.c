@@ -1,4 +1,5 @@
 /* Opens the signature that the arguments ask for. */
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,22 +24,83 @@ fx_model *load_model(const request *asked) {
     return model;
 }
 
+bool is_input(const fx_signature *signature, const char *name, size_t *index) {
+    fx_status unknown = fx_signature_find_input(signature, name, index);
+    const bool found = !unknown;
+    fx_status_free(unknown);
+    return found;
+}
+
+/* Whether a tensor is another, or is made from it by way of first operands, as by a Reshape. */
+static bool comes_from(const fx_report *report, size_t tensor, size_t source) {
+    for (size_t operand; tensor > source && fx_report_operand(report, tensor, 0, &operand) && operand < tensor;) {
+        if (!strcmp(fx_report_op(report, tensor), "DecodeJSONExample"))
+            return false;
+        tensor = operand;
+    }
+    return tensor == source;
+}
+
+bool parses_examples(fx_signature *signature, size_t input) {
+    const fx_spec *spec = fx_signature_input(signature, input);
+    const fx_report *report;
+    size_t source;
+    if (fx_spec_dtype(spec) != FX_STRING || fx_signature_report(signature, &report) ||
+        fx_report_find_tensor(report, fx_spec_name(spec), &source))
+        return false;
+    for (size_t i = source; fx_report_tensor(report, i); i++)
+        if (!fnmatch("Parse*Example*", fx_report_op(report, i), 0) && comes_from(report, i, source))
+            return true;
+    return false;
+}
+
+/* A trace is chosen by all its inputs, so those that records will give are added with no value. */
+static void add_open_inputs(const fx_signature *signature, input_list *list) {
+    const fx_spec *spec;
+    for (size_t i = 0; (spec = fx_signature_input(signature, i)); i++) {
+        bool is_given = fx_signature_default(signature, i);
+        for (size_t k = 0, index; k < list->count; k++)
+            is_given |= is_input(signature, list->items[k].name, &index) && index == i;
+        if (!is_given)
+            add_input(list, (given_input){fx_spec_name(spec)});
+    }
+}
+
 /* An input that the signature lacks may be some tensor of the graph. The inputs are then just those that are given. */
-static fx_signature *select_signature(fx_model *model, const request *asked, size_t *count, given_input *given) {
-    fx_signature *signature;
-    must(fx_model_select(model, asked->signature, 0, NULL, asked->outputs.count, asked->outputs.items, &signature));
-    if (fx_signature_trace(signature))
-        return *count ? choose_trace(signature, count, given) : signature;
+static fx_status select_signature(opened *way, const request *asked, input_list *list) {
+    const words *outputs = &asked->outputs;
+    fx_status status =
+        fx_model_select(way->model, way->signature_name, 0, NULL, outputs->count, outputs->items, &way->signature);
+    if (status)
+        return status;
+    if (fx_signature_trace(way->signature)) {
+        if (asked->record_files.count)
+            add_open_inputs(way->signature, list);
+        return list->count ? choose_trace(&way->signature, list) : FX_OK;
+    }
     fx_status unknown = FX_OK;
     words names = {0};
-    for (size_t i = 0, index; i < *count; i++) {
-        add_word(&names, given[i].name);
-        unknown = unknown ? unknown : fx_signature_find_input(signature, given[i].name, &index);
+    for (size_t i = 0, index; i < list->count; i++) {
+        add_word(&names, list->items[i].name);
+        unknown = unknown ? unknown : fx_signature_find_input(way->signature, list->items[i].name, &index);
     }
-    if (unknown && fx_model_select(model, asked->signature, names.count, names.items, asked->outputs.count,
-                                   asked->outputs.items, &signature))
-        must(unknown);
-    return signature;
+    if (unknown && fx_model_select(way->model, way->signature_name, names.count, names.items, outputs->count,
+                                   outputs->items, &way->signature))
+        return unknown;
+    return FX_OK;
+}
+
+/* A model may have an input of its own named "inputs", so JSON is a request body only where it cannot be inputs. */
+static void select_for_inputs(opened *way, const request *asked, input_list *list) {
+    if (!list->body || !is_plainly_body(list->body)) {
+        fx_status refusal = select_signature(way, asked, list);
+        if (!refusal)
+            return;
+        if (!list->body || (way->signature && is_input(way->signature, body_key(list->body), &(size_t){0})))
+            must(refusal);
+    }
+    way->signature_name = unpack_body(way->model, asked->signature, list);
+    must(select_signature(way, asked, list));
 }
 
 /* NAME=batch,12 or NAME=[batch, 12]. The sizes have no equals sign, and the name may. */
@@ -53,9 +115,11 @@ static fx_what_if read_shape(const char *argument) {
 }
 
 opened open_signature(fx_model *model, const request *asked, bool suppose_values) {
-    given_input *given;
-    size_t count = read_inputs(asked, &given);
-    opened way = {model, select_signature(model, asked, &count, given)};
+    input_list list = read_inputs(asked);
+    opened way = {model, asked->signature};
+    select_for_inputs(&way, asked, &list);
+    const given_input *given = list.items;
+    const size_t count = list.count;
     fx_what_if *what_ifs = have(calloc(asked->shapes.count + count + 1, sizeof *what_ifs));
     size_t supposed = 0;
     for (; supposed < asked->shapes.count; supposed++)
@@ -74,7 +138,7 @@ opened open_signature(fx_model *model, const request *asked, bool suppose_values
         must(fx_signature_find_input(way.signature, given[i].name, &index));
         if (way.inputs[index])
             quit(EXIT_USAGE, "the input '%s' is given twice", given[i].name);
-        way.inputs[index] = fit_input(&given[i], fx_signature_input(way.signature, index));
+        way.inputs[index] = fit_input(&given[i], way.signature, index);
         if (suppose_values)
             what_ifs[supposed++] = (fx_what_if){given[i].name, .value = way.inputs[index]};
     }

@@ -1,5 +1,7 @@
 /* flexor run */
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <zip.h>
 
 #include "command.h"
@@ -40,9 +42,41 @@ static json_t *output_json(const char *name, const fx_tensor *tensor, bool with_
                           "shape", shape, "values", with_values ? tensor_to_json(tensor) : NULL));
 }
 
+/* One run may replace an array that it has read, as a step replaces its state. Any other file would be lost. */
+static void protect_files(const request *asked, const struct stat *target, const words *arguments, bool are_named) {
+    for (size_t i = 0; i < arguments->count; i++) {
+        const char *path = are_named ? strchr(arguments->items[i], '=') + 1 : arguments->items[i];
+        if (!asked->record_files.count && (has_ending(path, ".npy") || has_ending(path, ".npz")))
+            continue;
+        struct stat own;
+        if (!(strcmp(path, "-") ? stat(path, &own) : fstat(STDIN_FILENO, &own)) && own.st_dev == target->st_dev &&
+            own.st_ino == target->st_ino)
+            quit(EXIT_USAGE, "the output would overwrite the input '%s'", path);
+    }
+}
+
+static void protect_inputs(const request *asked) {
+    struct stat target;
+    if ((asked->out ? stat(asked->out, &target) : fstat(STDOUT_FILENO, &target)) || !S_ISREG(target.st_mode))
+        return;
+    protect_files(asked, &target, &asked->record_files, false);
+    protect_files(asked, &target, &asked->input_files, false);
+    protect_files(asked, &target, &asked->byte_files, true);
+    for (size_t i = 0; i < asked->inputs.count; i++)
+        if (has_ending(asked->inputs.items[i], ".json") || has_ending(asked->inputs.items[i], ".npy"))
+            protect_files(asked, &target, &(words){1, asked->inputs.items + i}, true);
+}
+
 int run_command(const request *asked) {
+    if (asked->batch_size && !asked->record_files.count)
+        quit(EXIT_USAGE, "--batch-size is for files of records");
+    protect_inputs(asked);
     opened way = open_signature(load_model(asked), asked, false);
-    if (!asked->inputs.count && !asked->input_files.count) /* A function may still need its constants. */
+    if (asked->record_files.count) {
+        score_records(asked, &way);
+        return 0;
+    }
+    if (!gives_inputs(asked)) /* A function may still need its constants. */
         must(fx_signature_choose(way.signature, 0, NULL, &(fx_signature *){NULL}, NULL));
     bool single = asked->out && has_ending(asked->out, ".npy");
     if (single && way.output_count != 1)

@@ -103,7 +103,9 @@ static void show_declared(fx_model *model, const request *asked, bool all, json_
         request one = *asked;
         if (all || (!several && !one.signature))
             one.signature = fx_model_signature_name(model, i);
-        const fx_signature *signature = open_signature(model, &one, true).signature;
+        const opened way = open_signature(model, &one, true);
+        const fx_signature *signature = way.signature;
+        one.signature = way.signature_name;
         const fx_trace *trace = fx_signature_trace(signature);
         bool is_default = !trace && (!several || !one.signature || !strcmp(one.signature, "serving_default"));
         one.signature = trace ? trace->name : several && !one.signature ? "serving_default" : one.signature;
@@ -146,8 +148,7 @@ static bool show_whole(fx_model *model, const request *asked, bool has_functions
 int show_command(const request *asked) {
     fx_model *model = load_model(asked);
     /* Names of inputs and outputs mean something only within one signature. */
-    const bool whole =
-        !asked->outputs.count && !asked->shapes.count && !asked->inputs.count && !asked->input_files.count;
+    const bool whole = !asked->outputs.count && !asked->shapes.count && !gives_inputs(asked);
     json_t *list = have(json_array()),
            *functions = whole && !asked->signature ? functions_json(model) : have(json_array());
     bool has_shown = true;

@@ -5,6 +5,8 @@
 
 #include "command.h"
 
+workspace lasting;
+
 void *have(void *memory) {
     if (!memory) {
         fputs("flexor: out of memory\n", stderr);
@@ -43,6 +45,11 @@ void quit(int status, const char *format, ...) {
 void must(fx_status status) {
     if (status)
         quit_saying(EXIT_FAULT, fx_status_message(status));
+}
+
+void must_at(const char *place, fx_status status) {
+    if (status)
+        quit_saying(EXIT_FAULT, formatted("%s: %s", harmless(place), fx_status_message(status)));
 }
 
 void add_word(words *list, const char *word) {

@@ -1,82 +1,11 @@
-/* Tensors from and to JSON, and as people read them. JSON has no NaN or infinity, so those are written as strings. */
+/* Tensors in the reports of --json, and as people read them. JSON has no NaN or infinity, so those are written as
+ * strings. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "command.h"
 
-enum { MOST_AXES = 32, SHOWN_WHOLE = 200, SHOWN_AT_EACH_END = 3 };
-
-typedef struct {
-    const char *name;
-    int rank;
-    int64_t shape[MOST_AXES];
-    json_t *leaves;
-} nesting;
-
-static void flatten(nesting *nest, const json_t *json, int depth) {
-    if (depth < nest->rank ? !json_is_array(json) || (int64_t)json_array_size(json) != nest->shape[depth]
-                           : json_is_array(json))
-        quit(EXIT_FAULT, "the lists given for the input '%s' differ in length or depth", nest->name);
-    if (depth == nest->rank && json_array_append(nest->leaves, (json_t *)json))
-        have(NULL);
-    for (size_t i = 0; i < json_array_size(json); i++)
-        flatten(nest, json_array_get(json, i), depth + 1);
-}
-
-static void read_leaf(const nesting *nest, const json_t *leaf, fx_dtype dtype, void *element) {
-    const char *bare = bare_word(leaf), *text = bare ? bare : json_string_value(leaf);
-    char *end = NULL;
-    double named = text && *text ? strtod(text, &end) : 0;
-    if (dtype == FX_STRING && json_is_string(leaf))
-        *(fx_string *)element = (fx_string){text, json_string_length(leaf)};
-    else if (dtype == FX_INT64)
-        *(int64_t *)element = json_is_true(leaf) + json_integer_value(leaf);
-    else if (dtype == FX_FLOAT64 && (json_is_number(leaf) || json_is_boolean(leaf) || (end && !*end)))
-        *(double *)element = text ? named : json_is_true(leaf) ? 1 : json_number_value(leaf);
-    else
-        quit(EXIT_FAULT, "the input '%s' takes %s, not %s", nest->name, dtype == FX_STRING ? "strings" : "numbers",
-             bare ? bare : json_dumps(leaf, JSON_ENCODE_ANY));
-}
-
-static nesting nesting_of(const json_t *json, const char *name) {
-    nesting nest = {name, .leaves = have(json_array())};
-    for (const json_t *first = json; json_is_array(first) && nest.rank < MOST_AXES; first = json_array_get(first, 0))
-        nest.shape[nest.rank++] = (int64_t)json_array_size(first);
-    flatten(&nest, json, 0);
-    return nest;
-}
-
-static fx_tensor *read_leaves(const nesting *nest, fx_dtype kind) {
-    const size_t count = json_array_size(nest->leaves);
-    fx_dtype dtype = kind == FX_STRING ? FX_STRING : kind >= FX_FLOAT16 ? FX_FLOAT64 : FX_INT64;
-    for (size_t i = 0; i < count && dtype == FX_INT64; i++)
-        if (!json_is_integer(json_array_get(nest->leaves, i)) && !json_is_boolean(json_array_get(nest->leaves, i)))
-            dtype = FX_FLOAT64;
-    char *data = have(calloc(count + 1, fx_dtype_size(dtype)));
-    for (size_t i = 0; i < count; i++)
-        read_leaf(nest, json_array_get(nest->leaves, i), dtype, data + i * fx_dtype_size(dtype));
-    fx_tensor *tensor;
-    must(fx_tensor_wrap(dtype, nest->rank, nest->shape, data, &tensor));
-    return tensor;
-}
-
-fx_tensor *tensor_from_json(const json_t *json, const fx_spec *spec) {
-    nesting nest = nesting_of(json, fx_spec_name(spec));
-    /* An empty list cannot show the sizes within it. */
-    for (; !json_array_size(nest.leaves) && nest.rank < fx_spec_rank(spec); nest.rank++)
-        fx_formula_value(fx_spec_size(spec, nest.rank), &nest.shape[nest.rank]);
-    return read_leaves(&nest, fx_spec_dtype(spec));
-}
-
-fx_tensor *untyped_tensor(const json_t *json, const char *name, fx_dtype kind) {
-    const nesting nest = nesting_of(json, name);
-    fx_tensor *tensor = read_leaves(&nest, kind);
-    if (kind == FX_BOOL)
-        must(fx_tensor_cast(tensor, FX_BOOL, &tensor));
-    return tensor;
-}
+enum { SHOWN_WHOLE = 200, SHOWN_AT_EACH_END = 3 };
 
 /* A tensor in the widest dtype of its kind. */
 typedef struct {

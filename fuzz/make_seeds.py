@@ -12,6 +12,7 @@ from typing import Any
 import hlo_seeds
 import numpy as np
 import object_seeds
+import request_seeds
 import tensorflow as tf
 import tensorflow_text
 from google.protobuf import text_format
@@ -176,12 +177,15 @@ def main(folder: Path) -> None:
         seeds |= {("objects", model) for model in object_seeds.models_with_functions(Path(scratch))}
     seeds |= {*with_weights(), *with_attention(), *(("hlo", module) for module in hlo_seeds.modules())}
     seeds |= {("json", text) for text in (b"NaN", b'{"x": [[1.5, NaN], [Infinity, -Infinity]], "s": "\\"NaN\\\\"}')}
+    seeds |= {("body", body) for body in request_seeds.bodies()}
+    seeds |= {("records", file) for file in request_seeds.record_files()}
     for index, (target, seed) in enumerate(sorted(seeds)):
         (folder / target).mkdir(parents=True, exist_ok=True)
         if len(seed) <= MOST_BYTES * LARGER.get(target, 1):
             (folder / target / str(index)).write_bytes(seed)
     for target, decode in DECODERS.items():
         write_decoder(folder / f"{target}.pb", decode)
+    (folder / "body.pb").write_bytes(request_seeds.model())
 
 
 if __name__ == "__main__":

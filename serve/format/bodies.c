@@ -1,10 +1,9 @@
 #include "bodies.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-#include "base64.h"
 #include "examples.h"
+#include "input_finder.h"
 #include "json_tensors.h"
 
 struct request_body {
@@ -47,83 +46,6 @@ static void require_items(workspace *space, const char *key, const json_node *li
 
 /* ---- Predict ---- */
 
-enum { NO_INSTANCE = -1 };
-enum { MOST_OVERLOOKED_NAMES = 1000 }; /* each costs a search of the inputs */
-
-typedef struct {
-    workspace *space;
-    const fx_signature *signature;
-    size_t input_count;
-    int64_t instance;
-    const json_node **values; /* for each input, in the instance at hand; NULL where it has none */
-} input_finder;
-
-static const char *name_of(const input_finder *finder, size_t input) {
-    return fx_spec_name(fx_signature_input(finder->signature, input));
-}
-
-static _Noreturn void refuse_names(const input_finder *finder, const char *fault) {
-    if (finder->instance == NO_INSTANCE)
-        refuse(finder->space, CODE_INVALID_ARGUMENT, "%s", fault);
-    refuse(finder->space, CODE_INVALID_ARGUMENT, "instances[%" PRId64 "]: %s", finder->instance, fault);
-}
-
-static const char *list_inputs(const input_finder *finder) {
-    byte_buffer *list = new_buffer(finder->space);
-    for (size_t i = 0; i < finder->input_count; i++)
-        put_format(finder->space, list, "%s%s", i ? ", " : "", name_of(finder, i));
-    return list->size ? list->data : "none";
-}
-
-/* The input that a value with no name is for: the only one, or the only one with no default. */
-static size_t only_input(const input_finder *finder) {
-    size_t needed = 0, last = 0;
-    for (size_t i = 0; i < finder->input_count; i++)
-        if (finder->input_count == 1 || !fx_signature_default(finder->signature, i))
-            needed++, last = i;
-    if (needed != 1)
-        refuse_names(finder, text_in_space(finder->space, "an object must give the inputs by name. They are: %s",
-                                           list_inputs(finder)));
-    return last;
-}
-
-static bool find_input(const input_finder *finder, const json_node *name, size_t *index) {
-    if (strlen(name->text) != name->size)
-        return false;
-    fx_status status = fx_signature_find_input(finder->signature, name->text, index);
-    const bool found = !status;
-    fx_status_free(status);
-    return found;
-}
-
-static void find_values(const input_finder *finder, const json_node *json) {
-    memset((void *)finder->values, 0, finder->input_count * sizeof *finder->values);
-    if (json->kind != NODE_OBJECT || is_base64(json)) {
-        finder->values[only_input(finder)] = json;
-        return;
-    }
-    workspace *space = finder->space;
-    const json_node *unknown = NULL;
-    size_t found = 0, overlooked = 0, index;
-    EACH_NAME(name, json) {
-        if (!find_input(finder, name, &index)) {
-            unknown = unknown ? unknown : name;
-            if (++overlooked > MOST_OVERLOOKED_NAMES)
-                break;
-        } else if (finder->values[index]) {
-            refuse_names(finder, text_in_space(space, "the input '%s' is given twice", name_of(finder, index)));
-        } else {
-            finder->values[index] = name + 1;
-            found++;
-        }
-    }
-    /* In column form, Serving overlooks other names if it has every input. */
-    if (unknown &&
-        (finder->instance != NO_INSTANCE || found < finder->input_count || overlooked > MOST_OVERLOOKED_NAMES))
-        refuse_names(finder, text_in_space(space, "the model has no input '%s'. Its inputs are: %s",
-                                           brief_text(space, unknown), list_inputs(finder)));
-}
-
 static void read_rows(input_finder *finder, const json_node *instances, bool lenient, fx_tensor **inputs) {
     workspace *space = finder->space;
     require_items(space, "instances", instances);
@@ -133,11 +55,12 @@ static void read_rows(input_finder *finder, const json_node *instances, bool len
         find_values(finder, instance);
         for (size_t i = 0; i < finder->input_count; i++) {
             const json_node *value = finder->values[i];
+            const fx_spec *spec = fx_signature_input(finder->signature, i);
             if (value && !finder->instance)
-                readers[i] = start_instances(space, target_of(fx_signature_input(finder->signature, i), lenient));
+                readers[i] = start_instances(space, target_of(spec, lenient));
             if (!value != !readers[i])
-                refuse_names(finder, text_in_space(space, "it %s the input '%s', unlike the first",
-                                                   value ? "has" : "lacks", name_of(finder, i)));
+                refuse(space, CODE_INVALID_ARGUMENT, "instances[%" PRId64 "] %s the input '%s', unlike the first",
+                       finder->instance, value ? "has" : "lacks", fx_spec_name(spec));
             if (value)
                 add_instance(readers[i], value);
         }
@@ -152,10 +75,7 @@ predict_form read_predict_inputs(workspace *space, const request_body *body, con
     if (!rows == !columns)
         refuse(space, CODE_INVALID_ARGUMENT, "the body must have either \"instances\" or \"inputs\", and has %s",
                rows ? "both" : "neither");
-    input_finder finder = {space, signature, .instance = NO_INSTANCE};
-    while (fx_signature_input(signature, finder.input_count))
-        finder.input_count++;
-    finder.values = NEW(space, const json_node *, finder.input_count);
+    input_finder finder = new_finder(space, signature);
     if (rows) {
         read_rows(&finder, rows, body->lenient, inputs);
         return FORM_ROWS;

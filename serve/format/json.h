@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     const char *text;
     size_t offset;
+    bool is_after_value; /* a whole one comes first */
 } json_fault;
 
 /* NULL if the text is no JSON. A NUL must follow the text, and its strings are unescaped in place, so it must outlive

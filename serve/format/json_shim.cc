@@ -129,7 +129,7 @@ bool fill_nodes(char *text, size_t size, json_node *nodes, json_fault *fault) {
         return false;
     }
     rapidjson::SkipWhitespace(stream);
-    *fault = {"more follows the value", stream.Tell()};
+    *fault = {"more follows the value", stream.Tell(), true};
     /* Clients in C send their terminator. */
     return !stream.Peek() && stream.Tell() + 1 >= size;
 }

@@ -12,8 +12,9 @@
 struct tensor_reader {
     workspace *space;
     json_target target;
-    int first_axis; /* that the JSON shows: 1 for instances */
-    int rank;       /* with the axis of pairs */
+    int first_axis; /* that the JSON shows: 1 for rows */
+    bool has_instances;
+    int rank; /* with the axis of pairs */
     bool has_pairs;
     fx_dtype stored; /* what each leaf is read as */
     size_t count;    /* of leaves so far */
@@ -27,7 +28,7 @@ json_target target_of(const fx_spec *spec, bool lenient) {
 
 /* "instances[3]: ", or nothing. */
 static const char *instance_at_hand(const tensor_reader *reader) {
-    return reader->first_axis ? text_in_space(reader->space, "instances[%" PRId64 "]: ", reader->shape[0]) : "";
+    return reader->has_instances ? text_in_space(reader->space, "instances[%" PRId64 "]: ", reader->shape[0]) : "";
 }
 
 static _Noreturn void refuse_input(const tensor_reader *reader, const char *fault) {
@@ -81,7 +82,8 @@ static json_node read_number(const tensor_reader *reader, const json_node *leaf)
 /* The bits of a whole number within these bounds. */
 static uint64_t read_integer(const tensor_reader *reader, const json_node *leaf, int64_t least, uint64_t most) {
     json_node number = read_number(reader, leaf);
-    if (number.kind == NODE_REAL && number.real >= -0x1p63 && number.real < 0x1p64 && number.real == floor(number.real))
+    /* A real of -2^63 may be a lower integer, rounded. */
+    if (number.kind == NODE_REAL && number.real > -0x1p63 && number.real < 0x1p64 && number.real == floor(number.real))
         number = number.real < 0 ? (json_node){NODE_INTEGER, .integer = (int64_t)number.real}
                                  : (json_node){NODE_UNSIGNED, .natural = (uint64_t)number.real};
     const bool negative = number.kind == NODE_INTEGER && number.integer < 0;
@@ -103,7 +105,8 @@ static fx_string read_example(tensor_reader *reader, const json_node *features) 
     workspace *space = reader->space;
     byte_buffer *example = reader->example = reader->example ? reader->example : new_buffer(space);
     example->size = 0;
-    put_example(space, example, features, reader->target.name, reader->rank ? (int64_t)reader->count : -1);
+    const bool has_index = reader->has_instances || reader->rank > reader->first_axis;
+    put_example(space, example, features, reader->target.name, has_index ? (int64_t)reader->count : -1);
     return (fx_string){example->size ? memcpy(allot(space, example->size, 1), example->data, example->size) : "",
                        example->size};
 }
@@ -208,7 +211,9 @@ static tensor_reader *new_reader(workspace *space, json_target target, int first
 }
 
 tensor_reader *start_instances(workspace *space, json_target target) {
-    return new_reader(space, target, 1);
+    tensor_reader *reader = new_reader(space, target, 1);
+    reader->has_instances = true;
+    return reader;
 }
 
 void add_instance(tensor_reader *reader, const json_node *json) {
@@ -245,5 +250,11 @@ fx_tensor *read_tensor(workspace *space, json_target target, const json_node *js
     tensor_reader *reader = new_reader(space, target, 0);
     measure(reader, json);
     read_part(reader, json, 0);
+    return finish_tensor(reader);
+}
+
+fx_tensor *read_row(workspace *space, json_target target, const json_node *json) {
+    tensor_reader *reader = new_reader(space, target, 1);
+    add_instance(reader, json);
     return finish_tensor(reader);
 }

@@ -18,6 +18,9 @@ json_target target_of(const fx_spec *spec, bool lenient);
 
 fx_tensor *read_tensor(workspace *space, json_target target, const json_node *json);
 
+/* With a first axis of 1 that the JSON does not show. */
+fx_tensor *read_row(workspace *space, json_target target, const json_node *json);
+
 /* A tensor whose first axis grows by one for each of Serving's "instances". It needs at least one. */
 typedef struct tensor_reader tensor_reader;
 

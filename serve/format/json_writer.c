@@ -12,26 +12,43 @@ static void put_byte(workspace *space, byte_buffer *out, char byte) {
     out->size++;
 }
 
-/* The bytes of the character at `at`, or 0 if it needs an escape. */
-static size_t plain_width(fx_string text, size_t at) {
-    const uint8_t *first = (const uint8_t *)text.data + at;
-    if (*first < 0x80)
-        return *first >= ' ' && *first != '"' && *first != '\\' && *first != 0x7f;
-    const utf8proc_ssize_t width = utf8proc_iterate(first, (utf8proc_ssize_t)(text.size - at), &(utf8proc_int32_t){0});
-    return width > 0 ? (size_t)width : 0;
+/* The bytes of the character at `at`, or a negative number if it is not UTF-8. */
+static utf8proc_ssize_t read_character(fx_string text, size_t at, int32_t *point) {
+    return utf8proc_iterate((const uint8_t *)text.data + at, (utf8proc_ssize_t)(text.size - at), point);
 }
 
-static void put_escape(workspace *space, byte_buffer *out, uint8_t byte) {
-    static const char escaped[] = "\"\\\n\r\t", letters[] = "\"\\nrt", hex[] = "0123456789abcdef";
-    const char *known = byte ? strchr(escaped, byte) : NULL;
+/* The same, or 0 if it needs an escape. */
+static size_t plain_width(fx_string text, size_t at) {
+    const uint8_t first = (uint8_t)text.data[at];
+    if (first < 0x80)
+        return first >= ' ' && first != '"' && first != '\\' && first != 0x7f;
+    int32_t point;
+    const utf8proc_ssize_t width = read_character(text, at, &point);
+    return width > 0 && !steers_terminal(point) ? (size_t)width : 0;
+}
+
+static void put_hex(workspace *space, byte_buffer *out, uint32_t value, int digits) {
+    while (digits--)
+        put_byte(space, out, "0123456789abcdef"[value >> 4 * digits & 15]);
+}
+
+/* Returns how many bytes it stands for. */
+static size_t put_escape(workspace *space, byte_buffer *out, fx_string text, size_t at) {
+    static const char escaped[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
+    const char *known = memchr(escaped, text.data[at], sizeof escaped - 1);
+    int32_t point;
+    const utf8proc_ssize_t width = read_character(text, at, &point);
     put_byte(space, out, '\\');
     if (known) {
         put_byte(space, out, letters[known - escaped]);
-        return;
+    } else if (width > 0) {
+        put_byte(space, out, 'u');
+        put_hex(space, out, (uint32_t)point, 4);
+    } else {
+        put_text(space, out, "\\x");
+        put_hex(space, out, (uint8_t)text.data[at], 2);
     }
-    put_text(space, out, byte < 0x80 ? "u00" : "\\x");
-    put_byte(space, out, hex[byte >> 4]);
-    put_byte(space, out, hex[byte & 15]);
+    return width > 0 ? (size_t)width : 1;
 }
 
 void put_json_string(workspace *space, byte_buffer *out, fx_string text) {
@@ -42,7 +59,7 @@ void put_json_string(workspace *space, byte_buffer *out, fx_string text) {
             at += width;
         put_bytes(space, out, text.data + start, at - start);
         if (at < text.size)
-            put_escape(space, out, (uint8_t)text.data[at++]);
+            at += put_escape(space, out, text, at);
     }
     put_byte(space, out, '"');
 }
@@ -133,8 +150,7 @@ static void check_empty_lists(workspace *space, const char *name, const fx_tenso
                name, room);
 }
 
-const json_output *prepare_outputs(workspace *space, size_t count, const char *const *names,
-                                   fx_tensor *const *tensors) {
+json_output *prepare_outputs(workspace *space, size_t count, const char *const *names, fx_tensor *const *tensors) {
     static const char ending[] = "_bytes";
     json_output *outputs = allot(space, count, sizeof *outputs);
     for (size_t i = 0; i < count; i++) {
@@ -147,7 +163,8 @@ const json_output *prepare_outputs(workspace *space, size_t count, const char *c
         }
         const size_t length = strlen(names[i]);
         outputs[i] = (json_output){names[i], tensor,
-                                   length >= strlen(ending) && !strcmp(names[i] + length - strlen(ending), ending)};
+                                   length >= strlen(ending) && !strcmp(names[i] + length - strlen(ending), ending),
+                                   .has_rows = true};
     }
     return outputs;
 }
@@ -164,7 +181,8 @@ void put_outputs(workspace *space, byte_buffer *out, size_t count, const json_ou
             put_json_string(space, out, string_of(outputs[i].name));
             put_text(space, out, ": ");
         }
-        put_part(space, out, &outputs[i], row != ALL_ROWS, row == ALL_ROWS ? 0 : row);
+        const bool is_whole = row == ALL_ROWS || !outputs[i].has_rows;
+        put_part(space, out, &outputs[i], is_whole ? 0 : 1, is_whole ? 0 : row);
     }
     if (named)
         put_byte(space, out, '}');

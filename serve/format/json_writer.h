@@ -17,11 +17,12 @@ typedef struct {
     const char *name;
     const fx_tensor *tensor;
     bool as_base64;
+    bool has_rows; /* true, unless the caller wants all of it in place of each row */
 } json_output;
 
 /* Strings are written as base64 if their name ends in "_bytes". A tensor with more empty lists than the workspace has
  * room to write is refused here. */
-const json_output *prepare_outputs(workspace *space, size_t count, const char *const *names, fx_tensor *const *tensors);
+json_output *prepare_outputs(workspace *space, size_t count, const char *const *names, fx_tensor *const *tensors);
 
 enum { ALL_ROWS = -1 };
 

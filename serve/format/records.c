@@ -195,6 +195,7 @@ record_position position_in(const record_file *file) {
                              file->bytes_read - (file->inflater ? file->packed.size : unused(file).size)};
 }
 
-bool would_wait(const record_file *file) {
-    return !unused(file).size && !file->packed.size && !poll(&(struct pollfd){file->descriptor, POLLIN}, 1, 0);
+bool has_paused(const record_file *file, int milliseconds) {
+    return !unused(file).size && !file->packed.size &&
+           !poll(&(struct pollfd){file->descriptor, POLLIN}, 1, milliseconds);
 }

@@ -26,5 +26,5 @@ typedef struct {
 
 record_position position_in(const record_file *file);
 
-/* Whether the next record may need a wait for the writer of a pipe. */
-bool would_wait(const record_file *file);
+/* Whether all that a pipe has given is used, and its writer gives no more within this time. */
+bool has_paused(const record_file *file, int milliseconds);

@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
+bool steers_terminal(int32_t point) {
+    return utf8proc_category(point) == UTF8PROC_CATEGORY_CC || (point >= 0x2028 && point <= 0x202e) ||
+           (point >= 0x2066 && point <= 0x2069);
+}
+
 char *escape_bytes(fx_string bytes, bool keep_controls, size_t *length) {
     char *text = malloc(4 * bytes.size + 1), *end = text;
     if (!text)
@@ -13,9 +18,7 @@ char *escape_bytes(fx_string bytes, bool keep_controls, size_t *length) {
         utf8proc_int32_t point;
         utf8proc_ssize_t width =
             utf8proc_iterate((const uint8_t *)bytes.data + at, (utf8proc_ssize_t)(bytes.size - at), &point);
-        bool steers = width > 0 && (utf8proc_category(point) == UTF8PROC_CATEGORY_CC ||
-                                    (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069));
-        if (width > 0 && (!steers || keep_controls)) {
+        if (width > 0 && (keep_controls || !steers_terminal(point))) {
             end = mempcpy(end, bytes.data + at, (size_t)width);
             at += (size_t)width;
         } else {

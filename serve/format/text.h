@@ -8,6 +8,9 @@ static inline fx_string string_of(const char *text) {
     return (fx_string){text, strlen(text)};
 }
 
+/* Whether a character is a control, or changes the direction of text. */
+bool steers_terminal(int32_t point);
+
 /* Bytes that are not UTF-8 become escapes such as \xff, and so do characters that could steer a terminal, unless they
  * are kept. The caller frees the text, which is NULL if memory runs out. */
 char *escape_bytes(fx_string bytes, bool keep_controls, size_t *length);
