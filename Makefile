@@ -109,6 +109,7 @@ test-full: test tsan clang cross $(CUDA_SAMPLES)/some $(CUDA_SAMPLES)/all
 	scripts/test-cuda.sh --slow
 
 bench: dev
+	@scripts/install-packages.sh bench
 	@scripts/install-peers.sh
 	env -u OPENBLAS_NUM_THREADS -u OPENBLAS_CORETYPE build/peers/bin/python bench/run.py $(ARGS)
 

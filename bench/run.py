@@ -9,7 +9,7 @@ import models
 import race
 import workloads
 
-SUITES = ["models", "transformers", "engine", "eager", "training", "frameworks", "exports"]
+SUITES = ["models", "transformers", "engine", "eager", "training", "frameworks", "exports", "serving"]
 
 
 def main() -> None:
@@ -28,6 +28,9 @@ def main() -> None:
             models.main([name for name in [*workloads.CASES, *asked.folders] if asked.match in name], counts)
         elif suite == "transformers":  # One thread is never the fastest for these, and would take longest.
             hub.main(asked.match, asked.threads or counts[1:] or counts)
+        elif suite == "serving":  # In a process of its own, since it loads TensorFlow to make its models.
+            if status := subprocess.run([sys.executable, race.HERE / "serving.py", asked.match]).returncode:
+                sys.exit(status)
         else:  # These race the frameworks that the tests install.
             arguments = {
                 "engine": [],

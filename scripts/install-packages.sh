@@ -10,6 +10,7 @@ declare -A groups=(
              libevent-dev libnghttp2-dev rapidjson-dev"
     [wheel]="python3-dev patchelf"
     [test]="libcmocka-dev python3-dev python3-venv ccache"
+    [bench]="wrk nghttp2-client"
     [lint]="clang-format clang-tidy"
     [clang]="clang libclang-rt-dev"
     [arm64]="g++-aarch64-linux-gnu qemu-user"

@@ -8,8 +8,8 @@ if ! cmp -s requirements-bench.txt build/peers/requirements-bench.txt; then
     [[ -x build/peers/bin/python ]] || python3 -m venv build/peers
     pip=(build/peers/bin/pip install --quiet --disable-pip-version-check)
     "${pip[@]}" -r requirements-bench.txt
-    # What it needs is in place, and must keep its versions.
-    "${pip[@]}" --no-deps tf2onnx==1.17.0
+    # What these need is in place, and must keep its versions.
+    "${pip[@]}" --no-deps tf2onnx==1.17.0 tensorflow-serving-api==2.21.0
     cp requirements-bench.txt build/peers/
 fi
 [[ -d build/libtensorflow ]] || ! command -v micromamba >/dev/null ||
