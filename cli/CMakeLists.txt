@@ -3,7 +3,7 @@ require_modules(COMMAND_NEEDS jansson libzip)
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.c)
 add_executable(flexor ${command_sources})
-target_link_libraries(flexor PRIVATE serve_format flexor_static PkgConfig::COMMAND_NEEDS)
+target_link_libraries(flexor PRIVATE server flexor_static PkgConfig::COMMAND_NEEDS)
 set_target_properties(flexor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_source_files_properties(page.c PROPERTIES OBJECT_DEPENDS ${PAGE} COMPILE_DEFINITIONS PAGE="${PAGE}")
 file(RELATIVE_PATH to_compat ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/flexor/compat)

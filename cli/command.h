@@ -8,8 +8,6 @@
 #include "format/json.h"
 #include "format/text.h"
 
-enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
-
 typedef struct {
     size_t count;
     const char **items; /* NULL until one is added */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "serve.h"
 
 typedef struct {
     const char *name, *operands;
@@ -16,6 +17,7 @@ static const command commands[] = {
     {"show", "MODEL", 1, show_command, "sTOSiIb",
      "list the signatures and functions, and a run command ready to paste"},
     {"run", "MODEL", 1, run_command, "sTOSiIbRBodw", "run the model, and print or save its outputs"},
+    {"serve", "MODEL", 1, NULL, "", "serve it to the clients of TensorFlow Serving, over REST and gRPC"},
     {"shapes", "MODEL", 1, shapes_command, "sTOSiIbmH", "list every tensor, with its shape as formulas"},
     {"check", "MODEL", 1, check_command, "sTOSiIb", "list the sizes that work, and what is wrong or cannot run"},
     {"why", "MODEL TENSOR", 2, why_command, "sTOSiIb", "say where each size of a tensor comes from"},
@@ -166,6 +168,8 @@ static int dispatch(int count, char **operands, request *asked, const bool *give
         chosen++;
     if (count && !chosen->name)
         quit(EXIT_USAGE, "there is no command '%s'. See `flexor --help`", operands[0]);
+    if (count && !chosen->run)
+        quit(EXIT_USAGE, "the options of `flexor %s` go after that word", chosen->name);
     if (given['V'] || given['h']) {
         if (given['V'])
             printf("flexor %s\n", fx_version());
@@ -191,6 +195,8 @@ static int dispatch(int count, char **operands, request *asked, const bool *give
 }
 
 int main(int count, char **arguments) {
+    if (count > 1 && !strcmp(arguments[1], "serve")) /* whose flags are Serving's */
+        return serve(count - 2, arguments + 2);
     request asked = {0};
     bool given[128] = {0};
     read_flags(count, arguments, &asked, given);

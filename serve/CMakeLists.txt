@@ -1,1 +1,15 @@
+# `flexor serve`, which the command links. It is a client of the public API, and the library needs nothing of it.
 add_subdirectory(format)
+require_modules(SERVER_NEEDS libevent_extra libevent_core libnghttp2 libprotobuf-c)
+
+add_custom_command(
+  OUTPUT serving.pb-c.c serving.pb-c.h
+  COMMAND ${PROTOC_C} --c_out=${CMAKE_CURRENT_BINARY_DIR} -I${CMAKE_CURRENT_SOURCE_DIR} serving.proto
+  DEPENDS serving.proto)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/serving.pb-c.c PROPERTIES COMPILE_OPTIONS
+                                                                                  "-ffunction-sections;-fdata-sections")
+
+file(GLOB server_sources CONFIGURE_DEPENDS *.c)
+add_library(server STATIC ${server_sources} serving.pb-c.c)
+target_include_directories(server SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(server PUBLIC serve_format PkgConfig::SERVER_NEEDS Threads::Threads m)

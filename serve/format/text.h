@@ -4,6 +4,8 @@
 #include <flexor/flexor.h>
 #include <string.h>
 
+enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
+
 static inline fx_string string_of(const char *text) {
     return (fx_string){text, strlen(text)};
 }

@@ -60,6 +60,10 @@ void refuse(workspace *space, status_code code, const char *format, ...) {
     longjmp(*space->landing, 1);
 }
 
+void refuse_again(workspace *space) {
+    longjmp(*space->landing, 1);
+}
+
 void check(workspace *space, fx_status status) {
     if (!status)
         return;

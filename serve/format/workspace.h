@@ -44,6 +44,9 @@ bool attempt(workspace *space, void (*body)(void *context), void *context);
 PRINTF(3) void set_failure(workspace *space, status_code code, const char *format, ...);
 __attribute__((noreturn)) PRINTF(3) void refuse(workspace *space, status_code code, const char *format, ...);
 
+/* Passes on the failure that an `attempt` has caught. */
+__attribute__((noreturn)) void refuse_again(workspace *space);
+
 /* Frees a status that is a failure, and refuses with its message. */
 void check(workspace *space, fx_status status);
 

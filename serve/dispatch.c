@@ -1,0 +1,153 @@
+#include "dispatch.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sys/eventfd.h>
+
+#include "settings.h"
+#include "workers.h"
+
+struct event_base *event_loop;
+
+static struct {
+    pthread_mutex_t mutex;
+    struct job_list jobs;
+    int bell;
+} finished = {PTHREAD_MUTEX_INITIALIZER, TAILQ_HEAD_INITIALIZER(finished.jobs)};
+
+static struct event *end_of_pass;
+
+/* Returns the job's metrics, if it counts. */
+static model_metrics *count_request(const job *call, status_code code) {
+    if (!runs_model(call->method))
+        return NULL;
+    model_entry *model = call->model;
+    model_metrics *metrics = model ? &model->metrics : &unattributed;
+    metrics->requests[code]++;
+    return metrics;
+}
+
+static void answer_and_free(waiter *client, job *call) {
+    model_metrics *metrics = count_request(call, call->space.code);
+    if (metrics && !call->space.code) {
+        observe_seconds(&metrics->latency[call->method][call->dialect->entrance], now() - call->arrived);
+        observe_seconds(&metrics->run_time[call->method], call->run_seconds);
+    }
+    client->answer(client, call->space.code, failure_message(&call->space), &call->reply);
+    free_job(call);
+}
+
+static job *stop_waiting(waiter *client) {
+    job *call = client->call;
+    event_free(client->timer);
+    client->call = NULL;
+    call->waiter = NULL;
+    return call;
+}
+
+static void give_up_job(waiter *client, status_code code) {
+    job *call = stop_waiting(client);
+    count_request(call, code);
+    call->abandoned = true;
+    if (withdraw_job(call)) {
+        current_load.jobs--;
+        free_job(call);
+    }
+}
+
+void abandon(waiter *client) {
+    if (client->call)
+        give_up_job(client, CODE_CANCELLED);
+}
+
+static void set_timer(const waiter *client) {
+    const double look_seconds = 0.05, day = 86400;
+    const double seconds = fmin(fmax(client->call->deadline - now(), 0), client->has_left ? look_seconds : day);
+    const struct timespec wait = moment_at(seconds);
+    event_add(client->timer, &(struct timeval){wait.tv_sec, wait.tv_nsec / 1000});
+}
+
+/* The loop answers at the deadline itself, since the job may still be in the queue. */
+static void on_timer(evutil_socket_t none, short what, void *context) {
+    waiter *client = context;
+    const bool late = now() >= client->call->deadline;
+    if (!late && !(client->has_left && client->has_left(client))) {
+        set_timer(client);
+        return;
+    }
+    const status_code code = late ? CODE_DEADLINE_EXCEEDED : CODE_CANCELLED;
+    give_up_job(client, code);
+    client->answer(client, code, late ? "stopped at the call's deadline" : "the client has closed the connection",
+                   &(byte_buffer){0});
+}
+
+/* What runs no model is answered at once, so that health and status never wait behind a full queue. */
+static bool is_quick(const job *call) {
+    return !runs_model(call->method) && !call->compressed && call->body.size <= FREE_CONNECTION_BYTES;
+}
+
+void submit(waiter *client, job *call) {
+    if (call->space.code || is_quick(call)) {
+        do_job(call);
+    } else if (current_load.jobs >= settings.most_queued + most_workers()) {
+        set_failure(&call->space, CODE_UNAVAILABLE, "the queue is full, with %" PRId64 " requests. Try again later",
+                    settings.most_queued);
+    } else if (!(client->timer = evtimer_new(event_loop, on_timer, client))) {
+        set_failure(&call->space, CODE_UNAVAILABLE, "out of memory");
+    } else {
+        client->call = call;
+        call->waiter = client;
+        current_load.jobs++;
+        set_timer(client);
+        queue_job(call);
+        event_active(end_of_pass, 0, 0);
+        return;
+    }
+    answer_and_free(client, call);
+}
+
+static void on_end_of_pass(evutil_socket_t none, short what, void *context) {
+    wake_worker();
+}
+
+/* On a worker's thread. */
+static void hand_back(job *call) {
+    pthread_mutex_lock(&finished.mutex);
+    const bool first = TAILQ_EMPTY(&finished.jobs);
+    TAILQ_INSERT_TAIL(&finished.jobs, call, link);
+    pthread_mutex_unlock(&finished.mutex);
+    if (first)
+        eventfd_write(finished.bell, 1);
+}
+
+static void on_bell(evutil_socket_t bell, short what, void *context) {
+    eventfd_read(bell, &(eventfd_t){0});
+    pthread_mutex_lock(&finished.mutex);
+    job *call = TAILQ_FIRST(&finished.jobs);
+    TAILQ_INIT(&finished.jobs);
+    pthread_mutex_unlock(&finished.mutex);
+    for (job *next; call; call = next) {
+        next = TAILQ_NEXT(call, link);
+        current_load.jobs--;
+        if (call->batch_rows)
+            observe_rows(&call->model->metrics.batch_rows, call->batch_rows);
+        waiter *client = call->waiter;
+        if (client)
+            answer_and_free(client, stop_waiting(client));
+        else
+            free_job(call);
+    }
+}
+
+void set_up_dispatch(void) {
+    struct event_config *config = needed(event_config_new());
+    /* A reply turns a socket's events on and off several times, and the list of changes merges those system calls. */
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
+    event_loop = event_base_new_with_config(config);
+    event_config_free(config);
+    if (!event_loop || (finished.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        give_up(EXIT_FAULT, "cannot make an event loop: %m");
+    event_add(needed(event_new(event_loop, finished.bell, EV_READ | EV_PERSIST, on_bell, NULL)), NULL);
+    end_of_pass = needed(event_new(event_loop, -1, 0, on_end_of_pass, NULL));
+    set_up_workers(hand_back);
+}

@@ -1,0 +1,26 @@
+/* Between the event loop and the workers. All of this is for the loop's thread. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "job.h"
+
+extern struct event_base *event_loop;
+
+/* A client's wait for a job. It lies in the client's connection or stream. */
+typedef struct waiter {
+    /* Called once for each job, unless that is abandoned. It may take the reply's bytes, and free the waiter. */
+    void (*answer)(struct waiter *self, status_code code, const char *message, byte_buffer *reply);
+    /* Optional. Asked now and then while a job takes long. */
+    bool (*has_left)(struct waiter *self);
+    job *call; /* or NULL */
+    struct event *timer;
+} waiter;
+
+void set_up_dispatch(void);
+
+/* Takes the job. The answer may come before this returns, and does if the job has failed already. */
+void submit(waiter *client, job *call);
+
+/* Cancels the job that it waits for, if any. */
+void abandon(waiter *client);
