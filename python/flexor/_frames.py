@@ -246,7 +246,9 @@ class _Plan:
         if _parses_examples(self.path):
             advice = (
                 f". The model parses '{keys[0]}' as serialised tf.train.Examples. Make one of each row with "
-                "SerializeToString() and put them in that column, or load a signature that takes the features"
+                "SerializeToString() and put them in that column, or load a signature that takes the features. "
+                "The command makes them itself: write frame.to_json('rows.jsonl', orient='records', lines=True), and "
+                "use `flexor run MODEL --inputs rows.jsonl`"
             )
         elif len(self.path.inputs) == 1 and len(next(iter(self.path.inputs.values())).shape or ()) == 2:
             advice = f". To give all its columns as one array, name the input: model({{'{keys[0]}': frame}})"

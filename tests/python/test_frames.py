@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import flexor
 from support import objects
-from support.command import EXAMPLES, execute
+from support.command import EXAMPLES, execute, output_of
 
 CSV = """id,age,fare paid,deck,port,alone,note
 7,22,7.25,3,S,False,
@@ -239,10 +239,12 @@ def test_lists_feed_a_ragged_input(functions, name):
         model(pd.DataFrame({"tags": [[1], 3]}))
 
 
-def test_a_model_of_examples_says_what_to_do(functions):
+def test_a_model_of_examples_says_what_to_do(functions, tmp_path):
     model, example = functions("parse"), tf.train.Example()
     with pytest.raises(flexor.InputError, match=r"parses 'examples' as serialised tf\.train\.Examples"):
-        model(pd.DataFrame({"a": [1.5]}))
+        model(frame := pd.DataFrame({"a": [1.5]}))
+    frame.to_json(rows := tmp_path / "rows.jsonl", orient="records", lines=True)
+    assert "1.5" in output_of("run", model._files.folder, "--signature", "parse", "--inputs", rows)
     example.features.feature["a"].float_list.value.append(1.5)
     assert model(pd.DataFrame({"examples": [example.SerializeToString()]}))["a"].tolist() == [1.5]
 
