@@ -13,38 +13,81 @@ typedef struct {
     const char *obstacle;
 } request;
 
+static void lower(request *asked, int open_rank) {
+    const fx_signature *signature = asked->signature;
+    fx_graph_free(asked->graph);
+    fx_graph *graph = asked->graph = fx_graph_new();
+    if (!graph)
+        fx_raise(fx_out_of_memory());
+    graph->weights = &signature->model->source.state->weights;
+    graph->is_one_batch = true;
+    int *ranks = FX_NEW(&graph->arena, int, signature->ports.inputs.count);
+    for (int i = 0; i < signature->ports.inputs.count; i++)
+        ranks[i] = open_rank;
+    fx_lower_signature(signature, graph, FX_STRICT, ranks, NULL);
+}
+
+static bool always_fails(const fx_graph *graph) {
+    for (int i = 0; i < graph->root.results.count; i++)
+        if (graph->root.results.items[i]->unreachable)
+            return true;
+    return false;
+}
+
+static const char *obstacle_in_graph(const request *asked) {
+    const fx_ports *outputs = &asked->signature->ports.outputs;
+    const char **names = FX_NEW(&asked->graph->arena, const char *, outputs->count);
+    for (int i = 0; i < outputs->count; i++)
+        names[i] = outputs->items[i].name;
+    return fx_find_batch_obstacle(asked->graph, names);
+}
+
+/* One input of any rank is tried with each. A rank with which no run succeeds needs no proof. */
+static const char *find_obstacle(request *asked) {
+    const fx_ports *inputs = &asked->signature->ports.inputs;
+    int open = 0;
+    for (int i = 0; i < inputs->count; i++)
+        open += inputs->items[i].shape.rank < 0;
+    bool can_run = false;
+    for (int rank = 1; open == 1 && rank <= FX_MAX_RANK; rank++) {
+        lower(asked, rank);
+        if (always_fails(asked->graph))
+            continue;
+        const char *obstacle = obstacle_in_graph(asked);
+        if (obstacle)
+            return obstacle;
+        can_run = true;
+    }
+    if (can_run)
+        return NULL;
+    lower(asked, FX_UNKNOWN_RANK);
+    return obstacle_in_graph(asked);
+}
+
 static void judge(void *context) {
     request *asked = context;
-    fx_signature *signature = asked->signature;
-    fx_model *model = signature->model;
-    if (!signature->batching || signature->batching->version != model->source.state->version) {
-        fx_graph *graph = asked->graph = fx_graph_new();
-        if (!graph)
-            fx_raise(fx_out_of_memory());
-        graph->weights = &model->source.state->weights;
-        fx_lower_signature(signature, graph, FX_STRICT, NULL, NULL);
-        const char **names = FX_NEW(&graph->arena, const char *, signature->ports.outputs.count);
-        for (int i = 0; i < signature->ports.outputs.count; i++)
-            names[i] = signature->ports.outputs.items[i].name;
-        const char *found = fx_find_batch_obstacle(graph, names);
-        const struct fx_batch_verdict verdict = {found ? fx_arena_format(&model->arena, "%s", found) : NULL,
-                                                 model->source.state->version};
-        signature->batching = fx_arena_copy(&model->arena, &verdict, sizeof verdict);
+    fx_model *model = asked->signature->model;
+    const char *found = find_obstacle(asked);
+    const struct fx_batch_verdict verdict = {found ? fx_arena_format(&model->arena, "%s", found) : NULL,
+                                             model->source.state->version};
+    asked->signature->batching = fx_arena_copy(&model->arena, &verdict, sizeof verdict);
+}
+
+static void judge_unless_known(void *context) {
+    request *asked = context;
+    const fx_signature *signature = asked->signature;
+    if (!signature->batching || signature->batching->version != signature->model->source.state->version) {
+        fx_status status = fx_guard(judge, asked);
+        fx_graph_free(asked->graph);
+        asked->graph = NULL;
+        fx_check(status);
     }
     asked->obstacle = signature->batching->obstacle;
 }
 
-static void judge_and_free(void *context) {
-    request *asked = context;
-    fx_status status = fx_guard(judge, asked);
-    fx_graph_free(asked->graph);
-    asked->graph = NULL;
-    fx_check(status);
-}
-
 fx_status fx_signature_batch_obstacle(fx_signature *signature, const char **obstacle) {
     request asked = {signature};
-    FX_TRY(fx_model_build(signature->model, judge_and_free, &asked));
+    FX_TRY(fx_model_build(signature->model, judge_unless_known, &asked));
     *obstacle = asked.obstacle;
     return FX_OK;
 }

@@ -161,6 +161,9 @@ static fx_value *make_input(fx_builder *b, int index, void *context) {
     fx_origin origin = {"input", atom_name(b->arena, port->name)};
     b->origin = fx_arena_copy(b->arena, &origin, sizeof origin);
     fx_value *input = fx_parameter(b, origin.name, port->dtype, &shape);
+    const fx_shape *first = &b->graph->root.parameters.items[0]->shape;
+    if (b->graph->is_one_batch && shape.rank > 0 && first->rank > 0 && shape.dims[0] == FX_DIM_NONE)
+        input->shape.dims[0] = first->dims[0];
     if (!valued && port->shape.rank < 0 && rank >= 0 && watch->report) {
         fx_add_note(b, input->node, FX_REQUIREMENT, FX_DIM_NONE,
                     fx_arena_format(b->arena, "%s has rank %d", origin.name, rank));

@@ -25,8 +25,20 @@ bool fx_can_have_elements(const fx_value *value) {
     return is_countable(value->dtype) && fx_is_small(value);
 }
 
+static void look_for_data(const fx_atom *atom, void *found) {
+    const fx_leaf *leaf = atom->source;
+    *(bool *)found |= !leaf || leaf->aspect != FX_ASPECT_AXIS;
+}
+
+bool fx_mentions_data(fx_dim dim) {
+    bool found = false;
+    fx_dim_each_leaf(dim, look_for_data, &found);
+    return found;
+}
+
 fx_dim fx_unless_wrapped(fx_builder *b, fx_dim dim, fx_dtype dtype) {
-    if (dim == FX_DIM_NONE || (b->mode == FX_ASSUMING && fx_is_index(dtype) && fx_dim_is_formula(dim)))
+    if (dim == FX_DIM_NONE || (fx_is_index(dtype) && fx_dim_is_formula(dim) &&
+                               (b->mode == FX_ASSUMING || (b->graph->is_one_batch && !fx_mentions_data(dim)))))
         return dim;
     fx_range range = fx_dim_range(dim), room = dtype_range(dtype);
     bool bounded = fx_dim_atom(dim) || (range.low > -FX_DIM_LIMIT && range.high < FX_DIM_LIMIT);

@@ -136,6 +136,7 @@ typedef struct fx_graph {
     bool has_ties;          /* it takes axes of inputs as equal, where a run would also stretch a size of 1 */
     bool stretches_inputs;  /* it must not */
     bool is_guarded;        /* it is strict, but only for inputs that are not empty and pass its guards */
+    bool is_one_batch;      /* it is strict, for inputs of one first size that is not 0, and for sizes that fit int32 */
     FX_VECTOR(struct fx_size_guard) guards;
 } fx_graph;
 

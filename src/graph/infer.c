@@ -164,7 +164,7 @@ void fx_give_shape(fx_builder *b, fx_value *value, const fx_shape *shape) {
             value->shape.dims[axis] =
                 fx_new_leaf(b, value, FX_ASPECT_AXIS, axis, is_input ? FX_ATOM_AXIS : FX_ATOM_OPAQUE,
                             fx_arena_format(b->arena, "%s.%d", fx_value_label(b, value), axis),
-                            is_input && b->graph->is_guarded, FX_MAX_AXIS);
+                            is_input && (b->graph->is_guarded || (b->graph->is_one_batch && !axis)), FX_MAX_AXIS);
 }
 
 fx_dim fx_data_size(fx_call *call, int output, int axis, const char *measure, fx_dim least, fx_dim greatest) {

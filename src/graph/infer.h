@@ -32,6 +32,9 @@ fx_dim fx_measure_atom(fx_builder *b, fx_value *value, fx_aspect measure, int co
 /* That atom's leaf, or NULL if it has not been made. */
 fx_leaf *fx_find_measure(const fx_value *value, fx_aspect measure, int column);
 
+/* Whether a formula has a leaf that is not the size of an axis. */
+bool fx_mentions_data(fx_dim dim);
+
 /* The formula, if a dtype holds every value that it can have. People's graphs take it that nothing wraps. */
 fx_dim fx_unless_wrapped(fx_builder *b, fx_dim dim, fx_dtype dtype);
 

@@ -131,7 +131,9 @@ static uint64_t use_model(void) {
     fx_options_free(options);
     expect_ok(PERSIST(fx_model_select(model, NULL, given.count, given.names, 0, NULL, &signature)));
     expect_ok(PERSIST(fx_signature_report(signature, &report)));
-    uint64_t digest = 0;
+    const char *obstacle;
+    expect_ok(PERSIST(fx_signature_batch_obstacle(signature, &obstacle)));
+    uint64_t digest = obstacle ? mixed(0, obstacle, strlen(obstacle)) : fx_signature_is_pure(signature);
     for (const fx_spec *spec; (spec = fx_report_tensor(report, count)); count++)
         for (int axis = 0; axis < fx_spec_rank(spec); axis++) {
             const char *text = fx_formula_text(fx_spec_size(spec, axis));

@@ -61,11 +61,6 @@ fx_dim fx_map_element(fx_call *call, int output, int64_t index) {
     return element;
 }
 
-static void look_for_data(const fx_atom *atom, void *found) {
-    const fx_leaf *leaf = atom->source;
-    *(bool *)found |= !leaf || leaf->aspect != FX_ASPECT_AXIS;
-}
-
 fx_value *op_exact_sizes(fx_builder *b, fx_value *mapped) {
     if (b->mode != FX_STRICT || mapped->constant || mapped->node->op != &fx_op_map || !fx_is_index(mapped->dtype) ||
         !fx_can_have_elements(mapped))
@@ -74,8 +69,8 @@ fx_value *op_exact_sizes(fx_builder *b, fx_value *mapped) {
     fx_dim elements[FX_MAX_ELEMENTS];
     bool has_data = false;
     for (int i = 0; i < fx_shape_count(&mapped->shape); i++) {
-        has_data |= (elements[i] = fx_map_element(&call, 0, i)) == FX_DIM_NONE;
-        fx_dim_each_leaf(elements[i], look_for_data, &has_data);
+        elements[i] = fx_map_element(&call, 0, i);
+        has_data |= elements[i] == FX_DIM_NONE || fx_mentions_data(elements[i]);
     }
     if (!has_data)
         fx_give_elements(b, mapped, elements);

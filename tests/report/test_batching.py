@@ -1,0 +1,239 @@
+"""Which graphs may have their calls joined, and why the others may not. Each that may is also run both ways."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from keras import layers
+
+import flexor
+from support import data
+from support.batching import assert_joins, is_pure, loaded, obstacle_in, obstacle_of, signature_of
+from support.keras_export import randomise
+from support.tracing import save_traced
+
+MATRIX, SEQUENCE, IMAGE = [None, 4], [None, None, 4], [None, None, None, 4]
+IDS, TEXT = ("int32", [None, None]), ("string", [None])
+W = np.arange(16, dtype="float32").reshape(4, 4) / 16
+OPEN_SIZE = 4  # as many as there are rows, so that a confusion of the two would not fail
+
+
+def size(x, axis=0):
+    return tf.shape(x)[axis]
+
+
+def checked(check, x):
+    with tf.control_dependencies([check]):
+        return tf.identity(x)
+
+
+def recurrent(x, steps=None):
+    """The states of a time-major loop."""
+    items = tf.TensorArray("float32", size(x, 1)).unstack(tf.transpose(x, [1, 0, 2]))
+    state, states = tf.zeros([size(x), 4]), tf.TensorArray("float32", size(x, 1), element_shape=MATRIX)
+    for step in tf.range(size(x, 1) if steps is None else steps):
+        state = tf.tanh(state @ W + items.read(step))
+        states = states.write(step, state)
+    return tf.transpose(states.stack(), [1, 0, 2])
+
+
+def attention(x):
+    heads = tf.transpose(tf.reshape(x, [size(x), -1, 2, 2]), [0, 2, 1, 3])
+    mixed = tf.nn.softmax(tf.matmul(heads, heads, transpose_b=True)) @ heads
+    return tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [size(x), -1, 4])
+
+
+def decoded(file):
+    return tf.image.resize(tf.io.decode_png(file, 3), [4, 4])
+
+
+def as_png(row):
+    return tf.io.encode_png(tf.fill([size(tf.strings.bytes_split(row)) + 1, 2, 3], tf.constant(7, "uint8")))
+
+
+def parsed(x, feature):
+    return tf.io.parse_example(x, {"f": feature})["f"]
+
+
+def batch_norm(x, training):
+    statistics = {} if training else {"mean": W[0], "variance": W[1]}
+    return tf.compat.v1.nn.fused_batch_norm(x, W[2], W[3], is_training=training, **statistics)[0]
+
+
+def until_small(x):
+    return tf.while_loop(lambda y: tf.reduce_max(y) > 1, lambda y: [y / 2], [x])[0]
+
+
+INDEPENDENT = {
+    "dense": (lambda x: tf.nn.softmax(tf.nn.relu(x @ W + W[0])), MATRIX),
+    "rows_as_columns": (lambda x: tf.transpose(tf.matmul(W, x, transpose_b=True)), MATRIX),
+    "any_rank": (lambda x: x * 2 + 1, None),
+    "tensordot": (lambda x: tf.tensordot(x, W, 1), SEQUENCE),
+    "einsum": (lambda x: tf.einsum("tbc,bsc->bts", tf.einsum("btc,cd->tbd", x, W), x), SEQUENCE),
+    "attention": (attention, SEQUENCE),
+    "flatten": (lambda x: tf.reshape(x, [-1, 12]), [None, 3, 4]),
+    "merged_and_split": (lambda x: tf.reshape(tf.reshape(x, [-1, 4]) @ W, tf.shape(x)), SEQUENCE),
+    "convolution": (lambda x: tf.nn.max_pool(tf.nn.conv2d(x, W[None, None], 1, "VALID"), 2, 2, "SAME"), IMAGE),
+    "dilation": (lambda x: tf.nn.atrous_conv2d(x, np.stack([W, W])[None], 2, "SAME"), IMAGE),
+    "transposed_convolution": (
+        lambda x: tf.nn.conv2d_transpose(x, W[None, None], tf.shape(x) * [1, 2, 2, 1], 2),
+        IMAGE,
+    ),
+    "batch_norm": (lambda x: batch_norm(x, False), IMAGE),
+    "resize": (lambda x: tf.image.resize(x, tf.shape(x)[1:3] * 2), IMAGE),
+    "embedding": (lambda x: tf.reduce_mean(tf.gather(W, x), 1), IDS),
+    "one_hot": (lambda x: tf.one_hot(x, 5), IDS),
+    "gather_in_rows": (lambda x: tf.gather(x, tf.argsort(x), batch_dims=1), MATRIX),
+    "top_k": (lambda x: tf.math.top_k(x, 2)[1], MATRIX),
+    "along_rows": (lambda x: tf.cumsum(x[:, ::-1], 1) / tf.cast(size(x, 1), "float32"), SEQUENCE),
+    "positions_in_a_row": (lambda x: x + tf.range(size(x, 1)), IDS),
+    "class_token": (lambda x: tf.concat([tf.tile(W[None, :1], [size(x), 1, 1]), x], 1), SEQUENCE),
+    "only_the_batch_size": (lambda x: tf.fill([size(x), 2], 3), MATRIX),
+    "mask_of_fixed_width": (lambda x: tf.sequence_mask(x[:, 0], 5), IDS),
+    "assertion": (lambda x: checked(tf.debugging.assert_non_negative(x), x), IDS),
+    "assertion_of_a_bound": (lambda x: checked(tf.debugging.assert_less(tf.reduce_max(x), 9), x), IDS),
+    "branch_on_a_later_size": (lambda x: tf.cond(size(x, 1) > 2, lambda: x[:, :2], lambda: -x), SEQUENCE),
+    "recurrent": (recurrent, SEQUENCE),
+    "map_fn": (lambda x: tf.map_fn(lambda row: row / tf.reduce_sum(tf.unique(row)[0]), x), MATRIX),
+    "images": (lambda x: tf.map_fn(lambda row: decoded(as_png(row)), x, fn_output_signature="float32"), TEXT),
+    "hashing": (lambda x: tf.strings.to_hash_bucket_fast(tf.strings.lower(x) + "!", 100), TEXT),
+    "dense_feature": (lambda x: parsed(tf.strings.substr(x, 0, 0), tf.io.FixedLenFeature([4], "float32", W[1])), TEXT),
+}
+
+DEPENDENT = {
+    "mean": (lambda x: x - tf.reduce_mean(x, 0), MATRIX, "Mean 'Mean' reduces across rows"),
+    "greatest": (lambda x: x - tf.reduce_max(x), IDS, "Max 'Max' reduces across rows"),
+    "softmax": (lambda x: tf.nn.softmax(x, 0), MATRIX, "Softmax 'Softmax' works across rows"),
+    "scan": (lambda x: tf.cumsum(x), MATRIX, "Cumsum 'Cumsum' works across rows"),
+    "sort": (lambda x: tf.sort(x), [None], "TopKV2 'sort/TopKV2'"),
+    "reverse": (lambda x: x[::-1], MATRIX, "StridedSlice 'strided_slice' moves data between rows"),
+    "roll": (lambda x: tf.roll(x, 1, 0), MATRIX, "Roll 'Roll'"),
+    "first_row": (lambda x: x - x[0], MATRIX, "moves data between rows"),
+    "unique": (lambda x: tf.unique(x)[1], [None], "Unique 'Unique' is not known to keep rows apart"),
+    "similarities": (lambda x: tf.matmul(x, x, transpose_b=True), MATRIX, "multiplies across rows"),
+    "outer_sum": (lambda x: x[:, None] + x, [None], "AddV2 'add' pairs rows with other rows"),
+    "by_position": (lambda x: x + W, MATRIX, "AddV2 'add' pairs rows with other rows, or with fixed positions"),
+    "gather": (lambda x: tf.gather(x, x[:, 0]), IDS, "GatherV2 'GatherV2' gathers across rows"),
+    "batch_norm": (lambda x: batch_norm(x, True), IMAGE, "FusedBatchNormV3"),
+    "divided_by_size": (lambda x: x / tf.cast(size(x), "float32"), MATRIX, "depends on the size of the batch"),
+    "row_numbers": (lambda x: x[:, 0] + tf.range(size(x)), IDS, "a row's place"),
+    "width_from_size": (lambda x: x[:, : size(x)], MATRIX, "StridedSlice"),
+    "pad_to_longest": (lambda x: tf.sequence_mask(x[:, 0]), IDS, "reduces across rows"),
+    "sum_of_padded": (lambda x: tf.reduce_sum(1 - tf.sequence_mask(x[:, 0], dtype="int32"), 1), IDS, "across rows"),
+    "padded_words": (lambda x: tf.strings.split(x).to_tensor(), TEXT, "'"),
+    "padded_feature": (lambda x: parsed(x, tf.io.FixedLenSequenceFeature([], "int64", True)), TEXT, "ParseExample"),
+    "interleaved": (lambda x: tf.reshape(tf.transpose(x), [-1, 4]), MATRIX, "Reshape 'Reshape' is not shown to keep"),
+    "rows_cut_in_two": (lambda x: tf.reshape(tf.reshape(x, [-1, 2])[:, ::-1], [-1, 3]), [None, 3], "Reshape"),
+    "open_size_of_nothing": (lambda x: tf.reshape(tf.reshape(x, [-1, 4]), [-1, size(x, 1), 4]), SEQUENCE, "Reshape"),
+    "squeezed_if_alone": (lambda x: tf.squeeze(x), MATRIX, "Squeeze 'Squeeze' has a rank that the graph does not fix"),
+    "branch": (lambda x: tf.cond(size(x) > 1, lambda: x, lambda: -x), MATRIX, "takes one branch for the whole batch"),
+    "loop": (until_small, MATRIX, "'while' repeats as often as the whole batch decides"),
+    "loop_to_longest": (lambda x: recurrent(x, tf.reduce_max(tf.argmax(x, 1, "int32"))), SEQUENCE, "as often as"),
+    "carried_between_rows": (lambda x: tf.scan(tf.add, x, W[0]), MATRIX, "carries a value from row to row"),
+    "whole_batch_in_map_fn": (lambda x: tf.map_fn(lambda row: row + tf.reduce_sum(x), x), MATRIX, "across rows"),
+    "assertion_of_any": (lambda x: checked(tf.Assert(tf.reduce_any(x > 0), [0]), x), IDS, "Any 'Any'"),
+    "assertion_of_size": (lambda x: checked(tf.debugging.assert_greater(size(x), 1), x), MATRIX, "batch"),
+    "size_is_fixed_later": (lambda x: tf.ensure_shape(x, [4, 4]), MATRIX, "checks the batch as a whole"),
+    "random": (lambda x: x + tf.random.uniform([]), MATRIX, "makes random numbers"),
+    "printing": (lambda x: checked(tf.print("hello"), x), MATRIX, "prints"),
+    "fixed_input": (tf.abs, [1, 4], "the input 'x' has a fixed first size"),
+    "scalar_input": (tf.abs, [], "the input 'x' is a scalar"),
+    "wrong_for_one_rank": (lambda x: x + W[0], None, "AddV2 'add'"),
+    "constant_output": (lambda x: tf.shape(x)[1:], SEQUENCE, "has no batch axis"),
+    "transposed_output": (tf.transpose, MATRIX, "does not have the batch as its first axis"),
+    "longer_output": (lambda x: tf.reshape(x, [-1]), MATRIX, "does not have one row for each row of the inputs"),
+    "tiled_output": (lambda x: tf.tile(x, [2, 1]), MATRIX, "does not have one row for each row of the inputs"),
+}
+
+
+def some_rows(count, given):
+    dtype, shape = given if isinstance(given, tuple) else ("float32", given or MATRIX)
+    shape = [count, *(each or OPEN_SIZE for each in shape[1:])]
+    if dtype == "string":
+        words = np.array([b"A cat", b"", b"the dog and the cat", b"dog"], object)
+        return words[data.values("int32", *shape, low=0, high=4)]
+    return data.values(dtype, *shape, low=0, high=4)
+
+
+def assert_independent(path, given, **selection):
+    assert obstacle_of(path, **selection) is None
+    model = flexor.load(path, **selection)
+    for counts in [(1, 3), (2, 1, 2), (1,)]:
+        assert assert_joins(model, [{"x": some_rows(n, given)} for n in counts])
+
+
+@pytest.mark.parametrize("name", INDEPENDENT)
+def test_rows_are_independent(name, tmp_path):
+    function, given = INDEPENDENT[name]
+    assert_independent(save_traced(tmp_path, function, x=given), given, inputs=["x"], outputs=["out"])
+
+
+@pytest.mark.parametrize("name", DEPENDENT)
+def test_the_obstacle_is_named(name, tmp_path):
+    function, given, reason = DEPENDENT[name]
+    assert reason in obstacle_of(save_traced(tmp_path, function, x=given), inputs=["x"], outputs=["out"])
+
+
+def test_every_input_needs_a_batch_axis(tmp_path):
+    assert obstacle_of(save_traced(tmp_path, tf.add, x=MATRIX, y=[None, 1])) is None
+    assert obstacle_of(save_traced(tmp_path, tf.add, x=MATRIX, y=[4])) == "the input 'y' has a fixed first size"
+    assert obstacle_of(save_traced(tmp_path, tf.add, x=None, y=None)) == "the input 'x' has no known rank"
+
+
+def keras_sequences():
+    ids = keras.Input([None], dtype="int32", name="x")
+    x = layers.Embedding(4, 4, mask_zero=True)(ids)
+    x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 2)(x, x, use_causal_mask=True))
+    return keras.Model(ids, layers.GRU(3)(layers.Bidirectional(layers.LSTM(2, return_sequences=True))(x))), IDS
+
+
+def keras_images():
+    images = keras.Input([8, 8, 4], name="x")
+    x = layers.BatchNormalization()(layers.SeparableConv2D(4, 3, dilation_rate=2, padding="same")(images))
+    x = layers.GroupNormalization(2)(layers.Conv2DTranspose(4, 2, 2)(layers.UpSampling2D()(layers.Dropout(0.5)(x))))
+    return keras.Model(images, layers.Dense(3)(layers.Flatten()(layers.AveragePooling2D(8)(x)))), [None, 8, 8, 4]
+
+
+@pytest.mark.parametrize("make", [keras_sequences, keras_images])
+def test_keras_exports(make, tmp_path):
+    model, given = make()
+    randomise(model)
+    model.export(tmp_path, verbose=False)
+    assert_independent(tmp_path, given)
+
+
+@pytest.fixture(scope="module")
+def stateful(tmp_path_factory):
+    module, folder = tf.Module(), tmp_path_factory.mktemp("stateful")
+    module.centres = tf.Variable(False)
+    module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["1", "2"], [1.0, 2]), 0)
+    functions = {
+        "looks_up": lambda x: module.table.lookup(tf.strings.as_string(tf.cast(x, "int32"))),
+        "branches": lambda x: tf.cond(module.centres, lambda: x - tf.reduce_mean(x), lambda: x),
+        "writes": lambda x: checked(module.centres.assign(True), x),
+        "prints": lambda x: checked(tf.print(x), x),
+        "draws": lambda x: x + tf.random.normal([]),
+        "asserts": lambda x: checked(tf.debugging.assert_positive(x), x),
+    }
+    spec = tf.TensorSpec(MATRIX, name="x")
+    tf.saved_model.save(module, folder, {k: tf.function(f).get_concrete_function(spec) for k, f in functions.items()})
+    return folder
+
+
+def test_a_run_that_only_reads_is_pure(stateful):
+    pure = [
+        name
+        for name in ["looks_up", "branches", "asserts", "writes", "prints", "draws"]
+        if is_pure(stateful, name=name)
+    ]
+    assert pure == ["looks_up", "branches", "asserts"]
+    assert obstacle_of(stateful, name="looks_up") is None
+    assert obstacle_of(stateful, name="writes").endswith("changes state")
+
+
+def test_a_verdict_does_not_outlive_a_variable_that_it_rests_on(stateful):
+    with loaded(stateful) as model:
+        branches = signature_of(model, "branches")
+        assert obstacle_in(branches) is None
+        signature_of(model, "writes")
+        assert "reduces across rows" in obstacle_in(branches)
