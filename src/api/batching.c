@@ -71,18 +71,20 @@ static void judge(void *context) {
     const struct fx_batch_verdict verdict = {found ? fx_arena_format(&model->arena, "%s", found) : NULL,
                                              model->source.state->version};
     asked->signature->batching = fx_arena_copy(&model->arena, &verdict, sizeof verdict);
+    asked->obstacle = verdict.obstacle;
 }
 
 static void judge_unless_known(void *context) {
     request *asked = context;
-    const fx_signature *signature = asked->signature;
-    if (!signature->batching || signature->batching->version != signature->model->source.state->version) {
-        fx_status status = fx_guard(judge, asked);
-        fx_graph_free(asked->graph);
-        asked->graph = NULL;
-        fx_check(status);
+    const struct fx_batch_verdict *known = asked->signature->batching;
+    if (known && known->version == asked->signature->model->source.state->version) {
+        asked->obstacle = known->obstacle;
+        return;
     }
-    asked->obstacle = signature->batching->obstacle;
+    fx_status status = fx_guard(judge, asked);
+    fx_graph_free(asked->graph);
+    asked->graph = NULL;
+    fx_check(status);
 }
 
 fx_status fx_signature_batch_obstacle(fx_signature *signature, const char **obstacle) {

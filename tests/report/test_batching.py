@@ -10,6 +10,7 @@ import flexor
 from support import data
 from support.batching import assert_joins, is_pure, loaded, obstacle_in, obstacle_of, signature_of
 from support.keras_export import randomise
+from support.programs import old_style
 from support.tracing import save_traced
 
 MATRIX, SEQUENCE, IMAGE = [None, 4], [None, None, 4], [None, None, None, 4]
@@ -84,6 +85,10 @@ INDEPENDENT = {
     "embedding": (lambda x: tf.reduce_mean(tf.gather(W, x), 1), IDS),
     "one_hot": (lambda x: tf.one_hot(x, 5), IDS),
     "gather_in_rows": (lambda x: tf.gather(x, tf.argsort(x), batch_dims=1), MATRIX),
+    "own_row_by_number": (lambda x: tf.gather_nd(x, tf.stack([tf.range(size(x)), x[:, 0]], 1)), IDS),
+    "gather_nd_in_rows": (lambda x: tf.gather_nd(x, x[:, :, None], batch_dims=1), IDS),
+    "counts_in_rows": (lambda x: tf.math.bincount(x, minlength=4, maxlength=4, axis=-1), IDS),
+    "words_of_fixed_number": (lambda x: tf.strings.split(x).to_tensor(shape=[None, 3]), TEXT),
     "top_k": (lambda x: tf.math.top_k(x, 2)[1], MATRIX),
     "along_rows": (lambda x: tf.cumsum(x[:, ::-1], 1) / tf.cast(size(x, 1), "float32"), SEQUENCE),
     "positions_in_a_row": (lambda x: x + tf.range(size(x, 1)), IDS),
@@ -114,13 +119,21 @@ DEPENDENT = {
     "outer_sum": (lambda x: x[:, None] + x, [None], "AddV2 'add' pairs rows with other rows"),
     "by_position": (lambda x: x + W, MATRIX, "AddV2 'add' pairs rows with other rows, or with fixed positions"),
     "gather": (lambda x: tf.gather(x, x[:, 0]), IDS, "GatherV2 'GatherV2' gathers across rows"),
+    "row_from_data": (lambda x: tf.gather_nd(x, tf.stack([x[:, 0], tf.range(size(x))], 1)), IDS, "Range 'range'"),
+    "next_row": (lambda x: tf.gather(x, (tf.range(size(x)) + 1) % size(x)), IDS, "Range 'range'"),
+    "counts_of_all": (lambda x: tf.math.bincount(x[:, 0], minlength=4, maxlength=4), IDS, "works across rows"),
     "batch_norm": (lambda x: batch_norm(x, True), IMAGE, "FusedBatchNormV3"),
     "divided_by_size": (lambda x: x / tf.cast(size(x), "float32"), MATRIX, "depends on the size of the batch"),
-    "row_numbers": (lambda x: x[:, 0] + tf.range(size(x)), IDS, "a row's place"),
+    "row_numbers": (lambda x: x[:, 0] + tf.range(size(x)), IDS, "Range 'range' gives each row its place in the batch"),
     "width_from_size": (lambda x: x[:, : size(x)], MATRIX, "StridedSlice"),
     "pad_to_longest": (lambda x: tf.sequence_mask(x[:, 0]), IDS, "reduces across rows"),
     "sum_of_padded": (lambda x: tf.reduce_sum(1 - tf.sequence_mask(x[:, 0], dtype="int32"), 1), IDS, "across rows"),
-    "padded_words": (lambda x: tf.strings.split(x).to_tensor(), TEXT, "'"),
+    "padded_words": (lambda x: tf.strings.split(x).to_tensor(), TEXT, "StringSplitV2"),
+    "words_of_another_split": (
+        lambda x: tf.strings.split(x).with_values(tf.strings.split(x, "a").values).to_tensor(shape=[None, 3]),
+        TEXT,
+        "RaggedTensorToTensor",
+    ),
     "padded_feature": (lambda x: parsed(x, tf.io.FixedLenSequenceFeature([], "int64", True)), TEXT, "ParseExample"),
     "interleaved": (lambda x: tf.reshape(tf.transpose(x), [-1, 4]), MATRIX, "Reshape 'Reshape' is not shown to keep"),
     "rows_cut_in_two": (lambda x: tf.reshape(tf.reshape(x, [-1, 2])[:, ::-1], [-1, 3]), [None, 3], "Reshape"),
@@ -174,6 +187,16 @@ def test_the_obstacle_is_named(name, tmp_path):
     assert reason in obstacle_of(save_traced(tmp_path, function, x=given), inputs=["x"], outputs=["out"])
 
 
+def test_loops_of_tensorflow_1(tmp_path):
+    with old_style(), tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder("float32", MATRIX, "x")
+        tf.identity(tf.map_fn(tf.cumsum, x), "mapped")
+        tf.identity(x + tf.foldl(tf.add, x, W[0]), "folded")
+    (path := tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    assert_independent(path, MATRIX, outputs=["mapped"])
+    assert "carries a value from row to row" in obstacle_of(path, outputs=["folded"])
+
+
 def test_every_input_needs_a_batch_axis(tmp_path):
     assert obstacle_of(save_traced(tmp_path, tf.add, x=MATRIX, y=[None, 1])) is None
     assert obstacle_of(save_traced(tmp_path, tf.add, x=MATRIX, y=[4])) == "the input 'y' has a fixed first size"
@@ -194,7 +217,13 @@ def keras_images():
     return keras.Model(images, layers.Dense(3)(layers.Flatten()(layers.AveragePooling2D(8)(x)))), [None, 8, 8, 4]
 
 
-@pytest.mark.parametrize("make", [keras_sequences, keras_images])
+def keras_text():
+    text = keras.Input([], dtype="string", name="x")
+    ids = layers.TextVectorization(vocabulary=["cat", "dog"], output_sequence_length=4)(text)
+    return keras.Model(text, layers.GlobalAveragePooling1D()(layers.Embedding(4, 2)(ids))), TEXT
+
+
+@pytest.mark.parametrize("make", [keras_sequences, keras_images, keras_text])
 def test_keras_exports(make, tmp_path):
     model, given = make()
     randomise(model)

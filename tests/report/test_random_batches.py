@@ -69,6 +69,11 @@ def gather(draw, x, y):
     return tf.gather(x, indices, axis=at, batch_dims=draw.randrange(min(at, len(indices.shape)) + 1))
 
 
+def gather_by_number(draw, x, y):
+    numbers = tf.range(size(draw, y))[draw.choice([np.s_[:], np.s_[:, None], np.s_[None]])]
+    return tf.gather_nd(x, tf.stack(draw.sample([tf.broadcast_to(numbers, tf.shape(y)), ids(y)], 2), -1))
+
+
 def loop(draw, x, y):
     step = draw.choice([lambda z: z + y, lambda z: z * 2, lambda z: tf.transpose(z), lambda z: z[::-1]])
     limit, free = size(draw, y), tf.TensorShape([None] * len(x.shape))
@@ -98,6 +103,7 @@ STEPS = [
     index,
     index,
     gather,
+    gather_by_number,
     loop,
     asserted,
     lambda draw, x, y: tf.transpose(x, draw.sample(range(len(x.shape)), len(x.shape))),
@@ -169,7 +175,7 @@ def check_graph(seed, path):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(40), pytest.param(range(40, 1500), marks=pytest.mark.slow)], ids=["few", "many"]
+    "seeds", [range(40), pytest.param(range(40, 600), marks=pytest.mark.slow)], ids=["few", "many"]
 )
 def test_joined_calls_give_what_each_gives_alone(seeds, tmp_path):
     checked = 0

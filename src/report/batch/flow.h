@@ -13,6 +13,9 @@ typedef enum fx_role_kind {
     FX_ROLE_SIZES,    /* a few integers, which are formulas of n and of what is shared */
     FX_ROLE_LOWER,    /* integers or booleans of a shared shape, none higher in the joined run than in a call's */
     FX_ROLE_HIGHER,   /* likewise, none lower */
+    FX_ROLE_NUMBERS,  /* it has rows, and each element is the number of its row */
+    FX_ROLE_PLACES,   /* it has rows, and along its last axis the first element is the number of its row */
+    FX_ROLE_TOKENS,   /* it has rows, which are as long as a split of strings made them */
     FX_ROLE_NEW_LIST, /* a list in which no item is set */
     FX_ROLE_COUNTER,  /* the row that a loop over all rows has reached */
     FX_ROLE_RESULTS,  /* a list in which such a loop sets the item for that row */
@@ -23,8 +26,8 @@ typedef struct fx_role {
     fx_role_kind kind;
     int axis;            /* which has the rows. It is [outer, n, inner], merged */
     fx_dim outer, inner; /* both are shared */
-    const fx_node *node; /* that mixed the value, or that made the list */
-    const char *reason;  /* how it mixed it */
+    const fx_node *node; /* that mixed the value, or made the list, the numbers or the tokens */
+    const char *reason;  /* what that node does, if the value may be no output */
 } fx_role;
 
 typedef struct fx_flow {
@@ -50,7 +53,7 @@ static inline const fx_role *fx_input_role(const fx_flow *flow, int input) {
 
 void fx_follow_region(fx_flow *flow, const fx_region *region);
 void fx_follow_if(fx_flow *flow, const fx_node *node);
-void fx_follow_while(fx_flow *flow, const fx_node *node);
+void fx_follow_while(fx_flow *flow, const fx_node *loop);
 
 /* The role of what a node makes of a value that it cannot take. It blames what mixed that value, or else the node. */
 fx_role fx_mixed_by(const fx_flow *flow, const fx_node *node, const fx_value *value, const char *reason);
@@ -97,6 +100,18 @@ typedef bool fx_row_rule(fx_flow *flow);
 fx_row_rule fx_reshape_rows, fx_expand_rows, fx_squeeze_rows, fx_transpose_rows, fx_broadcast_rows, fx_tile_rows,
     fx_concat_rows, fx_split_rows, fx_slice_rows, fx_box_rows, fx_pad_rows, fx_gather_rows, fx_gather_nd_rows,
     fx_new_list_rows, fx_get_item_rows, fx_set_item_rows, fx_put_items_rows, fx_pick_items_rows, fx_stack_rows;
+
+/* Each is tried on any node that the table of rules cannot take. */
+fx_row_rule fx_follow_row_numbers, fx_follow_tokens;
+
+/* Runs the table's rule as if the inputs of one kind were plain rows, and gives the result that kind. */
+bool fx_apply_as_rows(fx_flow *flow, const fx_role *like);
+
+/* Whether it is range(n). */
+static inline bool fx_is_range_of_rows(const fx_flow *flow, const fx_value *value) {
+    const fx_role *role = &flow->roles[value->id];
+    return role->kind == FX_ROLE_NUMBERS && value->shape.rank == 1 && role->outer == 1 && role->inner == 1;
+}
 
 /* Whether a new list can take the role of another, once items are set. */
 bool fx_new_list_fits(const fx_flow *flow, const fx_role *new_list, const fx_role *filled);

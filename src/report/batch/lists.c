@@ -1,5 +1,4 @@
 /* Lists, as recurrent layers and map_fn use them. */
-#include "ops/index/primitives.h"
 #include "report/batch/flow.h"
 
 /* A hint that gives the rows a fixed size would fit one run and not another. */
@@ -66,19 +65,12 @@ bool fx_set_item_rows(fx_flow *flow) {
     return fx_take_rows(flow, 2, item->axis + 1) && adds_items(flow);
 }
 
-/* Whether the indices are range(n). */
-static bool takes_every_row(const fx_flow *flow) {
-    const fx_node *range = flow->node->inputs[1]->node;
-    return range->op == &fx_op_range && fx_plain_element(flow, range->inputs[0], 0) == 0 &&
-           fx_plain_element(flow, range->inputs[1], 0) == flow->n && fx_plain_element(flow, range->inputs[2], 0) == 1;
-}
-
 bool fx_put_items_rows(fx_flow *flow) {
     const fx_role *list = fx_input_role(flow, 0);
     flow->result = *fx_input_role(flow, 2);
     if (!fx_is_row_axis(&flow->result, 0))
         return adds_items(flow);
-    return takes_every_row(flow) && list->kind == FX_ROLE_NEW_LIST &&
+    return fx_is_range_of_rows(flow, flow->node->inputs[1]) && list->kind == FX_ROLE_NEW_LIST &&
            fx_plain_size(flow, flow->node->inputs[0], 0) == flow->n &&
            hint_fits(flow, list->node->inputs[0], &flow->result);
 }
@@ -86,6 +78,6 @@ bool fx_put_items_rows(fx_flow *flow) {
 bool fx_pick_items_rows(fx_flow *flow) {
     flow->result = *fx_input_role(flow, 0);
     return fx_is_row_axis(&flow->result, 0)
-               ? takes_every_row(flow)
+               ? fx_is_range_of_rows(flow, flow->node->inputs[1])
                : holds_items(&flow->result) && fx_input_role(flow, 1)->kind == FX_ROLE_SHARED;
 }

@@ -158,6 +158,12 @@ static bool add_patches(fx_flow *flow) {
            fx_plain_element(flow, flow->node->inputs[1], 0) == fx_rows_size(flow, &flow->result);
 }
 
+/* Each row of a matrix is counted apart. */
+static bool bincount(fx_flow *flow) {
+    return rank_of(flow, 0) == 2 && fx_input_role(flow, 0)->kind == FX_ROLE_ROWS && by_first_axis(flow) &&
+           (flow->node->input_count < 3 || fx_shape_count(&flow->node->inputs[2]->shape) == 0);
+}
+
 static bool table_find(fx_flow *flow) {
     const fx_lookup *table = *(fx_lookup *const *)flow->node->attributes;
     return rows_of(flow) < rank_of(flow, 0) - table->keys.shape.rank && rank_of(flow, 1) == table->values.shape.rank &&
@@ -230,6 +236,7 @@ static const struct row_rule {
     {&fx_op_scan, scan, across, FIRST},
     {&fx_op_extreme_position, extreme_position, across, FIRST},
     {&fx_op_search, search, across, ANY},
+    {&fx_op_bincount, bincount, across, FIRST},
     {&fx_op_fourier, fourier, across, FIRST},
     {&fx_op_convolution, by_first_axis, across, FIRST},
     {&fx_op_pool, by_first_axis, across, FIRST},
@@ -295,24 +302,54 @@ static const char *unknown_shape(int count, fx_value *const *values, bool needs_
     return NULL;
 }
 
+static const struct row_rule *rule_for(const fx_op *op) {
+    for (const struct row_rule *rule = rules; rule < rules + FX_COUNT(rules); rule++)
+        if (rule->op == op)
+            return rule;
+    return NULL;
+}
+
+static bool apply(fx_flow *flow) {
+    const struct row_rule *rule = rule_for(flow->node->op);
+    for (int i = 0; rule && i < flow->node->input_count; i++)
+        if (fx_input_role(flow, i)->kind != FX_ROLE_SHARED && !(rule->looks_at >> fx_min(i, 7) & 1))
+            return false;
+    flow->result = FX_SHARED_ROLE;
+    return rule && rule->apply(flow);
+}
+
+bool fx_apply_as_rows(fx_flow *flow, const fx_role *like) {
+    const fx_role special = *like;
+    const fx_node *node = flow->node;
+    bool *changed = FX_NEW(flow->arena, bool, node->input_count);
+    for (int i = 0; i < node->input_count; i++)
+        if ((changed[i] = fx_input_role(flow, i)->kind == special.kind))
+            flow->roles[node->inputs[i]->id].kind = FX_ROLE_ROWS;
+    const bool applies = apply(flow) && flow->result.kind == FX_ROLE_ROWS;
+    for (int i = 0; i < node->input_count; i++)
+        if (changed[i])
+            flow->roles[node->inputs[i]->id].kind = special.kind;
+    flow->result.kind = special.kind;
+    flow->result.node = special.node;
+    flow->result.reason = special.reason;
+    return applies;
+}
+
 const char *fx_apply_row_rule(fx_flow *flow) {
     const fx_node *node = flow->node;
-    const struct row_rule *rule = rules, *end = rules + FX_COUNT(rules);
-    while (rule < end && rule->op != node->op)
-        rule++;
-    bool has_rows = false, has_sizes = false, fits = rule < end;
+    const struct row_rule *rule = rule_for(node->op);
+    const bool needs_ranks = !rule || rule->reason != lists;
+    const char *unknown = unknown_shape(node->output_count, node->outputs, needs_ranks);
+    unknown = unknown ? unknown : unknown_shape(node->input_count, node->inputs, needs_ranks);
+    if (unknown || apply(flow) || fx_follow_row_numbers(flow) || fx_follow_tokens(flow))
+        return unknown;
+    bool has_rows = false, has_sizes = false;
     for (int i = 0; i < node->input_count; i++) {
         const fx_role_kind kind = fx_input_role(flow, i)->kind;
         has_rows |= kind == FX_ROLE_ROWS;
         has_sizes |= kind == FX_ROLE_SIZES || kind == FX_ROLE_COUNTER;
-        fits = fits && (kind == FX_ROLE_SHARED || rule->looks_at >> fx_min(i, 7) & 1);
     }
-    const bool needs_ranks = rule == end || rule->reason != lists;
-    const char *unknown = unknown_shape(node->output_count, node->outputs, needs_ranks);
-    unknown = unknown ? unknown : unknown_shape(node->input_count, node->inputs, needs_ranks);
-    if (unknown || (fits && rule->apply(flow)))
-        return unknown;
     if (has_sizes && (!has_rows || node->op == &fx_op_map))
         return "depends on the size of the batch, or on a row's place in it";
-    return rule < end ? rule->reason : "is not known to keep rows apart";
+    return rule ? rule->reason : "is not known to keep rows apart";
 }

@@ -77,8 +77,9 @@ static void follow_primitive(fx_flow *flow, const fx_node *node) {
     flow->node = node;
     flow->result = FX_SHARED_ROLE;
     for (int i = node->input_count; i--;) {
-        all_shared &= fx_input_role(flow, i)->kind == FX_ROLE_SHARED;
-        blamed = fx_input_role(flow, i)->reason ? node->inputs[i] : blamed;
+        const fx_role *role = fx_input_role(flow, i);
+        all_shared &= role->kind == FX_ROLE_SHARED;
+        blamed = role->reason && (!blamed || role->kind == FX_ROLE_MIXED) ? node->inputs[i] : blamed;
     }
     for (int i = 0; i < node->output_count; i++)
         flow->roles[node->outputs[i]->id] = (fx_role){FX_ROLE_MIXED};
@@ -92,7 +93,7 @@ static void follow_primitive(fx_flow *flow, const fx_node *node) {
     for (int i = 0; i < node->output_count; i++) {
         fx_role *role = &flow->roles[node->outputs[i]->id];
         const fx_role_kind shown = all_shared ? FX_ROLE_MIXED : kind_by_formulas(flow, node->outputs[i]);
-        if (!role->reason)
+        if (reason || !role->reason)
             *role = shown == FX_ROLE_MIXED ? flow->result : (fx_role){shown};
     }
 }
