@@ -61,6 +61,14 @@ def batch_norm(x, training):
     return tf.compat.v1.nn.fused_batch_norm(x, W[2], W[3], is_training=training, **statistics)[0]
 
 
+def merged_both_ways(x):
+    return tf.reshape(tf.reshape(x, [-1]) + tf.reshape(tf.transpose(x), [-1]), tf.shape(x))
+
+
+def listed(x, declared):
+    return tf.TensorArray("float32", 1, element_shape=declared, infer_shape=False).write(0, x).stack()[0]
+
+
 def until_small(x):
     return tf.while_loop(lambda y: tf.reduce_max(y) > 1, lambda y: [y / 2], [x])[0]
 
@@ -98,6 +106,7 @@ INDEPENDENT = {
     "assertion": (lambda x: checked(tf.debugging.assert_non_negative(x), x), IDS),
     "assertion_of_a_bound": (lambda x: checked(tf.debugging.assert_less(tf.reduce_max(x), 9), x), IDS),
     "branch_on_a_later_size": (lambda x: tf.cond(size(x, 1) > 2, lambda: x[:, :2], lambda: -x), SEQUENCE),
+    "list": (lambda x: listed(x, MATRIX), MATRIX),
     "recurrent": (recurrent, SEQUENCE),
     "map_fn": (lambda x: tf.map_fn(lambda row: row / tf.reduce_sum(tf.unique(row)[0]), x), MATRIX),
     "images": (lambda x: tf.map_fn(lambda row: decoded(as_png(row)), x, fn_output_signature="float32"), TEXT),
@@ -136,6 +145,8 @@ DEPENDENT = {
     ),
     "padded_feature": (lambda x: parsed(x, tf.io.FixedLenSequenceFeature([], "int64", True)), TEXT, "ParseExample"),
     "interleaved": (lambda x: tf.reshape(tf.transpose(x), [-1, 4]), MATRIX, "Reshape 'Reshape' is not shown to keep"),
+    "merged_both_ways": (merged_both_ways, SEQUENCE, "AddV2 'add' pairs rows with other rows"),
+    "list_of_a_fixed_batch": (lambda x: listed(x, [4, 4]), MATRIX, "rows of a list"),
     "rows_cut_in_two": (lambda x: tf.reshape(tf.reshape(x, [-1, 2])[:, ::-1], [-1, 3]), [None, 3], "Reshape"),
     "open_size_of_nothing": (lambda x: tf.reshape(tf.reshape(x, [-1, 4]), [-1, size(x, 1), 4]), SEQUENCE, "Reshape"),
     "squeezed_if_alone": (lambda x: tf.squeeze(x), MATRIX, "Squeeze 'Squeeze' has a rank that the graph does not fix"),
