@@ -59,7 +59,8 @@ cross: tools
 	$(call build,cross,$(FOR_TESTS) -DFLEXOR_PYTHON=OFF -DCMAKE_TOOLCHAIN_FILE=cmake/cross.cmake)
 	ctest --test-dir build/cross --output-on-failure -j2
 
-FUZZ_TARGETS ?= graph text checkpoint example wav image tokeniser hlo objects npy json body records lines ops scope
+FUZZ_TARGETS ?= graph text checkpoint example wav image tokeniser hlo objects npy json body records message connection \
+  config lines ops scope
 FUZZ_FLAGS ?= -seed=1 -runs=3000
 FUZZ_SEEDS := build/fuzz/fuzz/seeds
 
@@ -80,6 +81,7 @@ test: dev asan
 	printf '%s\n' $(filter-out $(lastword $(ISAS)),$(ISAS)) | \
 	  xargs -P2 -I% env FLEXOR_ISA=% $(PYTEST) -m 'kernels and not slow' $(KERNEL_TESTS)
 	$(PYTEST) -n2
+	FLEXOR_SERVER=build/asan/flexor $(PYTEST) -n2 -m 'not slow and not measures' tests/serve
 
 CUDA_SAMPLES := build/cuda/samples
 CUDA_SAMPLE_SOURCES := tests/cuda/make_samples.py bench/workloads.py tests/report/test_random_graphs.py \
@@ -103,6 +105,7 @@ pack-cuda: dev $(CUDA_SAMPLES)/some $(CUDA_SAMPLES)/all
 test-full: test tsan clang cross $(CUDA_SAMPLES)/some $(CUDA_SAMPLES)/all
 	@scripts/install-packages.sh full
 	ctest --test-dir build/tsan --output-on-failure -j2 -R 'cache|lock|threads|watch|deadline|kernel'
+	FLEXOR_SERVER=build/tsan/flexor $(PYTEST) -m 'not measures' tests/serve
 	$(PYTEST) -n2 -m slow
 	scripts/with-asan.sh $(PYTEST) -n2 tests/tf tests/hlo
 	ctest --test-dir build/asan --output-on-failure -j2 -L cuda

@@ -13,13 +13,14 @@ import hlo_seeds
 import numpy as np
 import object_seeds
 import request_seeds
+import server_seeds
 import tensorflow as tf
 import tensorflow_text
 from google.protobuf import text_format
 from tensorflow.core.framework.graph_debug_info_pb2 import GraphDebugInfo
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from support import models, samples, tokenisers, transformers
+from support import models, samples, served_models, tokenisers, transformers
 
 ROOT = Path(__file__).resolve().parent.parent
 MOST_BYTES = 8192
@@ -179,6 +180,7 @@ def main(folder: Path) -> None:
     seeds |= {("json", text) for text in (b"NaN", b'{"x": [[1.5, NaN], [Infinity, -Infinity]], "s": "\\"NaN\\\\"}')}
     seeds |= {("body", body) for body in request_seeds.bodies()}
     seeds |= {("records", file) for file in request_seeds.record_files()}
+    seeds |= set(server_seeds.seeds())
     for index, (target, seed) in enumerate(sorted(seeds)):
         (folder / target).mkdir(parents=True, exist_ok=True)
         if len(seed) <= MOST_BYTES * LARGER.get(target, 1):
@@ -186,6 +188,7 @@ def main(folder: Path) -> None:
     for target, decode in DECODERS.items():
         write_decoder(folder / f"{target}.pb", decode)
     (folder / "body.pb").write_bytes(request_seeds.model())
+    served_models.save_toolbox(folder / "served/1")
 
 
 if __name__ == "__main__":

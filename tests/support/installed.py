@@ -28,6 +28,14 @@ int main(int count, char **arguments) {
 def check_command(shell, command):
     (scores,) = json.loads(shell(f"{command} run {DEMO}/model --inputs {DEMO}/inputs.npz --json"))["outputs"]
     assert scores["name"] == "scores" and scores["values"]
+    check_server(command)
+
+
+def check_server(command):
+    from support.serving import Server
+
+    with Server(MODEL, "--model_name=m", command=command) as server:
+        assert server.outputs([[0] * 12]) == server.predict({"b": [[0.0] * 12]})["tiled"].tolist() == [[1, 2, 3, 4, 5]]
 
 
 def check_compat(shell, command, expected_folder):
