@@ -7,6 +7,7 @@
 #include "connections.h"
 #include "harness.h"
 #include "served.h"
+#include "workers.h"
 
 static struct {
     struct sockaddr_un address;
@@ -35,12 +36,17 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
     return 0;
 }
 
+static void run_pass(int flags) {
+    event_base_loop(event_loop, flags);
+    wake_worker();
+}
+
 /* Until no job is left and nothing more comes, or for a tenth of a second. */
 static void read_replies(int client) {
     char reply[4096];
     const double end = now() + 0.1;
     for (int quiet = 0; quiet < 3 && now() < end;) {
-        event_base_loop(event_loop, EVLOOP_NONBLOCK);
+        run_pass(EVLOOP_NONBLOCK);
         quiet = recv(client, reply, sizeof reply, 0) > 0 || current_load.jobs ? 0 : quiet + 1;
     }
 }
@@ -52,14 +58,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         abort();
     const size_t first = size % 2 ? size : size * 2 / 3;
     send(client, data, first, 0);
-    event_base_loop(event_loop, EVLOOP_NONBLOCK);
+    run_pass(EVLOOP_NONBLOCK);
     send(client, data + first, size - first, 0);
     if (size % 7) /* or else it leaves at once */
         read_replies(client);
     tend_connections();
     close(client);
     while (has_connections() || current_load.jobs)
-        event_base_loop(event_loop, EVLOOP_ONCE);
+        run_pass(EVLOOP_ONCE);
     if (current_load.buffered_bytes)
         abort();
     return 0;

@@ -15,8 +15,6 @@ static struct {
     int bell;
 } finished = {PTHREAD_MUTEX_INITIALIZER, TAILQ_HEAD_INITIALIZER(finished.jobs)};
 
-static struct event *end_of_pass;
-
 /* Returns the job's metrics, if it counts. */
 static model_metrics *count_request(const job *call, status_code code) {
     if (!runs_model(call->method))
@@ -100,18 +98,23 @@ void submit(waiter *client, job *call) {
         current_load.jobs++;
         set_timer(client);
         queue_job(call);
-        event_active(end_of_pass, 0, 0);
         return;
     }
     answer_and_free(client, call);
 }
 
-static void on_end_of_pass(evutil_socket_t none, short what, void *context) {
-    wake_worker();
+void deliver(job *call) {
+    current_load.jobs--;
+    if (call->batch_rows)
+        observe_rows(&call->model->metrics.batch_rows, call->batch_rows);
+    waiter *client = call->waiter;
+    if (client)
+        answer_and_free(client, stop_waiting(client));
+    else
+        free_job(call);
 }
 
-/* On a worker's thread. */
-static void hand_back(job *call) {
+void hand_back(job *call) {
     pthread_mutex_lock(&finished.mutex);
     const bool first = TAILQ_EMPTY(&finished.jobs);
     TAILQ_INSERT_TAIL(&finished.jobs, call, link);
@@ -128,14 +131,7 @@ static void on_bell(evutil_socket_t bell, short what, void *context) {
     pthread_mutex_unlock(&finished.mutex);
     for (job *next; call; call = next) {
         next = TAILQ_NEXT(call, link);
-        current_load.jobs--;
-        if (call->batch_rows)
-            observe_rows(&call->model->metrics.batch_rows, call->batch_rows);
-        waiter *client = call->waiter;
-        if (client)
-            answer_and_free(client, stop_waiting(client));
-        else
-            free_job(call);
+        deliver(call);
     }
 }
 
@@ -148,6 +144,5 @@ void set_up_dispatch(void) {
     if (!event_loop || (finished.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         give_up(EXIT_FAULT, "cannot make an event loop: %m");
     event_add(needed(event_new(event_loop, finished.bell, EV_READ | EV_PERSIST, on_bell, NULL)), NULL);
-    end_of_pass = needed(event_new(event_loop, -1, 0, on_end_of_pass, NULL));
     set_up_workers(hand_back);
 }

@@ -1,4 +1,4 @@
-/* Between the event loop and the workers. All of this is for the loop's thread. */
+/* Between the event loop and the workers. This is for the thread that has the loop. */
 #pragma once
 
 #include <event2/event.h>
@@ -19,8 +19,13 @@ typedef struct waiter {
 
 void set_up_dispatch(void);
 
-/* Takes the job. The answer may come before this returns, and does if the job has failed already. */
+/* Takes the job, and queues it for when this pass of the loop ends. The answer comes before this returns if the job
+ * has failed already or runs no model. */
 void submit(waiter *client, job *call);
+
+/* Answers a job that has been worked on, and frees it. Any other thread has the loop do that, by `hand_back`. */
+void deliver(job *call);
+void hand_back(job *call);
 
 /* Cancels the job that it waits for, if any. */
 void abandon(waiter *client);

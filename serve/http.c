@@ -22,7 +22,8 @@ typedef struct {
     struct event *soon; /* for what cannot be done from within libevent's calls */
     enum { IDLE, RECEIVING, WAITING, SENDING } state;
     double since;
-    bool is_extra, is_too_full, is_reading;
+    bool is_extra, is_too_full;
+    bool is_reading, is_submitting; /* within a call of libevent's */
 } http_connection;
 
 static struct evhttp *server;
@@ -264,6 +265,16 @@ static http_connection *peer_of(waiter *client) {
     return (http_connection *)((char *)client - offsetof(http_connection, client));
 }
 
+/* Without a pass of the loop to learn that the socket has room. It may close the connection. */
+static void write_now(http_connection *peer) {
+    struct evbuffer *output = bufferevent_get_output(peer->stream);
+    evbuffer_unfreeze(output, true);
+    evbuffer_write(output, bufferevent_getfd(peer->stream));
+    evbuffer_freeze(output, true);
+    if (!evbuffer_get_length(output))
+        bufferevent_trigger(peer->stream, EV_WRITE, 0);
+}
+
 static void answer(waiter *client, status_code code, const char *message, byte_buffer *reply) {
     http_connection *peer = peer_of(client);
     release_all_but_input(peer);
@@ -273,6 +284,8 @@ static void answer(waiter *client, status_code code, const char *message, byte_b
         send_reply(peer, HTTP_OK, JSON, reply);
     else
         send_page(peer, HTTP_SERVUNAVAIL, JSON, put_error, NO_ROOM);
+    if (!peer->is_submitting)
+        write_now(peer);
 }
 
 static bool has_left(waiter *client) {
@@ -313,7 +326,9 @@ static void submit_request(http_connection *peer, const char *path) {
     call->deadline = settings.rest_timeout_ms ? peer->since + 1e-3 * (double)settings.rest_timeout_ms : INFINITY;
     if (attempt(&call->space, fill_job, &(arrival){call, peer->request, path}) && peer->is_too_full)
         set_failure(&call->space, CODE_UNAVAILABLE, NO_ROOM);
+    peer->is_submitting = true;
     submit(&peer->client, call);
+    peer->is_submitting = false;
 }
 
 static void on_request(struct evhttp_request *request, void *context) {

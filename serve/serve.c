@@ -7,6 +7,7 @@
 
 #include "connections.h"
 #include "listeners.h"
+#include "loop.h"
 #include "settings.h"
 #include "watcher.h"
 
@@ -33,7 +34,7 @@ static void catch_signals(void) {
 static void on_tick(evutil_socket_t none, short what, void *context) {
     tend_connections();
     if (stopping && !has_connections() && !current_load.jobs)
-        event_base_loopbreak(event_loop);
+        end_loop();
 }
 
 static void on_stop(evutil_socket_t bell, short what, void *context) {
@@ -64,8 +65,7 @@ int serve(int count, char **arguments) {
         start_listening();
     event_add(ticker = needed(event_new(event_loop, -1, EV_PERSIST, on_tick, NULL)), &tick);
     event_base_once(event_loop, stop_bell, EV_READ, on_stop, NULL, NULL);
-    if (event_base_dispatch(event_loop) < 0)
-        give_up(EXIT_FAULT, "the event loop has failed: %m");
+    run_loop();
     stop_watcher();
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The threads that decode, run and encode jobs. They start as they are needed. */
+/* The queue of jobs, and the threads that decode, run and encode them. Those start as they are needed. */
 #pragma once
 
 #include "job.h"
@@ -13,3 +13,10 @@ void wake_worker(void);
 
 /* Takes a job back, unless a worker has begun it. */
 bool withdraw_job(job *call);
+
+/* The first job, if no worker is awake and recent jobs suggest that waking one would take longer than the whole queue.
+ * The caller then counts as a worker, until `work_on` returns. */
+job *take_quick_job(void);
+
+/* False if a batch has taken the job, which is then not yet finished. */
+bool work_on(job *call);
