@@ -1,5 +1,6 @@
 """Which graphs may have their calls joined, and why the others may not. Each that may is also run both ways."""
 
+import jax.numpy as jnp
 import keras
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import tensorflow as tf
 from keras import layers
 
 import flexor
-from support import data
+from support import data, stablehlo
 from support.batching import assert_joins, is_pure, loaded, obstacle_in, obstacle_of, signature_of
 from support.keras_export import randomise
 from support.programs import old_style
@@ -73,6 +74,27 @@ def until_small(x):
     return tf.while_loop(lambda y: tf.reduce_max(y) > 1, lambda y: [y / 2], [x])[0]
 
 
+def shown(detail, x):
+    """The detail is computed, though no output depends on it."""
+    return checked(tf.raw_ops.Assert(condition=size(x, 1) > 0, data=[detail]), x)
+
+
+def over_rows(x, write, start=0, step=1):
+    """A loop like map_fn's, in which `write` takes the list, a row's number and that row."""
+    results = tf.TensorArray(x.dtype, size(x), element_shape=x.shape[1:], clear_after_read=False)
+    return tf.while_loop(
+        lambda i, _: i < size(x), lambda i, a: (i + step, write(a, i, tf.gather(x, i))), [start, results]
+    )[1].stack()
+
+
+def never_written(x):
+    """With no iteration the list stacks to [0, 5], whatever its items would have been."""
+    item = tf.cond(size(x, 1) > 2, lambda: tf.transpose(x), lambda: tf.transpose(x)[..., None])
+    items = tf.TensorArray("float32", size(x, 1) - 4, element_shape=[5], infer_shape=False)
+    items = tf.while_loop(lambda i, _: i < size(x, 1) - 4, lambda i, a: (i + 1, a.write(i, item)), [0, items])[1]
+    return tf.reduce_sum(items.stack(), [0, 1])
+
+
 INDEPENDENT = {
     "dense": (lambda x: tf.nn.softmax(tf.nn.relu(x @ W + W[0])), MATRIX),
     "rows_as_columns": (lambda x: tf.transpose(tf.matmul(W, x, transpose_b=True)), MATRIX),
@@ -109,6 +131,13 @@ INDEPENDENT = {
     "list": (lambda x: listed(x, MATRIX), MATRIX),
     "recurrent": (recurrent, SEQUENCE),
     "map_fn": (lambda x: tf.map_fn(lambda row: row / tf.reduce_sum(tf.unique(row)[0]), x), MATRIX),
+    "loop_over_rows": (lambda x: over_rows(x, lambda a, i, row: a.write(i, row * 2)), MATRIX),
+    "own_row_of_an_inner_loop": (
+        lambda x: over_rows(x, lambda a, i, row: a.write(i, tf.gather(tf.map_fn(lambda other: other * row, x), i))),
+        MATRIX,
+    ),
+    "copies_kept_apart": (lambda x: tf.reduce_sum(tf.reshape(tf.tile(x, [2, 1]), [2, -1, 4]), 0), MATRIX),
+    "words_by_a_separator": (lambda x: tf.strings.split(x, "a").to_tensor(shape=[None, 2]), TEXT),
     "images": (lambda x: tf.map_fn(lambda row: decoded(as_png(row)), x, fn_output_signature="float32"), TEXT),
     "hashing": (lambda x: tf.strings.to_hash_bucket_fast(tf.strings.lower(x) + "!", 100), TEXT),
     "dense_feature": (lambda x: parsed(tf.strings.substr(x, 0, 0), tf.io.FixedLenFeature([4], "float32", W[1])), TEXT),
@@ -137,7 +166,7 @@ DEPENDENT = {
     "width_from_size": (lambda x: x[:, : size(x)], MATRIX, "StridedSlice"),
     "pad_to_longest": (lambda x: tf.sequence_mask(x[:, 0]), IDS, "reduces across rows"),
     "sum_of_padded": (lambda x: tf.reduce_sum(1 - tf.sequence_mask(x[:, 0], dtype="int32"), 1), IDS, "across rows"),
-    "padded_words": (lambda x: tf.strings.split(x).to_tensor(), TEXT, "StringSplitV2"),
+    "padded_words": (lambda x: tf.strings.split(x).to_tensor(), TEXT, "depends on the lengths of other rows"),
     "words_of_another_split": (
         lambda x: tf.strings.split(x).with_values(tf.strings.split(x, "a").values).to_tensor(shape=[None, 3]),
         TEXT,
@@ -158,6 +187,32 @@ DEPENDENT = {
     "assertion_of_any": (lambda x: checked(tf.Assert(tf.reduce_any(x > 0), [0]), x), IDS, "Any 'Any'"),
     "assertion_of_size": (lambda x: checked(tf.debugging.assert_greater(size(x), 1), x), MATRIX, "batch"),
     "size_is_fixed_later": (lambda x: tf.ensure_shape(x, [4, 4]), MATRIX, "checks the batch as a whole"),
+    "check_behind_a_known_condition": (
+        lambda x: tf.cond(size(x[1] + x) > 0, lambda: x, lambda: -x),
+        MATRIX,
+        "StridedSlice 'strided_slice' moves data between rows",
+    ),
+    "gather_behind_a_known_size": (lambda x: x + tf.minimum(size(tf.gather(x, x)), 1), IDS, "gathers across rows"),
+    "step_from_size": (lambda x: shown(tf.range(0, 4, size(x) - 1), x), IDS, "size of the batch"),
+    "range_of_floats": (lambda x: shown(tf.range(2.0, tf.cast(size(x), "float32"), 0.5), x), IDS, "size of the batch"),
+    "divided_only_if_alone": (
+        lambda x: shown(tf.ones([tf.maximum(2 - size(x), 0)], "int32") // (size(x, 1) - 4), x),
+        IDS,
+        "size of the batch",
+    ),
+    "list_that_stays_empty": (never_written, [None, None], "rows"),
+    "row_number_in_a_loop": (lambda x: over_rows(x, lambda a, i, row: a.write(i, row + i)), IDS, "a row's place"),
+    "earlier_result": (lambda x: over_rows(x, lambda a, i, row: a.write(i, row + a.read(0))), MATRIX, "of a list"),
+    "every_other_row": (lambda x: over_rows(x, lambda a, i, row: a.write(i, row), step=2), MATRIX, "as often as"),
+    "all_but_the_first_row": (
+        lambda x: over_rows(x, lambda a, i, row: a.write(i, row), start=1),
+        MATRIX,
+        "as often as",
+    ),
+    "copies_regrouped": (lambda x: tf.reshape(tf.tile(x, [2, 1]), [size(x), -1]), MATRIX, "Reshape"),
+    "segments_from_data": (lambda x: tf.math.unsorted_segment_sum(x, x[:, 0], size(x)), IDS, "UnsortedSegmentSum"),
+    "scatter": (lambda x: tf.tensor_scatter_nd_add(x, x[:, :1], x), IDS, "TensorScatterAdd"),
+    "range_of_all_rows": (lambda x: tf.quantization.quantize_and_dequantize_v2(x, 0, 0), MATRIX, "across rows"),
     "random": (lambda x: x + tf.random.uniform([]), MATRIX, "makes random numbers"),
     "printing": (lambda x: checked(tf.print("hello"), x), MATRIX, "prints"),
     "fixed_input": (tf.abs, [1, 4], "the input 'x' has a fixed first size"),
@@ -206,6 +261,13 @@ def test_loops_of_tensorflow_1(tmp_path):
     (path := tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
     assert_independent(path, MATRIX, outputs=["mapped"])
     assert "carries a value from row to row" in obstacle_of(path, outputs=["folded"])
+
+
+def test_what_the_lowering_of_stablehlo_leaves_behind_is_no_obstacle(tmp_path):
+    exported = stablehlo.export(lambda x: jnp.take(W, x, 0), [some_rows(2, IDS)], ["b, _"])
+    graph = stablehlo.graph_of(exported.mlir_module_serialized, exported.in_avals, ["float32"])
+    (path := tmp_path / "graph.pb").write_bytes(graph.SerializeToString())
+    assert obstacle_of(path, inputs=["x0"], outputs=["y0"]) is None
 
 
 def test_every_input_needs_a_batch_axis(tmp_path):
@@ -269,6 +331,10 @@ def test_a_run_that_only_reads_is_pure(stateful):
     assert pure == ["looks_up", "branches", "asserts"]
     assert obstacle_of(stateful, name="looks_up") is None
     assert obstacle_of(stateful, name="writes").endswith("changes state")
+
+
+def test_an_effect_counts_before_its_rank_is_known(tmp_path):
+    assert not is_pure(save_traced(tmp_path, tf.random.shuffle, x=None), inputs=["x"], outputs=["out"])
 
 
 def test_a_verdict_does_not_outlive_a_variable_that_it_rests_on(stateful):

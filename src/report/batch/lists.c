@@ -1,13 +1,14 @@
 /* Lists, as recurrent layers and map_fn use them. */
 #include "report/batch/flow.h"
 
-/* A hint that gives the rows a fixed size would fit one run and not another. */
+/* A hint that gives the rows a fixed size would fit one run and not another. One that lacks their axis would shape a
+ * list in which no item was set after all. */
 static bool hint_fits(const fx_flow *flow, const fx_value *hint, const fx_role *list) {
     const fx_role_kind kind = flow->roles[hint->id].kind;
     if (list->kind != FX_ROLE_ROWS || !list->axis || !hint->shape.rank)
         return kind == FX_ROLE_SHARED;
     const fx_dim count = fx_shape_count(&hint->shape);
-    bool fits = (kind == FX_ROLE_SHARED || kind == FX_ROLE_SIZES) && fx_dim_is_number(count);
+    bool fits = (kind == FX_ROLE_SHARED || kind == FX_ROLE_SIZES) && fx_dim_is_number(count) && count >= list->axis;
     for (int i = 0; fits && i < count; i++) {
         const fx_dim size = fx_plain_element(flow, hint, i);
         fits = i + 1 == list->axis ? size == -1 || size == fx_rows_size(flow, list) : fx_is_shared_size(flow, size);

@@ -48,6 +48,19 @@ static const fx_node *split_of_counts(const fx_flow *flow, const fx_value *lengt
     return fx_plain_element(flow, node->inputs[1], 0) == flow->n ? split_of_row_ids(flow, node->inputs[0]) : NULL;
 }
 
+/* The same, for lengths that may then have been checked against their own splits and the number of tokens. */
+static const fx_node *split_of_checked(const fx_flow *flow, const fx_value *lengths) {
+    const fx_node *node = lengths->node;
+    if (node->op != &fx_op_checked_lengths)
+        return split_of_counts(flow, lengths);
+    const fx_node *split = split_of_counts(flow, node->inputs[0]), *splits = node->inputs[1]->node;
+    const fx_dim *total = node->inputs[2]->elements;
+    return split && splits->op == &fx_op_splits_of_lengths && splits->inputs[0] == node->inputs[0] && total &&
+                   *total == split->outputs[TOKENS]->shape.dims[0]
+               ? split
+               : NULL;
+}
+
 static bool pads_to_shared_length(fx_flow *flow) {
     const fx_node *node = flow->node, *splits = node->inputs[FX_DENSE_SPLITS]->node;
     const fx_role *values = fx_input_role(flow, FX_DENSE_VALUES);
@@ -84,8 +97,8 @@ bool fx_follow_tokens(fx_flow *flow) {
     if (op == &fx_op_ragged_to_dense)
         return pads_to_shared_length(flow);
     flow->result = FX_ROW_ROLE;
-    if (op == &fx_op_lengths_of_ids)
-        return split_of_counts(flow, node->outputs[0]);
+    if (op == &fx_op_lengths_of_ids || op == &fx_op_checked_lengths)
+        return split_of_checked(flow, node->outputs[0]);
     if (op == &fx_op_split_strings) {
         flow->roles[node->outputs[TOKENS]->id] =
             (fx_role){FX_ROLE_TOKENS, 0, 1, 1, node, "gives tokens that are not then padded or cut to a fixed length"};
@@ -94,7 +107,7 @@ bool fx_follow_tokens(fx_flow *flow) {
     /* These give what only the structures above may use, but cannot fail on a split's lengths. */
     flow->result = fx_mixed_by(flow, node, NULL, "depends on the lengths of other rows");
     if (op == &fx_op_longest || op == &fx_op_splits_of_lengths)
-        return split_of_counts(flow, node->inputs[0]);
+        return split_of_checked(flow, node->inputs[0]);
     return op == &fx_op_ranges && node->input_count == FX_RANGES_TOTAL &&
            split_of(flow, node->inputs[FX_RANGES_LENGTHS]) && is_shared_scalar(flow, node->inputs[FX_RANGES_DELTAS]) &&
            (is_shared_scalar(flow, node->inputs[FX_RANGES_STARTS]) ||

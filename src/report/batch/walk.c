@@ -3,6 +3,7 @@
 #include "ops/list/primitives.h"
 #include "ops/map/primitives.h"
 #include "ops/random/primitives.h"
+#include "ops/shape/primitives.h"
 #include "ops/state/primitives.h"
 #include "ops/tokens/primitives.h"
 #include "report/batch.h"
@@ -11,8 +12,11 @@
 /* A loop's body is followed about twice, so this allows for loops that are nested six deep. */
 enum { VISITS_PER_NODE = 64 };
 
+/* A node that is not supported on an unknown rank may be anything once a run gives it one. */
 bool fx_changes_state(const fx_node *node) {
     const fx_op *op = node->op;
+    if (op == &fx_op_fault)
+        return ((const fx_fault *)node->attributes)->code == FX_UNSUPPORTED;
     return (op->flags & FX_EFFECT && op != &fx_op_assert) || op == &fx_op_advance_stream ||
            op == &fx_op_borrow_variable;
 }
@@ -30,7 +34,7 @@ static const char *inherent_obstacle(const fx_node *node) {
     for (size_t i = 0; i < FX_COUNT(repeatable); i++)
         if (op == repeatable[i])
             return NULL;
-    return op == &fx_op_fault ? "is not supported" : op->flags & FX_STATEFUL ? "may differ from run to run" : NULL;
+    return op->flags & FX_STATEFUL ? "may differ from run to run" : NULL;
 }
 
 fx_role fx_mixed_by(const fx_flow *flow, const fx_node *node, const fx_value *value, const char *reason) {
@@ -54,19 +58,31 @@ static fx_role_kind kind_by_formulas(const fx_flow *flow, const fx_value *value)
     return kind;
 }
 
-/* Whether it could fail in a call's own run and not in the joined one. A shared divisor is 0 in both or in neither. */
+/* A shared divisor is 0 in all runs or in none, but an empty tensor is never divided. */
+static bool divides_alike(const fx_flow *flow) {
+    const fx_value *quotient = flow->node->outputs[0];
+    return fx_input_role(flow, 1)->kind == FX_ROLE_SHARED && quotient->shape.rank >= 0 &&
+           fx_dim_is_at_least(fx_shape_count(&quotient->shape), 1) == FX_YES;
+}
+
+/* The shape rule of a range records what it needs of the ends only if it knows the step. */
+static bool never_fails(const fx_node *node) {
+    if (node->op == &fx_op_range)
+        return fx_is_index(node->outputs[0]->dtype) && node->inputs[2]->constant;
+    return node->op == &fx_op_shape || node->op == &fx_op_count ||
+           (node->op->never_fails && node->op->never_fails(node));
+}
+
+/* Whether it could fail in a call's own run and not in the joined one. */
 static bool may_fail_alone(const fx_flow *flow) {
     const fx_node *node = flow->node;
-    if (node->need != FX_NEEDED)
-        return false;
     if (fx_map_can_fail(node))
-        return fx_input_role(flow, 1)->kind != FX_ROLE_SHARED || (node->checks && !node->outputs[0]->elements);
+        return !divides_alike(flow) || (node->checks && !node->outputs[0]->elements);
     if (node->checks)
         return true;
     for (int i = 0; i < node->output_count; i++)
         if (kind_by_formulas(flow, node->outputs[i]) == FX_ROLE_MIXED)
-            return node->op != &fx_op_map && node->op != &fx_op_range &&
-                   !(node->op->never_fails && node->op->never_fails(node));
+            return !never_fails(node);
     return !node->output_count;
 }
 
@@ -105,6 +121,8 @@ void fx_follow_region(fx_flow *flow, const fx_region *region) {
             continue;
         if (--flow->visits_left < 0)
             fx_obstruct(flow, fx_mixed_by(flow, node, NULL, "lies in too many loops to be followed"));
+        else if (node->op == &fx_op_fault) /* no output needs it, and no run gets past it */
+            flow->roles[node->outputs[0]->id] = FX_SHARED_ROLE;
         else if (node->op == &fx_op_if)
             fx_follow_if(flow, node);
         else if (node->op == &fx_op_while)
@@ -143,6 +161,33 @@ static const char *output_obstacle(const fx_flow *flow, const fx_value *output, 
                                                       : "does not have one row for each row of the inputs");
 }
 
+static void obstruct_if_fault(fx_node *node, void *flow) {
+    if (node->op == &fx_op_fault && node->need == FX_NEEDED)
+        fx_obstruct(flow, fx_mixed_by(flow, node, NULL, "is not supported"));
+}
+
+typedef struct {
+    fx_arena *arena;
+    fx_values *results;
+} keeping;
+
+static void keep_if_inferred(fx_node *node, void *context) {
+    const keeping *kept = context;
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i]->constant || node->outputs[i]->elements)
+            FX_PUSH(kept->arena, *kept->results, node->outputs[i]);
+}
+
+/* Lowering drops a condition that it can decide, such as shape(x[1] + x)[0] > 0. A program knows less of its inputs'
+ * sizes, so still runs x[1]. This marks all that any inferred value comes from. */
+static void mark_what_a_program_may_run(fx_graph *graph) {
+    fx_region *root = &graph->root;
+    const int count = root->results.count;
+    fx_region_walk(root, keep_if_inferred, &(keeping){&graph->arena, &root->results});
+    fx_graph_mark(graph);
+    root->results.count = count;
+}
+
 const char *fx_find_batch_obstacle(fx_graph *graph, const char *const *output_names) {
     const fx_region *root = &graph->root;
     if (!root->parameters.count)
@@ -156,6 +201,8 @@ const char *fx_find_batch_obstacle(fx_graph *graph, const char *const *output_na
             return fx_arena_format(flow.arena, "the input '%s' %s", input->name, obstacle);
         flow.roles[input->id] = FX_ROW_ROLE;
     }
+    fx_region_walk(root, obstruct_if_fault, &flow);
+    mark_what_a_program_may_run(graph);
     fx_follow_region(&flow, root);
     const char *obstacle = flow.obstacle.node ? describe(&flow, &flow.obstacle) : NULL;
     for (int i = 0; !obstacle && i < root->results.count; i++)
