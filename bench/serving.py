@@ -34,10 +34,11 @@ class Case(NamedTuple):
     widths: tuple[int, ...]
     turn_seconds: int = 1
     tries_batching: bool = False
+    shows_usual: bool = False  # the peer with an eager call, which is slower but is what most people write
 
 
 CASES = {
-    "small MLP": Case((16,), (), (64, 64, 4)),
+    "small MLP": Case((16,), (), (64, 64, 4), shows_usual=True),
     "image CNN": Case((224, 224, 3), (16, 32, 64), (10,), turn_seconds=2),
     "large MLP": Case((128,), (), (2048, 2048, 2048, 10), tries_batching=True),
 }
@@ -50,9 +51,14 @@ class Settings(NamedTuple):
     processes: int = PROCESSORS
     onednn: bool = True
     handlers: int = 0
+    usual: bool = False
 
     def __str__(self) -> str:
-        parts = [f"{self.processes} x {PROCESSORS // self.processes} threads", "oneDNN" * self.onednn]
+        parts = [
+            f"{self.processes} x {PROCESSORS // self.processes} threads",
+            "oneDNN" * self.onednn,
+            "eager" * self.usual,
+        ]
         return ", ".join(filter(None, [*parts, f"a pool of {self.handlers}" * bool(self.handlers)]))
 
 
@@ -116,7 +122,8 @@ def start_peer(name: str, protocol: str, settings: Settings) -> Server:
     command = [sys.executable, race.HERE / "serving_peers.py", protocol, base_path(name) / "1", port, threads]
     environment = {"TF_ENABLE_ONEDNN_OPTS": str(int(settings.onednn)), "OMP_NUM_THREADS": str(threads)}
     request, copies = make(name)[protocol], settings.processes
-    return Server(PEERS[protocol], [*command, settings.handlers], port, request, copies, environment | race.KEEP_MEMORY)
+    command += [settings.handlers, *["--usual"] * settings.usual]
+    return Server(PEERS[protocol], command, port, request, copies, environment | race.KEEP_MEMORY)
 
 
 def tune_peer(name: str, protocol: str, servers: ExitStack) -> dict[int, tuple[Settings, Server]]:
@@ -171,6 +178,9 @@ def run_race(name: str, protocol: str) -> None:
         ours = {way: servers.enter_context(closing(start_flexor(name, protocol, *ways[way]))) for way in ways}
         for connections, (settings, peer) in tune_peer(name, protocol, servers).items():
             entries = ours | {f"{peer.name} ({settings})": peer}
+            if case.shows_usual:
+                usual = settings._replace(usual=True)
+                entries[f"{peer.name} ({usual})"] = servers.enter_context(closing(start_peer(name, protocol, usual)))
             loads: dict[Server, list[Load]] = {server: [] for server in entries.values()}
             for _, server in product(range(ROUNDS), loads):
                 loads[server].append(server.load(connections, case.turn_seconds))

@@ -1,7 +1,7 @@
 """One process of a peer: a SavedModel under TensorFlow, behind uvicorn or grpcio. Several may share a port.
 
 Each does the least that answers the benchmark's requests, and calls TensorFlow in its fastest way, which is also
-TensorFlow Serving's: a session's callable.
+TensorFlow Serving's: a session's callable. With --usual, it calls the signature as TensorFlow's guide does.
 """
 
 import argparse
@@ -31,6 +31,11 @@ def load(folder: str, threads: int) -> Predict:
     call = session._make_callable_from_options(CallableOptions(feed=[x.name], fetch=[y.name]))
     call(np.zeros([max(axis.size, 1) for axis in x.tensor_shape.dim], "float32"))
     return lambda rows: call(rows)[0]
+
+
+def load_as_usual(folder: str) -> Predict:
+    loaded = tf.saved_model.load(folder)
+    return lambda rows: loaded.signatures["serving_default"](x=tf.constant(rows))["y"].numpy()
 
 
 def serve_rest(predict: Predict, port: int) -> None:
@@ -103,8 +108,10 @@ if __name__ == "__main__":
     parser.add_argument("port", type=int)
     parser.add_argument("threads", type=int, help="of one op")
     parser.add_argument("handlers", type=int, help="grpcio's threads, or 0 for its asyncio server")
+    parser.add_argument("--usual", action="store_true")
     asked = parser.parse_args()
-    model = load(asked.folder, asked.threads)
+    tf.config.threading.set_intra_op_parallelism_threads(asked.threads)
+    model = load_as_usual(asked.folder) if asked.usual else load(asked.folder, asked.threads)
     # An image in JSON is 50,000 lists, and the collector would go through all of TensorFlow's objects for each image.
     gc.freeze()
     gc.set_threshold(200_000)

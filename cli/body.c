@@ -2,6 +2,7 @@
 #include "command.h"
 #include "format/base64.h"
 #include "format/bodies.h"
+#include "format/columns.h"
 #include "format/input_finder.h"
 
 const char *body_key(const json_node *object) {
@@ -59,8 +60,10 @@ const char *unpack_body(fx_model *model, const char *asked_signature, input_list
         read_predict_inputs(&lasting, body, signature, inputs);
     else
         read_body_examples(body, signature, is_given, inputs);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        const fx_spec *spec = fx_signature_input(signature, i);
         if (inputs[i] && !is_given[i])
-            add_input(list, (given_input){fx_spec_name(fx_signature_input(signature, i)), .array = inputs[i]});
+            add_input(list, (given_input){fx_spec_name(spec), .array = as_column(&lasting, inputs[i], spec)});
+    }
     return name;
 }

@@ -76,7 +76,7 @@ static void print_help(const command *chosen) {
             printf("  %-22s%s\n", formatted("--%s %s", flag->name, flag->value ? flag->value : ""), flag->purpose);
     if (!chosen)
         printf("\n`flexor COMMAND --help` lists a command's own options.");
-    printf("\nMODEL is a SavedModel's folder, its saved_model.pb, or a graph file.\n"
+    printf("\nMODEL is a SavedModel's folder, its saved_model.pb, a folder of numbered versions, or a graph file.\n"
            "The exit status is 0 for success, 1 for a fault in the model or data, and 2 for wrong usage.\n");
 }
 
@@ -137,7 +137,8 @@ static void apply_flag(request *asked, int letter, const char *value) {
 
 /* Stores which flags were given, by their letters. */
 static void read_flags(int count, char **arguments, request *asked, bool *given) {
-    struct option options[sizeof flags / sizeof *flags] = {0};
+    struct option options[COUNT(flags) + 1] = {
+        [COUNT(flags) - 1] = {"r", true, NULL, 'r'}}; /* is --runs, not --records */
     for (int i = 0; flags[i].name; i++)
         options[i] = (struct option){flags[i].name, flags[i].value != NULL, NULL, flags[i].letter};
     for (int letter; (letter = getopt_long(count, arguments, ":h", options, NULL)) != -1;) {

@@ -1,5 +1,6 @@
 #include "record.h"
 
+#include "format/columns.h"
 #include "format/input_finder.h"
 #include "format/json_tensors.h"
 
@@ -73,6 +74,8 @@ static void read_line(workspace *space, record_reader *reader, fx_string line, r
             reader->extents[i] = extent_of(value, spec);
         note_extent(result, reader->extents[i]);
         result->inputs[i] = (reader->extents[i] == A_ROW ? read_row : read_tensor)(space, target_of(spec, true), value);
+        if (reader->extents[i] == A_ROW)
+            result->inputs[i] = as_column(space, result->inputs[i], spec);
     }
 }
 

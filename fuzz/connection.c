@@ -29,7 +29,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
     enum { MOST_SOCKETS = 1024 };
     signal(SIGPIPE, SIG_IGN);
     load_served_model();
-    settings.rest_threads = 1;
+    settings.rest_threads = settings.grpc_threads = 1;
     set_up_dispatch();
     serve_rest(listen_for(REST), MOST_SOCKETS);
     listen_for(GRPC);

@@ -21,7 +21,6 @@ static struct {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     TAILQ_HEAD(, batch) waiting;
-    int64_t rows;
     size_t bytes;
     void (*finished)(job *call);
 } batches = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, TAILQ_HEAD_INITIALIZER(batches.waiting)};
@@ -68,8 +67,8 @@ static fx_tensor *joined_input(batch *group, size_t index) {
     char *elements = allot(&group->space, (size_t)group->rows, bytes_in(first) / (size_t)rows_of(call)),
          *end = elements;
     TAILQ_FOREACH(call, &group->jobs, link)
-    if (bytes_in(call->inputs[index]))
-        end = mempcpy(end, fx_tensor_data(call->inputs[index]), bytes_in(call->inputs[index]));
+        if (bytes_in(call->inputs[index]))
+            end = mempcpy(end, fx_tensor_data(call->inputs[index]), bytes_in(call->inputs[index]));
     return with_rows(&group->space, first, group->rows, elements);
 }
 
@@ -91,8 +90,8 @@ static void share_output(batch *group, size_t index) {
 static bool all_are_abandoned(void *context) {
     const job *call;
     TAILQ_FOREACH(call, &((batch *)context)->jobs, link)
-    if (!call->abandoned)
-        return false;
+        if (!call->abandoned)
+            return false;
     return true;
 }
 
@@ -156,7 +155,7 @@ static batch *next_batch(void) {
         batch *group;
         soonest = NULL;
         TAILQ_FOREACH(group, &batches.waiting, link)
-        soonest = !soonest || group->due < soonest->due ? group : soonest;
+            soonest = !soonest || group->due < soonest->due ? group : soonest;
         if (soonest && (stopping || soonest->due <= now()))
             break;
         if (soonest) { /* for a second at most, to see that the server is stopping */
@@ -167,7 +166,6 @@ static batch *next_batch(void) {
         }
     }
     TAILQ_REMOVE(&batches.waiting, soonest, link);
-    batches.rows -= soonest->rows;
     batches.bytes -= soonest->bytes;
     if (!TAILQ_EMPTY(&batches.waiting))
         pthread_cond_signal(&batches.changed);
@@ -214,6 +212,25 @@ static batch *batch_for(const job *call, int64_t rows, double time) {
     return group;
 }
 
+static int64_t waiting_rows(const route *way, bool with_abandoned) {
+    int64_t rows = 0;
+    const batch *group;
+    const job *call;
+    TAILQ_FOREACH(group, &batches.waiting, link) {
+        if (group->way == way && with_abandoned)
+            rows += group->rows;
+        else if (group->way == way)
+            TAILQ_FOREACH(call, &group->jobs, link)
+                rows += call->abandoned ? 0 : rows_of(call);
+    }
+    return rows;
+}
+
+static bool has_room(const route *way, int64_t rows) {
+    const int64_t room = settings.most_waiting_batches * settings.most_batch_rows - rows;
+    return waiting_rows(way, true) <= room || waiting_rows(way, false) <= room;
+}
+
 bool join_batch(job *call) {
     const int64_t rows = call->route->joins ? rows_of(call) : 0;
     if (!rows || rows >= settings.most_batch_rows)
@@ -222,14 +239,13 @@ bool join_batch(job *call) {
     const double time = now();
     batch *group = NULL;
     pthread_mutex_lock(&batches.mutex);
-    if (batches.rows + rows > settings.most_waiting_batches * settings.most_batch_rows) {
+    if (!has_room(call->route, rows)) {
         set_failure(&call->space, CODE_UNAVAILABLE, "the queue is full, with %" PRId64 " batches. Try again later",
                     settings.most_waiting_batches);
     } else if (batches.bytes + bytes <= MOST_BATCHED_BYTES && (group = batch_for(call, rows, time))) {
         TAILQ_INSERT_TAIL(&group->jobs, call, link);
         group->rows += rows;
         group->bytes += bytes;
-        batches.rows += rows;
         batches.bytes += bytes;
         /* A job spends at most half of its time on waiting for company. */
         const double wait = fmin(1e-6 * (double)settings.batch_timeout_micros, (call->deadline - time) / 2);

@@ -14,8 +14,9 @@
 /* What a connection may hold even past that, so that large uploads cannot shut out small requests. */
 #define FREE_CONNECTION_BYTES ((size_t)64 << 10)
 
-/* A request's tensors and reply, for each byte that a request may have. "0," in JSON becomes eight bytes. */
-#define WORKSPACE_FACTOR 8
+/* The parsed requests, their tensors and their replies, for each byte that one request may have. A number of JSON takes
+ * 16 bytes beside its element, and has about 20 characters. */
+#define DECODED_FACTOR 8
 
 /* Decoded requests that wait for a batch. Past it, they run alone. */
 #define MOST_BATCHED_BYTES MEBIBYTES(256)

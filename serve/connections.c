@@ -25,10 +25,12 @@ void forget_connection(connection *peer) {
     current_load.connections--;
 }
 
+void start_draining(void) {
+    stopped_at = fmin(stopped_at, now());
+}
+
 void tend_connections(void) {
     const double time = now();
-    if (stopping)
-        stopped_at = fmin(stopped_at, time);
     for (connection *peer = LIST_FIRST(&peers), *next; peer; peer = next) {
         next = LIST_NEXT(peer, link);
         peer->tend(peer, time);
@@ -54,10 +56,14 @@ void release_bytes(connection *peer, size_t count) {
 }
 
 bool is_stalled(const connection *peer, double started, double time) {
-    const double idle = stopping ? fmin(settings.idle_seconds, STALL_SECONDS_AT_EXIT) : settings.idle_seconds;
+    const double idle = is_draining() ? fmin(settings.idle_seconds, STALL_SECONDS_AT_EXIT) : settings.idle_seconds;
     const double whole = IDLE_TIMES_FOR_TRANSFER * idle;
     return time - fmax(peer->last_traffic, started) > idle ||
-           time - (stopping ? fmax(started, stopped_at) : started) > whole;
+           time - (is_draining() ? fmax(started, stopped_at) : started) > whole;
+}
+
+bool is_draining(void) {
+    return isfinite(stopped_at);
 }
 
 bool is_past_last_call(double time) {

@@ -28,13 +28,17 @@ void release_bytes(connection *peer, size_t count);
 /* Whether a request or a reply, whose transfer started at that time, should be cut off. */
 bool is_stalled(const connection *peer, double started, double time);
 
+/* From when the listeners are closed, connections end as soon as they have their replies. */
+void start_draining(void);
+bool is_draining(void);
+
 /* Whether the server has been stopping for so long that what was sent before then has come. */
 bool is_past_last_call(double time);
 
 /* Closes a socket once the client has. A close with unread bytes would reset it, and the client lose the reply. */
 void close_gently(int socket);
 
-/* ---- http.c and http2.c ---- */
+/* ---- http_connection.c and http2.c ---- */
 
 /* The listener is then the protocol's own, until stop_rest. Every socket's number is below `most_sockets`. */
 void serve_rest(struct evconnlistener *listener, size_t most_sockets);

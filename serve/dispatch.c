@@ -87,17 +87,17 @@ static bool is_quick(const job *call) {
 void submit(waiter *client, job *call) {
     if (call->space.code || is_quick(call)) {
         do_job(call);
-    } else if (current_load.jobs >= settings.most_queued + most_workers()) {
-        set_failure(&call->space, CODE_UNAVAILABLE, "the queue is full, with %" PRId64 " requests. Try again later",
-                    settings.most_queued);
     } else if (!(client->timer = evtimer_new(event_loop, on_timer, client))) {
         set_failure(&call->space, CODE_UNAVAILABLE, "out of memory");
+    } else if (!queue_job(call)) {
+        event_free(client->timer);
+        set_failure(&call->space, CODE_UNAVAILABLE, "the queue is full, with %" PRId64 " requests. Try again later",
+                    settings.most_queued);
     } else {
         client->call = call;
         call->waiter = client;
         current_load.jobs++;
         set_timer(client);
-        queue_job(call);
         return;
     }
     answer_and_free(client, call);
@@ -136,11 +136,7 @@ static void on_bell(evutil_socket_t bell, short what, void *context) {
 }
 
 void set_up_dispatch(void) {
-    struct event_config *config = needed(event_config_new());
-    /* A reply turns a socket's events on and off several times, and the list of changes merges those system calls. */
-    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
-    event_loop = event_base_new_with_config(config);
-    event_config_free(config);
+    event_loop = event_base_new();
     if (!event_loop || (finished.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         give_up(EXIT_FAULT, "cannot make an event loop: %m");
     event_add(needed(event_new(event_loop, finished.bell, EV_READ | EV_PERSIST, on_bell, NULL)), NULL);

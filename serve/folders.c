@@ -103,7 +103,7 @@ file_state state_of_files(workspace *space, const char *path) {
         const struct stat *about = entry->fts_statp;
         if (entry->fts_info != FTS_F)
             continue;
-        const uint64_t facts[] = {about->st_ino, about->st_mode, (uint64_t)about->st_size,
+        const uint64_t facts[] = {about->st_ino, !access(entry->fts_accpath, R_OK), (uint64_t)about->st_size,
                                   (uint64_t)about->st_mtim.tv_sec, (uint64_t)about->st_mtim.tv_nsec};
         uint64_t hash = 0;
         for (size_t i = 0; i < COUNT(facts); i++)

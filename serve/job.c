@@ -4,16 +4,20 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "format/columns.h"
 #include "format/gzip.h"
 #include "settings.h"
 
+static bool is_called_off(const workspace *space) {
+    return ((const job *)((const char *)space - offsetof(job, space)))->abandoned;
+}
+
 job *new_job(const dialect *language, method kind) {
     job *call = malloc(sizeof *call);
-    const size_t scale =
-        settings.most_request_bytes > USUAL_REQUEST_BYTES ? settings.most_request_bytes : USUAL_REQUEST_BYTES;
     if (call)
-        *call = (job){language, kind, .deadline = INFINITY,
-                      .space.limit = scale < SIZE_MAX / 4 / WORKSPACE_FACTOR ? WORKSPACE_FACTOR * scale : 0};
+        *call = (job){
+            language, kind, .deadline = INFINITY,
+            .space = {settings.most_decoded_bytes, .shared = settings.decoded_limit, .is_called_off = is_called_off}};
     return call;
 }
 
@@ -61,23 +65,14 @@ void open_signature_of(job *call, fx_string name) {
     take_route(call, &call->signature->whole);
 }
 
-static bool lacks_only_last_axis(const fx_tensor *input, const fx_spec *spec) {
-    int64_t last;
-    return input && fx_tensor_rank(input) == 1 && fx_spec_rank(spec) == 2 &&
-           fx_formula_value(fx_spec_size(spec, 1), &last) && last == 1;
-}
-
-/* Serving never checks an input's shape, and its clients rely on that in one way: they send [1, 2] to an elementwise
- * model for [[1], [2]], and get a vector back. */
+/* If all its inputs are vectors for columns, so are its outputs, as an elementwise model's are in Serving. */
 static void fit_inputs(job *call) {
     const route *way = call->route;
     call->squeezes = call->method == PREDICT && way->input_count;
     for (size_t i = 0; i < way->input_count; i++)
-        call->squeezes &= lacks_only_last_axis(call->inputs[i], fx_signature_input(way->signature, i));
+        call->squeezes &= stands_for_column(call->inputs[i], fx_signature_input(way->signature, i));
     for (size_t i = 0; call->squeezes && i < way->input_count; i++)
-        call->inputs[i] =
-            wrap_tensor(&call->space, fx_tensor_dtype(call->inputs[i]), 2,
-                        (int64_t[]){fx_tensor_count(call->inputs[i]), 1}, fx_tensor_data(call->inputs[i]));
+        call->inputs[i] = as_column(&call->space, call->inputs[i], fx_signature_input(way->signature, i));
 }
 
 static void decode(void *context) {

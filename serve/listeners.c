@@ -1,6 +1,7 @@
 #include "listeners.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -27,6 +28,7 @@ static void bind_place(struct place *to, const struct sockaddr *address, socklen
     to->socket = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (to->socket >= 0 && address->sa_family != AF_UNIX) {
         setsockopt(to->socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+        setsockopt(to->socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on); /* for a watch whose client is lost */
         setsockopt(to->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on); /* which connections inherit */
     }
     if (to->socket < 0 || bind(to->socket, address, size))
@@ -124,6 +126,16 @@ void start_listening(void) {
     }
     if (!settings.rest_port)
         say("there is no REST, health route or metrics without --rest_api_port");
+}
+
+void ignore_new_clients(void) {
+    struct sock_filter drop_syn[] = {BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
+                                     BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1), BPF_STMT(BPF_RET | BPF_K, 0),
+                                     BPF_STMT(BPF_RET | BPF_K, UINT32_MAX)};
+    const struct sock_fprog filter = {COUNT(drop_syn), drop_syn};
+    for (int i = REST_PORT; i <= GRPC_PORT; i++)
+        if (places[i].listener)
+            setsockopt(places[i].socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
 }
 
 void stop_listening(void) {

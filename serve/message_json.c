@@ -29,7 +29,7 @@ static size_t put_value(workspace *space, byte_buffer *out, const ProtobufCField
     case PROTOBUF_C_TYPE_STRING: put_json_string(space, out, string_of(*(char *const *)value)); return sizeof(char *);
     case PROTOBUF_C_TYPE_BYTES:
         put_text(space, out, "\"");
-        put_base64(space, out, string_in(*(const ProtobufCBinaryData *)value));
+        put_base64_digits(space, out, string_in(*(const ProtobufCBinaryData *)value));
         put_text(space, out, "\"");
         return sizeof(ProtobufCBinaryData);
     case PROTOBUF_C_TYPE_BOOL: put_text(space, out, *(const int *)value ? "true" : "false"); return sizeof(int);

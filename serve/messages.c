@@ -21,8 +21,7 @@ void *unpack_message(workspace *space, const ProtobufCMessageDescriptor *type, f
     ProtobufCAllocator allocator = {allocate, keep, &work};
     void *message = protobuf_c_message_unpack(type, &allocator, bytes.size, (const uint8_t *)bytes.data);
     if (work.ran_out)
-        refuse(space, CODE_RESOURCE_EXHAUSTED, "the message takes more than the limit of %zu bytes in memory",
-               space->limit);
+        refuse_again(space);
     if (!message)
         refuse(space, CODE_INVALID_ARGUMENT, "the message is damaged, or is not what this method takes");
     return message;

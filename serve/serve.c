@@ -33,15 +33,23 @@ static void catch_signals(void) {
 
 static void on_tick(evutil_socket_t none, short what, void *context) {
     tend_connections();
-    if (stopping && !has_connections() && !current_load.jobs)
+    if (is_draining() && !has_connections() && !current_load.jobs)
         end_loop();
 }
 
-static void on_stop(evutil_socket_t bell, short what, void *context) {
-    static const struct timeval often = {0, 10000};
-    say("stopping, once the requests in flight are answered");
+static const struct timeval moment = {0, 10000};
+
+static void drain(evutil_socket_t none, short what, void *context) {
     stop_listening();
-    event_add(ticker, &often);
+    start_draining();
+    event_add(ticker, &moment);
+}
+
+static void on_stop(evutil_socket_t bell, short what, void *context) {
+    say("stopping, once the requests in flight are answered");
+    ignore_new_clients();
+    if (event_base_once(event_loop, -1, EV_TIMEOUT, drain, NULL, &moment))
+        drain(-1, 0, NULL);
 }
 
 static void read_files(void *space) {

@@ -65,9 +65,8 @@ static const flag flags[] = {
      INFINITY},
     {"saved_model_tags", TEXT, &settings.tags, "TAG,...", "pick one of a SavedModel's graphs"},
     {"rest_api_num_threads", INTEGER, &settings.rest_threads, "COUNT",
-     "requests that run at once; default: 4 for each processor", 0, MOST_THREADS},
-    {"grpc_max_threads", INTEGER, &settings.grpc_threads, "COUNT", "the same; the greater of the two counts", 0,
-     MOST_THREADS},
+     "REST's requests that run at once; default: 4 for each processor", 0, MOST_THREADS},
+    {"grpc_max_threads", INTEGER, &settings.grpc_threads, "COUNT", "the same for gRPC", 0, MOST_THREADS},
     {"threads", INTEGER, &settings.threads, "COUNT", "of one run; default: the processors", 0, MOST_THREADS},
     {"tensorflow_intra_op_parallelism", INTEGER, &settings.threads, "COUNT", "the same", 0, MOST_THREADS},
     {"tensorflow_session_parallelism", INTEGER, &settings.threads, "COUNT", "the same", 0, MOST_THREADS},
@@ -77,8 +76,9 @@ static const flag flags[] = {
     {"time-limit", SECONDS, &settings.time_limit, "SECONDS", "stop loading, or a run, after this long", 1e-9, INFINITY},
     {"max_request_bytes", BYTES, &settings.most_request_bytes, "BYTES", "default: 128M"},
     {"max_buffered_bytes", BYTES, &settings.most_buffered_bytes, "BYTES", "of all connections; default: 512M"},
+    {"max_decoded_bytes", BYTES, &settings.most_decoded_bytes, "BYTES", "of all requests being worked on; default: 1G"},
     {"max_connections", INTEGER, &settings.most_connections, "COUNT", "default: 4096", 1, MOST_COUNT},
-    {"max_queued_requests", INTEGER, &settings.most_queued, "COUNT", "default: 4096", 0, MOST_COUNT},
+    {"max_queued_requests", INTEGER, &settings.most_queued, "COUNT", "of each protocol; default: 4096", 0, MOST_COUNT},
     {"idle_timeout_seconds", SECONDS, &settings.idle_seconds, "SECONDS", "default: 75", 1e-3, MOST_COUNT},
     {"help", SWITCH, &wants_help, "", "print this"},
     {"version", SWITCH, &wants_version, "", "print the version"},
@@ -253,8 +253,14 @@ void read_flags(int count, char **arguments) {
     make_options();
     cpu_set_t allowed;
     settings.batch_threads = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
-    if (!settings.rest_threads && !settings.grpc_threads)
+    if (!settings.rest_threads)
         settings.rest_threads = WORKERS_PER_PROCESSOR * settings.batch_threads;
+    if (!settings.grpc_threads)
+        settings.grpc_threads = WORKERS_PER_PROCESSOR * settings.batch_threads;
     if (settings.most_buffered_bytes < settings.most_request_bytes)
         settings.most_buffered_bytes = settings.most_request_bytes;
+    if (!settings.most_decoded_bytes)
+        settings.most_decoded_bytes =
+            DECODED_FACTOR * (size_t)fmin(fmax((double)settings.most_request_bytes, USUAL_REQUEST_BYTES), 0x1p56);
+    settings.decoded_limit = needed(new_shared_limit(settings.most_decoded_bytes));
 }

@@ -21,7 +21,7 @@ static version_entry *add_entry(workspace *space, model_entry *model, int64_t nu
         refuse(space, CODE_RESOURCE_EXHAUSTED, "out of memory");
     *entry = (version_entry){.number = number, .state = WIRE__STATE__START};
     LIST_FOREACH(other, &model->versions, link)
-    higher = other->number > number ? other : higher;
+        higher = other->number > number ? other : higher;
     pthread_mutex_lock(&catalogue.mutex);
     if (higher)
         LIST_INSERT_AFTER(higher, entry, link);
@@ -180,7 +180,7 @@ static void retire_unwanted(model_entry *model, bool unload) {
 bool update_versions(workspace *space, model_entry *model, const model_config *config, double settle) {
     version_entry *entry;
     LIST_FOREACH(entry, &model->versions, link)
-    entry->wanted = false;
+        entry->wanted = false;
     const bool available = config && load_wanted(space, model, config, settle);
     move_labels(space, model, config);
     retire_unwanted(model, available || !config);

@@ -79,8 +79,8 @@ typedef struct {
 static bool is_available(const model_entry *model, int64_t number) {
     const version_entry *entry;
     LIST_FOREACH(entry, &model->versions, link)
-    if (entry->number == number)
-        return entry->loaded;
+        if (entry->number == number)
+            return entry->loaded;
     return false;
 }
 

@@ -59,8 +59,7 @@ bool decode_base64(workspace *space, const json_node *object, fx_string *bytes) 
     return held != 6;
 }
 
-void put_base64(workspace *space, byte_buffer *out, fx_string bytes) {
-    put_text(space, out, "{\"b64\": \"");
+void put_base64_digits(workspace *space, byte_buffer *out, fx_string bytes) {
     const size_t size = (bytes.size + 2) / 3 * 4;
     char *room = reserve(space, out, size);
     for (size_t at = 0; at < bytes.size; at += 3) {
@@ -72,5 +71,10 @@ void put_base64(workspace *space, byte_buffer *out, fx_string bytes) {
             *room++ = i <= left ? alphabet[group >> (18 - 6 * i) & 63] : '=';
     }
     out->size += size;
+}
+
+void put_base64(workspace *space, byte_buffer *out, fx_string bytes) {
+    put_text(space, out, "{\"b64\": \"");
+    put_base64_digits(space, out, bytes);
     put_text(space, out, "\"}");
 }

@@ -10,4 +10,6 @@ bool is_base64(const json_node *node);
  * is skipped, and the alphabet for URLs serves too. */
 bool decode_base64(workspace *space, const json_node *object, fx_string *bytes);
 
+/* Such an object, and just the text within its string. */
 void put_base64(workspace *space, byte_buffer *out, fx_string bytes);
+void put_base64_digits(workspace *space, byte_buffer *out, fx_string bytes);

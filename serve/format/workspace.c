@@ -1,6 +1,7 @@
 #include "workspace.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,18 @@ struct cleanup {
     void (*release)(void *thing);
     void *thing;
 };
+
+struct shared_limit {
+    size_t bytes;
+    atomic_size_t used;
+};
+
+shared_limit *new_shared_limit(size_t bytes) {
+    shared_limit *limit = malloc(sizeof *limit);
+    if (limit)
+        *limit = (shared_limit){bytes};
+    return limit;
+}
 
 bool attempt(workspace *space, void (*body)(void *context), void *context) {
     jmp_buf landing, *const outer = space->landing;
@@ -94,7 +107,9 @@ void release_memory(workspace *space) {
         space->blocks = block->next;
         free(block);
     }
-    space->used = 0;
+    if (space->shared_used)
+        space->shared->used -= space->shared_used;
+    space->used = space->shared_used = 0;
 }
 
 void clear_workspace(workspace *space) {
@@ -104,15 +119,34 @@ void clear_workspace(workspace *space) {
     space->code = CODE_OK;
 }
 
-static bool fits(const workspace *space, size_t size) {
-    return size <= (space->limit ? space->limit : SIZE_MAX / 4) - space->used;
+static bool take_shared(workspace *space, size_t size) {
+    const size_t free_bytes = 1 << 20;
+    if (!space->shared || space->used + size <= free_bytes)
+        return true;
+    if (atomic_fetch_add(&space->shared->used, size) + size > space->shared->bytes) {
+        space->shared->used -= size;
+        return false;
+    }
+    space->shared_used += size;
+    return true;
 }
 
-static _Noreturn void refuse_memory(workspace *space, size_t size) {
-    if (fits(space, size) || !space->limit)
-        refuse(space, CODE_RESOURCE_EXHAUSTED, "out of memory");
-    refuse(space, CODE_RESOURCE_EXHAUSTED, "the request or its reply takes more than the limit of %zu bytes in memory",
-           space->limit);
+/* realloc, for memory that grows by `size` to `whole`. NULL with the failure recorded. */
+static void *take_memory(workspace *space, void *memory, size_t size, size_t whole) {
+    if (space->is_called_off && space->is_called_off(space)) {
+        set_failure(space, CODE_CANCELLED, "nobody waits for the reply");
+    } else if (space->limit && size > space->limit - space->used) {
+        set_failure(space, CODE_RESOURCE_EXHAUSTED,
+                    "the request or its reply takes more than the limit of %zu bytes in memory", space->limit);
+    } else if (!take_shared(space, size)) {
+        set_failure(space, CODE_UNAVAILABLE, "other requests hold too much memory. Try again later");
+    } else if (size > SIZE_MAX / 4 || !(memory = realloc(memory, whole))) {
+        set_failure(space, CODE_RESOURCE_EXHAUSTED, "out of memory");
+    } else {
+        space->used += size;
+        return memory;
+    }
+    return NULL;
 }
 
 void *try_allot(workspace *space, size_t size) {
@@ -122,12 +156,11 @@ void *try_allot(workspace *space, size_t size) {
         last->taken = start + size;
         return last->bytes + start;
     }
-    const bool alone = size >= BLOCK_BYTES / 4;
+    const bool alone = !BLOCK_BYTES || size > BLOCK_BYTES / 4;
     const size_t room = alone ? size : BLOCK_BYTES;
-    struct block *block = fits(space, room) ? malloc(sizeof *block + room) : NULL;
+    struct block *block = take_memory(space, NULL, room, sizeof *block + room);
     if (!block)
         return NULL;
-    space->used += room;
     struct block **place = alone && last ? &last->next : &space->blocks;
     *block = (struct block){*place, size, room};
     *place = block;
@@ -138,7 +171,7 @@ void *allot(workspace *space, size_t count, size_t size) {
     const size_t total = size && count > SIZE_MAX / size ? SIZE_MAX : count * size;
     void *memory = try_allot(space, total);
     if (!memory)
-        refuse_memory(space, total > BLOCK_BYTES ? total : BLOCK_BYTES);
+        refuse_again(space);
     return memory;
 }
 
@@ -153,7 +186,7 @@ char *text_in_space(workspace *space, const char *format, ...) {
     const int size = vasprintf(&text, format, arguments);
     va_end(arguments);
     if (size < 0)
-        refuse_memory(space, 0);
+        refuse(space, CODE_RESOURCE_EXHAUSTED, "out of memory");
     defer(space, free, text);
     return text;
 }
@@ -162,7 +195,7 @@ void defer(workspace *space, void (*release)(void *thing), void *thing) {
     struct cleanup *cleanup = try_allot(space, sizeof *cleanup);
     if (!cleanup) {
         release(thing);
-        refuse_memory(space, BLOCK_BYTES);
+        refuse_again(space);
     }
     *cleanup = (struct cleanup){space->cleanups, release, thing};
     space->cleanups = cleanup;
@@ -195,13 +228,10 @@ byte_buffer *new_buffer(workspace *space) {
 
 char *grow_buffer(workspace *space, byte_buffer *out, size_t more) {
     enum { LEAST_GROWTH = 256 };
-    if (!fits(space, more))
-        refuse_memory(space, more);
-    const size_t usual = out->capacity / 2 + LEAST_GROWTH, growth = more >= usual ? more + 1 : usual;
-    char *larger = fits(space, growth) ? realloc(out->data, out->capacity + growth) : NULL;
+    const size_t usual = out->capacity / 2 + LEAST_GROWTH, growth = more >= usual ? more + (more < SIZE_MAX) : usual;
+    char *larger = take_memory(space, out->data, growth, out->capacity + growth);
     if (!larger)
-        refuse_memory(space, growth);
-    space->used += growth;
+        refuse_again(space);
     *out = (byte_buffer){larger, out->size, out->capacity + growth};
     return larger + out->size;
 }

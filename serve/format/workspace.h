@@ -27,9 +27,17 @@ typedef enum {
 
 enum { MOST_MESSAGE_BYTES = 2000 }; /* gRPC's clients refuse trailers of over 8 KB, and an escape takes three bytes */
 
+/* A limit on what several workspaces hold together. The first mebibyte of each is outside it. */
+typedef struct shared_limit shared_limit;
+
+shared_limit *new_shared_limit(size_t bytes);
+
 /* All zeros is an empty workspace with no limit. */
-typedef struct {
-    size_t limit, used; /* in bytes, with the growth of buffers */
+typedef struct workspace {
+    size_t limit, used;   /* in bytes, with the growth of buffers */
+    shared_limit *shared; /* or NULL */
+    size_t shared_used;
+    bool (*is_called_off)(const struct workspace *self); /* or NULL. Asked before it takes memory */
     struct block *blocks;
     struct cleanup *cleanups;
     jmp_buf *landing;
@@ -44,7 +52,7 @@ bool attempt(workspace *space, void (*body)(void *context), void *context);
 PRINTF(3) void set_failure(workspace *space, status_code code, const char *format, ...);
 __attribute__((noreturn)) PRINTF(3) void refuse(workspace *space, status_code code, const char *format, ...);
 
-/* Passes on the failure that an `attempt` has caught. */
+/* Jumps with the failure that is recorded already, such as one that an `attempt` has caught. */
 __attribute__((noreturn)) void refuse_again(workspace *space);
 
 /* Frees a status that is a failure, and refuses with its message. */
@@ -57,7 +65,7 @@ const char *failure_message(const workspace *space);
 void release_memory(workspace *space);
 void clear_workspace(workspace *space);
 
-/* Memory that is aligned for any element. It is not cleared, and NULL past the limit. */
+/* Memory that is aligned for any element. It is not cleared, and NULL past a limit, with the failure recorded. */
 void *try_allot(workspace *space, size_t size);
 
 /* These refuse instead. Only NEW clears. */

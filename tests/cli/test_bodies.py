@@ -218,3 +218,16 @@ def test_files_must_suit_their_input(echo, served, tmp_path):
     assert "would overwrite the input" in refusal_of("run", echo("string"), *given, "--out", path, status=2)
     assert "cannot read 'absent'" in refusal_of("run", echo("string"), "--bytes", "x=absent")
     assert values_of(served, "--signature", "regress.trace_0", "--bytes", f"inputs={path}") == [-1]
+
+
+def test_a_row_of_one_value_may_be_just_that_value(tmp_path):
+    halve = tf.function(lambda x: {"y": x / 2}, [tf.TensorSpec([None, 1], name="x")], autograph=False)
+    tf.saved_model.save(tf.Module(), tmp_path / "model", halve)
+    (tmp_path / "body.json").write_text('{"instances": [1, 2]}')
+    (tmp_path / "rows.jsonl").write_text('1\n{"x": 2}\n[3]\n')
+    assert json_of("run", tmp_path / "model", "--inputs", tmp_path / "body.json")["outputs"][0]["values"] == [
+        [0.5],
+        [1],
+    ]
+    lines = output_of("run", tmp_path / "model", "--inputs", tmp_path / "rows.jsonl").splitlines()
+    assert [json.loads(line)["y"] for line in lines] == [[0.5], [1], [1.5]]

@@ -94,7 +94,10 @@ def test_a_full_queue_refuses_and_a_stop_runs_what_waits(toolbox, tmp_path):
         calls = [send(server, {"x": data.floats(2, size), "ids": [0, 1]}, "pair") for size in (1, 2)]
         refused = until(lambda: [call for call in calls if call.done()])[0]
         assert refused.code().name == "UNAVAILABLE"
+        other = send(server, {"x": data.floats(2, 4)})
+        server.await_jobs(2)
         server.stop()
+        assert output(other, "y").shape == (2, 3)
         assert output(calls[1 - calls.index(refused)], "picked").shape == (2, 3)
 
 

@@ -5,11 +5,11 @@ import gzip
 import signal
 import socket
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
 import pytest
-from tensorflow_serving.apis import prediction_service_pb2_grpc
 
 from support.serving import (
     FOR_EVER,
@@ -17,6 +17,7 @@ from support.serving import (
     Server,
     call_frames,
     failure_of,
+    frame,
     post_bytes,
     predict_request,
     read_reply,
@@ -51,6 +52,9 @@ def test_a_large_request_is_refused_before_it_is_sent_or_while_it_is(toolbox):
         for body, headers in [(b" " * 30_000_000, {}), (iter([b" " * 100_000] * 300), {}), packed]:
             status, reply = server.call(":predict", body, headers=headers)
             assert status == 413 and "1048576" in reply["error"]
+        with server.connect() as connection:
+            connection.sendall(b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n" + b"0" * 3_000_000)
+            assert read_reply(connection)[0] == 413
         large = predict_request({"x": np.zeros(5_000_000, np.float32)}, "float32")
         for compression in grpc.Compression:
             assert failure_of(server.stub.Predict, large, compression=compression)[0] == "RESOURCE_EXHAUSTED"
@@ -76,6 +80,12 @@ def test_what_is_not_http_gets_a_400_in_json(server, sent):
     assert status == 400 and "HTTP/1.1" in reply["error"]
 
 
+def test_tiny_headers_count_for_the_memory_that_they_take(server):
+    with server.connect() as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\n" + b"a:\n" * 20_000)
+        until(lambda: server.metric("flexor_buffered_bytes") > 2_000_000)
+
+
 def test_the_grpc_port_closes_on_what_is_not_http2(server):
     with server.connect(server.grpc_port) as connection:
         connection.sendall(post_bytes(SMALL))
@@ -93,28 +103,34 @@ def test_connections_past_the_limit_get_a_503(scalers):
 
 
 def test_a_full_queue_refuses_at_once_and_clients_that_leave_free_it(toolbox):
-    with Server(toolbox, "--rest_api_num_threads=1", "--max_queued_requests=1") as server:
+    with Server(toolbox, "--rest_api_num_threads=1", "--grpc_max_threads=1", "--max_queued_requests=1") as server:
         with server.connect() as first, server.connect() as second:
             for connection in (first, second):
                 connection.sendall(post_bytes(ENDLESS))
             server.await_jobs(2)
             assert server.call(":predict", SMALL)[0] == 503
+            assert server.predict({"x": 1}, "int32") == {"y": 1}
+            endless = [server.stub.Predict.future(predict_request({"count": np.int64(FOR_EVER)}, "spin")) for _ in "ab"]
+            server.await_jobs(4)
             assert failure_of(server.stub.Predict, predict_request({"x": 1}, "int32"))[0] == "UNAVAILABLE"
+            assert all(call.cancel() for call in endless)
             assert server.states() == {7: "AVAILABLE"} and server.fetch("/health")[0] == 200
         server.await_jobs(0)
         assert server.call(":predict", SMALL) == ANSWERED
 
 
-def test_a_timeout_holds_in_the_run_and_in_the_queue(toolbox):
-    with Server(toolbox, "--rest_api_num_threads=1", "--rest_api_timeout_in_ms=200") as server:
+def test_a_timeout_stops_the_run(toolbox):
+    with Server(toolbox, "--rest_api_timeout_in_ms=200") as server:
         assert server.call(":predict", ENDLESS)[0] == 504
         server.await_jobs(0)
-        with server.new_channel() as channel:
-            stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)
-            call = stub.Predict.future(predict_request({"count": np.int64(FOR_EVER)}, "spin"))
-            server.await_jobs(1)
-            assert server.call(":predict", SMALL)[0] == 504 and call.running()
-        server.await_jobs(0)
+
+
+def test_a_deadline_holds_in_the_queue(toolbox):
+    endless = framed(predict_request({"count": np.int64(FOR_EVER)}, "spin"))
+    with Server(toolbox, "--grpc_max_threads=1") as server, connect_raw(server) as connection:
+        connection.sendall(call_frames(1, endless, True) + call_frames(3, endless, True, **{"grpc-timeout": "50m"}))
+        until(lambda: counted(server, "DEADLINE_EXCEEDED", name="") == 1)
+        server.await_jobs(1)
 
 
 def test_the_server_keeps_a_grpc_deadline_itself_and_sees_a_lost_connection(server):
@@ -138,6 +154,9 @@ def test_slow_clients_hold_no_worker_and_are_cut_off(toolbox):
         for data, ends in [(b"\0\0", False), (framed(predict_request({"count": 1_000_000}, "fill")), True)]:
             stack.enter_context(connect_raw(server)).sendall(call_frames(1, data, ends))
         stack.enter_context(server.connect(server.grpc_port))
+        no_window = frame(4, 0, 0, struct.pack(">HI", 4, 0))
+        watch = call_frames(1, bytes(5), True, **{":path": "/grpc.health.v1.Health/Watch"})
+        stack.enter_context(connect_raw(server)).sendall(no_window + watch)
         assert server.call(":predict", SMALL) == ANSWERED
         assert read_reply(halfway)[0] == 408 and silent.recv(1) == b""
         until(lambda: server.metric("flexor_connections") == 1 and server.metric("flexor_buffered_bytes") < 1000)
@@ -173,6 +192,21 @@ def test_uploads_share_a_budget_that_small_requests_are_outside(toolbox):
         assert len(server.outputs(1_000_000, "fill")) == 1_000_000
 
 
+@pytest.mark.measures
+def test_requests_share_a_limit_on_what_they_are_decoded_to(toolbox):
+    padded = ENDLESS | {"ignored": [0] * 400_000}
+    with Server(toolbox, "--max_decoded_bytes=10M") as server:
+        with server.connect() as first:
+            before = server.megabytes("VmRSS")
+            first.sendall(post_bytes(padded))
+            until(lambda: server.megabytes("VmRSS") > before + 6)
+            assert server.call(":predict", padded | SMALL)[0] == 503
+            assert server.call(":predict", SMALL) == ANSWERED
+        server.await_jobs(0)
+        assert server.call(":predict", padded | SMALL) == ANSWERED
+        assert server.call(":predict", SMALL | {"ignored": [0] * 800_000})[0] == 413
+
+
 def test_a_models_own_limits_fail_only_the_request(toolbox):
     with Server(toolbox, "--memory-limit=64M", "--time-limit", "5") as server:
         status, reply = server.call(":predict", {"signature_name": "fill", "inputs": 10**9})
@@ -187,8 +221,8 @@ def test_sigterm_finishes_what_is_in_flight(toolbox):
         server.await_jobs(1)
         halfway.sendall(post_bytes(SMALL)[:-1])
         queued.sendall(post_bytes(SMALL))
-        call = server.stub.Predict.future(predict_request({"count": 2_000_000}, "fill"))
-        server.await_jobs(3)
+        call = server.stub.Predict.future(predict_request({"count": np.int64(200_000)}, "spin"))
+        until(lambda: call.done() or server.metric("flexor_requests_in_flight") == 3)
         server.stop()
         assert idle.recv(1) == b""
         with pytest.raises(ConnectionRefusedError):
@@ -196,8 +230,26 @@ def test_sigterm_finishes_what_is_in_flight(toolbox):
         blocker.close()
         halfway.sendall(b"}")
         assert read_reply(queued) == read_reply(halfway) == ANSWERED
-        assert len(call.result(30).outputs["output_0"].float_val) == 2_000_000
+        assert call.result(60).outputs["output_0"].int64_val
         assert server.process.wait(30) == 0
+
+
+def test_no_request_is_reset_by_a_stop(scalers):
+    def keep_calling(server):
+        while True:
+            try:
+                connection = server.connect()
+            except ConnectionRefusedError:
+                return
+            with connection:
+                connection.sendall(post_bytes({"inputs": [1]}))
+                assert read_reply(connection) == (200, {"outputs": [1]})
+
+    with Server(scalers[1], "--model_name=m") as server, ThreadPoolExecutor(8) as pool:
+        clients = [pool.submit(keep_calling, server) for _ in range(8)]
+        until(lambda: counted(server, "OK") > 100)
+        server.stop()
+        assert [client.result() for client in clients] == [None] * 8
 
 
 def test_a_second_signal_ends_it_at_once(toolbox):

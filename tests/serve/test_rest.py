@@ -37,6 +37,10 @@ def test_the_metadata_is_the_files(server, toolbox):
         always_print_fields_with_no_presence=True,
         preserving_proto_field_name=True,
     )
+    parsed = json_format.ParseDict(reply["metadata"]["signature_def"], get_model_metadata_pb2.SignatureDefMap())
+    assert parsed.signature_def == saved
+    for signatures in (expected, reply["metadata"]["signature_def"]):  # A tensor lacks the empty lists of other dtypes.
+        signatures["signature_def"]["optional"].pop("defaults")
     assert reply["metadata"] == {"signature_def": expected}
 
 
@@ -57,6 +61,10 @@ def test_several_outputs_are_named_and_bytes_are_base64(server):
     rows = [{"plain": "3", "raw_bytes": raw}, {"plain": "2", "raw_bytes": {"b64": "w6k="}}]
     assert server.call(":predict", {"signature_name": "text", "instances": [raw, "é"]}) == (200, {"predictions": rows})
     assert server.outputs([], "text") == {"plain": [], "raw_bytes": []}
+
+
+def test_an_input_with_a_default_may_be_left_out(server):
+    assert server.outputs({"c": 1}, "optional") == {"a": [1.5, math.inf], "b_bytes": {"b64": "/w=="}, "c": 1}
 
 
 def test_numbers_that_are_not_finite_pass_both_ways(server):

@@ -5,6 +5,8 @@ import shutil
 import numpy as np
 import tensorflow as tf
 
+from support.models import edited
+
 DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64".split()  # noqa: SIM905
 DTYPES += ["complex64", "complex128", "string"]
 WEIGHTS = np.random.default_rng(0).standard_normal((4, 3)).astype(np.float32)
@@ -55,8 +57,14 @@ def save_toolbox(path):
         "count": signature(lambda by: root.count.assign_add(by + 1), by=("int32", [])),
         "unsupported": signature(lambda x: tf.io.read_file(x), x=("string", [])),
     }
+    signatures["optional"] = signature(
+        lambda a, b, c: {"a": a, "b_bytes": b, "c": c}, a=("float32", [None]), b=("string", []), c=("int64", [])
+    )
     signatures |= {dtype: signature(lambda x: {"y": tf.identity(x)}, x=(dtype, None)) for dtype in DTYPES}
     tf.saved_model.save(root, str(path), signatures)
+    with edited(path) as saved:
+        for name, value in {"a": [1.5, float("inf")], "b": b"\xff", "c": 2**40}.items():
+            saved.meta_graphs[0].signature_def["optional"].defaults[name].CopyFrom(tf.make_tensor_proto(value))
     return path
 
 
