@@ -118,7 +118,7 @@ void exercise(fx_signature *signature, fx_tensor *const *inputs) {
     while (fx_signature_output(signature, output_count))
         output_count++;
     read_report(signature);
-    fx_signature_is_pure(signature);
+    succeeded(fx_signature_is_pure(signature, &(bool){0}));
     succeeded(fx_signature_batch_obstacle(signature, &(const char *){NULL}));
     if (input_count > MOST_PORTS || output_count > MOST_PORTS)
         return;

@@ -87,10 +87,10 @@ static void compile_signatures(loading *work) {
             space->code == CODE_RESOURCE_EXHAUSTED || space->code == CODE_DEADLINE_EXCEEDED)
             refuse(space, signature->code, "%s", signature->fault);
     }
-    /* One that writes a variable has outdated the programs of those before it. */
+    /* One that writes a variable has outdated the programs of those before it, and what is known of their rows. */
     for (size_t i = 0; i + 1 < version->signature_count; i++)
         if (!version->signatures[i].fault)
-            check(space, fx_signature_prepare(version->signatures[i].whole.signature));
+            version->signatures[i].whole = make_route(space, space, version->signatures[i].whole.signature);
 }
 
 static Wire__PortEntry **describe_ports(workspace *space, const fx_signature *signature,

@@ -195,8 +195,11 @@ static void read_arguments(int count, char **arguments) {
 }
 
 static void usable(fx_status status) {
-    if (status)
-        give_up(EXIT_USAGE, "%s", fx_status_message(status));
+    if (!status)
+        return;
+    say("%s", fx_status_message(status));
+    fx_status_free(status);
+    exit(EXIT_USAGE);
 }
 
 static void make_options(void) {

@@ -57,6 +57,10 @@ static void make_up_request(void *context) {
     const double most_seconds = 1;
     warming *work = context;
     workspace *space = &work->space;
+    bool is_pure;
+    check(space, fx_signature_is_pure(work->way->signature, &is_pure));
+    if (!is_pure)
+        return;
     work->inputs = NEW(space, fx_tensor *, work->way->input_count);
     work->outputs = new_outputs(space, work->way);
     for (size_t i = 0; i < work->way->input_count; i++) {
@@ -92,7 +96,7 @@ void warm_up(servable *version, const char *path) {
     work->space.limit = USUAL_REQUEST_BYTES;
     for (size_t i = 0; i < version->signature_count; i++) {
         work->way = &version->signatures[i].whole;
-        if (!version->signatures[i].fault && fx_signature_is_pure(work->way->signature))
+        if (!version->signatures[i].fault)
             attempt(&work->space, make_up_request, work); /* which many a sound model refuses */
         clear_warming(work);
     }

@@ -158,7 +158,9 @@ static _Noreturn void give_up_on_models(void) {
     fx_status status = settings.model && LIST_EMPTY(&catalogue.models->versions)
                            ? fx_model_load(settings.model, settings.options, &model)
                            : FX_OK;
-    give_up(EXIT_FAULT, "%s", status ? fx_status_message(status) : "a model has no version that can be served");
+    say("%s", status ? fx_status_message(status) : "a model has no version that can be served");
+    fx_status_free(status);
+    exit(EXIT_FAULT);
 }
 
 void start_watcher(void) {

@@ -292,7 +292,7 @@ FX_API fx_status fx_signature_batch_obstacle(fx_signature *signature, const char
 
 /* Whether a run changes nothing: it writes no variable or table, advances no random state, and prints nothing. A run on
  * made-up inputs, to warm the signature up, is then harmless. */
-FX_API bool fx_signature_is_pure(const fx_signature *signature);
+FX_API fx_status fx_signature_is_pure(fx_signature *signature, bool *is_pure);
 
 /* A step of a compiled program, which may do the work of several nodes and is named for the heaviest. Later releases
  * may add members at the end. */

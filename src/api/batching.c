@@ -11,20 +11,29 @@ typedef struct {
     fx_signature *signature;
     fx_graph *graph;
     const char *obstacle;
+    bool changes;
 } request;
 
-static void lower(request *asked, int open_rank) {
+static void lower(request *asked, int open_rank, bool as_one_batch) {
     const fx_signature *signature = asked->signature;
     fx_graph_free(asked->graph);
     fx_graph *graph = asked->graph = fx_graph_new();
     if (!graph)
         fx_raise(fx_out_of_memory());
     graph->weights = &signature->model->source.state->weights;
-    graph->is_one_batch = true;
+    graph->is_one_batch = as_one_batch;
     int *ranks = FX_NEW(&graph->arena, int, signature->ports.inputs.count);
     for (int i = 0; i < signature->ports.inputs.count; i++)
         ranks[i] = open_rank;
     fx_lower_signature(signature, graph, FX_STRICT, ranks, NULL);
+}
+
+/* For a body that lowers. The graph is freed under the model's lock. */
+static void with_graph(void (*body)(void *context), request *asked) {
+    fx_status status = fx_guard(body, asked);
+    fx_graph_free(asked->graph);
+    asked->graph = NULL;
+    fx_check(status);
 }
 
 static bool always_fails(const fx_graph *graph) {
@@ -50,7 +59,7 @@ static const char *find_obstacle(request *asked) {
         open += inputs->items[i].shape.rank < 0;
     bool can_run = false;
     for (int rank = 1; open == 1 && rank <= FX_MAX_RANK; rank++) {
-        lower(asked, rank);
+        lower(asked, rank, true);
         if (always_fails(asked->graph))
             continue;
         const char *obstacle = obstacle_in_graph(asked);
@@ -60,7 +69,7 @@ static const char *find_obstacle(request *asked) {
     }
     if (can_run)
         return NULL;
-    lower(asked, FX_UNKNOWN_RANK);
+    lower(asked, FX_UNKNOWN_RANK, true);
     return obstacle_in_graph(asked);
 }
 
@@ -81,10 +90,7 @@ static void judge_unless_known(void *context) {
         asked->obstacle = known->obstacle;
         return;
     }
-    fx_status status = fx_guard(judge, asked);
-    fx_graph_free(asked->graph);
-    asked->graph = NULL;
-    fx_check(status);
+    with_graph(judge, asked);
 }
 
 fx_status fx_signature_batch_obstacle(fx_signature *signature, const char **obstacle) {
@@ -98,8 +104,20 @@ static void note_change(fx_node *node, void *found) {
     *(bool *)found |= node->need == FX_NEEDED && fx_changes_state(node);
 }
 
-bool fx_signature_is_pure(const fx_signature *signature) {
-    bool changes = false;
-    fx_region_walk(&signature->graph->root, note_change, &changes);
-    return !changes;
+/* The report's graph would not do: it leaves out degenerate inputs, and may have folded a variable that has changed. */
+static void find_changes(void *context) {
+    request *asked = context;
+    lower(asked, FX_UNKNOWN_RANK, false);
+    fx_region_walk(&asked->graph->root, note_change, &asked->changes);
+}
+
+static void judge_purity(void *asked) {
+    with_graph(find_changes, asked);
+}
+
+fx_status fx_signature_is_pure(fx_signature *signature, bool *is_pure) {
+    request asked = {signature};
+    FX_TRY(fx_model_build(signature->model, judge_purity, &asked));
+    *is_pure = !asked.changes;
+    return FX_OK;
 }

@@ -133,7 +133,9 @@ static uint64_t use_model(void) {
     expect_ok(PERSIST(fx_signature_report(signature, &report)));
     const char *obstacle;
     expect_ok(PERSIST(fx_signature_batch_obstacle(signature, &obstacle)));
-    uint64_t digest = obstacle ? mixed(0, obstacle, strlen(obstacle)) : fx_signature_is_pure(signature);
+    bool is_pure;
+    expect_ok(PERSIST(fx_signature_is_pure(signature, &is_pure)));
+    uint64_t digest = obstacle ? mixed(is_pure, obstacle, strlen(obstacle)) : is_pure;
     for (const fx_spec *spec; (spec = fx_report_tensor(report, count)); count++)
         for (int axis = 0; axis < fx_spec_rank(spec); axis++) {
             const char *text = fx_formula_text(fx_spec_size(spec, axis));

@@ -337,6 +337,13 @@ def test_an_effect_counts_before_its_rank_is_known(tmp_path):
     assert not is_pure(save_traced(tmp_path, tf.random.shuffle, x=None), inputs=["x"], outputs=["out"])
 
 
+def test_an_effect_counts_if_only_an_empty_input_has_it(tmp_path):
+    def draws_if_empty(x):
+        return tf.cond(tf.size(x[1:]) == tf.size(x), lambda: tf.random.uniform([]), lambda: 0.0)
+
+    assert not is_pure(save_traced(tmp_path, draws_if_empty, x=[None]), inputs=["x"], outputs=["out"])
+
+
 def test_a_verdict_does_not_outlive_a_variable_that_it_rests_on(stateful):
     with loaded(stateful) as model:
         branches = signature_of(model, "branches")

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from support import data
-from support.served_models import WEIGHTS
+from support.served_models import WEIGHTS, signature
 from support.serving import Server, post_bytes, predict_request, read_reply, refusal_to_start, until
 
 BATCHES, ROWS = (f'flexor_batch_rows_{part}{{model_name="m"}}' for part in ("count", "sum"))
@@ -22,8 +22,8 @@ def server(toolbox, tmp_path_factory):
         yield running
 
 
-def send(server, inputs, signature=""):
-    return server.stub.Predict.future(predict_request(inputs, signature))
+def send(server, inputs, name=""):
+    return server.stub.Predict.future(predict_request(inputs, name))
 
 
 def output(call, name):
@@ -99,6 +99,18 @@ def test_a_full_queue_refuses_and_a_stop_runs_what_waits(toolbox, tmp_path):
         server.stop()
         assert output(other, "y").shape == (2, 3)
         assert output(calls[1 - calls.index(refused)], "picked").shape == (2, 3)
+
+
+def test_rows_that_a_later_signature_can_mix_are_not_joined(tmp_path):
+    root = tf.Module()
+    root.centres = tf.Variable(False)
+    rows = signature(lambda x: tf.cond(root.centres, lambda: x - tf.reduce_mean(x), lambda: x), x=("float32", [None]))
+    tf.saved_model.save(
+        root, tmp_path, {"a": rows, "b": signature(lambda on: root.centres.assign(on), on=("bool", []))}
+    )
+    with Server(tmp_path, "--model_name=m", "--enable_batching") as server:
+        assert server.outputs(True, "b") and server.outputs([1, 3], "a") == [-1, 1]
+        assert server.metric(BATCHES) == 0
 
 
 def test_bad_parameters_are_refused(toolbox, tmp_path):

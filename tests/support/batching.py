@@ -9,9 +9,8 @@ import flexor
 from support.command import BUILD
 
 C = ctypes.CDLL(str(BUILD / "libflexor.so"))
-for call in (C.fx_model_load, C.fx_model_select, C.fx_signature_batch_obstacle):
+for call in (C.fx_model_load, C.fx_model_select, C.fx_signature_batch_obstacle, C.fx_signature_is_pure):
     call.restype = ctypes.c_void_p
-C.fx_signature_is_pure.restype = ctypes.c_bool
 
 
 def _names(names):
@@ -51,7 +50,9 @@ def obstacle_of(path, **selection):
 
 def is_pure(path, **selection):
     with loaded(path) as model:
-        return C.fx_signature_is_pure(signature_of(model, **selection))
+        pure = ctypes.c_bool()
+        assert not C.fx_signature_is_pure(signature_of(model, **selection), ctypes.byref(pure))
+        return pure.value
 
 
 def assert_joins(model, calls, tolerance=1e-4):
