@@ -21,9 +21,9 @@ struct job {
     method method;
     model_spec spec; /* which gRPC has in the body */
     byte_buffer body, reply;
-    bool compressed;
     double arrived, deadline; /* INFINITY for none */
-    atomic_bool abandoned;    /* nobody waits for it */
+    bool compressed;
+    atomic_bool abandoned; /* nobody waits for it */
 
     workspace space;
     _Atomic(model_entry *) model;

@@ -44,9 +44,8 @@ static void bind_port(struct place *to, int64_t port) {
     if (fault)
         give_up(EXIT_FAULT, "cannot listen on the --host '%s': %s", settings.host, gai_strerror(fault));
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
-        chosen = chosen->ai_next;
-    chosen = chosen ? chosen : found;
+    for (const struct addrinfo *other = found->ai_next; other && chosen->ai_family != AF_INET; other = other->ai_next)
+        chosen = other->ai_family == AF_INET ? other : chosen;
     getnameinfo(chosen->ai_addr, chosen->ai_addrlen, host, sizeof host, NULL, 0, NI_NUMERICHOST);
     snprintf(to->name, sizeof to->name, chosen->ai_family == AF_INET ? "%s:%d" : "[%s]:%d", host, (uint16_t)port);
     bind_place(to, chosen->ai_addr, chosen->ai_addrlen);

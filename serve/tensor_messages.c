@@ -9,7 +9,7 @@
  * number is two items, and a string is a length and a pointer. */
 typedef struct {
     Wire__DataType number;
-    size_t list, length; /* the offsets of the list's members */
+    uint32_t list, length; /* the offsets of the list's members */
     bool is_signed;
 } layout;
 

@@ -96,7 +96,7 @@ static void refresh(workspace *space, model_entry *model, version_entry *entry, 
 
 static bool is_allowed(const model_config *config, int64_t number) {
     bool allowed = !config->specific;
-    for (size_t i = 0; i < config->specific_count; i++)
+    for (size_t i = 0; !allowed && i < config->specific_count; i++)
         allowed |= config->specific[i] == number;
     return allowed;
 }

@@ -76,6 +76,27 @@ def test_a_csv_file_gives_what_tensorflow_does(passengers, tmp_path):
     assert frame.equals(pd.read_csv(tmp_path / "rows.csv"))
 
 
+@pytest.mark.parametrize("options", [{}, {"dtype_backend": "pyarrow"}], ids=["numpy", "arrow"])
+def test_a_parquet_file(one, tmp_path, options):
+    columns = {
+        "count": ([1, 2], "int32", (None,)),
+        "text": (["a", "é"], "string", (None,)),
+        "price": ([Decimal("1.5"), None], "float32", (None,)),
+        "gap": ([1, None], "float64", (None,)),
+        "vector": ([[1.0, None], [3.0, 4.0]], "float32", (None, 2)),
+        "matrix": ([[[1, 2]], [[3, 4]]], "int32", (None, 1, 2)),
+        "words": ([["a", "b"], ["c", "d"]], "string", (None, None)),
+    }
+    pd.DataFrame({name: cells for name, (cells, _, _) in columns.items()}).to_parquet(tmp_path / "rows")
+    frame = pd.read_parquet(tmp_path / "rows", **options)
+    for name, (cells, dtype, shape) in columns.items():
+        want = np.char.encode(cells).astype(object) if dtype == "string" else np.array(cells, dtype)
+        assert_array_equal(one(frame[name], dtype, shape), want, strict=True)
+        assert one(frame[name][:0], dtype, shape).ndim == want.ndim
+    with pytest.raises(flexor.InputError, match="missing value in row 1"):
+        one(frame["gap"], "int32")
+
+
 def nested(*cells):
     """As Parquet's lists of lists are read."""
     return pd.Series([np.fromiter(map(np.array, cell), object) for cell in cells])
