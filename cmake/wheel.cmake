@@ -3,7 +3,7 @@ find_program(PATCHELF patchelf)
 require(PATCHELF patchelf)
 # The command holds dagre, which is built with these two inside it.
 set(embedded_files ${DAGRE} /usr/share/nodejs/graphlib/package.json /usr/share/nodejs/lodash/package.json)
-list(APPEND embedded_files ${FOLDER_OF_rapidjson_reader_h}/rapidjson/reader.h)
+list(APPEND embedded_files ${FOLDER_OF_rapidjson_reader_h}/rapidjson/reader.h ${server_libraries})
 # What is opened on demand, but for LAPACK: it is as large as all the others together, and needs libgfortran and
 # libquadmath, which are under the GPL and the LGPL.
 foreach(soname libgif.so.7 libwebp.so.7 libwebpdemux.so.2 libsentencepiece.so.0)

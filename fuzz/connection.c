@@ -19,7 +19,7 @@ static struct evconnlistener *listen_for(entrance way) {
     places[way].address.sun_family = AF_UNIX;
     struct sockaddr *address = (struct sockaddr *)&places[way].address;
     struct evconnlistener *listener =
-        needed(evconnlistener_new_bind(event_loop, accept_grpc, NULL, 0, -1, address, sizeof(sa_family_t)));
+        needed(evconnlistener_new_bind(server_loop, accept_grpc, NULL, 0, -1, address, sizeof(sa_family_t)));
     places[way].size = sizeof places[way].address;
     getsockname(evconnlistener_get_fd(listener), address, &places[way].size);
     return listener;
@@ -37,7 +37,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
 }
 
 static void run_pass(int flags) {
-    event_base_loop(event_loop, flags);
+    event_base_loop(server_loop, flags);
     wake_worker();
 }
 

@@ -92,7 +92,7 @@ void close_gently(int socket) {
     static const struct timeval silence = {0, 500000};
     const double most_seconds = 10;
     lingering *last = closing < MOST_CLOSING && !shutdown(socket, SHUT_WR) ? malloc(sizeof *last) : NULL;
-    if (last && (last->readable = event_new(event_loop, socket, EV_READ | EV_PERSIST, on_leftovers, last))) {
+    if (last && (last->readable = event_new(server_loop, socket, EV_READ | EV_PERSIST, on_leftovers, last))) {
         last->deadline = now() + most_seconds;
         event_add(last->readable, &silence);
         closing++;

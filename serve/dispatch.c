@@ -7,7 +7,7 @@
 #include "settings.h"
 #include "workers.h"
 
-struct event_base *event_loop;
+struct event_base *server_loop;
 
 static struct {
     pthread_mutex_t mutex;
@@ -87,7 +87,7 @@ static bool is_quick(const job *call) {
 void submit(waiter *client, job *call) {
     if (call->space.code || is_quick(call)) {
         do_job(call);
-    } else if (!(client->timer = evtimer_new(event_loop, on_timer, client))) {
+    } else if (!(client->timer = evtimer_new(server_loop, on_timer, client))) {
         set_failure(&call->space, CODE_UNAVAILABLE, "out of memory");
     } else if (!queue_job(call)) {
         event_free(client->timer);
@@ -136,9 +136,9 @@ static void on_bell(evutil_socket_t bell, short what, void *context) {
 }
 
 void set_up_dispatch(void) {
-    event_loop = event_base_new();
-    if (!event_loop || (finished.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+    server_loop = event_base_new();
+    if (!server_loop || (finished.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         give_up(EXIT_FAULT, "cannot make an event loop: %m");
-    event_add(needed(event_new(event_loop, finished.bell, EV_READ | EV_PERSIST, on_bell, NULL)), NULL);
+    event_add(needed(event_new(server_loop, finished.bell, EV_READ | EV_PERSIST, on_bell, NULL)), NULL);
     set_up_workers(hand_back);
 }

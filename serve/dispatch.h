@@ -5,7 +5,7 @@
 
 #include "job.h"
 
-extern struct event_base *event_loop;
+extern struct event_base *server_loop;
 
 /* A client's wait for a job. It lies in the client's connection or stream. */
 typedef struct waiter {

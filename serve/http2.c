@@ -129,8 +129,8 @@ void accept_grpc(struct evconnlistener *listener, evutil_socket_t socket, struct
     }
     *peer = (grpc_connection){{.tend = tend}, .socket = socket};
     if (admit_connection(&peer->base) && start_session(peer) &&
-        (peer->readable = event_new(event_loop, socket, EV_READ | EV_PERSIST, on_readable, peer)) &&
-        (peer->writable = event_new(event_loop, socket, EV_WRITE | EV_PERSIST, on_writable, peer))) {
+        (peer->readable = event_new(server_loop, socket, EV_READ | EV_PERSIST, on_readable, peer)) &&
+        (peer->writable = event_new(server_loop, socket, EV_WRITE | EV_PERSIST, on_writable, peer))) {
         event_add(peer->readable, NULL);
         flush_soon(peer);
     } else {

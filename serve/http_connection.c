@@ -212,7 +212,7 @@ static struct bufferevent *on_accept(struct event_base *base, void *context) {
 
 void serve_rest(struct evconnlistener *listener, size_t most_sockets) {
     by_socket = needed(calloc(most_sockets, sizeof(http_connection *)));
-    server = needed(evhttp_new(event_loop));
+    server = needed(evhttp_new(server_loop));
     evhttp_set_allowed_methods(server, UINT16_MAX);
     evhttp_set_max_headers_size(server, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(server, (ev_ssize_t)settings.most_request_bytes);

@@ -102,7 +102,7 @@ static void resume(evutil_socket_t none, short what, void *context) {
 /* With no file to spare, the loop would spin on the connection that waits. */
 static void pause_accepting(struct evconnlistener *listener, void *context) {
     static const struct timeval pause = {0, 20000};
-    if (!event_base_once(event_loop, -1, EV_TIMEOUT, resume, NULL, &pause))
+    if (!event_base_once(server_loop, -1, EV_TIMEOUT, resume, NULL, &pause))
         evconnlistener_disable(listener);
 }
 
@@ -111,7 +111,7 @@ void start_listening(void) {
         struct place *to = &places[i];
         if (!*to->name)
             continue;
-        to->listener = evconnlistener_new(event_loop, accept_grpc, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
+        to->listener = evconnlistener_new(server_loop, accept_grpc, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
                                           SOMAXCONN, to->socket);
         if (!to->listener)
             give_up(EXIT_FAULT, "cannot listen on %s: %m", to->name);

@@ -49,7 +49,7 @@ static bool return_to_loop(void) {
 static void lead(void) {
     while (!should_end) {
         wake_worker();
-        if (event_base_loop(event_loop, EVLOOP_ONCE) < 0)
+        if (event_base_loop(server_loop, EVLOOP_ONCE) < 0)
             give_up(EXIT_FAULT, "the event loop has failed: %m");
         for (job *call; (call = leave_for_job());) {
             const bool is_finished = work_on(call), leads = return_to_loop();

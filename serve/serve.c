@@ -48,7 +48,7 @@ static void drain(evutil_socket_t none, short what, void *context) {
 static void on_stop(evutil_socket_t bell, short what, void *context) {
     say("stopping, once the requests in flight are answered");
     ignore_new_clients();
-    if (event_base_once(event_loop, -1, EV_TIMEOUT, drain, NULL, &moment))
+    if (event_base_once(server_loop, -1, EV_TIMEOUT, drain, NULL, &moment))
         drain(-1, 0, NULL);
 }
 
@@ -71,8 +71,8 @@ int serve(int count, char **arguments) {
     start_watcher();
     if (!stopping)
         start_listening();
-    event_add(ticker = needed(event_new(event_loop, -1, EV_PERSIST, on_tick, NULL)), &tick);
-    event_base_once(event_loop, stop_bell, EV_READ, on_stop, NULL, NULL);
+    event_add(ticker = needed(event_new(server_loop, -1, EV_PERSIST, on_tick, NULL)), &tick);
+    event_base_once(server_loop, stop_bell, EV_READ, on_stop, NULL, NULL);
     run_loop();
     stop_watcher();
     return 0;

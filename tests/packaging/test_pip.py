@@ -69,7 +69,7 @@ def test_what_is_carried_has_its_notice(package):
     known_as = {"crypto": "ssl", "z": "zlib"}
     assert {"gif", "webp", "webpdemux", "sentencepiece"} <= set(names)
     assert not {"gfortran", "quadmath"} & set(names)
-    for name in [*names, "dagre", "graphlib", "lodash", "rapidjson", "Apache"]:
+    for name in [*names, "dagre", "graphlib", "lodash", "rapidjson", "libevent", "nghttp2", "Apache"]:
         assert known_as.get(name, name) in notices
 
 
