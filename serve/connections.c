@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "settings.h"
 
@@ -84,7 +83,7 @@ static void on_leftovers(evutil_socket_t socket, short what, void *context) {
         return;
     event_free(last->readable);
     free(last);
-    close(socket);
+    close_after_pass(socket);
     closing--;
 }
 
@@ -98,6 +97,6 @@ void close_gently(int socket) {
         closing++;
     } else {
         free(last);
-        close(socket);
+        close_after_pass(socket);
     }
 }

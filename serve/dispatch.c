@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "settings.h"
 #include "workers.h"
@@ -135,8 +136,23 @@ static void on_bell(evutil_socket_t bell, short what, void *context) {
     }
 }
 
+static void close_now(evutil_socket_t bell, short what, void *socket) {
+    close((int)(intptr_t)socket);
+}
+
+void close_after_pass(int socket) {
+    if (event_base_once(server_loop, finished.bell, EV_WRITE, close_now, (void *)(intptr_t)socket,
+                        NULL)) /* always ready */
+        close(socket);
+}
+
 void set_up_dispatch(void) {
-    server_loop = event_base_new();
+    struct event_config *config = needed(event_config_new());
+    /* For a reply, libevent turns a socket's events on and off six times. A list of changes makes that one system call.
+     */
+    event_config_set_flag(config, EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
+    server_loop = event_base_new_with_config(config);
+    event_config_free(config);
     if (!server_loop || (finished.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         give_up(EXIT_FAULT, "cannot make an event loop: %m");
     event_add(needed(event_new(server_loop, finished.bell, EV_READ | EV_PERSIST, on_bell, NULL)), NULL);

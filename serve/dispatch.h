@@ -19,6 +19,9 @@ typedef struct waiter {
 
 void set_up_dispatch(void);
 
+/* For a socket that has had events. The loop removes those only in its next pass, by the socket's number. */
+void close_after_pass(int socket);
+
 /* Takes the job, and queues it for when this pass of the loop ends. The answer comes before this returns if the job
  * has failed already or runs no model. */
 void submit(waiter *client, job *call);

@@ -13,7 +13,8 @@ typedef struct {
     enum { IDLE, RECEIVING, WAITING, SENDING } state;
     double since;
     bool is_extra, is_too_large, is_too_full; /* reasons for which it is about to be refused */
-    bool is_reading, is_submitting;           /* within a call of libevent's */
+    bool is_refused;
+    bool is_reading, is_submitting; /* within a call of libevent's */
 } http_connection;
 
 static inline http_connection *peer_of(waiter *client) {

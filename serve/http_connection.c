@@ -22,14 +22,6 @@ static void enter(http_connection *peer, int state) {
     peer->since = peer->base.last_traffic = now();
 }
 
-static void take_socket_and_close(struct bufferevent *stream) {
-    const int socket = bufferevent_getfd(stream);
-    bufferevent_disable(stream, EV_READ | EV_WRITE);
-    bufferevent_setfd(stream, -1);
-    bufferevent_decref(stream);
-    close_gently(socket);
-}
-
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context);
 static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *change, void *context);
 
@@ -39,7 +31,11 @@ static void on_close(struct evhttp_connection *own, void *context) {
     forget_connection(&peer->base);
     evbuffer_remove_cb(bufferevent_get_input(peer->stream), on_input, peer);
     evbuffer_remove_cb(bufferevent_get_output(peer->stream), on_output, peer);
+    const int socket = bufferevent_getfd(peer->stream);
+    bufferevent_setfd(peer->stream, -1);
     bufferevent_decref(peer->stream);
+    if (own) /* or else libevent has failed to set it up, and closed it */
+        (peer->is_refused ? close_gently : close_after_pass)(socket);
     event_free(peer->soon);
     free(peer);
 }
@@ -58,11 +54,9 @@ PRINTF(3) static void refuse_connection(http_connection *peer, int status, const
     unattributed.requests[status == HTTP_SERVUNAVAIL      ? CODE_UNAVAILABLE
                           : status == HTTP_ENTITYTOOLARGE ? CODE_RESOURCE_EXHAUSTED
                                                           : CODE_INVALID_ARGUMENT]++;
-    struct bufferevent *stream = peer->stream;
-    send(bufferevent_getfd(stream), text, (size_t)size, MSG_NOSIGNAL);
-    bufferevent_incref(stream);
+    send(bufferevent_getfd(peer->stream), text, (size_t)size, MSG_NOSIGNAL);
+    peer->is_refused = true;
     evhttp_connection_free(peer->own);
-    take_socket_and_close(stream);
 }
 
 /* The status of what libevent has begun to write by itself, or 0. */

@@ -111,8 +111,7 @@ void start_listening(void) {
         struct place *to = &places[i];
         if (!*to->name)
             continue;
-        to->listener = evconnlistener_new(server_loop, accept_grpc, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
-                                          SOMAXCONN, to->socket);
+        to->listener = evconnlistener_new(server_loop, accept_grpc, NULL, LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN, to->socket);
         if (!to->listener)
             give_up(EXIT_FAULT, "cannot listen on %s: %m", to->name);
         evconnlistener_set_error_cb(to->listener, pause_accepting);
@@ -144,6 +143,8 @@ void stop_listening(void) {
     for (int i = 0; i < PLACE_COUNT; i++) {
         if (places[i].listener && i != REST_PORT)
             evconnlistener_free(places[i].listener);
+        if (places[i].listener)
+            close_after_pass(places[i].socket);
         places[i].listener = NULL;
     }
 }

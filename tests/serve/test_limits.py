@@ -2,10 +2,12 @@
 
 import contextlib
 import gzip
+import itertools
 import signal
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -84,6 +86,19 @@ def test_tiny_headers_count_for_the_memory_that_they_take(server):
     with server.connect() as connection:
         connection.sendall(b"GET / HTTP/1.1\r\n" + b"a:\n" * 20_000)
         until(lambda: server.metric("flexor_buffered_bytes") > 2_000_000)
+
+
+def test_every_way_of_closing_gives_its_file_back(scalers):
+    with Server(scalers[1]) as server:
+        files = Path(f"/proc/{server.process.pid}/fd")
+        before = len(list(files.iterdir()))
+        for sent, port in itertools.product(
+            [b"", b"nonsense\r\n\r\n", b"GET /health HTTP/1.0\r\n\r\n", PREFACE], [server.port, server.grpc_port]
+        ):
+            with server.connect(port) as connection:
+                connection.sendall(sent)
+        until(lambda: server.metric("flexor_connections") == 1)
+        until(lambda: len(list(files.iterdir())) <= before)
 
 
 def test_the_grpc_port_closes_on_what_is_not_http2(server):
