@@ -106,6 +106,6 @@ def test_messages_that_nest_deeply(tmp_path):
     node = field(1, field(1, b"y") + field(2, b"Neg") + field(3, b"x") + field(5, field(1, b"_deep") + field(2, value)))
     with_small_stack("show", models.write(tmp_path / "graph.pb", graph.definition.SerializeToString() + node))
     assert (
-        "maximum parsing depth"
+        "nest more than 64 deep"
         in with_small_stack("run", tmp_path / "graph.pb", "--input", "x=" + "[" * 9999, status=1).stderr
     )
