@@ -100,7 +100,7 @@ static void answer(TF_Session *session, TF_Graph *graph) {
 }
 
 /* A GraphDef, or a SavedModel's folder and its tag. */
-void run_cases(char **arguments) {
+SCENARIO(run_cases) {
     TF_Graph *graph = arguments[1] ? TF_NewGraph() : import_file(arguments[0]);
     TF_Session *session =
         arguments[1] ? load_saved_model(arguments[0], arguments[1], graph, NULL) : open_session(graph);

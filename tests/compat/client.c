@@ -157,22 +157,19 @@ void run_one(TF_Session *session, TF_Graph *graph, const char *input, TF_Tensor 
     show(result);
 }
 
+static scenario *scenarios;
+
+void add_scenario(scenario *added) {
+    added->next = scenarios;
+    scenarios = added;
+}
+
 int main(int count, char **arguments) {
-#define SCENARIO(name)                                                                                                 \
-    { #name, name }
-    static const struct {
-        const char *name;
-        scenario *play;
-    } scenarios[] = {SCENARIO(tensors),   SCENARIO(strings),   SCENARIO(walk),        SCENARIO(attributes),
-                     SCENARIO(import),    SCENARIO(build),     SCENARIO(frozen),      SCENARIO(misuse),
-                     SCENARIO(threads),   SCENARIO(variables), SCENARIO(loop),        SCENARIO(saved_model),
-                     SCENARIO(save),      SCENARIO(eager),     SCENARIO(eager_state), SCENARIO(refusals),
-                     SCENARIO(functions), SCENARIO(kinds),     SCENARIO(truths),      SCENARIO(run_cases)};
-    for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
-        if (strcmp(scenarios[i].name, arguments[1]) != 0)
+    for (const scenario *each = scenarios; count > 1 && each; each = each->next) {
+        if (strcmp(each->name, arguments[1]) != 0)
             continue;
         status = TF_NewStatus();
-        scenarios[i].play(arguments + 2);
+        each->play(arguments + 2);
         TF_DeleteStatus(status);
         return 0;
     }

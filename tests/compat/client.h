@@ -45,6 +45,19 @@ void close_session(TF_Session *session);
 /* Feeds at most one tensor, which it deletes, and shows at most one. A name that starts with ^ is a target. */
 void run_one(TF_Session *session, TF_Graph *graph, const char *input, TF_Tensor *value, const char *wanted);
 
-typedef void scenario(char **arguments);
-scenario tensors, strings, walk, attributes, import, build, frozen, misuse, threads, variables, loop, saved_model, save,
-    eager, eager_state, refusals, functions, kinds, truths, run_cases;
+typedef struct scenario {
+    const char *name;
+    void (*play)(char **arguments);
+    const struct scenario *next;
+} scenario;
+
+void add_scenario(scenario *added);
+
+/* Starts the definition of what `client NAME ARGUMENT...` plays. */
+#define SCENARIO(name)                                                                                                 \
+    static void play_##name(char **arguments);                                                                         \
+    __attribute__((constructor)) static void add_##name##_scenario(void) {                                             \
+        static scenario own = {#name, play_##name};                                                                    \
+        add_scenario(&own);                                                                                            \
+    }                                                                                                                  \
+    static void play_##name(char **arguments)

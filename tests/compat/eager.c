@@ -59,7 +59,7 @@ static TFE_TensorHandle *execute(TFE_Op *op) {
     return count ? *results : NULL;
 }
 
-void eager(char **arguments) {
+SCENARIO(eager) {
     open_context();
     TFE_TensorHandle *x = handle_of(tensor_of(TF_FLOAT, DIMS(2, 3), (float[]){1, -2, 3, 3, 5, 0.5F}));
     TFE_TensorHandle *one = handle_of(tensor_of(TF_INT32, SCALAR, (int32_t[]){1}));
@@ -133,7 +133,7 @@ static TFE_TensorHandle *execute_as(TFE_Op *op, const char *attribute, TF_DataTy
     return execute(op);
 }
 
-void eager_state(char **arguments) {
+SCENARIO(eager_state) {
     open_context();
     TFE_TensorHandle *pair = integers(LIST(int32_t, 2, 3)), *two = integers(LIST(int32_t, 2));
     TFE_TensorHandle *first = new_variable(pair), *second = new_variable(pair);

@@ -39,7 +39,7 @@ static void write_graph(TF_Graph *graph, const char *path) {
     TF_DeleteBuffer(bytes);
 }
 
-void walk(char **arguments) {
+SCENARIO(walk) {
     TF_Graph *graph = import_file(arguments[0]);
     show_graph(graph);
     write_graph(graph, "exported.pb");
@@ -77,7 +77,7 @@ static TF_OperationDescription *start(TF_Graph *graph, const char *type, const c
 
 #define START(type, name, ...) start(graph, type, name, LIST(TF_Output, __VA_ARGS__))
 
-void build(char **arguments) {
+SCENARIO(build) {
     TF_Graph *graph = TF_NewGraph();
     TF_Output x = placeholder(graph, "x", DIMS(-1, 2));
     TF_Output weights = constant(graph, "weights", tensor_of(TF_FLOAT, DIMS(3, 2), (float[]){1, 2, 3, 4, 5, 6}));
@@ -171,7 +171,7 @@ static void show_attribute(TF_Operation *operation, const char *name) {
     show_numbers(numbers, 8);
 }
 
-void attributes(char **arguments) {
+SCENARIO(attributes) {
     static const char seven[] = {0x18, 7}, shape[] = {0x12, 2, 8, 5};
     TF_Graph *graph = TF_NewGraph();
     TF_Tensor *values[] = {tensor_of(TF_INT64, DIMS(2), (int64_t[]){3, 4}), text_tensor("text")};
@@ -213,7 +213,7 @@ void attributes(char **arguments) {
     TF_DeleteGraph(graph);
 }
 
-void import(char **arguments) {
+SCENARIO(import) {
     TF_Graph *graph = import_file(arguments[0]);
     TF_Buffer *bytes = read_file(arguments[0]), *cut = TF_NewBufferFromString(bytes->data, bytes->length - 1);
     TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();

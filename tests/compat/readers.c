@@ -17,7 +17,7 @@ static TF_ImportGraphDefOptions *under(const char *prefix) {
 }
 
 /* Each file has x, and y from a function with the outputs `first` and `second`. */
-void functions(char **arguments) {
+SCENARIO(functions) {
     TF_Graph *graph = import_file(arguments[0]);
     for (char **path = arguments; *path; path++)
         import_more(graph, *path, under(strrchr(*path, '/') + 1), strrchr(*path, '/') + 1);
@@ -56,7 +56,7 @@ static void show_encoded(TF_Operation *operation, const char *name) {
     TF_DeleteBuffer(encoded);
 }
 
-void kinds(char **arguments) {
+SCENARIO(kinds) {
     TF_Graph *graph = TF_NewGraph();
     TF_OperationDescription *next = TF_NewOperation(graph, "Placeholder", "x");
     TF_SetAttrType(next, "dtype", TF_FLOAT);
@@ -103,7 +103,7 @@ static void cast_eagerly(TF_Tensor *truths) {
 }
 
 /* Casts bytes that are neither 0 nor 1 at each entrance, and then shows that they are unchanged. */
-void truths(char **arguments) {
+SCENARIO(truths) {
     TF_Graph *graph = TF_NewGraph();
     TF_Tensor *given = odd_truths();
     TF_OperationDescription *constant = TF_NewOperation(graph, "Const", "constant");

@@ -8,7 +8,7 @@ static TF_Tensor *rows(int64_t count) {
     return tensor_of(TF_FLOAT, DIMS(count, 4), values);
 }
 
-void frozen(char **arguments) {
+SCENARIO(frozen) {
     TF_Graph *graph = import_file(arguments[0]);
     TF_Output x = output_named(graph, "x"),
               wanted[] = {output_named(graph, "y"), output_named(graph, "product"), output_named(graph, "y")};
@@ -36,7 +36,7 @@ void frozen(char **arguments) {
         show(results[i]);
 }
 
-void misuse(char **arguments) {
+SCENARIO(misuse) {
     TF_Graph *graph = import_file(arguments[0]);
     TF_Session *session = open_session(graph);
     TF_Output x = output_named(graph, "x"), y = output_named(graph, "y");
@@ -92,7 +92,7 @@ static void *run_often(void *context) {
     return NULL;
 }
 
-void threads(char **arguments) {
+SCENARIO(threads) {
     enum { THREADS = 8 };
     TF_Graph *graph = import_file(arguments[0]);
     TF_Session *sessions[] = {open_session(graph), open_session(graph)};
@@ -111,7 +111,7 @@ void threads(char **arguments) {
     TF_DeleteGraph(graph);
 }
 
-void variables(char **arguments) {
+SCENARIO(variables) {
     TF_Graph *graph = import_file(arguments[0]);
     TF_Session *session = open_session(graph), *other = open_session(graph);
     run_one(session, graph, "x", rows(1), "y");
@@ -128,7 +128,7 @@ void variables(char **arguments) {
 }
 
 /* A loop with a side effect runs once, however many of its results are wanted. */
-void loop(char **arguments) {
+SCENARIO(loop) {
     TF_Graph *graph = import_file(arguments[0]);
     TF_Session *session = open_session(graph);
     TF_Output wanted[] = {output_named(graph, "first"), output_named(graph, "second")};
@@ -145,7 +145,7 @@ void loop(char **arguments) {
 }
 
 /* The model's folder, its input, its output, and then folders that must not load. */
-void saved_model(char **arguments) {
+SCENARIO(saved_model) {
     TF_Graph *graph = TF_NewGraph();
     TF_Buffer *meta = TF_NewBuffer();
     printf("session %d\n", load_saved_model(arguments[0], "train", graph, NULL) != NULL);
@@ -172,7 +172,7 @@ void saved_model(char **arguments) {
 }
 
 /* The model's folder, its input, its output, and its saver's file name, save tensor and restore op. */
-void save(char **arguments) {
+SCENARIO(save) {
     TF_Graph *graph = TF_NewGraph();
     TF_Session *session = load_saved_model(arguments[0], "serve", graph, NULL);
     require();
@@ -190,7 +190,7 @@ void save(char **arguments) {
 }
 
 /* What only Flexor refuses: a graph, and targets in it to run with a path fed. */
-void refusals(char **arguments) {
+SCENARIO(refusals) {
     TF_Graph *graph = import_file(arguments[0]);
     TF_Session *session = open_session(graph);
     for (char **target = arguments + 1; *target; target++)

@@ -4,7 +4,7 @@ static void count_call(void *data, size_t size, void *calls) {
     ++*(int *)calls;
 }
 
-void tensors(char **arguments) {
+SCENARIO(tensors) {
     for (int type = TF_FLOAT; type <= TF_UINT64; type++)
         printf("%zu ", TF_DataTypeSize((TF_DataType)type));
     _Alignas(64) float values[8] = {1, 2, 3, 4, 5, 6, 7, 8};
@@ -37,7 +37,7 @@ void tensors(char **arguments) {
 }
 
 /* Strings of each storage kind go through a graph. The library's functions and the inline ones work on each other's. */
-void strings(char **arguments) {
+SCENARIO(strings) {
     static const char text[] = "a text that is too long to be stored in place";
     _Alignas(64) struct {
         TF_TString items[6];

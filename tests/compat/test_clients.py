@@ -1,68 +1,17 @@
 """One client program, built against TensorFlow's headers, sees the same on our library as on TensorFlow's."""
 
-import difflib
 import os
 import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from support import models, text_graphs
+from support.clients import BUILD, COMPILE, run
+from support.command import ROOT
 from support.models import WEIGHTS, v1
-
-HERE = Path(__file__).parent
-ROOT = HERE.parent.parent
-BUILD = Path(os.environ["FLEXOR_BUILD"])
-COMPILE = ["cc", "-D_GNU_SOURCE", "-isystem", tf.sysconfig.get_include()]
-# What is preloaded for Python's sake would hide the client's leaks.
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ("LD_PRELOAD", "ASAN_OPTIONS")}
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT, **options)
-    assert done.returncode == 0, done.stdout[-1000:] + done.stderr[-4000:]
-    return done
-
-
-def real_libraries():
-    """Those of TensorFlow's wheel, unless LIBTENSORFLOW names a folder that holds libtensorflow.so.2."""
-    if folder := os.environ.get("LIBTENSORFLOW"):
-        return os.path.abspath(folder), ["", "_framework"]
-    return tf.sysconfig.get_lib(), ["_cc", "_framework"]
-
-
-@pytest.fixture(scope="module")
-def clients(tmp_path_factory):
-    real = tmp_path_factory.mktemp("client") / "client"
-    folder, parts = real_libraries()
-    libraries = [f"{folder}/libtensorflow{part}.so.2" for part in parts]
-    run(*COMPILE, *HERE.glob("*.c"), *libraries, f"-Wl,-rpath,{folder},--allow-shlib-undefined", "-o", real)
-    return {"ours": BUILD / "tests/compat/client", "real": real}
-
-
-@pytest.fixture
-def compare(clients, tmp_path):
-    """Plays a scenario on each library, in the folders `ours` and `real`."""
-
-    def play(scenario, *arguments, order=list):
-        seen = {}
-        for name, client in clients.items():
-            (tmp_path / name).mkdir()
-            seen[name] = run(client, scenario, *arguments, cwd=tmp_path / name)
-        ours, real = (order(re.split(r"\n(?! )", done.stdout)) for done in seen.values())
-        differences = "\n".join(difflib.unified_diff(real, ours, "real", "ours"))
-        assert not differences, differences + "\n" + seen["ours"].stderr
-
-    return play
-
-
-@pytest.fixture
-def export(tmp_path):
-    return lambda: models.write(tmp_path / "graph.pb", v1.get_default_graph().as_graph_def())
 
 
 @pytest.mark.parametrize("scenario", ["tensors", "attributes", "build", "eager_state", "kinds"])
@@ -119,14 +68,6 @@ def test_walking_a_graph_and_writing_it_again(compare, export, tmp_path):
         compare("walk", path := export(), order=sorted)
     exported, original = (v1.GraphDef.FromString(file.read_bytes()) for file in (tmp_path / "ours/exported.pb", path))
     assert (exported.node, exported.library) == (original.node, original.library)
-
-
-@pytest.fixture
-def old_style_graph():
-    with tf.Graph().as_default():
-        v1.disable_control_flow_v2()
-        yield
-        v1.enable_control_flow_v2()
 
 
 def test_an_old_style_loop_runs_once(compare, export, old_style_graph):
