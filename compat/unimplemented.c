@@ -34,41 +34,6 @@ FX_API TF_Function *TF_GraphToFunction(const TF_Graph *body, const char *name, u
     return NULL;
 }
 
-FX_API TF_Function *TF_FunctionImportFunctionDef(const void *bytes, size_t size, TF_Status *status) {
-    refuse(__func__, status);
-    return NULL;
-}
-
-FX_API void TF_FunctionToFunctionDef(TF_Function *function, TF_Buffer *buffer, TF_Status *status) {
-    refuse(__func__, status);
-}
-
-FX_API void TF_FunctionGetAttrValueProto(TF_Function *function, const char *name, TF_Buffer *buffer,
-                                         TF_Status *status) {
-    refuse(__func__, status);
-}
-
-FX_API void TF_FunctionSetAttrValueProto(TF_Function *function, const char *name, const void *bytes, size_t size,
-                                         TF_Status *status) {
-    refuse(__func__, status);
-}
-
-FX_API void TF_GraphCopyFunction(TF_Graph *graph, const TF_Function *function, const TF_Function *gradient,
-                                 TF_Status *status) {
-    refuse(__func__, status);
-}
-
-FX_API int TF_GraphGetFunctions(TF_Graph *graph, TF_Function **functions, int most, TF_Status *status) {
-    refuse(__func__, status);
-    return 0;
-}
-
-FX_API const char *TF_FunctionName(TF_Function *function) {
-    return "";
-}
-
-FX_API void TF_DeleteFunction(TF_Function *function) {}
-
 FX_API void TF_SessionPRunSetup(TF_Session *session, const TF_Output *inputs, int input_count, const TF_Output *outputs,
                                 int output_count, const TF_Operation *const *targets, int target_count,
                                 const char **handle, TF_Status *status) {

@@ -37,7 +37,9 @@ typedef struct fx_tf_graph {
     fx_tf_body body;
     fx_table functions;
     FX_VECTOR(ProtobufCBinaryData) library; /* the same functions, as they were given */
-    int producer;                           /* the version of the format that it was written in */
+    FX_VECTOR(FxPb__GradientPair *) gradients;
+    fx_table gradient_names; /* the same pairs, by the function that they give a gradient */
+    int producer;            /* the version of the format that it was written in */
 } fx_tf_graph;
 
 /* What a node's input names: "node", "node:1", "^node", or in a function "node:port" or "node:port:1". */

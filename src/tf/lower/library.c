@@ -32,12 +32,31 @@ typedef struct {
     const FxPb__Library *definition;
 } adding;
 
+const char *fx_tf_gradient_of(const fx_tf_graph *graph, const char *name) {
+    const FxPb__GradientPair *pair = fx_table_named(&graph->gradient_names, name);
+    return pair ? pair->gradient_func : NULL;
+}
+
+static void check_gradients(adding *work) {
+    fx_table added = {0};
+    for (size_t i = 0; i < work->definition->n_gradient; i++) {
+        const FxPb__GradientPair *pair = work->definition->gradient[i];
+        const char *other = fx_tf_gradient_of(work->graph, pair->function_name);
+        other = other ? other : fx_table_named(&added, pair->function_name);
+        if (other && strcmp(other, pair->gradient_func) != 0)
+            fx_raise(fx_fail(FX_INVALID_MODEL, "the gradient of '%s' cannot be both '%s' and '%s'", pair->function_name,
+                             other, pair->gradient_func));
+        fx_table_name(&work->scratch, &added, pair->function_name, pair->gradient_func);
+    }
+}
+
 static void add_functions(void *context) {
     adding *work = context;
     fx_arena *arena = work->arena, *scratch = &work->scratch;
     fx_tf_graph *graph = work->graph;
     stored_function *added = FX_NEW(arena, stored_function, work->definition->n_function), *end = added;
     fx_table names = {0};
+    check_gradients(work);
     for (size_t i = 0; i < work->definition->n_function; i++) {
         const ProtobufCBinaryData bytes = work->definition->function[i];
         const char *name = fx_arena_format(arena, "%s", function_name(scratch, bytes));
@@ -56,6 +75,13 @@ static void add_functions(void *context) {
     for (; added < end; added++) {
         FX_PUSH(arena, graph->library, added->bytes);
         fx_table_name(arena, &graph->functions, added->name, added);
+    }
+    for (size_t i = 0; i < work->definition->n_gradient; i++) {
+        FxPb__GradientPair *pair = work->definition->gradient[i];
+        if (fx_tf_gradient_of(graph, pair->function_name))
+            continue;
+        FX_PUSH(arena, graph->gradients, pair);
+        fx_table_name(arena, &graph->gradient_names, pair->function_name, pair);
     }
 }
 

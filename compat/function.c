@@ -1,0 +1,143 @@
+/* Functions as objects, and copying them to and from graphs. */
+#include "function.h"
+
+#include "graph.h"
+#include "tf/lower/library.h"
+
+typedef struct {
+    const void *bytes;
+    size_t size;
+    const char *name;
+    TF_Function *function;
+    fx_arena scratch;
+} request;
+
+static void read_function(void *context) {
+    request *work = context;
+    const FxPb__Function *whole = fx_pb_parse(&work->scratch, &fx_pb__function__descriptor, work->bytes, work->size);
+    TF_Function *function = work->function;
+    function->message = fx_pb_parse(&function->arena, &fx_pb__function_hints__descriptor, work->bytes, work->size);
+    if (!whole || !function->message)
+        fx_raise(fx_reject("Invalid FunctionDef: its %zu bytes are cut off, corrupt, or of another kind", work->size));
+    function->name = fx_arena_format(&function->arena, "%s", whole->signature ? whole->signature->name : "");
+}
+
+TF_Function *fx_compat_new_function(const void *bytes, size_t size) {
+    request work = {bytes, size, .function = fx_allocate_zeroed(1, sizeof(TF_Function))};
+    fx_status failure = work.function ? fx_guard(read_function, &work) : fx_out_of_memory();
+    fx_arena_clear(&work.scratch);
+    if (failure)
+        TF_DeleteFunction(work.function);
+    fx_check(failure);
+    return work.function;
+}
+
+ProtobufCBinaryData fx_compat_function_bytes(fx_arena *arena, const TF_Function *function) {
+    const fx_bytes bytes = fx_pb_pack(arena, function->message);
+    return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
+}
+
+FX_API void TF_DeleteFunction(TF_Function *function) {
+    if (function)
+        fx_arena_clear(&function->arena);
+    fx_free(function);
+}
+
+static void import_function(void *context) {
+    request *work = context;
+    work->function = fx_compat_new_function(work->bytes, work->size);
+}
+
+FX_API TF_Function *TF_FunctionImportFunctionDef(const void *bytes, size_t size, TF_Status *status) {
+    request work = {bytes, size};
+    fx_compat_report(status, fx_guard(import_function, &work));
+    return work.function;
+}
+
+FX_API void TF_FunctionToFunctionDef(TF_Function *function, TF_Buffer *buffer, TF_Status *status) {
+    fx_compat_report(status, fx_compat_serialize(function->message, buffer));
+}
+
+FX_API const char *TF_FunctionName(TF_Function *function) {
+    return function->name;
+}
+
+/* ---- Attributes ---- */
+
+static void set_attribute(void *context) {
+    const request *work = context;
+    fx_arena *arena = &work->function->arena;
+    FxPb__FunctionHints *message = work->function->message;
+    FxPb__Attribute *added = fx_pb_new(arena, &fx_pb__attribute__descriptor);
+    added->key = fx_arena_format(arena, "%s", work->name);
+    if (!(added->value = fx_pb_parse(arena, &fx_pb__value__descriptor, work->bytes, work->size)))
+        fx_raise(fx_reject("the %zu bytes for the attribute '%s' are not an AttrValue", work->size, work->name));
+    FX_VECTOR(FxPb__Attribute *) kept = {0};
+    for (size_t i = 0; i < message->n_attr; i++)
+        if (strcmp(message->attr[i]->key, work->name) != 0)
+            FX_PUSH(arena, kept, message->attr[i]);
+    FX_PUSH(arena, kept, added);
+    message->attr = kept.items;
+    message->n_attr = (size_t)kept.count;
+}
+
+FX_API void TF_FunctionSetAttrValueProto(TF_Function *function, const char *name, const void *bytes, size_t size,
+                                         TF_Status *status) {
+    fx_compat_report(status, fx_guard(set_attribute, &(request){bytes, size, name, function}));
+}
+
+FX_API void TF_FunctionGetAttrValueProto(TF_Function *function, const char *name, TF_Buffer *buffer,
+                                         TF_Status *status) {
+    const FxPb__FunctionHints *message = function->message;
+    const FxPb__Value *value = fx_tf_find_value((fx_tf_attributes){message->n_attr, message->attr}, name);
+    fx_compat_report(status, value ? fx_compat_serialize(value, buffer)
+                                   : fx_reject("the function '%s' has no attribute '%s'", function->name, name));
+}
+
+/* ---- Graphs ---- */
+
+typedef struct {
+    TF_Graph *graph;
+    const TF_Function *function, *gradient;
+    TF_Function **copies;
+    int most, count;
+} copying;
+
+static void copy_in(void *context) {
+    const copying *work = context;
+    fx_arena *arena = &work->graph->arena;
+    if (!work->function)
+        fx_raise(fx_reject("the function to copy is NULL"));
+    ProtobufCBinaryData functions[2] = {fx_compat_function_bytes(arena, work->function)};
+    FxPb__GradientPair *pair = NULL;
+    if (work->gradient) {
+        functions[1] = fx_compat_function_bytes(arena, work->gradient);
+        pair = fx_pb_new(arena, &fx_pb__gradient_pair__descriptor);
+        pair->function_name = fx_arena_format(arena, "%s", work->function->name);
+        pair->gradient_func = fx_arena_format(arena, "%s", work->gradient->name);
+    }
+    FxPb__Library library = {.n_function = pair ? 2 : 1, functions, pair ? 1 : 0, &pair};
+    FxPb__Versions versions = {.producer = work->graph->tf.producer};
+    fx_compat_append(work->graph, &(FxPb__Graph){.library = &library, .versions = &versions});
+}
+
+FX_API void TF_GraphCopyFunction(TF_Graph *graph, const TF_Function *function, const TF_Function *gradient,
+                                 TF_Status *status) {
+    fx_compat_report(status, fx_compat_locked(graph, copy_in, &(copying){graph, function, gradient}));
+}
+
+static void copy_out(void *context) {
+    copying *work = context;
+    for (; work->count < fx_min(work->most, work->graph->tf.library.count); work->count++) {
+        const ProtobufCBinaryData bytes = work->graph->tf.library.items[work->count];
+        work->copies[work->count] = fx_compat_new_function(bytes.data, bytes.len);
+    }
+}
+
+FX_API int TF_GraphGetFunctions(TF_Graph *graph, TF_Function **functions, int most, TF_Status *status) {
+    copying work = {graph, .copies = functions, .most = most};
+    if (!fx_compat_report(status, fx_compat_locked(graph, copy_out, &work)))
+        while (work.count)
+            TF_DeleteFunction(functions[--work.count]);
+    return work.count;
+}
