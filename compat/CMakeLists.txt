@@ -1,5 +1,11 @@
 # The stand-ins for TensorFlow's two libraries. They install in a folder of their own, so as never to shadow the real ones.
 file(GLOB compat_sources CONFIGURE_DEPENDS *.c)
+add_custom_command(
+  OUTPUT ${generated}/registry.pb-c.c ${generated}/registry.pb-c.h
+  COMMAND ${PROTOC_C} --c_out=${generated} -I${CMAKE_CURRENT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/src/tf/format
+          registry.proto
+  DEPENDS registry.proto)
+list(APPEND compat_sources ${generated}/registry.pb-c.c)
 add_library(tensorflow SHARED ${compat_sources})
 target_link_libraries(tensorflow PRIVATE flexor_internal)
 target_link_options(tensorflow PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/symbols.map LINKER:-Bsymbolic)
