@@ -157,6 +157,8 @@ static void grow_outputs(TF_Operation *operation, int count) {
 
 static void fill_gaps(TF_Operation *operation) {
     TF_Graph *graph = operation->graph;
+    if (route_of(operation) == FX_TF_MERGE)
+        grow_outputs(operation, 2);
     for (int i = 0; !operation->described && i < operation->outputs.count; i++) {
         fx_output_facts *facts = &operation->outputs.items[i];
         if (!facts->type && i == 1 && route_of(operation) == FX_TF_MERGE) /* a loop's, which lowering passes over */

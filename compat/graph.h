@@ -32,8 +32,10 @@ struct TF_Graph {
     fx_tf_graph tf;
     const char *folder;                   /* of the SavedModel that was loaded into it, or NULL */
     FX_VECTOR(TF_Operation *) operations; /* one for each entry of `tf` */
+    struct fx_open_loop *open_loop;       /* whose condition this graph is, or NULL */
 };
 
+FX_API TF_Graph *TF_NewGraph(void);
 FX_API void TF_DeleteGraph(TF_Graph *graph);
 FX_API TF_DataType TF_OperationOutputType(TF_Output output);
 

@@ -1,5 +1,6 @@
 /* Importing a GraphDef, under a prefix and with some of its tensors replaced. */
-#include "graph.h"
+#include "import.h"
+
 #include "tf/lower/row.h"
 
 typedef enum { PREFIX, DEVICE, MAPPING, CONTROL, RETURN_OUTPUT, RETURN_OPERATION } option_kind;
@@ -141,13 +142,30 @@ static char *unique_name(import *work, char *name) {
     return unique;
 }
 
+static bool is_scope_taken(const TF_Graph *graph, const char *scope) {
+    const size_t length = strlen(scope);
+    for (int i = 0; i < graph->operations.count; i++) {
+        const char *name = graph->operations.items[i]->def->name;
+        if (!strncmp(name, scope, length) && (!name[length] || name[length] == '/'))
+            return true;
+    }
+    return false;
+}
+
+char *fx_compat_unique_scope(TF_Graph *graph, const char *name) {
+    char *unique = fx_arena_format(&graph->arena, "%s", name);
+    for (int suffix = 1; is_scope_taken(graph, unique); suffix++)
+        unique = fx_arena_format(&graph->arena, "%s_%d", name, suffix);
+    return unique;
+}
+
 static void choose_names(import *work, const FxPb__Graph *definition) {
     fx_arena *arena = &work->graph->arena;
     const char *given = last_of(work->options, PREFIX);
     char *prefix = fx_arena_string(arena, given, strlen(given) - (*given && given[strlen(given) - 1] == '/'));
-    if (work->options->unique_names || work->options->unique_prefix)
+    if (work->options->unique_names)
         note_taken_names(work);
-    prefix = *prefix && work->options->unique_prefix ? unique_name(work, prefix) : prefix;
+    prefix = *prefix && work->options->unique_prefix ? fx_compat_unique_scope(work->graph, prefix) : prefix;
     work->prefix = *prefix ? fx_arena_format(arena, "%s/", prefix) : "";
     for (size_t i = 0; i < definition->n_node; i++)
         fx_table_name(arena, &work->names, definition->node[i]->name, definition->node[i]->name);
@@ -188,16 +206,15 @@ static void replace_text(fx_arena *arena, ProtobufCBinaryData *text, size_t at, 
     *text = (ProtobufCBinaryData){strlen(longer), (uint8_t *)longer};
 }
 
-/* Some attributes name a loop, or another node. */
-static void prefix_attributes(const import *work, const FxPb__Node *node) {
+void fx_compat_prefix_attributes(fx_arena *arena, const FxPb__Node *node, const char *prefix) {
     static const char mark[] = "loc:@";
     FxPb__Value *frame = (FxPb__Value *)fx_tf_find_attribute(node, "frame_name");
     const FxPb__Value *places = fx_tf_find_attribute(node, "_class");
     if (frame && frame->s.len)
-        replace_text(&work->graph->arena, &frame->s, 0, work->prefix);
+        replace_text(arena, &frame->s, 0, prefix);
     for (size_t i = 0; places && places->list && i < places->list->n_s; i++)
         if (places->list->s[i].len > strlen(mark))
-            replace_text(&work->graph->arena, &places->list->s[i], strlen(mark), work->prefix);
+            replace_text(arena, &places->list->s[i], strlen(mark), prefix);
 }
 
 static void rewrite(import *work, FxPb__Node *node) {
@@ -218,7 +235,7 @@ static void rewrite(import *work, FxPb__Node *node) {
     if (!*node->device && *last_of(options, DEVICE))
         node->device = fx_arena_format(arena, "%s", last_of(options, DEVICE));
     if (*work->prefix)
-        prefix_attributes(work, node);
+        fx_compat_prefix_attributes(arena, node, work->prefix);
 }
 
 static TF_Operation *imported(const import *work, const char *name) {
@@ -288,7 +305,8 @@ FX_API TF_ImportGraphDefResults *TF_GraphImportGraphDefWithResults(TF_Graph *gra
                                                                    const TF_ImportGraphDefOptions *options,
                                                                    TF_Status *status) {
     static const TF_ImportGraphDefOptions none;
-import work = {graph, bytes, options ? options: & none };
+    const TF_ImportGraphDefOptions *chosen = options ? options : &none;
+import work = {graph, bytes, chosen };
     if (!fx_compat_report(status, fx_compat_locked(graph, import_graph, &work)))
         return NULL;
     graph->references++;

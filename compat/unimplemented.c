@@ -15,17 +15,6 @@ FX_API void TF_AddGradientsWithPrefix(TF_Graph *graph, const char *prefix, TF_Ou
     refuse(__func__, status);
 }
 
-FX_API TF_WhileParams TF_NewWhile(TF_Graph *graph, TF_Output *inputs, int count, TF_Status *status) {
-    refuse(__func__, status);
-    return (TF_WhileParams){0};
-}
-
-FX_API void TF_FinishWhile(const TF_WhileParams *loop, TF_Status *status, TF_Output *outputs) {
-    refuse(__func__, status);
-}
-
-FX_API void TF_AbortWhile(const TF_WhileParams *loop) {}
-
 FX_API TF_Function *TF_GraphToFunction(const TF_Graph *body, const char *name, unsigned char hashed, int count,
                                        const TF_Operation *const *operations, int input_count, const TF_Output *inputs,
                                        int output_count, const TF_Output *outputs, const char *const *output_names,
