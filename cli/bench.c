@@ -77,8 +77,8 @@ static double first_run(opened *way) {
         }
         first = first ? first : status;
     }
-    quit(EXIT_FAULT, "%s%s", all_given ? "" : "made-up inputs do not suit the model, so give --input or --shape. ",
-         fx_status_message(first));
+    const char *advice = all_given ? "" : "made-up inputs do not suit the model, so give --input or --shape. ";
+    quit_saying(EXIT_FAULT, formatted("%s%s", advice, fx_status_message(first)));
 }
 
 static int ascending(const void *a, const void *b) {

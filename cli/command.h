@@ -41,6 +41,9 @@ void must(fx_status status);
 /* The same, for a failure at a place such as "line 3 of 'a.jsonl'". */
 void must_at(const char *place, fx_status status);
 
+/* Like quit, for a message whose names are escaped already, as the library's are. It keeps its line breaks. */
+_Noreturn void quit_saying(int status, const char *message);
+
 /* What lasts as long as the process. A refusal in it ends the command. */
 extern workspace lasting;
 

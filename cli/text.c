@@ -28,7 +28,7 @@ char *formatted(const char *format, ...) {
     return text;
 }
 
-static _Noreturn void quit_saying(int status, const char *message) {
+void quit_saying(int status, const char *message) {
     fflush(stdout);
     fprintf(stderr, "flexor: %s\n", message);
     exit(status);

@@ -105,7 +105,8 @@ def test_bench_makes_up_inputs_that_the_model_takes():
     assert 0 < report["median_seconds"] <= report["p99_seconds"] and report["peak_memory_bytes"] > 1e6
     assert "boolean_mask/GatherV2" in [step["node"] for step in report["profile"]]
     assert "GatherV2 'boolean_mask/GatherV2' (gather)" in output_of("bench", TRIM, "--runs", "1", "--profile")
-    assert "it needs count(mask)" in refusal_of("bench", TRIM, "--input", "length=[1,2]", "--shape", "outputs=2,3,500")
+    refusal = refusal_of("bench", TRIM, "--input", "length=[1,2]", "--shape", "outputs=2,3,500")
+    assert "\n  it needs count(mask)" in refusal
 
 
 def skip_over_pooling(x):
