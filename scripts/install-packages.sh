@@ -9,7 +9,7 @@ declare -A groups=(
              libjansson-dev libzip-dev node-dagre-layout libwebp-dev libgif-dev libsentencepiece0 liblapack3
              libevent-dev libnghttp2-dev rapidjson-dev"
     [wheel]="python3-dev patchelf"
-    [test]="libcmocka-dev python3-dev python3-venv ccache"
+    [test]="libcmocka-dev python3-dev python3-venv ccache curl jq"
     [bench]="wrk nghttp2-client"
     [lint]="clang-format clang-tidy"
     [clang]="clang libclang-rt-dev"
