@@ -9,11 +9,16 @@ typedef enum TF_Code {
     TF_CANCELLED = 1,
     TF_UNKNOWN = 2,
     TF_INVALID_ARGUMENT = 3,
+    TF_DEADLINE_EXCEEDED = 4,
     TF_NOT_FOUND = 5,
+    TF_ALREADY_EXISTS = 6,
+    TF_PERMISSION_DENIED = 7,
     TF_RESOURCE_EXHAUSTED = 8,
     TF_FAILED_PRECONDITION = 9,
+    TF_ABORTED = 10,
     TF_OUT_OF_RANGE = 11,
     TF_UNIMPLEMENTED = 12,
+    TF_UNAVAILABLE = 14,
     TF_DATA_LOSS = 15
 } TF_Code;
 
@@ -33,7 +38,7 @@ typedef enum TF_AttrType {
 } TF_AttrType;
 
 typedef enum TF_TString_Type { TF_TSTR_SMALL, TF_TSTR_LARGE, TF_TSTR_OFFSET, TF_TSTR_VIEW } TF_TString_Type;
-typedef enum TFE_ContextDevicePlacementPolicy { TFE_DEVICE_PLACEMENT_EXPLICIT } TFE_ContextDevicePlacementPolicy;
+typedef enum TFE_ContextDevicePlacementPolicy { TFE_DEVICE_PLACEMENT_SILENT = 2 } TFE_ContextDevicePlacementPolicy;
 
 typedef struct TF_DeviceList TF_DeviceList;
 typedef struct TF_Function TF_Function;
@@ -44,6 +49,7 @@ typedef struct TF_ImportGraphDefResults TF_ImportGraphDefResults;
 typedef struct TF_Library TF_Library;
 typedef struct TF_Operation TF_Operation;
 typedef struct TF_OperationDescription TF_OperationDescription;
+typedef struct TF_Server TF_Server;
 typedef struct TF_Session TF_Session;
 typedef struct TF_SessionOptions TF_SessionOptions;
 typedef struct TF_Tensor TF_Tensor;
@@ -51,6 +57,7 @@ typedef struct TF_TString TF_TString;
 typedef struct TFE_Context TFE_Context;
 typedef struct TFE_ContextOptions TFE_ContextOptions;
 typedef struct TFE_Op TFE_Op;
+typedef struct TFE_TensorDebugInfo TFE_TensorDebugInfo;
 typedef struct TFE_TensorHandle TFE_TensorHandle;
 typedef struct TSL_Status TF_Status;
 

@@ -62,6 +62,8 @@ TFE_TensorHandle *fx_compat_new_handle(TF_Tensor *tensor, int input_count) {
 }
 
 FX_API TFE_TensorHandle *TFE_NewTensorHandle(const TF_Tensor *tensor, TF_Status *status) {
+    if (!fx_compat_report(status, fx_compat_check_tensor(tensor)))
+        return NULL;
     TF_Tensor *shared = fx_compat_share(tensor);
     return reported(shared ? fx_compat_new_handle(shared, 0) : NULL, status);
 }

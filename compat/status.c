@@ -1,12 +1,20 @@
 /* Statuses, buffers and the version. */
 #include "status.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+typedef struct payload {
+    struct payload *next;
+    const char *value; /* which follows the key */
+    char key[];
+} payload;
 
 struct TSL_Status {
     TF_Code code;
     fx_status failure; /* for its message */
+    payload *payloads;
 };
 
 FX_API const char *TF_Version(void) {
@@ -19,7 +27,7 @@ FX_API TF_Status *TF_NewStatus(void) {
 
 FX_API void TF_DeleteStatus(TF_Status *status) {
     if (status)
-        fx_status_free(status->failure);
+        fx_compat_report(status, FX_OK);
     fx_free(status);
 }
 
@@ -34,6 +42,62 @@ FX_API TF_Code TF_GetCode(const TF_Status *status) {
 
 FX_API const char *TF_Message(const TF_Status *status) {
     return fx_status_message(status->failure);
+}
+
+FX_API void TF_SetPayload(TF_Status *status, const char *key, const char *value) {
+    const size_t key_size = strlen(key) + 1, value_size = strlen(value) + 1;
+    payload *fresh = status->code ? fx_allocate(sizeof *fresh + key_size + value_size) : NULL;
+    if (!fresh)
+        return;
+    memcpy(fresh->key, key, key_size);
+    fresh->value = memcpy(fresh->key + key_size, value, value_size);
+    payload **place = &status->payloads;
+    while (*place && strcmp((*place)->key, key) != 0)
+        place = &(*place)->next;
+    fresh->next = *place ? (*place)->next : NULL;
+    fx_free(*place);
+    *place = fresh;
+}
+
+FX_API void TF_ForEachPayload(const TF_Status *status, void (*visit)(const char *key, const char *value, void *context),
+                              void *context) {
+    for (const payload *each = status->payloads; each; each = each->next)
+        visit(each->key, each->value, context);
+}
+
+static TF_Code code_of_errno(int number) {
+    static const struct {
+        TF_Code code;
+        uint8_t numbers[13];
+    } groups[] = {
+        {TF_CANCELLED, {ECANCELED}},
+        {TF_INVALID_ARGUMENT,
+         {E2BIG, EDESTADDRREQ, EDOM, EFAULT, EILSEQ, EINVAL, ENAMETOOLONG, ENOPROTOOPT, ENOSTR, ENOTSOCK, ENOTTY,
+          EPROTOTYPE, ESPIPE}},
+        {TF_DEADLINE_EXCEEDED, {ETIME, ETIMEDOUT}},
+        {TF_NOT_FOUND, {ENODEV, ENOENT, ENXIO, ESRCH}},
+        {TF_ALREADY_EXISTS, {EADDRNOTAVAIL, EALREADY, EEXIST}},
+        {TF_PERMISSION_DENIED, {EACCES, EPERM, EROFS}},
+        {TF_RESOURCE_EXHAUSTED, {EDQUOT, EMFILE, EMLINK, ENFILE, ENOBUFS, ENODATA, ENOMEM, ENOSPC, ENOSR, EUSERS}},
+        {TF_FAILED_PRECONDITION,
+         {EADDRINUSE, EBADF, EBUSY, ECHILD, EISCONN, EISDIR, ENOTBLK, ENOTCONN, ENOTDIR, ENOTEMPTY, EPIPE, ESHUTDOWN,
+          ETXTBSY}},
+        {TF_ABORTED, {EDEADLK, ESTALE}},
+        {TF_OUT_OF_RANGE, {EFBIG, EOVERFLOW, ERANGE}},
+        {TF_UNIMPLEMENTED, {EAFNOSUPPORT, ENOSYS, ENOTSUP, EPFNOSUPPORT, EPROTONOSUPPORT, ESOCKTNOSUPPORT, EXDEV}},
+        {TF_UNAVAILABLE,
+         {EAGAIN, ECONNABORTED, ECONNREFUSED, ECONNRESET, EHOSTDOWN, EHOSTUNREACH, EINTR, ENETDOWN, ENETRESET,
+          ENETUNREACH, ENOLCK, ENOLINK, ENONET}}};
+    for (size_t i = 0; i < FX_COUNT(groups); i++)
+        for (size_t k = 0; k < FX_COUNT(groups[i].numbers); k++)
+            if (groups[i].numbers[k] == number)
+                return groups[i].code;
+    return TF_UNKNOWN;
+}
+
+FX_API void TF_SetStatusFromIOError(TF_Status *status, int number, const char *context) {
+    fx_compat_report(status,
+                     number ? fx_compat_fail(code_of_errno(number), "%s; %s", context, strerror(number)) : FX_OK);
 }
 
 static TF_Code code_of(fx_status failure) {
@@ -54,6 +118,8 @@ static TF_Code code_of(fx_status failure) {
 }
 
 bool fx_compat_report(TF_Status *status, fx_status failure) {
+    for (payload *each; (each = status->payloads); fx_free(each))
+        status->payloads = each->next;
     fx_status_free(status->failure);
     *status = (TF_Status){code_of(failure), failure};
     return !failure;

@@ -46,20 +46,28 @@ FX_API void TF_DeleteTensor(TF_Tensor *tensor) {
     fx_free(tensor);
 }
 
-/* Takes over a reference to the storage, also when it gives NULL. */
-static TF_Tensor *new_tensor(TF_DataType type, const int64_t *dims, int rank, storage *memory) {
+static int64_t *copy_dims(const int64_t *dims, int rank) {
+    int64_t *copy = fx_allocate_zeroed((size_t)rank + 1, sizeof *dims);
+    for (int axis = 0; copy && axis < rank; axis++)
+        copy[axis] = dims[axis];
+    return copy;
+}
+
+static bool holds(const storage *memory, TF_DataType type, const int64_t *dims, int rank) {
     int64_t count = count_of(rank, dims);
     size_t element = TF_DataTypeSize(type);
-    bool fits = count >= 0 && (!element || (size_t)count <= memory->size / element);
-    TF_Tensor *tensor = fits ? fx_allocate(sizeof *tensor) : NULL;
-    int64_t *own_dims = tensor ? fx_allocate_zeroed((size_t)rank + 1, sizeof *dims) : NULL;
+    return count >= 0 && (!element || (size_t)count <= memory->size / element);
+}
+
+/* Takes over a reference to the storage, also when it gives NULL. */
+static TF_Tensor *new_tensor(TF_DataType type, const int64_t *dims, int rank, storage *memory) {
+    TF_Tensor *tensor = holds(memory, type, dims, rank) ? fx_allocate(sizeof *tensor) : NULL;
+    int64_t *own_dims = tensor ? copy_dims(dims, rank) : NULL;
     if (!own_dims) {
         fx_free(tensor);
         release(memory);
         return NULL;
     }
-    for (int axis = 0; axis < rank; axis++)
-        own_dims[axis] = dims[axis];
     *tensor = (TF_Tensor){type, rank, own_dims, memory};
     return tensor;
 }
@@ -99,13 +107,45 @@ FX_API TF_Tensor *TF_NewTensor(TF_DataType type, const int64_t *dims, int rank, 
     return aligned;
 }
 
+fx_status fx_compat_check_tensor(const TF_Tensor *tensor) {
+    if (!tensor)
+        return fx_reject("a tensor is NULL");
+    return holds(tensor->storage, tensor->type, tensor->dims, tensor->rank)
+               ? FX_OK
+               : fx_reject("a tensor's %zu bytes do not fill the shape that TF_SetShape gave it",
+                           tensor->storage->size);
+}
+
 TF_Tensor *fx_compat_share(const TF_Tensor *tensor) {
+    /* Clients take NULL data for a failure, so no tensor that is handed out has it. */
+    if (!tensor->storage->data && !TF_TensorElementCount(tensor))
+        return TF_AllocateTensor(tensor->type, tensor->dims, tensor->rank, 0);
     tensor->storage->references++;
     return new_tensor(tensor->type, tensor->dims, tensor->rank, tensor->storage);
 }
 
+/* Consumes `fresh`. */
+static void replace(TF_Tensor *tensor, TF_Tensor *fresh) {
+    TF_Tensor old = *tensor;
+    *tensor = *fresh;
+    *fresh = old;
+    TF_DeleteTensor(fresh);
+}
+
+/* It has no status, so a shape that the memory does not fill is refused when the tensor is used. */
+FX_API void TF_SetShape(TF_Tensor *tensor, const int64_t *dims, int rank) {
+    int64_t *own_dims = copy_dims(dims, (int)fx_max(rank, 0));
+    if (!own_dims)
+        return;
+    fx_free(tensor->dims);
+    tensor->dims = own_dims;
+    tensor->rank = (int)fx_max(rank, 0);
+}
+
 FX_API void TF_TensorBitcastFrom(const TF_Tensor *from, TF_DataType type, TF_Tensor *to, const int64_t *dims, int rank,
                                  TF_Status *status) {
+    if (!fx_compat_report(status, fx_compat_check_tensor(from)))
+        return;
     size_t bytes = (size_t)TF_TensorElementCount(from) * TF_DataTypeSize(from->type), element = TF_DataTypeSize(type);
     if (!element || !TF_DataTypeSize(from->type) || bytes % element ||
         count_of(rank, dims) != (int64_t)(bytes / element)) {
@@ -115,12 +155,9 @@ FX_API void TF_TensorBitcastFrom(const TF_Tensor *from, TF_DataType type, TF_Ten
     }
     from->storage->references++;
     TF_Tensor *cast = new_tensor(type, dims, rank, from->storage);
-    if (!fx_compat_report(status, cast ? FX_OK : fx_out_of_memory()) || !cast)
-        return;
-    TF_Tensor old = *to;
-    *to = *cast;
-    *cast = old;
-    TF_DeleteTensor(cast);
+    fx_compat_report(status, cast ? FX_OK : fx_out_of_memory());
+    if (cast)
+        replace(to, cast);
 }
 
 FX_API TF_Tensor *TF_TensorMaybeMove(TF_Tensor *tensor) {
@@ -176,8 +213,7 @@ static void settle_booleans(fx_arena *arena, fx_tensor *view) {
 }
 
 fx_tensor *fx_compat_view(fx_arena *arena, const TF_Tensor *tensor) {
-    if (!tensor)
-        fx_raise(fx_reject("a tensor is NULL"));
+    fx_check(fx_compat_check_tensor(tensor));
     fx_tensor *view = FX_NEW(arena, fx_tensor, 1);
     *view = (fx_tensor){tensor->storage->data, .dtype = fx_pb_dtype(tensor->type)};
     if (!fx_is_dense(view->dtype) || (int)tensor->type > FX_PB_REFERENCE_DTYPES)
@@ -231,4 +267,30 @@ TF_Tensor *fx_compat_hand_out(const fx_tensor *tensor, TF_DataType type) {
     return failure ? NULL
                    : wrap(type, kept.shape.dims, kept.shape.rank,
                           (storage){1, kept.data, fx_tensor_bytes(&kept), release_buffer, kept.buffer});
+}
+
+typedef struct {
+    fx_arena arena;
+    const TF_Buffer *bytes;
+    TF_Tensor *tensor;
+} decoding;
+
+static void decode_tensor(void *context) {
+    decoding *work = context;
+    const TF_Buffer *bytes = work->bytes;
+    const FxPb__Tensor *message = fx_pb_parse(&work->arena, &fx_pb__tensor__descriptor, bytes->data, bytes->length);
+    if (!message || !message->dtype || message->dtype > FX_PB_REFERENCE_DTYPES)
+        fx_raise(fx_reject("the %zu bytes are not a TensorProto", bytes->length));
+    TF_Tensor *fresh = fx_compat_hand_out(fx_pb_tensor(&work->arena, message), (TF_DataType)message->dtype);
+    if (!fresh)
+        fx_raise(fx_out_of_memory());
+    replace(work->tensor, fresh);
+}
+
+FX_API void TF_TensorFromProto(const TF_Buffer *from, TF_Tensor *to, TF_Status *status) {
+    decoding work = {.bytes = from, .tensor = to};
+    fx_status failure = fx_guard(decode_tensor, &work);
+    /* What would be a damaged file elsewhere is a bad argument here. */
+    fx_compat_report(status, failure ? fx_because(FX_NO_REASON, failure) : FX_OK);
+    fx_arena_clear(&work.arena);
 }

@@ -10,6 +10,9 @@ struct TF_Tensor {
     struct fx_storage *storage; /* which several tensors may share */
 };
 
+/* Refuses NULL, and a tensor whose memory is too small for its shape. */
+fx_status fx_compat_check_tensor(const TF_Tensor *tensor);
+
 /* Our tensor of the same elements, which it borrows. May raise. */
 fx_tensor *fx_compat_view(fx_arena *arena, const TF_Tensor *tensor);
 

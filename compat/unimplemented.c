@@ -79,3 +79,35 @@ FX_API TF_Buffer TF_GetOpList(TF_Library *library) {
 FX_API void TF_DeleteLibraryHandle(TF_Library *library) {}
 
 FX_API void TF_DeletePluggableDeviceLibraryHandle(TF_Library *library) {}
+
+FX_API void TF_RegisterFilesystemPlugin(const char *path, TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API TF_Server *TF_NewServer(const void *bytes, size_t size, TF_Status *status) {
+    refuse(__func__, status);
+    return NULL;
+}
+
+FX_API void TF_ServerStart(TF_Server *server, TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_ServerStop(TF_Server *server, TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API void TF_ServerJoin(TF_Server *server, TF_Status *status) {
+    refuse(__func__, status);
+}
+
+FX_API const char *TF_ServerTarget(TF_Server *server) {
+    return "";
+}
+
+FX_API void TF_DeleteServer(TF_Server *server) {}
+
+FX_API void TFE_ContextSetServerDef(TFE_Context *context, int keep_alive_seconds, const void *bytes, size_t size,
+                                    TF_Status *status) {
+    refuse(__func__, status);
+}

@@ -170,7 +170,7 @@ def test_exports_are_versioned_and_nothing_else_is_exported():
 
 
 def test_the_docs_list_what_is_not_implemented():
-    refused = re.findall(r"FX_API [^(]*\b(TF_\w+)\(", (ROOT / "compat/unimplemented.c").read_text())
+    refused = re.findall(r"FX_API [^(]*\b(TFE?_\w+)\(", (ROOT / "compat/unimplemented.c").read_text())
     docs = (ROOT / "docs/libtensorflow.md").read_text()
     assert [name for name in refused if f"`{name}`" not in docs] == []
 

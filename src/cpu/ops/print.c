@@ -1,4 +1,6 @@
 /* Printing, and stopping a run with a message. */
+#include "cpu/ops/print.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -50,11 +52,16 @@ static fx_status assert_run(fx_call *call) {
     return failure;
 }
 
+_Atomic(fx_print_receiver *) fx_receiver_of_prints;
+
 static fx_status print_run(fx_call *call) {
     const fx_print_attributes *print = call->attributes;
     if (print->how.times >= 0 && (*print->calls)++ >= print->how.times)
         return FX_OK;
     const fx_string *message = call->inputs[0]->data;
+    fx_print_receiver *receive = fx_receiver_of_prints;
+    if (receive && call->input_count == 1)
+        return receive(*message, print->how.end);
     fx_text details = print_details(call, "", print->how.shown);
     FILE *stream = print->how.to_output ? stdout : stderr;
     flockfile(stream);
