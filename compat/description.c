@@ -134,7 +134,7 @@ static FxPb__Value *value_of(fx_arena *arena, const fx_given *given) {
     return value;
 }
 
-static void put_attribute(TF_OperationDescription *description, const char *name, FxPb__Value *value) {
+void fx_description_put(TF_OperationDescription *description, const char *name, FxPb__Value *value) {
     for (int i = 0; i < description->attributes.count; i++) {
         if (!strcmp(description->attributes.items[i]->key, name)) {
             description->attributes.items[i]->value = value;
@@ -151,7 +151,7 @@ static void put_attribute(TF_OperationDescription *description, const char *name
 
 static void set_given(void *context) {
     const change *work = context;
-    put_attribute(work->description, work->name, value_of(&work->description->arena, &work->given));
+    fx_description_put(work->description, work->name, value_of(&work->description->arena, &work->given));
 }
 
 void fx_description_set(TF_OperationDescription *description, const char *name, fx_given given) {
@@ -160,9 +160,9 @@ void fx_description_set(TF_OperationDescription *description, const char *name, 
 
 static void set_encoded(void *context) {
     const change *work = context;
-    put_attribute(work->description, work->name,
-                  decode(&work->description->arena, &fx_pb__value__descriptor, work->given.values,
-                         *(const size_t *)work->given.sizes));
+    fx_description_put(work->description, work->name,
+                       decode(&work->description->arena, &fx_pb__value__descriptor, work->given.values,
+                              *(const size_t *)work->given.sizes));
 }
 
 FX_API void TF_SetAttrValueProto(TF_OperationDescription *description, const char *name, const void *bytes, size_t size,

@@ -35,6 +35,9 @@ enum { FX_SINGLE = -1 };
 
 void fx_description_set(TF_OperationDescription *description, const char *name, fx_given given);
 
+/* The value must live in the description's arena. May raise. */
+void fx_description_put(TF_OperationDescription *description, const char *name, FxPb__Value *value);
+
 /* One input, or one list of inputs. */
 typedef struct fx_argument {
     int count; /* FX_SINGLE unless it is a list */

@@ -1,163 +1,178 @@
-/* TFE_Execute: the op becomes a graph of its own, which is compiled for its inputs and run once. */
-#include <inttypes.h>
-
-#include "base/file.h"
+/* TFE_Execute: finds the op's program in its context's cache, and runs it. */
 #include "devices.h"
-#include "eager.h"
+#include "eager_lowering.h"
 #include "lowering.h"
+#include "op_definition.h"
 
-/* What an op needs to know while it is lowered, such as axes, is smaller than this. The rest is run on the threads. */
-enum { MOST_CONSTANT_ELEMENTS = 256 };
-
-#define ANONYMOUS "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
-
-typedef struct {
-    const char *name;
-    fx_tensor *tensor;
-} feed;
+/* The program of a longer key is used once. Its attributes or constants are large, or it has a long history of lists,
+ * so it would fill memory and is unlikely to be asked for again. */
+enum { MOST_KEY_BYTES = 4096 };
 
 typedef struct {
     fx_arena arena;
-    TFE_Op *op;
+    fx_eager_request request;
     TFE_TensorHandle **handles;
     int room, given;
-    fx_tf_graph graph;
-    FxPb__Node node, *placed;
-    FX_VECTOR(feed) feeds;
-    FX_VECTOR(fx_tensor *) parameters;
-    fx_values outputs;
-    fx_program *program;
+    fx_lease lease;
+    size_t key_size; /* a key that is too long only counts its bytes */
+    char *key;
 } execution;
 
-static fx_value *read_file(fx_builder *b, fx_tf_node *n) {
-    const fx_tensor *path = fx_known(b, n->in[0], "path");
-    if (path->dtype != FX_STRING || path->shape.rank)
-        fx_build_fail(b, FX_INVALID_ARGUMENT, "its path must be one string");
-    const fx_string *text = path->data;
-    const fx_file *file = fx_arena_open(b->arena, fx_arena_string(b->arena, text->data, text->size));
-    char *contents = FX_NEW(b->arena, char, file->size);
-    fx_check(fx_file_read(file, 0, file->size, contents));
-    return fx_constant_data(b, FX_STRING, &(fx_shape){0}, &(fx_string){contents, file->size});
-}
+/* ---- The request ---- */
 
-static const fx_tf_op rows[] = {{"ReadFile", read_file, 1, .port = "contents"}, {0}};
+static fx_eager_edge *add_inputs(execution *work, int count, TFE_TensorHandle *const *handles);
 
-/* The state of a TensorArray or a stack lasts for one run of a graph. */
-bool fx_compat_is_eager_op(const char *type) {
-    const fx_tf_op *row = fx_tf_find_op(type);
-    if (!strncmp(type, "TensorArray", strlen("TensorArray")) || !strncmp(type, "Stack", strlen("Stack")))
-        return false;
-    return row ? !(row->flags & FX_TF_SETUP_ONLY) : !strcmp(type, rows->name);
-}
-
-static const char *place_handle(execution *work, const TFE_TensorHandle *handle);
-
-static void place_node(execution *work, FxPb__Node *node, int count, TFE_TensorHandle *const *inputs) {
-    node->n_input = (size_t)count;
-    node->input = FX_NEW(&work->arena, char *, count);
-    for (int i = 0; i < count; i++)
-        node->input[i] = (char *)place_handle(work, inputs[i]);
-    fx_tf_graph_append(&work->arena, &work->graph, &(FxPb__Graph){.n_node = 1, .node = &node, .version = INT32_MAX});
-}
-
-/* Returns the name of its tensor. */
-static const char *place_handle(execution *work, const TFE_TensorHandle *handle) {
-    fx_arena *arena = &work->arena;
-    FxPb__Node *node = fx_pb_parse(arena, &fx_pb__node__descriptor, handle->node.data, handle->node.length);
+static fx_eager_edge add_input(execution *work, const TFE_TensorHandle *handle) {
+    fx_eager_request *request = &work->request;
+    fx_eager_source source = {handle};
     if (handle->tensor) {
-        node->op = "Placeholder";
-        node->name = fx_arena_format(arena, "input_%d", work->feeds.count);
-        FX_PUSH(arena, work->feeds, (feed){node->name, fx_compat_view(arena, handle->tensor)});
+        source.tensor = fx_compat_view(&work->arena, handle->tensor);
+    } else if (handle->resource.op) {
+        if (handle->resource.context != request->op->context->serial)
+            fx_raise(fx_reject("%s is given a resource of another context", request->op->description.node.op));
+    } else {
+        for (int i = 0; i < request->sources.count; i++)
+            if (request->sources.items[i].handle->execution == handle->execution)
+                return (fx_eager_edge){i, handle->output};
+        source.node = (fx_bytes){handle->node.data, handle->node.length};
+        source.input_count = handle->input_count;
+        source.inputs = add_inputs(work, handle->input_count, handle->inputs);
     }
-    if (!fx_table_named(&work->graph.body.names, node->name))
-        place_node(work, node, handle->input_count, handle->inputs);
-    return fx_arena_format(arena, "%s:%d", node->name, handle->output);
+    FX_PUSH(&work->arena, request->sources, source);
+    return (fx_eager_edge){request->sources.count - 1, handle->output};
 }
 
-/* A resource that has no shared name goes by its node's, so each execution has a new one. */
-static void name_node(execution *work) {
-    static _Atomic int64_t executions;
-    work->node = work->op->description.node;
-    work->node.name = fx_arena_format(&work->arena, "eager_%" PRId64, ++executions);
-    work->node.attr = FX_NEW(&work->arena, FxPb__Attribute *, work->node.n_attr);
-    work->node.n_attr = 0;
-    for (int i = 0; i < work->op->description.attributes.count; i++) {
-        FxPb__Attribute *attribute = work->op->description.attributes.items[i];
-        ProtobufCBinaryData text = attribute->value->s;
-        if (text.len != strlen(ANONYMOUS) || memcmp(text.data, ANONYMOUS, text.len) != 0)
-            work->node.attr[work->node.n_attr++] = attribute;
+static fx_eager_edge *add_inputs(execution *work, int count, TFE_TensorHandle *const *handles) {
+    fx_eager_edge *edges = FX_NEW(&work->arena, fx_eager_edge, count);
+    for (int i = 0; i < count; i++)
+        edges[i] = add_input(work, handles[i]);
+    return edges;
+}
+
+/* Such an input takes few values, and an op that knows which is faster. */
+static bool names_axes(const char *name) {
+    static const char names[][sizeof "reduction_indices"] = {
+        "axis", "concat_dim", "dim", "dimension", "ksize", "perm", "reduction_indices", "split_dim", "strides"};
+    for (size_t i = 0; i < FX_COUNT(names); i++)
+        if (*name == *names[i] && !strcmp(name, names[i]))
+            return true;
+    return false;
+}
+
+/* An input that follows a list is counted from the end. */
+static void mark_axes(execution *work, const fx_eager_source *subject) {
+    const FxPb__OpDefinition *definition = fx_compat_op_definition(work->request.op->description.node.op);
+    const int count = definition ? (int)definition->n_input_arg : 0;
+    for (int i = 0, skipped = 0; i < count; i++) {
+        const FxPb__OpArgument *argument = definition->input_arg[i];
+        skipped = argument->number_attr || argument->type_list_attr ? subject->input_count - count : skipped;
+        if (i + skipped >= 0 && i + skipped < subject->input_count && names_axes(argument->name))
+            work->request.sources.items[subject->inputs[i + skipped].source].is_axis = true;
     }
 }
 
-static fx_value *observe(fx_builder *b, const fx_tf_tensor *tensor, void *context) {
-    execution *work = context;
-    if (tensor->def == work->placed && tensor->index == work->outputs.count)
-        FX_PUSH(b->arena, work->outputs, tensor->value);
-    return tensor->value;
+static void describe_request(execution *work) {
+    const TFE_Op *op = work->request.op;
+    const fx_eager_source subject = {.node = fx_pb_pack(&work->arena, &op->description.node),
+                                     .input_count = op->inputs.count,
+                                     .inputs = add_inputs(work, op->inputs.count, op->inputs.items)};
+    FX_PUSH(&work->arena, work->request.sources, subject);
+    mark_axes(work, &subject);
 }
 
-static void lower_op(fx_lowering *lowering, void *context) {
-    execution *work = context;
-    fx_builder *b = lowering->builder;
-    work->outputs = (fx_values){0};
-    work->parameters.items = NULL;
-    work->parameters.count = work->parameters.capacity = 0;
-    fx_compat_add_rows(lowering, rows);
-    lowering->handles_last = true;
-    for (int i = 0; i < work->feeds.count; i++) {
-        feed input = work->feeds.items[i];
-        bool is_constant = input.tensor->count <= MOST_CONSTANT_ELEMENTS;
-        b->origin = fx_arena_copy(b->arena, &(fx_origin){"input", input.name}, sizeof(fx_origin));
-        fx_lower_feed(lowering, input.name,
-                      is_constant ? fx_constant(b, input.tensor)
-                                  : fx_parameter(b, input.name, input.tensor->dtype, &input.tensor->shape));
-        if (!is_constant)
-            FX_PUSH(b->arena, work->parameters, input.tensor);
+/* ---- Its key, which has all that lowering is told ---- */
+
+static void add_bytes(execution *work, const void *bytes, size_t size) {
+    if (size && work->key_size + size <= MOST_KEY_BYTES)
+        memcpy(work->key + work->key_size, bytes, size);
+    work->key_size += size;
+}
+
+static void add_word(execution *work, int64_t word) {
+    add_bytes(work, &word, sizeof word);
+}
+
+static void add_tensor(execution *work, const fx_eager_source *source) {
+    const fx_tensor *tensor = source->tensor;
+    const fx_told told = fx_compat_told(source, work->request.detail);
+    add_word(work, (int64_t)source->handle->type << 16 | tensor->shape.rank << 8 | told);
+    if (told >= FX_TOLD_SIZES)
+        add_bytes(work, tensor->shape.dims, (size_t)tensor->shape.rank * sizeof *tensor->shape.dims);
+    if (told == FX_TOLD_VALUES && tensor->dtype != FX_STRING)
+        add_bytes(work, tensor->data, fx_tensor_bytes(tensor));
+    for (int64_t i = 0; told == FX_TOLD_VALUES && tensor->dtype == FX_STRING && i < tensor->count; i++) {
+        const fx_string text = ((const fx_string *)tensor->data)[i];
+        add_word(work, (int64_t)text.size);
+        add_bytes(work, text.data, text.size);
     }
-    lowering->observe = observe;
-    lowering->observer = work;
-    fx_lower_target(lowering, work->node.name);
-    for (int i = 0; i < work->outputs.count; i++)
-        if (fx_is_dense(work->outputs.items[i]->dtype))
-            FX_PUSH(b->arena, b->graph->root.results, work->outputs.items[i]);
-    work->program = fx_compat_compile(b->graph);
 }
 
-/* A random op's stream goes by its node's address, and equal ops share one, as they share a kernel in TensorFlow. */
-static FxPb__Node *random_node(execution *work) {
-    TFE_Context *context = work->op->context;
-    fx_bytes key = fx_pb_pack(&work->arena, &work->op->description.node);
-    FxPb__Node *node = fx_table_get(&context->random_nodes, key.data, key.size);
-    if (!node) {
-        fx_arena *arena = &context->arena;
-        node = FX_NEW(arena, FxPb__Node, 1);
-        fx_table_put(arena, &context->random_nodes, fx_arena_copy(arena, key.data, key.size), key.size, node);
+/* Each source starts with a word that tells its kind: positive for a tensor, and negative for a node. */
+static void write_key(execution *work) {
+    const fx_eager_request *request = &work->request;
+    bool may_call = fx_compat_calls(request->op);
+    work->key_size = 0;
+    add_word(work, request->detail);
+    for (int i = 0; i < request->sources.count; i++) {
+        const fx_eager_source *source = &request->sources.items[i];
+        if (source->tensor) {
+            add_tensor(work, source);
+        } else if (source->node.data) {
+            may_call |= source->handle != NULL;
+            add_word(work, -1 - (int64_t)source->node.size);
+            add_bytes(work, source->node.data, source->node.size);
+            add_word(work, source->input_count);
+            add_bytes(work, source->inputs, (size_t)source->input_count * sizeof *source->inputs);
+        } else {
+            add_word(work, 0);
+            add_word(work, (intptr_t)source->handle->resource.attributes[0]);
+        }
     }
-    *node = work->node;
-    return node;
+    add_word(work, may_call ? request->op->context->library_version : 0);
 }
 
-static void compile(void *context) {
-    execution *work = context;
-    const TFE_Op *op = work->op;
-    const fx_tf_op *row = fx_tf_find_op(work->node.op);
-    work->placed = row && fx_tf_default(&work->arena, row, "seed2") ? random_node(work) : &work->node;
-    place_node(work, work->placed, op->inputs.count, op->inputs.items);
-    op->context->session.graph = &work->graph;
-    fx_compat_lower(&work->arena, &op->context->session, FX_STRICT, lower_op, work);
+/* The lease is left in `work`. */
+static const fx_eager_plan *lease_plan(execution *work) {
+    fx_eager_request *request = &work->request;
+    for (;;) {
+        write_key(work);
+        request->once |= work->key_size > MOST_KEY_BYTES || request->detail == FX_UP_TO_ALL_TENSORS;
+        fx_lease lease;
+        fx_check(fx_lease_begin(&request->op->context->programs, work->key, request->once ? 0 : work->key_size,
+                                fx_compat_plan_op, request, &lease));
+        const fx_eager_plan *plan = lease.result;
+        if (plan->program) {
+            work->lease = lease;
+            return plan;
+        }
+        request->detail = plan->detail;
+        request->once = plan->once;
+        fx_lease_end(&lease);
+    }
 }
 
-static void give_handle(execution *work, const fx_tensor *result, fx_dtype dtype) {
-    const TFE_Op *op = work->op;
-    TF_DataType type = fx_compat_type(&work->node, dtype);
-    TF_Tensor *tensor = result ? fx_compat_hand_out(result, type) : NULL;
-    TFE_TensorHandle *handle = result && !tensor ? NULL : fx_compat_new_handle(tensor, result ? 0 : op->inputs.count);
+/* ---- Running ---- */
+
+static TFE_TensorHandle *give_handle(execution *work, TF_Tensor *tensor, TF_DataType type, int input_count) {
+    TFE_TensorHandle *handle = fx_compat_new_handle(tensor, input_count);
     if (!handle)
         fx_raise(fx_out_of_memory());
-    work->handles[work->given++] = handle;
-    if (result)
-        return;
     handle->type = type;
+    return work->handles[work->given++] = handle;
+}
+
+static void give_tensor(execution *work, const fx_tensor *result, TF_DataType type) {
+    TF_Tensor *tensor = fx_compat_hand_out(result, type);
+    if (!tensor)
+        fx_raise(fx_out_of_memory());
+    give_handle(work, tensor, type, 0);
+}
+
+static void give_list(execution *work, TF_DataType type) {
+    const TFE_Op *op = work->request.op;
+    TFE_TensorHandle *handle = give_handle(work, NULL, type, op->inputs.count);
+    work->request.serial = work->request.serial ? work->request.serial : fx_compat_new_serial();
+    handle->execution = work->request.serial;
     handle->output = work->given - 1;
     for (; handle->input_count < op->inputs.count; handle->input_count++) {
         TFE_TensorHandle *input = handle->inputs[handle->input_count] = op->inputs.items[handle->input_count];
@@ -166,32 +181,46 @@ static void give_handle(execution *work, const fx_tensor *result, fx_dtype dtype
     }
     if (handle->depth > FX_MAX_EAGER_LIST_OPS)
         fx_raise(fx_fail(FX_UNSUPPORTED, "a list can go through at most %d eager ops", FX_MAX_EAGER_LIST_OPS));
-    fx_check(fx_compat_serialize(&work->node, &handle->node));
+    fx_check(fx_compat_serialize(&op->description.node, &handle->node));
+}
+
+static fx_tensor **parameters(execution *work) {
+    const fx_eager_request *request = &work->request;
+    fx_tensor **tensors = FX_NEW(&work->arena, fx_tensor *, request->sources.count), **next = tensors;
+    for (int i = 0; i < request->sources.count; i++) {
+        const fx_eager_source *source = &request->sources.items[i];
+        if (source->tensor && fx_compat_told(source, request->detail) != FX_TOLD_VALUES)
+            *next++ = source->tensor;
+    }
+    return tensors;
 }
 
 static void execute(void *context) {
     execution *work = context;
-    fx_arena *arena = &work->arena;
-    const TFE_Op *op = work->op;
+    const TFE_Op *op = work->request.op;
     fx_check(fx_description_failure(&op->description));
     fx_check(fx_compat_check_device(op->description.node.device));
-    name_node(work);
-    fx_lock(&op->context->mutex);
-    fx_status failure = fx_guard(compile, work);
-    fx_unlock(&op->context->mutex);
-    fx_check(failure);
-    if (work->outputs.count > work->room)
-        fx_raise(
-            fx_reject("%s has %d outputs, and there is room for %d", work->node.op, work->outputs.count, work->room));
-    const fx_tensor *result = fx_compat_run(arena, work->program, op->context->threads, false, work->parameters.items);
-    for (int i = 0; i < work->outputs.count; i++) {
-        fx_dtype dtype = work->outputs.items[i]->dtype;
-        give_handle(work, fx_is_dense(dtype) ? result++ : NULL, dtype);
+    describe_request(work);
+    const fx_eager_plan *plan = lease_plan(work);
+    if (plan->outputs.count > work->room)
+        fx_raise(fx_reject("%s has %d outputs, and there is room for %d", op->description.node.op, plan->outputs.count,
+                           work->room));
+    const fx_tensor *result =
+        fx_compat_run(&work->arena, plan->program, op->context->threads, work->lease.alone, parameters(work));
+    for (int i = 0; i < plan->outputs.count; i++) {
+        const fx_eager_output *output = &plan->outputs.items[i];
+        if (fx_is_dense(output->dtype))
+            give_tensor(work, result++, output->type);
+        else if (output->resource.op)
+            give_handle(work, NULL, output->type, 0)->resource = output->resource;
+        else
+            give_list(work, output->type);
     }
 }
 
 FX_API void TFE_Execute(TFE_Op *op, TFE_TensorHandle **handles, int *count, TF_Status *status) {
-    execution work = {.op = op, .handles = handles, .room = *count};
+    char key[MOST_KEY_BYTES];
+    execution work = {.request.op = op, .handles = handles, .room = *count, .key = key};
     if (fx_compat_report(status, fx_guard(execute, &work)))
         *count = work.given;
     else
@@ -199,6 +228,8 @@ FX_API void TFE_Execute(TFE_Op *op, TFE_TensorHandle **handles, int *count, TF_S
             TFE_DeleteTensorHandle(handles[work.given]);
             handles[work.given] = NULL;
         }
+    if (work.lease.entry)
+        fx_lease_end(&work.lease);
     fx_arena_clear(&work.arena);
     fx_compat_drop_inputs(op);
 }

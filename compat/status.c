@@ -171,3 +171,7 @@ fx_status fx_compat_serialize(const void *message, TF_Buffer *buffer) {
     protobuf_c_message_pack(message, data);
     return FX_OK;
 }
+
+fx_status fx_compat_serialize_nothing(TF_Buffer *buffer) {
+    return fx_compat_serialize(&(FxPb__Library)FX_PB__LIBRARY__INIT, buffer);
+}

@@ -14,6 +14,9 @@ bool fx_compat_report(TF_Status *status, fx_status failure);
 /* Stores a message's encoding in an empty buffer. */
 fx_status fx_compat_serialize(const void *message, TF_Buffer *buffer);
 
+/* The same for a message with no fields set. Its `data` is not NULL, which clients rely on. */
+fx_status fx_compat_serialize_nothing(TF_Buffer *buffer);
+
 #define FX_UNKNOWN_OP "Flexor does not support the op type '%s'"
 
 FX_API TF_Buffer *TF_NewBuffer(void);

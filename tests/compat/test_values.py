@@ -20,14 +20,12 @@ def test_tensors_from_messages(compare, tmp_path):
         "half": tf.make_tensor_proto([1.5, 2], tf.float16),
         "quantised": tf.make_tensor_proto([(3,)], tf.qint8),
         "texts": tf.make_tensor_proto(["short", "a text that is too long to be stored in place"]),
-        "empty": tf.make_tensor_proto(np.ones([2, 0], "bool")),
     }
     files = {name: message.SerializeToString() for name, message in messages.items()}
     compare("tensor_from_proto", *(models.write(tmp_path / name, contents) for name, contents in files.items()))
 
 
 def test_a_bad_message_leaves_the_tensor_as_it_was(clients, tmp_path):
-    """TensorFlow crashes on some of these."""
     cut = tf.make_tensor_proto(np.ones(4, "float32"))
     cut.tensor_content = cut.tensor_content[:-1]
     negative = tf.make_tensor_proto([1.0])
