@@ -95,6 +95,7 @@ static void lower_subject(fx_lowering *lowering, void *context) {
     const char *name = work->subject->def->name;
     work->lowering = lowering;
     lowering->placeholders_free = lowering->setting_up = true;
+    fx_compat_put_off_failures(lowering);
     feed_known(lowering, work->subject);
     lowering->observe = observe;
     lowering->observer = work;

@@ -19,7 +19,7 @@ static void apply(void (*body)(void *), change work) {
 
 static void set_text(void *context) {
     const change *work = context;
-    *work->field = fx_arena_format(&work->description->arena, "%s", work->name);
+    *work->field = fx_arena_string(&work->description->arena, work->name, strlen(work->name));
 }
 
 void fx_description_start(TF_OperationDescription *description, TF_Graph *graph, const char *type, const char *name) {

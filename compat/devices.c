@@ -48,3 +48,6 @@ FX_API int64_t TF_DeviceListMemoryBytes(const TF_DeviceList *list, int index, TF
 FX_API uint64_t TF_DeviceListIncarnation(const TF_DeviceList *list, int index, TF_Status *status) {
     return exists(index, status);
 }
+
+/* It would choose a compiler for the device. Flexor has one, and compiles every graph with it. */
+FX_API void TF_EnableXLACompilation(TF_SessionOptions *options, unsigned char wanted) {}

@@ -1,4 +1,4 @@
-"""Statuses and tensors."""
+"""Statuses and tensors, and when a failure is found."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from support import models
 from support.clients import run
 
 
-@pytest.mark.parametrize("scenario", ["statuses", "tensor_shapes"])
+@pytest.mark.parametrize("scenario", ["statuses", "tensor_shapes", "late_failures", "compiler_option"])
 def test_with_no_model(compare, scenario):
     compare(scenario)
 

@@ -1,6 +1,8 @@
 /* Statuses, and tensors that change. */
 #include "client.h"
 
+#include <tensorflow/c/c_api_experimental.h>
+
 static void show_payload(const char *key, const char *value, void *wanted) {
     if (!wanted || !strcmp(key, wanted))
         printf("  %s is '%s'\n", key, value);
@@ -76,4 +78,16 @@ SCENARIO(servers_and_plug_ins) {
     report("a server");
     TF_RegisterFilesystemPlugin("absent.so", status);
     report("a file system");
+}
+
+/* The Perl binding looks this up as it loads, although its header is experimental. */
+SCENARIO(compiler_option) {
+    TF_SessionOptions *options = TF_NewSessionOptions();
+    TF_EnableXLACompilation(options, 1);
+    TF_Graph *graph = TF_NewGraph();
+    TF_Session *session = TF_NewSession(graph, options, status);
+    report("a session");
+    close_session(session);
+    TF_DeleteGraph(graph);
+    TF_DeleteSessionOptions(options);
 }
