@@ -40,6 +40,7 @@ typedef enum TF_AttrType {
 typedef enum TF_TString_Type { TF_TSTR_SMALL, TF_TSTR_LARGE, TF_TSTR_OFFSET, TF_TSTR_VIEW } TF_TString_Type;
 typedef enum TFE_ContextDevicePlacementPolicy { TFE_DEVICE_PLACEMENT_SILENT = 2 } TFE_ContextDevicePlacementPolicy;
 
+typedef struct TF_ApiDefMap TF_ApiDefMap;
 typedef struct TF_DeviceList TF_DeviceList;
 typedef struct TF_Function TF_Function;
 typedef struct TF_FunctionOptions TF_FunctionOptions;

@@ -1,6 +1,6 @@
-/* The number, types and shapes of an operation's outputs. There is no op registry to ask, so they are inferred by
- * lowering the operation when they are first wanted. What the file records fills the gaps. */
-#include "graph.h"
+/* The number, types and shapes of an operation's outputs. They are inferred by lowering the operation when they are
+ * first wanted. Its definition has the last word on their number and types. What the file records fills the gaps. */
+#include "arguments.h"
 #include "lowering.h"
 #include "ops/state.h"
 #include "ops/state/primitives.h"
@@ -160,6 +160,8 @@ static void fill_gaps(TF_Operation *operation) {
     TF_Graph *graph = operation->graph;
     if (route_of(operation) == FX_TF_MERGE)
         grow_outputs(operation, 2);
+    if (!operation->described)
+        fx_compat_declare_outputs(operation);
     for (int i = 0; !operation->described && i < operation->outputs.count; i++) {
         fx_output_facts *facts = &operation->outputs.items[i];
         if (!facts->type && i == 1 && route_of(operation) == FX_TF_MERGE) /* a loop's, which lowering passes over */
@@ -280,14 +282,6 @@ FX_API TF_DataType TF_OperationOutputType(TF_Output output) {
     return asked.facts.type;
 }
 
-FX_API TF_DataType TF_OperationInputType(TF_Input input) {
-    if (input.index < 0 || input.index >= input.oper->inputs.count)
-        return 0;
-    const fx_tf_op *row = fx_tf_find_op(input.oper->def->op);
-    TF_DataType type = TF_OperationOutputType(input.oper->inputs.items[input.index]);
-    return row && (row->flags & FX_TF_TAKES_REFERENCE) && !input.index ? type : type % FX_PB_REFERENCE_DTYPES;
-}
-
 FX_API int TF_GraphGetTensorNumDims(TF_Graph *graph, TF_Output output, TF_Status *status) {
     question asked = {graph, output};
     return fx_compat_report(status, fx_compat_locked(graph, find_facts, &asked)) ? asked.facts.shape.rank : -1;
@@ -318,54 +312,4 @@ FX_API unsigned char TF_TryEvaluateConstant(TF_Graph *graph, TF_Output output, T
     fx_compat_report(status, fx_compat_locked(graph, find_value, &asked));
     *result = asked.value;
     return asked.value != NULL;
-}
-
-typedef struct {
-    TF_Operation *operation;
-    const char *name;
-    int64_t length;
-} measuring;
-
-static void measure_function_output(void *context) {
-    measuring *work = context;
-    const FxPb__Node *node = work->operation->def;
-    TF_Graph *graph = work->operation->graph;
-    if (!fx_table_named(&graph->tf.functions, node->op))
-        return;
-    const fx_tf_body *body =
-        fx_tf_function_body(&graph->arena, &graph->tf, node->op, (fx_tf_attributes){node->n_attr, node->attr});
-    const fx_tf_argument *output = fx_table_named(&body->outputs.names, work->name);
-    work->length = output ? output->count : -1;
-}
-
-/* The length of a list of outputs, or 1 for a single one. -1 if it cannot be told. */
-static int64_t output_length(TF_Operation *operation, const char *wanted) {
-    const fx_tf_op *row = fx_tf_find_op(operation->def->op);
-    if (!row) {
-        measuring work = {operation, wanted, -1};
-        fx_status_free(fx_compat_locked(operation->graph, measure_function_output, &work));
-        return work.length;
-    }
-    int64_t left = TF_OperationNumOutputs(operation);
-    for (int i = 0; fx_tf_port_at(row, i).name; i++) {
-        const struct fx_tf_port port = fx_tf_port_at(row, i);
-        const FxPb__Value *count = port.length ? fx_tf_find_attribute(operation->def, port.length) : NULL;
-        int64_t own = !fx_tf_port_at(row, i + 1).name ? left
-                      : !port.length                  ? 1
-                      : !count                        ? 0
-                      : count->list                   ? (int64_t)count->list->n_type
-                                                      : count->i;
-        if (!strcmp(port.name, wanted))
-            return own;
-        left -= own;
-    }
-    return -1;
-}
-
-FX_API int TF_OperationOutputListLength(TF_Operation *operation, const char *name, TF_Status *status) {
-    int64_t length = output_length(operation, name);
-    fx_compat_report(status, length < 0 ? fx_reject("%s '%s' has no known output '%s'", operation->def->op,
-                                                    operation->def->name, name)
-                                        : FX_OK);
-    return (int)fx_max(length, -1);
 }

@@ -1,8 +1,9 @@
-/* Building operations. */
+/* Describing an operation: its device, attributes and inputs. */
 #include "description.h"
 
+#include <stdlib.h>
+
 #include "graph.h"
-#include "saving.h"
 #include "tensor.h"
 
 typedef struct {
@@ -44,11 +45,14 @@ FX_API TF_OperationDescription *TF_NewOperation(TF_Graph *graph, const char *typ
     return description;
 }
 
+/* A client has no way to take the graph's lock, so there is nothing to tell these apart. */
+FX_API TF_OperationDescription *TF_NewOperationLocked(TF_Graph *graph, const char *type, const char *name) {
+    return TF_NewOperation(graph, type, name);
+}
+
 FX_API void TF_SetDevice(TF_OperationDescription *description, const char *device) {
     apply(set_text, (change){description, device, .field = &description->node.device});
 }
-
-FX_API void TF_ColocateWith(TF_OperationDescription *description, TF_Operation *operation) {}
 
 /* ---- Attributes ---- */
 
@@ -106,6 +110,10 @@ static void add_item(fx_arena *arena, FxPb__List *list, const fx_given *given, s
 static FxPb__Value *value_of(fx_arena *arena, const fx_given *given) {
     size_t count = given->count == FX_SINGLE ? 1 : (size_t)fx_max(given->count, 0);
     FxPb__Value *value = fx_pb_new(arena, &fx_pb__value__descriptor);
+    if (given->type == TF_ATTR_PLACEHOLDER) {
+        value->placeholder = fx_arena_format(arena, "%s", (const char *)given->values);
+        return value;
+    }
     FxPb__List *list = fx_pb_new(arena, &fx_pb__list__descriptor);
     /* Only one of the arrays is used, and a string's is the widest. */
     void *items = FX_NEW(arena, ProtobufCBinaryData, count);
@@ -134,19 +142,40 @@ static FxPb__Value *value_of(fx_arena *arena, const fx_given *given) {
     return value;
 }
 
-void fx_description_put(TF_OperationDescription *description, const char *name, FxPb__Value *value) {
-    for (int i = 0; i < description->attributes.count; i++) {
-        if (!strcmp(description->attributes.items[i]->key, name)) {
-            description->attributes.items[i]->value = value;
-            return;
-        }
-    }
+void fx_description_offer(TF_OperationDescription *description, const char *name, const FxPb__Value *value) {
+    if (fx_tf_find_attribute(&description->node, name))
+        return;
     FxPb__Attribute *attribute = fx_pb_new(&description->arena, &fx_pb__attribute__descriptor);
-    attribute->key = fx_arena_format(&description->arena, "%s", name);
-    attribute->value = value;
+    attribute->key = (char *)name;
+    attribute->value = (FxPb__Value *)value;
     FX_PUSH(&description->arena, description->attributes, attribute);
     description->node.attr = description->attributes.items;
     description->node.n_attr = (size_t)description->attributes.count;
+}
+
+static bool are_equal(fx_arena *arena, const FxPb__Value *a, const FxPb__Value *b) {
+    const fx_bytes first = fx_pb_pack(arena, a), second = fx_pb_pack(arena, b);
+    return first.size == second.size && !memcmp(first.data, second.data, first.size);
+}
+
+static void replace_colocations(TF_OperationDescription *description, const FxPb__Value *value) {
+    fx_tf_expect_kind(FX_COLOCATIONS, value, FX_TF_LIST_OF | FX_TF_STRING);
+    description->colocations.count = 0;
+    for (size_t i = 0; value->list && i < value->list->n_s; i++)
+        FX_PUSH(&description->arena, description->colocations,
+                fx_arena_string(&description->arena, value->list->s[i].data, value->list->s[i].len));
+}
+
+/* As in TensorFlow, an eager op keeps the first value, which may be an inferred one. */
+void fx_description_put(TF_OperationDescription *description, const char *name, FxPb__Value *value) {
+    const FxPb__Value *first = fx_tf_find_attribute(&description->node, name);
+    if (description->graph && !strcmp(name, FX_COLOCATIONS))
+        replace_colocations(description, value);
+    else if (!first)
+        fx_description_offer(description, fx_arena_format(&description->arena, "%s", name), value);
+    else if (description->graph && !are_equal(&description->arena, first, value))
+        fx_raise(fx_reject("%s '%s' is given two values for its attribute '%s'", description->node.op,
+                           description->node.name, name));
 }
 
 static void set_given(void *context) {
@@ -171,72 +200,43 @@ FX_API void TF_SetAttrValueProto(TF_OperationDescription *description, const cha
     fx_compat_report(status, fx_description_failure(description));
 }
 
+static void colocate(void *context) {
+    const change *work = context;
+    TF_OperationDescription *description = work->description;
+    FX_PUSH(&description->arena, description->colocations, fx_arena_format(&description->arena, "loc:@%s", work->name));
+}
+
+FX_API void TF_ColocateWith(TF_OperationDescription *description, TF_Operation *operation) {
+    apply(colocate, (change){description, operation->def->name});
+}
+
 /* ---- Inputs ---- */
 
 static void add_inputs(void *context) {
     const change *work = context;
-    for (int i = 0; i < work->given.count; i++)
-        FX_PUSH(&work->description->arena, work->description->inputs, ((const TF_Output *)work->given.values)[i]);
-}
-
-static TF_DataType type_of_output(const void *outputs, int index) {
-    return TF_OperationOutputType(((const TF_Output *)outputs)[index]);
+    TF_OperationDescription *description = work->description;
+    FX_PUSH(&description->arena, description->lengths, work->given.count);
+    for (int i = 0; i < abs(work->given.count); i++)
+        FX_PUSH(&description->arena, description->inputs, ((const TF_Output *)work->given.values)[i]);
 }
 
 FX_API void TF_AddInput(TF_OperationDescription *description, TF_Output input) {
-    apply(add_inputs, (change){description, .given = {.count = 1, .values = &input}});
-    fx_description_infer(description, (fx_argument){FX_SINGLE, &input, type_of_output});
+    apply(add_inputs, (change){description, .given = {.count = FX_SINGLE, .values = &input}});
 }
 
 FX_API void TF_AddInputList(TF_OperationDescription *description, const TF_Output *inputs, int count) {
-    apply(add_inputs, (change){description, .given = {.count = count, .values = inputs}});
-    fx_description_infer(description, (fx_argument){(int)fx_max(count, 0), inputs, type_of_output});
+    apply(add_inputs, (change){description, .given = {.count = (int)fx_max(count, 0), .values = inputs}});
+}
+
+static void add_control(void *context) {
+    const change *work = context;
+    TF_OperationDescription *description = work->description;
+    for (int i = 0; i < description->controls.count; i++)
+        if (description->controls.items[i] == work->given.values)
+            return;
+    FX_PUSH(&description->arena, description->controls, (TF_Operation *)work->given.values);
 }
 
 FX_API void TF_AddControlInput(TF_OperationDescription *description, TF_Operation *operation) {
-    apply(add_inputs, (change){description, .given = {.count = 1, .values = &(TF_Output){operation, -1}}});
-}
-
-/* ---- Finishing ---- */
-
-typedef struct {
-    TF_OperationDescription *description;
-    TF_Operation *operation;
-} finishing;
-
-/* A copy that lives in the graph's arena, with its control inputs last. */
-static FxPb__Node *finished_node(TF_OperationDescription *description) {
-    fx_arena *arena = &description->graph->arena;
-    fx_bytes bytes = fx_pb_pack(&description->arena, &description->node);
-    FxPb__Node *node = decode(arena, &fx_pb__node__descriptor, bytes.data, bytes.size);
-    node->input = FX_NEW(arena, char *, description->inputs.count);
-    for (int controls = 0; controls < 2; controls++)
-        for (int i = 0; i < description->inputs.count; i++)
-            if ((description->inputs.items[i].index < 0) == controls)
-                node->input[node->n_input++] =
-                    fx_compat_own_name(arena, description->graph, description->inputs.items[i]);
-    return node;
-}
-
-static void finish(void *context) {
-    finishing *work = context;
-    TF_Graph *graph = work->description->graph;
-    fx_check(fx_description_failure(work->description));
-    FxPb__Node *node = finished_node(work->description);
-    if (!fx_tf_find_op(node->op) && !fx_compat_is_saving_op(node->op) &&
-        !fx_table_named(&graph->tf.functions, node->op))
-        fx_raise(fx_reject(FX_UNKNOWN_OP, node->op));
-    FxPb__Versions versions = {.producer = graph->tf.producer};
-    fx_compat_append(graph, &(FxPb__Graph){.n_node = 1, .node = &node, .versions = &versions});
-    TF_Operation *operation = fx_compat_find(graph, node->name);
-    fx_compat_validate(operation);
-    work->operation = operation;
-}
-
-FX_API TF_Operation *TF_FinishOperation(TF_OperationDescription *description, TF_Status *status) {
-    finishing work = {description};
-    fx_compat_report(status, fx_compat_locked(description->graph, finish, &work));
-    fx_description_clear(description);
-    fx_free(description);
-    return work.operation;
+    apply(add_control, (change){description, .given = {.values = operation}});
 }

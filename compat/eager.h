@@ -73,5 +73,8 @@ FX_API unsigned char TFE_ContextHasFunction(TFE_Context *context, const char *na
 
 void fx_compat_drop_inputs(TFE_Op *op);
 
+/* Raises unless the op's attributes and inputs suit its definition. */
+void fx_compat_check_eager_op(fx_arena *arena, const TFE_Op *op);
+
 /* Whether an eager op can be of this type, with no function of that name. */
 bool fx_compat_is_eager_op(const char *type);

@@ -230,6 +230,7 @@ static void add_output(planning *work, fx_builder *b, fx_value *value) {
 static void lower(void *context) {
     planning *work = context;
     const fx_eager_request *request = work->request;
+    fx_compat_check_eager_op(&work->graph->arena, request->op);
     for (int i = 0; i < request->sources.count; i++)
         place_source(work, &request->sources.items[i]);
     work->context->session.graph = &work->nodes;

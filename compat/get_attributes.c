@@ -1,7 +1,6 @@
 /* Reading an operation's attributes. */
-#include "graph.h"
+#include "arguments.h"
 #include "tensor.h"
-#include "tf/lower/row.h"
 
 /* An attribute as an array, which has one item unless it is a list. */
 typedef struct {
@@ -13,27 +12,30 @@ typedef struct {
 typedef struct {
     TF_Operation *operation;
     const char *name;
-    const FxPb__Value *value;
+    const FxPb__OpAttribute *declared;
 } search;
 
-static void find_default(void *context) {
+static void find_declaration(void *context) {
     search *work = context;
-    TF_Operation *operation = work->operation;
-    fx_arena *arena = &operation->graph->arena;
-    if ((work->value = fx_table_named(&operation->defaults, work->name)))
-        return;
-    const fx_tf_op *row = fx_tf_find_op(operation->def->op);
-    if (!row || !(work->value = fx_tf_default(arena, row, work->name)))
-        fx_raise(fx_reject("%s '%s' has no attribute '%s'", operation->def->op, operation->def->name, work->name));
-    fx_table_name(arena, &operation->defaults, fx_arena_format(arena, "%s", work->name), (void *)work->value);
+    const FxPb__OpDefinition *definition = fx_compat_definition_of(work->operation);
+    work->declared = definition ? fx_compat_declared_attribute(definition, work->name) : NULL;
 }
 
-/* NULL, with the status set, if there is none. */
+/* NULL if the op declares none of that name. */
+static const FxPb__OpAttribute *declaration_of(TF_Operation *operation, const char *name) {
+    search work = {operation, name};
+    fx_status_free(fx_compat_locked(operation->graph, find_declaration, &work));
+    return work.declared;
+}
+
+/* NULL, with the status set, if there is none. An imported node may leave out those that have their defaults. */
 static const FxPb__Value *find_value(TF_Operation *operation, const char *name, TF_Status *status) {
-    search work = {operation, name, fx_tf_find_attribute(operation->def, name)};
-    return fx_compat_report(status, work.value ? FX_OK : fx_compat_locked(operation->graph, find_default, &work))
-               ? work.value
-               : NULL;
+    const FxPb__Node *node = operation->def;
+    const FxPb__Value *value = fx_tf_find_attribute(node, name);
+    const FxPb__OpAttribute *declared = value ? NULL : declaration_of(operation, name);
+    value = declared ? declared->default_value : value;
+    fx_compat_report(status, value ? FX_OK : fx_reject("%s '%s' has no attribute '%s'", node->op, node->name, name));
+    return value;
 }
 
 static array items_of(const FxPb__Value *value, TF_AttrType type) {
@@ -55,7 +57,7 @@ static array items_of(const FxPb__Value *value, TF_AttrType type) {
     }
 }
 
-/* An empty list does not say what it is of, and passes for one of integers. */
+/* An empty list does not say what it is of, and passes here for one of integers. */
 static array any_items(const FxPb__Value *value) {
     for (TF_AttrType type = TF_ATTR_STRING; type <= TF_ATTR_FUNC; type++)
         if (items_of(value, type).count)
@@ -88,6 +90,10 @@ FX_API TF_AttrMetadata TF_OperationGetAttrMetadata(TF_Operation *operation, cons
     if (!value)
         return (TF_AttrMetadata){0};
     array found = any_items(value);
+    if (value->list && !found.count) {
+        const FxPb__OpAttribute *declared = declaration_of(operation, name);
+        return (TF_AttrMetadata){true, 0, declared ? fx_compat_attribute_type(declared) : found.type, -1};
+    }
     int64_t total = found.type == TF_ATTR_STRING || found.type == TF_ATTR_SHAPE ? 0 : -1;
     for (int i = 0; found.type == TF_ATTR_STRING && i < found.count; i++)
         total += (int64_t)((const ProtobufCBinaryData *)found.items)[i].len;
@@ -252,20 +258,48 @@ FX_API void TF_OperationGetAttrTensor(TF_Operation *operation, const char *name,
     TF_OperationGetAttrTensorList(operation, name, tensor, SINGLE, status);
 }
 
+typedef struct {
+    TF_Operation *operation;
+    int index, count;
+    const char *name; /* of the attribute at the index, or NULL */
+} listing;
+
+static void note_name(listing *work, const char *name) {
+    if (work->count++ == work->index)
+        work->name = name;
+}
+
+static void list_names(void *context) {
+    listing *work = context;
+    const FxPb__Node *node = work->operation->def;
+    for (size_t i = 0; i < node->n_attr; i++)
+        note_name(work, node->attr[i]->key);
+    const FxPb__OpDefinition *definition = fx_compat_definition_of(work->operation);
+    for (size_t i = 0; definition && i < definition->n_attr; i++)
+        if (definition->attr[i]->default_value && !fx_tf_find_attribute(node, definition->attr[i]->name))
+            note_name(work, definition->attr[i]->name);
+}
+
+static listing names_of(TF_Operation *operation, int index) {
+    listing work = {operation, index};
+    fx_status_free(fx_compat_locked(operation->graph, list_names, &work));
+    return work;
+}
+
 FX_API int TF_OperationGetNumAttrs(TF_Operation *operation) {
-    return (int)operation->def->n_attr;
+    return names_of(operation, -1).count;
 }
 
 FX_API int TF_OperationGetAttrNameLength(TF_Operation *operation, int index) {
-    return index >= 0 && index < TF_OperationGetNumAttrs(operation) ? (int)strlen(operation->def->attr[index]->key)
-                                                                    : -1;
+    const char *name = names_of(operation, index).name;
+    return name ? (int)strlen(name) : -1;
 }
 
 FX_API void TF_OperationGetAttrName(TF_Operation *operation, int index, char *name, TF_Status *status) {
-    int length = TF_OperationGetAttrNameLength(operation, index);
-    if (length >= 0)
-        memcpy(name, operation->def->attr[index]->key, (size_t)length);
-    fx_compat_report(
-        status,
-        length < 0 ? fx_compat_fail(TF_OUT_OF_RANGE, "'%s' has no attribute %d", operation->def->name, index) : FX_OK);
+    const char *found = names_of(operation, index).name;
+    if (found)
+        memcpy(name, found, strlen(found)); /* NOLINT(bugprone-not-null-terminated-result): the API adds no NUL */
+    fx_compat_report(status,
+                     found ? FX_OK
+                           : fx_compat_fail(TF_OUT_OF_RANGE, "'%s' has no attribute %d", operation->def->name, index));
 }

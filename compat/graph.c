@@ -71,7 +71,8 @@ void fx_compat_append(TF_Graph *graph, const FxPb__Graph *definition) {
     graph->function_count = graph->tf.library.count;
     for (size_t i = 0; i < definition->n_node; i++) {
         TF_Operation operation = {graph, definition->node[i], graph->operations.count};
-        if (!*operation.def->name || !*operation.def->op || strpbrk(operation.def->name, ":^ "))
+        if (!*operation.def->name || !*operation.def->op || *operation.def->name == '^' ||
+            strchr(operation.def->name, ':'))
             fx_raise(
                 fx_reject("a node cannot have the name '%s' and the op '%s'", operation.def->name, operation.def->op));
         FX_PUSH(arena, graph->operations, fx_arena_copy(arena, &operation, sizeof operation));

@@ -20,8 +20,8 @@ struct TF_Operation {
     FX_VECTOR(TF_Operation *) controls;
     FX_VECTOR(TF_Input) consumers; /* with an index of -1 for a control edge */
     bool described;
-    FX_VECTOR(fx_output_facts) outputs; /* once it is described */
-    fx_table defaults;                  /* of the attributes that were asked for */
+    FX_VECTOR(fx_output_facts) outputs;          /* once it is described */
+    const struct FxPb__OpDefinition *definition; /* once it is wanted */
 };
 
 struct TF_Graph {

@@ -159,6 +159,18 @@ char *fx_compat_unique_scope(TF_Graph *graph, const char *name) {
     return unique;
 }
 
+/* TensorFlow is stricter with an imported name than with that of a node that is built. */
+static void check_name(const char *name, const char *what) {
+    for (const char *at = name; at == name || *at || at[-1] == '>'; at++) {
+        const bool is_plain =
+            (*at >= 'a' && *at <= 'z') || (*at >= 'A' && *at <= 'Z') || (*at >= '0' && *at <= '9') || *at == '.';
+        if (!is_plain && (at == name || at[-1] == '>' || !strchr("_-/>", *at)))
+            fx_raise(fx_reject("an imported node cannot have the %s '%s'. It must start with a letter, a digit or '.', "
+                               "and may go on with those and '_', '-', '/' and '>'",
+                               what, name));
+    }
+}
+
 static void choose_names(import *work, const FxPb__Graph *definition) {
     fx_arena *arena = &work->graph->arena;
     const char *given = last_of(work->options, PREFIX);
@@ -167,8 +179,12 @@ static void choose_names(import *work, const FxPb__Graph *definition) {
         note_taken_names(work);
     prefix = *prefix && work->options->unique_prefix ? fx_compat_unique_scope(work->graph, prefix) : prefix;
     work->prefix = *prefix ? fx_arena_format(arena, "%s/", prefix) : "";
-    for (size_t i = 0; i < definition->n_node; i++)
+    if (*prefix)
+        check_name(prefix, "prefix");
+    for (size_t i = 0; i < definition->n_node; i++) {
+        check_name(definition->node[i]->name, "name");
         fx_table_name(arena, &work->names, definition->node[i]->name, definition->node[i]->name);
+    }
     for (size_t i = 0; i < definition->n_node; i++) {
         FxPb__Node *node = definition->node[i];
         char *name = *prefix ? fx_arena_format(arena, "%s%s", work->prefix, node->name) : node->name;

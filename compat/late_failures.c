@@ -24,3 +24,13 @@ void fx_compat_put_off_failures(fx_lowering *lowering) {
     rows[0].lower = rows[1].lower = extreme_position;
     fx_compat_add_rows(lowering, fx_arena_copy(lowering->builder->arena, rows, sizeof rows));
 }
+
+bool fx_compat_is_checked_late(const char *type) {
+    static const char families[][sizeof "FakeQuantWithMinMaxArgs"] = {
+        "AsString",     "Assert",      "Bucketize", "CheckNumerics", "FakeQuantWithMinMaxArgs", "Regex", "StaticRegex",
+        "StringLength", "StringLower", "StringTo",  "StringUpper",   "UnicodeTranscode"};
+    for (size_t i = 0; i < FX_COUNT(families); i++)
+        if (!strncmp(type, families[i], strlen(families[i])))
+            return true;
+    return false;
+}

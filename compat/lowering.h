@@ -17,6 +17,10 @@ void fx_compat_add_rows(fx_lowering *lowering, const fx_tf_op *rows);
  * TensorFlow's shape, and no problem. May raise. */
 void fx_compat_put_off_failures(fx_lowering *lowering);
 
+/* Whether TensorFlow builds such an op whatever its attributes and constant inputs hold, since its shape function only
+ * copies a shape. */
+bool fx_compat_is_checked_late(const char *type);
+
 /* Refuses what is unsupported, and compiles. May raise. */
 fx_program *fx_compat_compile(fx_graph *graph);
 

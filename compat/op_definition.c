@@ -67,7 +67,7 @@ static const FxPb__Value *value_of(fx_op_instance op, const char *name, fx_tf_ki
     const FxPb__Value *value = fx_tf_find_value(op.attributes, name);
     const FxPb__OpAttribute *declared = value ? NULL : fx_compat_declared_attribute(op.definition, name);
     if (!value && !(declared && (value = declared->default_value)))
-        fx_raise(fx_reject("%s lacks the attribute '%s'", op.definition->name, name));
+        fx_raise(fx_fail(FX_NOT_FOUND, "%s lacks the attribute '%s'", op.definition->name, name));
     fx_tf_expect_kind(name, value, kind);
     return value;
 }
@@ -86,11 +86,16 @@ int fx_compat_argument_length(fx_op_instance op, const FxPb__OpArgument *argumen
     return types ? (int)types->n_type : 0;
 }
 
+static bool is_placeholder(fx_op_instance op, const char *name) {
+    const FxPb__Value *value = fx_tf_find_value(op.attributes, name);
+    return value && value->placeholder;
+}
+
 TF_DataType fx_compat_argument_type(fx_op_instance op, const FxPb__OpArgument *argument, int index) {
     int32_t type = argument->type;
     if (argument->type_list_attr && !argument->number_attr)
         type = value_of(op, argument->type_list_attr, FX_TF_LIST_OF | FX_TF_TYPE)->list->type[index];
-    else if (argument->type_attr)
+    else if (argument->type_attr && !is_placeholder(op, argument->type_attr))
         type = value_of(op, argument->type_attr, FX_TF_TYPE)->type;
     return (TF_DataType)(type % FX_PB_REFERENCE_DTYPES);
 }

@@ -20,7 +20,8 @@
 #define OUT(attribute)        ENTRY(OUTPUT, "", #attribute, 0)
 #define OUT_OF(dtype)         ENTRY(OUTPUT, "", "", dtype)
 
-/* Of the argument before: the length of a list of inputs, an old-style variable, and an output that no row names. */
+/* Of the argument before: the length of a list and the name of an output, where no row gives them, and that it is
+ * an old-style variable. */
 #define TIMES(attribute)      ENTRY(LENGTH, #attribute, "", 0)
 #define REF                   ENTRY(REFERENCE, "", "", 0)
 #define NAMED(name)           ENTRY(NAME, #name, "", 0)
@@ -41,6 +42,7 @@
 #define DEFAULT_REAL(number)  ENTRY(DEFAULT, "", "", .real = (float)(number))
 #define DEFAULT_TEXT(text)    ENTRY(DEFAULT, text, "", 0)
 #define DEFAULT_ONES(count)   ENTRY(DEFAULT, "", "", count)
+#define DEFAULT_COLOUR(rgba)  ENTRY(DEFAULT, "", "", (int32_t)(rgba)) /* a tensor of four bytes */
 #define DEFAULT_EMPTY         DEFAULT_ONES(0)
 
 /* A set of dtypes has a bit for each. */
@@ -207,6 +209,17 @@ static void allow_choice(assembly *work, entry at) {
     list->s[list->n_s++] = bytes_of(at.name);
 }
 
+static FxPb__Tensor *colour_tensor(fx_arena *arena, uint32_t rgba) {
+    FxPb__Tensor *tensor = fx_pb_new(arena, &fx_pb__tensor__descriptor);
+    tensor->has_dtype = true;
+    tensor->dtype = FX_PB__DATA_TYPE__DT_UINT8;
+    tensor->tensor_shape = fx_pb_new_shape(arena, 1, (int64_t[]){sizeof rgba});
+    tensor->int_val = FX_NEW(arena, int32_t, sizeof rgba);
+    for (; tensor->n_int_val < sizeof rgba; rgba <<= 8)
+        tensor->int_val[tensor->n_int_val++] = (int32_t)(rgba >> 24);
+    return tensor;
+}
+
 static FxPb__Value *default_value(fx_arena *arena, fx_tf_kind kind, entry at) {
     const int32_t number = numbers[at.index].integer;
     FxPb__Value *value = kind & FX_TF_LIST_OF ? new_list(arena) : fx_pb_new(arena, &fx_pb__value__descriptor);
@@ -222,6 +235,8 @@ static FxPb__Value *default_value(fx_arena *arena, fx_tf_kind kind, entry at) {
         value->type = only_dtype(number);
     } else if (kind == FX_TF_SHAPE) {
         value->shape = fx_pb_new_shape(arena, number, NULL);
+    } else if (kind == FX_TF_TENSOR) {
+        value->tensor = colour_tensor(arena, (uint32_t)number);
     } else {
         value->list->i = FX_NEW(arena, int64_t, number);
         while (value->list->n_i < (size_t)number)

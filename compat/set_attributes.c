@@ -81,6 +81,10 @@ FX_API void TF_SetAttrTensorShapeProtoList(TF_OperationDescription *description,
     set_and_report(description, name, (fx_given){TF_ATTR_SHAPE, count, bytes, sizes, true}, status);
 }
 
+FX_API void TF_SetAttrPlaceholder(TF_OperationDescription *description, const char *name, const char *placeholder) {
+    fx_description_set(description, name, (fx_given){TF_ATTR_PLACEHOLDER, FX_SINGLE, placeholder});
+}
+
 FX_API void TF_SetAttrFuncName(TF_OperationDescription *description, const char *name, const char *value,
                                size_t length) {
     fx_description_set(description, name, (fx_given){TF_ATTR_FUNC, FX_SINGLE, &value, &length});

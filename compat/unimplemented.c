@@ -43,25 +43,6 @@ FX_API void TF_GraphSetTensorShape(TF_Graph *graph, TF_Output output, const int6
     refuse(__func__, status);
 }
 
-FX_API void TF_GraphGetOpDef(TF_Graph *graph, const char *type, TF_Buffer *buffer, TF_Status *status) {
-    refuse(__func__, status);
-}
-
-FX_API int TF_OperationInputListLength(TF_Operation *operation, const char *name, TF_Status *status) {
-    refuse(__func__, status);
-    return 0;
-}
-
-FX_API TF_Buffer *TF_GetAllRegisteredKernels(TF_Status *status) {
-    refuse(__func__, status);
-    return NULL;
-}
-
-FX_API TF_Buffer *TF_GetRegisteredKernelsForOp(const char *type, TF_Status *status) {
-    refuse(__func__, status);
-    return NULL;
-}
-
 FX_API TF_Library *TF_LoadLibrary(const char *path, TF_Status *status) {
     refuse(__func__, status);
     return NULL;

@@ -82,16 +82,20 @@ static bool is_named(const field_type *field, const char *name) {
 static uint64_t enum_value(translator *t, const field_type *field) {
     static const char suffix[] = "_REF";
     bool is_dtype = is_named(field, "dtype") || is_named(field, "type") || is_named(field, "tensor_dtype_value");
-    if (!is_dtype && !is_named(field, "type_spec_class"))
+    const ProtobufCEnumDescriptor *names = is_dtype                             ? &fx_pb__data_type__descriptor
+                                           : is_named(field, "type_spec_class") ? &fx_pb__type_class__descriptor
+                                                                                : field->descriptor;
+    if (!names)
         refuse_value(t, field, "an integer");
     word name = current_word(&t->in);
     char *reference = is_dtype ? strstr(name.text, suffix) : NULL;
     if (reference && !reference[strlen(suffix)])
         *reference = 0;
-    const ProtobufCEnumValue *value = protobuf_c_enum_descriptor_get_value_by_name(
-        is_dtype ? &fx_pb__data_type__descriptor : &fx_pb__type_class__descriptor, name.text);
+    const ProtobufCEnumValue *value = protobuf_c_enum_descriptor_get_value_by_name(names, name.text);
     if (!value)
-        refuse_value(t, field, is_dtype ? "a dtype such as DT_FLOAT" : "a class such as RAGGED_TENSOR_SPEC");
+        refuse_value(
+            t, field,
+            fx_arena_format(t->in.arena, "a %s such as %s", is_dtype ? "dtype" : "name", names->values[1].name));
     return (uint64_t)value->value + (reference ? FX_PB_REFERENCE_DTYPES : 0);
 }
 
