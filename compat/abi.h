@@ -19,6 +19,7 @@ typedef enum TF_Code {
     TF_OUT_OF_RANGE = 11,
     TF_UNIMPLEMENTED = 12,
     TF_UNAVAILABLE = 14,
+    TF_INTERNAL = 13,
     TF_DATA_LOSS = 15
 } TF_Code;
 
@@ -41,6 +42,7 @@ typedef enum TF_TString_Type { TF_TSTR_SMALL, TF_TSTR_LARGE, TF_TSTR_OFFSET, TF_
 typedef enum TFE_ContextDevicePlacementPolicy { TFE_DEVICE_PLACEMENT_SILENT = 2 } TFE_ContextDevicePlacementPolicy;
 
 typedef struct TF_ApiDefMap TF_ApiDefMap;
+typedef struct TF_DeprecatedSession TF_DeprecatedSession;
 typedef struct TF_DeviceList TF_DeviceList;
 typedef struct TF_Function TF_Function;
 typedef struct TF_FunctionOptions TF_FunctionOptions;

@@ -1,16 +1,20 @@
-/* The number, types and shapes of an operation's outputs. They are inferred by lowering the operation when they are
- * first wanted. Its definition has the last word on their number and types. What the file records fills the gaps. */
+/* The number, types and shapes of an operation's outputs. Its definition gives the first two. Shapes are inferred by
+ * lowering the operation when they are first wanted, and what the caller claims or the file records fills the gaps. */
 #include "arguments.h"
+#include "claims.h"
 #include "lowering.h"
+#include "ops/shape.h"
 #include "ops/state.h"
 #include "ops/state/primitives.h"
-#include "tf/lower/library.h"
+#include "ops/variable.h"
+#include "order.h"
 
 typedef struct {
     TF_Operation *operation;
     int index;
     fx_output_facts facts;
     bool faulty;
+    fx_items held; /* by a variable or a list; otherwise it has no dtype */
 } sighting;
 
 typedef struct {
@@ -24,25 +28,47 @@ typedef struct {
     TF_Tensor *value;
 } inquiry;
 
+static fx_shape numbers_of(const fx_shape *formulas) {
+    fx_shape shape = fx_shape_resolve(formulas);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (!fx_dim_is_number(shape.dims[axis]) || shape.dims[axis] < 0)
+            shape.dims[axis] = FX_DIM_NONE;
+    return shape;
+}
+
+static fx_items held_by(fx_builder *b, const fx_value *value) {
+    if (fx_is_variable(value)) {
+        const fx_variable *variable = fx_variable_of(b, value);
+        return (fx_items){variable->dtype, .shape = numbers_of(&variable->declared)};
+    }
+    const fx_items *items = value->items;
+    return !items ? (fx_items){0}
+                  : (fx_items){items->dtype,
+                               .shape = items->none ? (fx_shape){FX_UNKNOWN_RANK} : numbers_of(&items->shape)};
+}
+
 static fx_value *observe(fx_builder *b, const fx_tf_tensor *tensor, void *context) {
     inquiry *work = context;
     TF_Operation *operation = fx_compat_find(work->subject->graph, tensor->def->name);
-    if (!operation || operation->def != tensor->def || operation->described)
-        return tensor->value;
+    fx_value *given = tensor->value;
+    if (!operation || operation->def != tensor->def)
+        return given;
+    const bool faulty = given->node->op == &fx_op_fault;
+    const fx_shape claimed = fx_compat_claimed_shape(operation, tensor->index);
+    if (claimed.rank >= 0 && fx_is_dense(given->dtype) && fx_shape_fits(&claimed, &given->shape))
+        given = op_ensure_shape(b, given, &claimed);
+    if (operation->described)
+        return given;
     const fx_tf_op *row = fx_tf_find_op(tensor->def->op);
-    const fx_value *value = tensor->value;
-    bool faulty = value->node->op == &fx_op_fault;
-    bool is_reference = row && (row->flags & FX_TF_GIVES_REFERENCE) && !faulty && value->dtype == FX_RESOURCE;
-    value = is_reference ? fx_tf_read_variable(work->lowering, value) : value;
-    fx_output_facts facts = {fx_compat_type(tensor->def, value->dtype) + (is_reference ? FX_PB_REFERENCE_DTYPES : 0),
-                             fx_is_dense(value->dtype) || !value->dtype ? fx_shape_resolve(&value->shape)
-                                                                        : (fx_shape){0},
-                             fx_is_float(value->dtype) && !value->constant && !is_reference && !tensor->region->parent};
-    for (int axis = 0; axis < facts.shape.rank; axis++)
-        if (!fx_dim_is_number(facts.shape.dims[axis]) || facts.shape.dims[axis] < 0)
-            facts.shape.dims[axis] = FX_DIM_NONE;
-    FX_PUSH(b->arena, work->seen, (sighting){operation, tensor->index, facts, faulty});
-    return tensor->value;
+    const bool is_reference = row && (row->flags & FX_TF_GIVES_REFERENCE) && !faulty && given->dtype == FX_RESOURCE;
+    const fx_value *value = is_reference ? fx_tf_read_variable(work->lowering, given) : given;
+    const fx_output_facts facts = {
+        .type = fx_compat_type(tensor->def, value->dtype) + (is_reference ? FX_PB_REFERENCE_DTYPES : 0),
+        .shape = fx_is_dense(value->dtype) || !value->dtype ? numbers_of(&value->shape) : (fx_shape){0},
+        .stands_alone = fx_is_float(value->dtype) && !value->constant && !is_reference && !tensor->region->parent,
+        .is_list = value->dtype == FX_LIST};
+    FX_PUSH(b->arena, work->seen, (sighting){operation, tensor->index, facts, faulty, held_by(b, value)});
+    return given;
 }
 
 /* Stands parameters in for the nearest tensors that are known already, so that asking about each operation in turn does
@@ -118,26 +144,9 @@ static void lower_in_new_session(void *context) {
     fx_compat_lower(&work->arena, session, FX_ASSUMING, lower_subject, work);
 }
 
-/* 1 where a list leaves it open. */
-static int fixed_output_count(const struct fx_tf_port *ports) {
-    int count = 0;
-    for (; ports[count].name; count++)
-        if (ports[count].length)
-            return 1;
-    return count;
-}
-
-static fx_tf_route route_of(const TF_Operation *operation) {
-    return fx_tf_row_route(fx_tf_find_op(operation->def->op));
-}
-
-/* For an operation that could not be lowered. */
+/* For an operation that has no definition, or lacks the attributes that count its outputs. */
 static int guess_output_count(const TF_Operation *operation) {
-    const fx_tf_op *row = fx_tf_find_op(operation->def->op);
     int64_t count = fx_tf_flags(operation->def->op) & FX_TF_NO_OUTPUTS ? 0 : 1;
-    count = row && row->ports ? fixed_output_count(row->ports) : count;
-    const FxPb__Function *called = fx_tf_function(&operation->graph->tf, operation->def->op);
-    count = called ? (int64_t)called->signature->n_output_arg : count;
     static const char *const lists[] = {"_output_shapes", "Tout", "dtypes", "num", "num_split", "num_partitions"};
     for (size_t i = 0; i < FX_COUNT(lists); i++) {
         const FxPb__Value *value = fx_tf_find_attribute(operation->def, lists[i]);
@@ -157,24 +166,23 @@ static void grow_outputs(TF_Operation *operation, int count) {
 }
 
 static void fill_gaps(TF_Operation *operation) {
-    TF_Graph *graph = operation->graph;
-    if (route_of(operation) == FX_TF_MERGE)
-        grow_outputs(operation, 2);
-    if (!operation->described)
-        fx_compat_declare_outputs(operation);
-    for (int i = 0; !operation->described && i < operation->outputs.count; i++) {
+    if (operation->described)
+        return;
+    fx_compat_declare_outputs(operation);
+    for (int i = 0; i < operation->outputs.count; i++) {
         fx_output_facts *facts = &operation->outputs.items[i];
-        if (!facts->type && i == 1 && route_of(operation) == FX_TF_MERGE) /* a loop's, which lowering passes over */
-            *facts = (fx_output_facts){(TF_DataType)FX_PB__DATA_TYPE__DT_INT32};
+        if (i == 1 && fx_compat_route(operation) == FX_TF_MERGE) /* lowering passes over a loop's */
+            facts->shape = (fx_shape){0};
         if (!facts->type)
             facts->type = fx_compat_type(operation->def, fx_tf_recorded_dtype(operation->def, i));
-        if (!fx_is_dense(fx_pb_dtype(facts->type)) && facts->type)
-            continue;
-        fx_shape recorded = fx_tf_recorded_shape(&graph->tf, operation->def, i);
-        facts->shape = facts->shape.rank < 0 ? recorded : facts->shape;
-        for (int axis = 0; recorded.rank == facts->shape.rank && axis < recorded.rank; axis++)
-            facts->shape.dims[axis] =
-                facts->shape.dims[axis] == FX_DIM_NONE ? recorded.dims[axis] : facts->shape.dims[axis];
+        const FxPb__HandleData *contents = fx_compat_claimed_contents((TF_Output){operation, i});
+        facts->contents = contents ? contents : facts->contents;
+        const fx_shape claimed = fx_compat_claimed_shape(operation, i);
+        fx_compat_refine(&facts->shape, &claimed);
+        if (fx_is_dense(fx_pb_dtype(facts->type)) || !facts->type) {
+            const fx_shape recorded = fx_tf_recorded_shape(&operation->graph->tf, operation->def, i);
+            fx_compat_refine(&facts->shape, &recorded);
+        }
     }
     operation->described = true;
 }
@@ -185,8 +193,11 @@ static void record(void *context) {
         const sighting *seen = &work->seen.items[i];
         grow_outputs(seen->operation,
                      seen->faulty ? (int)fx_max(guess_output_count(seen->operation), seen->index) : seen->index + 1);
-        if (seen->index < seen->operation->outputs.count)
-            seen->operation->outputs.items[seen->index] = seen->facts;
+        if (seen->index >= seen->operation->outputs.count)
+            continue;
+        fx_output_facts *facts = &seen->operation->outputs.items[seen->index];
+        *facts = seen->facts;
+        facts->contents = seen->held.dtype ? fx_compat_contents_of(&seen->operation->graph->arena, &seen->held) : NULL;
     }
     for (int i = 0; i < work->seen.count; i++)
         fill_gaps(work->seen.items[i].operation);
@@ -220,7 +231,7 @@ static void describe(TF_Operation *operation) {
     /* What is inside an old-style loop is lowered only with the whole loop. */
     for (int i = graph->operations.count; i-- && !operation->described;) {
         TF_Operation *exit = graph->operations.items[i];
-        if (!exit->described && route_of(exit) == FX_TF_EXIT && !inquire(&(inquiry){.subject = exit})) {
+        if (!exit->described && fx_compat_route(exit) == FX_TF_EXIT && !inquire(&(inquiry){.subject = exit})) {
             grow_outputs(exit, 1);
             fill_gaps(exit);
         }
@@ -228,6 +239,25 @@ static void describe(TF_Operation *operation) {
     if (!operation->described)
         grow_outputs(operation, guess_output_count(operation));
     fill_gaps(operation);
+}
+
+/* The operations that are reached form a queue, in which the last points to itself. */
+void fx_compat_forget_facts(TF_Operation *operation) {
+    TF_Operation *last = operation->next_outdated = operation;
+    for (const TF_Operation *at = operation;; at = at->next_outdated) {
+        for (int i = 0; i < at->consumers.count; i++) {
+            TF_Operation *consumer = at->consumers.items[i].oper;
+            if (!consumer->next_outdated)
+                last = last->next_outdated = consumer->next_outdated = consumer;
+        }
+        if (at == last)
+            break;
+    }
+    for (TF_Operation *next; (next = operation->next_outdated); operation = next) {
+        operation->next_outdated = NULL;
+        operation->described = false;
+        operation->outputs.count = 0;
+    }
 }
 
 void fx_compat_validate(TF_Operation *operation) {
@@ -248,12 +278,21 @@ int fx_compat_output_count(TF_Operation *operation) {
     return operation->outputs.count;
 }
 
+static void check_index(TF_Output output, TF_Code code) {
+    const int count = fx_compat_output_count(output.oper);
+    if (output.index < 0 || output.index >= count)
+        fx_raise(fx_compat_fail(code, "%s '%s' has no output %d, since it has %d", output.oper->def->op,
+                                output.oper->def->name, output.index, count));
+}
+
 const fx_output_facts *fx_compat_facts(TF_Output output) {
-    describe(output.oper);
-    if (output.index < 0 || output.index >= output.oper->outputs.count)
-        fx_raise(fx_compat_fail(TF_OUT_OF_RANGE, "%s '%s' has no output %d, since it has %d", output.oper->def->op,
-                                output.oper->def->name, output.index, output.oper->outputs.count));
+    check_index(output, TF_OUT_OF_RANGE);
     return &output.oper->outputs.items[output.index];
+}
+
+void fx_compat_expect_output(const TF_Graph *graph, TF_Output output) {
+    fx_compat_expect_own(graph, output.oper);
+    check_index(output, TF_INVALID_ARGUMENT);
 }
 
 typedef struct {
@@ -265,8 +304,7 @@ typedef struct {
 
 static void find_facts(void *context) {
     question *asked = context;
-    if (!asked->output.oper || asked->output.oper->graph != asked->graph)
-        fx_raise(fx_reject("the operation is NULL, or of another graph"));
+    fx_compat_expect_own(asked->graph, asked->output.oper);
     asked->facts = *fx_compat_facts(asked->output);
 }
 

@@ -67,8 +67,9 @@ static void connect(TF_Operation *operation) {
 void fx_compat_append(TF_Graph *graph, const FxPb__Graph *definition) {
     fx_arena *arena = &graph->arena;
     int first = graph->operations.count;
+    const int function_count = graph->tf.library.count;
     fx_tf_graph_append(arena, &graph->tf, definition);
-    graph->function_count = graph->tf.library.count;
+    graph->revision += graph->tf.library.count != function_count; /* a new function may end a refusal */
     for (size_t i = 0; i < definition->n_node; i++) {
         TF_Operation operation = {graph, definition->node[i], graph->operations.count};
         if (!*operation.def->name || !*operation.def->op || *operation.def->name == '^' ||
@@ -91,11 +92,15 @@ char *fx_compat_edge_name(fx_arena *arena, const char *node, int index) {
                      : fx_arena_format(arena, "%s%s", index ? "^" : "", node);
 }
 
-char *fx_compat_own_name(fx_arena *arena, const TF_Graph *graph, TF_Output output) {
-    if (!output.oper)
+void fx_compat_expect_own(const TF_Graph *graph, const TF_Operation *operation) {
+    if (!operation)
         fx_raise(fx_reject("an operation is NULL. Does the graph have one of the name that was asked for?"));
-    if (output.oper->graph != graph)
-        fx_raise(fx_reject("the operation '%s' is of another graph", output.oper->def->name));
+    if (operation->graph != graph)
+        fx_raise(fx_reject("the operation '%s' is of another graph", operation->def->name));
+}
+
+char *fx_compat_own_name(fx_arena *arena, const TF_Graph *graph, TF_Output output) {
+    fx_compat_expect_own(graph, output.oper);
     return fx_compat_edge_name(arena, output.oper->def->name, output.index);
 }
 

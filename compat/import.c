@@ -1,7 +1,7 @@
 /* Importing a GraphDef, under a prefix and with some of its tensors replaced. */
 #include "import.h"
 
-#include "tf/lower/row.h"
+#include "order.h"
 
 typedef enum { PREFIX, DEVICE, MAPPING, CONTROL, RETURN_OUTPUT, RETURN_OPERATION } option_kind;
 
@@ -289,17 +289,31 @@ static void add_result(const import *work, const option *asked) {
     }
 }
 
+FxPb__Graph *fx_compat_parse_graph(TF_Graph *graph, fx_bytes bytes) {
+    FxPb__Graph *definition = fx_pb_parse(&graph->arena, &fx_pb__graph__descriptor, bytes.data, bytes.size);
+    if (!definition)
+        fx_raise(fx_reject("Invalid GraphDef: its %zu bytes are cut off, corrupt, or of another kind of file. "
+                           "A saved_model.pb is loaded with TF_LoadSessionFromSavedModel",
+                           bytes.size));
+    return definition;
+}
+
+void fx_compat_append_checked(TF_Graph *graph, const FxPb__Graph *definition) {
+    const int first = graph->operations.count;
+    for (size_t i = 0; i < definition->n_node; i++)
+        if (strchr(definition->node[i]->name, ' '))
+            fx_raise(fx_reject("a node of a GraphDef cannot have the name '%s'", definition->node[i]->name));
+    fx_compat_append(graph, definition);
+    fx_compat_order(&graph->arena, graph, first);
+}
+
 static void import_graph(void *context) {
     import *work = context;
     fx_arena *arena = &work->graph->arena;
     const TF_ImportGraphDefOptions *options = work->options;
     if (options->failure)
         fx_raise(fx_out_of_memory());
-    FxPb__Graph *definition = fx_pb_parse(arena, &fx_pb__graph__descriptor, work->bytes->data, work->bytes->length);
-    if (!definition)
-        fx_raise(fx_reject("Invalid GraphDef: its %zu bytes are cut off, corrupt, or of another kind of file. "
-                           "A saved_model.pb is loaded with TF_LoadSessionFromSavedModel",
-                           work->bytes->length));
+    FxPb__Graph *definition = fx_compat_parse_graph(work->graph, (fx_bytes){work->bytes->data, work->bytes->length});
     for (int i = 0; i < options->list.count; i++) {
         option *at = &options->list.items[i];
         if (at->kind == MAPPING && (at->index < 0) != (at->target.index < 0))
@@ -310,7 +324,7 @@ static void import_graph(void *context) {
     choose_names(work, definition);
     for (size_t i = 0; i < definition->n_node; i++)
         rewrite(work, definition->node[i]);
-    fx_compat_append(work->graph, definition);
+    fx_compat_append_checked(work->graph, definition);
     work->results = FX_NEW(arena, TF_ImportGraphDefResults, 1);
     work->results->graph = work->graph;
     for (int i = 0; i < options->list.count; i++)
@@ -327,6 +341,16 @@ import work = {graph, bytes, chosen };
         return NULL;
     graph->references++;
     return work.results;
+}
+
+FX_API TF_ImportGraphDefResults *
+TF_GraphImportGraphDefWithResultsNoSerialization(TF_Graph *graph, const TF_Buffer *object,
+                                                 const TF_ImportGraphDefOptions *options, TF_Status *status) {
+    fx_compat_report(status, fx_fail(FX_UNSUPPORTED,
+                                     "Flexor does not implement %s, which takes one of TensorFlow's C++ objects. "
+                                     "Serialise it for TF_GraphImportGraphDefWithResults",
+                                     __func__));
+    return NULL;
 }
 
 FX_API void TF_DeleteImportGraphDefResults(TF_ImportGraphDefResults *results) {

@@ -44,7 +44,9 @@ static void append_nodes(TF_Graph *graph, int count, FxPb__Node **nodes) {
 typedef struct {
     TF_Graph *parent;
     const TF_Output *initial;
-    TF_WhileParams params;
+    int count;
+    TF_Graph *cond_graph, *body_graph;
+    TF_Output *cond_inputs, *body_inputs, *body_outputs;
 } starting;
 
 static TF_Output *add_placeholders(TF_Graph *graph, const char *stem, const struct fx_open_loop *loop) {
@@ -68,20 +70,19 @@ static void release_graph(void *graph) {
 
 static void start(void *context) {
     starting *work = context;
-    TF_WhileParams *params = &work->params;
-    const int count = params->ninputs;
+    const int count = work->count;
     if (count <= 0)
         fx_raise(fx_reject("TF_NewWhile() must be passed at least one input"));
-    if (!params->cond_graph || !params->body_graph)
+    if (!work->cond_graph || !work->body_graph)
         fx_raise(fx_out_of_memory());
-    fx_arena *arena = &params->cond_graph->arena;
-    struct fx_open_loop *loop = params->cond_graph->open_loop = FX_NEW(arena, struct fx_open_loop, 1);
-    *loop = (struct fx_open_loop){work->parent, params->body_graph, count,
+    fx_arena *arena = &work->cond_graph->arena;
+    struct fx_open_loop *loop = work->cond_graph->open_loop = FX_NEW(arena, struct fx_open_loop, 1);
+    *loop = (struct fx_open_loop){work->parent, work->body_graph, count,
                                   fx_arena_copy(arena, work->initial, (size_t)count * sizeof(TF_Output)),
                                   FX_NEW(arena, TF_DataType, count)};
     work->parent->references++;
     fx_arena_own(arena, release_graph, work->parent);
-    params->body_outputs = FX_NEW(arena, TF_Output, count);
+    work->body_outputs = FX_NEW(arena, TF_Output, count);
     for (int i = 0; i < count; i++) {
         const char *name = fx_compat_own_name(arena, work->parent, loop->initial[i]);
         loop->types[i] = fx_compat_facts(loop->initial[i])->type;
@@ -89,10 +90,10 @@ static void start(void *context) {
             fx_raise(fx_reject("a loop cannot carry '%s', which is a reference to a variable", name));
         if (!loop->types[i])
             fx_raise(fx_fail(FX_UNSUPPORTED, "a loop cannot carry '%s', whose dtype is not known", name));
-        params->body_outputs[i].index = -1;
+        work->body_outputs[i].index = -1;
     }
-    params->cond_inputs = add_placeholders(params->cond_graph, "cond_input", loop);
-    params->body_inputs = add_placeholders(params->body_graph, "body_input", loop);
+    work->cond_inputs = add_placeholders(work->cond_graph, "cond_input", loop);
+    work->body_inputs = add_placeholders(work->body_graph, "body_input", loop);
 }
 
 FX_API void TF_AbortWhile(const TF_WhileParams *params) {
@@ -101,10 +102,12 @@ FX_API void TF_AbortWhile(const TF_WhileParams *params) {
 }
 
 FX_API TF_WhileParams TF_NewWhile(TF_Graph *graph, TF_Output *inputs, int count, TF_Status *status) {
-    starting work = {graph, inputs, {count, TF_NewGraph(), .cond_output.index = -1, .body_graph = TF_NewGraph()}};
+    starting work = {graph, inputs, count, TF_NewGraph(), TF_NewGraph()};
     if (fx_compat_report(status, fx_compat_locked(graph, start, &work)))
-        return work.params;
-    TF_AbortWhile(&work.params);
+        return (TF_WhileParams){count,           work.cond_graph,  work.cond_inputs, {NULL, -1},
+                                work.body_graph, work.body_inputs, work.body_outputs};
+    TF_DeleteGraph(work.body_graph);
+    TF_DeleteGraph(work.cond_graph);
     return (TF_WhileParams){0};
 }
 
@@ -202,11 +205,9 @@ static void copy_node(finishing *work, const part *from, const TF_Operation *ori
     node->input = FX_NEW(work->arena, char *, node->n_input + 1);
     bool is_inside = false;
     for (int i = 0; i < (int)node->n_input; i++) {
-        const int control = i - original->inputs.count;
-        const TF_Output input =
-            control < 0 ? original->inputs.items[i] : (TF_Output){original->controls.items[control], -1};
+        const TF_Output input = fx_compat_source(original, i);
         node->input[i] = copied_edge(work, from, input);
-        is_inside |= !is_placeholder(work, input.oper) || (control >= 0 && !input.oper->index);
+        is_inside |= !is_placeholder(work, input.oper) || (input.index < 0 && !input.oper->index);
     }
     if (!is_inside)
         node->input[node->n_input++] = copied_edge(work, from, (TF_Output){from->graph->operations.items[0], -1});

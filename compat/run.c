@@ -1,19 +1,17 @@
 /* TF_SessionRun. A program is compiled for each set of feeds, fetches and targets, and kept with the session. */
+#include "run.h"
+
 #include "base/watch.h"
 #include "cpu/cpu.h"
 #include "graph/guards.h"
+#include "order.h"
 #include "pass/pass.h"
 #include "saving.h"
-#include "session.h"
+#include "tf/lower/scope.h"
 
 typedef struct {
     fx_arena arena;
-    TF_Session *session;
-    int feed_count, fetch_count, target_count;
-    const TF_Output *feeds, *fetches;
-    const TF_Operation *const *targets;
-    TF_Tensor *const *given;
-    TF_Tensor **results;
+    fx_run_request asked;
     fx_tensor **tensors;
     int64_t *key;
     size_t key_words;
@@ -28,7 +26,7 @@ typedef struct {
 static fx_program needs_guards;
 
 static const char *tensor_name(fx_arena *arena, const request *run, TF_Output output) {
-    const char *name = fx_compat_own_name(arena, run->session->graph, output);
+    const char *name = fx_compat_own_name(arena, run->asked.session->graph, output);
     if (output.index < 0)
         fx_raise(fx_compat_fail(TF_OUT_OF_RANGE, "'%s' has no output %d", output.oper->def->name, output.index));
     return name;
@@ -36,8 +34,8 @@ static const char *tensor_name(fx_arena *arena, const request *run, TF_Output ou
 
 /* The fetches, and then the targets. */
 static TF_Output wanted_output(const request *run, int index) {
-    const int target = index - run->fetch_count;
-    return target < 0 ? run->fetches[index] : (TF_Output){(TF_Operation *)run->targets[target]};
+    const int target = index - run->asked.fetch_count;
+    return target < 0 ? run->asked.fetches[index] : (TF_Output){(TF_Operation *)run->asked.targets[target]};
 }
 
 /* TensorFlow's C API does not hold a tensor to its placeholder's shape, so that is used only where it fits. */
@@ -46,13 +44,19 @@ static fx_shape feed_shape(const request *run, int feed) {
     return declared->rank >= 0 && fx_shape_fits(given, declared) ? *declared : fx_shape_of_rank(given->rank);
 }
 
+/* A control edge from a node that is fed leads nowhere. An index of -1 feeds none of its tensors. */
+static void pass_over(fx_lowering *lowering, const TF_Operation *operation) {
+    fx_tf_state *state = fx_tf_state_of(lowering->root, operation->graph->tf.body.entries.items[operation->index]);
+    fx_tf_feed_link((fx_tf_link){state, -1}, fx_scalar(lowering->builder, FX_BOOL, 1));
+}
+
 static void lower_request(fx_lowering *lowering, void *context) {
     request *run = context;
     fx_builder *b = lowering->builder;
     fx_saving_begin(lowering, &run->saving);
-    for (int i = 0; i < run->feed_count; i++) {
+    for (int i = 0; i < run->asked.feed_count; i++) {
         const fx_tensor *tensor = run->tensors[i];
-        const char *name = tensor_name(b->arena, run, run->feeds[i]);
+        const char *name = tensor_name(b->arena, run, run->asked.feeds[i]);
         b->origin = fx_arena_copy(b->arena, &(fx_origin){"input", name}, sizeof(fx_origin));
         const fx_shape shape = feed_shape(run, i);
         fx_value *value = fx_parameter(b, name, tensor->dtype, &shape);
@@ -62,15 +66,17 @@ static void lower_request(fx_lowering *lowering, void *context) {
         }
         fx_lower_feed(lowering, name, value);
     }
-    int count = run->fetch_count + run->target_count;
+    for (int i = 0; i < run->asked.finished_count; i++)
+        pass_over(lowering, run->asked.finished[i]);
+    int count = run->asked.fetch_count + run->asked.target_count;
     const char **wanted = FX_NEW(b->arena, const char *, count);
     for (int i = 0; i < count; i++) {
         wanted[i] = tensor_name(b->arena, run, wanted_output(run, i));
         fx_lower_expect(lowering, wanted[i]);
     }
-    for (int i = 0; i < run->fetch_count; i++)
+    for (int i = 0; i < run->asked.fetch_count; i++)
         FX_PUSH(b->arena, b->graph->root.results, fx_lower_fetch(lowering, wanted[i]));
-    for (int i = run->fetch_count; i < count; i++)
+    for (int i = run->asked.fetch_count; i < count; i++)
         fx_lower_target(lowering, wanted[i]);
     run->program = NULL;
     if (run->saving.wanted && !run->with_paths)
@@ -85,35 +91,39 @@ static void lower_request(fx_lowering *lowering, void *context) {
 
 static void *compile(fx_graph *graph, void *context) {
     request *run = context;
-    graph->weights = &run->session->model.session.state.weights;
+    graph->weights = &run->asked.session->model.session.state.weights;
     graph->is_guarded = run->attempt == GUARDED;
-    lower_request(fx_lowering_new(fx_builder_new(graph, &fx_cpu, FX_STRICT), &run->session->model.session), run);
+    lower_request(fx_lowering_new(fx_builder_new(graph, &fx_cpu, FX_STRICT), &run->asked.session->model.session), run);
     return run->program;
 }
 
 static void compile_with_paths(void *context) {
     request *run = context;
     run->with_paths = true;
-    fx_compat_lower(&run->arena, &run->session->model.session, FX_STRICT, lower_request, run);
-    fx_drop_outdated_programs(&run->session->programs);
+    fx_compat_lower(&run->arena, &run->asked.session->model.session, FX_STRICT, lower_request, run);
+    fx_drop_outdated_programs(&run->asked.session->programs);
+}
+
+void fx_compat_check_feed(fx_arena *arena, const TF_Graph *graph, TF_Output at, TF_DataType type) {
+    const char *name = fx_compat_own_name(arena, graph, at);
+    const TF_DataType declared = fx_compat_facts(at)->type;
+    if (declared && declared % FX_PB_REFERENCE_DTYPES != type)
+        fx_raise(fx_reject("'%s' must be fed %s, not %s", name, fx_pb_dtype_name(declared), fx_pb_dtype_name(type)));
 }
 
 /* Returns their declared shapes. Finding those takes the graph's lock, so they are cached like a program. */
 static void *check_feeds(fx_graph *graph, void *context) {
     const request *run = context;
-    fx_shape *declared = FX_NEW(&graph->arena, fx_shape, run->feed_count);
-    for (int i = 0; i < run->feed_count; i++) {
-        const TF_Output at = run->feeds[i];
+    fx_compat_expect_no_cycle(run->asked.session->graph);
+    fx_shape *declared = FX_NEW(&graph->arena, fx_shape, run->asked.feed_count);
+    for (int i = 0; i < run->asked.feed_count; i++) {
+        const TF_Output at = run->asked.feeds[i];
         const char *name = tensor_name(&graph->arena, run, at);
-        const fx_output_facts *facts = fx_compat_facts(at);
-        const TF_DataType type = run->given[i]->type;
-        if (facts->type && facts->type % FX_PB_REFERENCE_DTYPES != type)
-            fx_raise(
-                fx_reject("'%s' must be fed %s, not %s", name, fx_pb_dtype_name(facts->type), fx_pb_dtype_name(type)));
+        fx_compat_check_feed(&graph->arena, run->asked.session->graph, at, run->asked.given[i]->type);
         for (int k = 0; k < i; k++)
-            if (run->feeds[k].oper == at.oper && run->feeds[k].index == at.index)
+            if (run->asked.feeds[k].oper == at.oper && run->asked.feeds[k].index == at.index)
                 fx_raise(fx_reject("'%s' is fed twice", name));
-        declared[i] = facts->shape;
+        declared[i] = fx_compat_facts(at)->shape;
     }
     return declared;
 }
@@ -124,8 +134,7 @@ static void add_word(request *run, int64_t word) {
 
 /* An operation of another graph is refused here, since its address may later be that of one of this graph. */
 static void add_output(request *run, TF_Output output) {
-    if (!output.oper || output.oper->graph != run->session->graph)
-        fx_compat_own_name(&run->arena, run->session->graph, output);
+    fx_compat_expect_own(run->asked.session->graph, output.oper);
     add_word(run, (intptr_t)output.oper);
     add_word(run, output.index);
 }
@@ -137,7 +146,8 @@ static void end_lease(void *leased) {
 /* By the key as it is so far. The lease lasts as long as the request. */
 static fx_status try_lease(request *run, fx_graph_filler *fill, const fx_lease **result) {
     fx_lease *leased = FX_NEW(&run->arena, fx_lease, 1);
-    FX_TRY(fx_lease_begin(&run->session->programs, run->key, run->key_words * sizeof *run->key, fill, run, leased));
+    FX_TRY(
+        fx_lease_begin(&run->asked.session->programs, run->key, run->key_words * sizeof *run->key, fill, run, leased));
     fx_arena_own(&run->arena, end_lease, leased);
     *result = leased;
     return FX_OK;
@@ -164,24 +174,28 @@ static const fx_lease *lease_again(request *run) {
 }
 
 static const fx_lease *lease_program(request *run) {
-    const int64_t outputs = (int64_t)run->feed_count + run->fetch_count + run->target_count;
-    run->key = FX_NEW(&run->arena, int64_t, 4 + 2 * outputs + (2 + FX_MAX_RANK) * (int64_t)run->feed_count);
-    add_word(run, run->session->graph->function_count); /* a new function may end a refusal */
-    add_word(run, run->feed_count);
-    for (int i = 0; i < run->feed_count; i++) {
-        add_output(run, run->feeds[i]);
-        add_word(run, run->given[i]->type);
+    const int64_t outputs = (int64_t)run->asked.feed_count + run->asked.fetch_count + run->asked.target_count;
+    run->key = FX_NEW(&run->arena, int64_t,
+                      5 + 2 * outputs + run->asked.finished_count + (2 + FX_MAX_RANK) * (int64_t)run->asked.feed_count);
+    add_word(run, run->asked.session->graph->revision);
+    add_word(run, run->asked.feed_count);
+    for (int i = 0; i < run->asked.feed_count; i++) {
+        add_output(run, run->asked.feeds[i]);
+        add_word(run, run->asked.given[i]->type);
     }
     run->declared = lease(run, check_feeds)->result;
-    for (int i = 0; i < run->feed_count; i++) {
+    for (int i = 0; i < run->asked.feed_count; i++) {
         const fx_shape shape = feed_shape(run, i);
         add_word(run, shape.rank);
         for (int axis = 0; axis < shape.rank; axis++)
             add_word(run, shape.dims[axis]);
     }
-    add_word(run, run->fetch_count);
-    for (int i = 0; i < run->fetch_count + run->target_count; i++)
+    add_word(run, run->asked.fetch_count);
+    for (int i = 0; i < run->asked.fetch_count + run->asked.target_count; i++)
         add_output(run, wanted_output(run, i));
+    for (int i = 0; i < run->asked.finished_count; i++)
+        add_word(run, run->asked.finished[i]->index);
+    add_word(run, run->asked.finished_count);
     add_word(run, run->attempt);
     const fx_lease *leased = lease(run, compile);
     return leased->result == &needs_guards ? lease_again(run) : leased;
@@ -190,44 +204,56 @@ static const fx_lease *lease_program(request *run) {
 static void serve(void *context) {
     request *run = context;
     fx_arena *arena = &run->arena;
-    if (run->session->closed)
-        fx_raise(fx_compat_fail(TF_CANCELLED, "the session has been closed"));
-    if (!run->fetch_count && !run->target_count)
+    fx_compat_expect_open(run->asked.session);
+    if (!run->asked.fetch_count && !run->asked.target_count)
         fx_raise(fx_reject("a run needs at least one output or target"));
-    run->tensors = FX_NEW(arena, fx_tensor *, run->feed_count);
-    for (int i = 0; i < run->feed_count; i++)
-        run->tensors[i] = fx_compat_view(arena, run->given[i]);
+    run->tensors = FX_NEW(arena, fx_tensor *, run->asked.feed_count);
+    for (int i = 0; i < run->asked.feed_count; i++)
+        run->tensors[i] = fx_compat_view(arena, run->asked.given[i]);
     const fx_lease *leased = lease_program(run);
     if (!(run->program = leased->result))
-        fx_check(fx_compat_locked(run->session->graph, compile_with_paths, run));
-    const fx_tensor *results = fx_compat_run(arena, run->program, run->session->threads, leased->alone, run->tensors);
+        fx_check(fx_compat_locked(run->asked.session->graph, compile_with_paths, run));
+    const fx_tensor *results =
+        fx_compat_run(arena, run->program, run->asked.session->threads, leased->alone, run->tensors);
     if (run->with_paths)
-        fx_saving_write(arena, &run->saving, results + run->fetch_count);
-    for (int i = 0; i < run->fetch_count; i++)
-        if (!(run->results[i] =
-                  fx_compat_hand_out(&results[i], fx_compat_type(run->fetches[i].oper->def, results[i].dtype))))
+        fx_saving_write(arena, &run->saving, results + run->asked.fetch_count);
+    for (int i = 0; i < run->asked.fetch_count; i++)
+        if (!(run->asked.results[i] =
+                  fx_compat_hand_out(&results[i], fx_compat_type(run->asked.fetches[i].oper->def, results[i].dtype))))
             fx_raise(fx_out_of_memory());
 }
 
+fx_status fx_compat_run_request(const fx_run_request *asked) {
+    request run = {.asked = *asked};
+    for (int i = 0; i < asked->fetch_count; i++)
+        asked->results[i] = NULL;
+    fx_status failure = fx_guard(serve, &run);
+    for (int i = 0; failure && i < asked->fetch_count; i++) {
+        TF_DeleteTensor(asked->results[i]);
+        asked->results[i] = NULL;
+    }
+    fx_arena_clear(&run.arena);
+    return failure;
+}
+
+/* The metadata is an empty message. Clients rely on its having data all the same, also after a failure. */
 FX_API void TF_SessionRun(TF_Session *session, const TF_Buffer *options, const TF_Output *inputs,
                           TF_Tensor *const *input_values, int input_count, const TF_Output *outputs,
                           TF_Tensor **output_values, int output_count, const TF_Operation *const *targets,
                           int target_count, TF_Buffer *metadata, TF_Status *status) {
-    request run = {.session = session,
-                   .feed_count = input_count,
-                   .fetch_count = output_count,
-                   .target_count = target_count,
-                   .feeds = inputs,
-                   .fetches = outputs,
-                   .targets = targets,
-                   .given = input_values,
-                   .results = output_values};
+    const fx_run_request asked = {.session = session,
+                                  .feed_count = input_count,
+                                  .fetch_count = output_count,
+                                  .target_count = target_count,
+                                  .feeds = inputs,
+                                  .fetches = outputs,
+                                  .targets = targets,
+                                  .given = input_values,
+                                  .results = output_values};
     for (int i = 0; i < output_count; i++)
         output_values[i] = NULL;
-    bool done = fx_compat_report(status, fx_guard(serve, &run));
-    for (int i = 0; !done && i < output_count; i++) {
-        TF_DeleteTensor(output_values[i]);
-        output_values[i] = NULL;
-    }
-    fx_arena_clear(&run.arena);
+    fx_status failure = fx_compat_check_run_options(options);
+    if (!failure && metadata)
+        failure = fx_compat_serialize(&(FxPb__Mark)FX_PB__MARK__INIT, metadata);
+    fx_compat_report(status, failure ? failure : fx_compat_run_request(&asked));
 }

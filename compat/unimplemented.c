@@ -23,26 +23,6 @@ FX_API TF_Function *TF_GraphToFunction(const TF_Graph *body, const char *name, u
     return NULL;
 }
 
-FX_API void TF_SessionPRunSetup(TF_Session *session, const TF_Output *inputs, int input_count, const TF_Output *outputs,
-                                int output_count, const TF_Operation *const *targets, int target_count,
-                                const char **handle, TF_Status *status) {
-    refuse(__func__, status);
-}
-
-FX_API void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Output *inputs,
-                           TF_Tensor *const *input_values, int input_count, const TF_Output *outputs,
-                           TF_Tensor **output_values, int output_count, const TF_Operation *const *targets,
-                           int target_count, TF_Status *status) {
-    refuse(__func__, status);
-}
-
-FX_API void TF_DeletePRunHandle(const char *handle) {}
-
-FX_API void TF_GraphSetTensorShape(TF_Graph *graph, TF_Output output, const int64_t *dims, int rank,
-                                   TF_Status *status) {
-    refuse(__func__, status);
-}
-
 FX_API TF_Library *TF_LoadLibrary(const char *path, TF_Status *status) {
     refuse(__func__, status);
     return NULL;
