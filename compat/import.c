@@ -201,6 +201,14 @@ static char *new_name(const import *work, const char *old, size_t length) {
     return name;
 }
 
+/* The outputs of an op that is not supported cannot be counted. */
+static bool has_output(TF_Operation *operation, int index) {
+    const char *op = operation->def->op;
+    if (index < 0 || (!fx_tf_find_op(op) && !fx_table_named(&operation->graph->tf.functions, op)))
+        return index >= -1;
+    return index < fx_compat_output_count(operation);
+}
+
 /* Returns whether the edge still comes from an imported node. */
 static bool rename_edge(import *work, char **edge) {
     fx_arena *arena = &work->graph->arena;
@@ -210,6 +218,8 @@ static bool rename_edge(import *work, char **edge) {
     if (mapping) {
         fx_table_put(arena, &work->used, *edge, key_length, mapping);
         *edge = fx_compat_own_name(arena, work->graph, mapping->target);
+        if (!has_output(mapping->target.oper, mapping->target.index))
+            fx_raise(fx_reject("the options map '%s' to '%s', but there is no such output", mapping->name, *edge));
     } else if (strlen(new_name(work, name, length)) != length) {
         *edge = fx_arena_format(arena, "%s%s%s", name == *edge ? "" : "^", new_name(work, name, length), name + length);
     }
@@ -233,6 +243,20 @@ void fx_compat_prefix_attributes(fx_arena *arena, const FxPb__Node *node, const 
             replace_text(arena, &places->list->s[i], strlen(mark), prefix);
 }
 
+/* Only the options lead to operations that the graph has already, and they may name one several times. */
+static void drop_repeated_controls(const TF_Graph *graph, FxPb__Node *node) {
+    size_t kept = 0;
+    for (size_t i = 0; i < node->n_input; i++) {
+        char *edge = node->input[i];
+        size_t same = *edge == '^' && fx_compat_find(graph, edge + 1) ? 0 : kept;
+        while (same < kept && strcmp(node->input[same], edge) != 0)
+            same++;
+        if (same == kept)
+            node->input[kept++] = edge;
+    }
+    node->n_input = kept;
+}
+
 static void rewrite(import *work, FxPb__Node *node) {
     fx_arena *arena = &work->graph->arena;
     const TF_ImportGraphDefOptions *options = work->options;
@@ -248,6 +272,7 @@ static void rewrite(import *work, FxPb__Node *node) {
         inputs[node->n_input++] = fx_compat_own_name(arena, work->graph, options->list.items[i].target);
         node->input = inputs;
     }
+    drop_repeated_controls(work->graph, node);
     if (!*node->device && *last_of(options, DEVICE))
         node->device = fx_arena_format(arena, "%s", last_of(options, DEVICE));
     if (*work->prefix)
@@ -256,14 +281,6 @@ static void rewrite(import *work, FxPb__Node *node) {
 
 static TF_Operation *imported(const import *work, const char *name) {
     return fx_compat_find(work->graph, new_name(work, name, strlen(name)));
-}
-
-/* The outputs of an op that is not supported cannot be counted. */
-static bool has_output(TF_Operation *operation, int index) {
-    const char *op = operation->def->op;
-    if (index < 0 || (!fx_tf_find_op(op) && !fx_table_named(&operation->graph->tf.functions, op)))
-        return index >= -1;
-    return index < fx_compat_output_count(operation);
 }
 
 static void add_result(const import *work, const option *asked) {
