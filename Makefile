@@ -3,7 +3,7 @@ PYTHON := .venv/bin/python
 PYTEST := $(PYTHON) -m pytest -q
 ISAS := $(if $(filter aarch64 arm64,$(shell uname -m)),neon,baseline avx2 avx512)
 OTHER_ARCHITECTURE := $(if $(filter neon,$(ISAS)),amd64,arm64)
-C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cc' '*.inc' '*.cu' '*.cuh')
+C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cc' '*.hpp' '*.inc' '*.cu' '*.cuh')
 KERNEL_TESTS = $(shell grep -rl --include='test_*.py' --exclude-dir=cuda pytest.mark.kernels tests)
 
 # With no bytecode, each import of a framework takes three times as long.

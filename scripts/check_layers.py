@@ -38,7 +38,7 @@ def faults_of(file: str, text: str) -> Iterator[str]:
 
 def main() -> int:
     paths = [path for top in ["src", "compat", *CLIENTS] for path in (ROOT / top).rglob("*")]
-    sources = [path for path in paths if path.suffix in {".c", ".h", ".cc", ".inc"}]
+    sources = [path for path in paths if path.suffix in {".c", ".h", ".cc", ".hpp", ".inc"}]
     faults = [fault for path in sources for fault in faults_of(str(path.relative_to(ROOT)), path.read_text())]
     print("\n".join(faults) or "The layers hold.")
     return bool(faults)

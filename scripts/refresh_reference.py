@@ -1,4 +1,4 @@
-"""Rewrites the lists of ops in include/flexor/ops.h and docs/reference.md from the library's table.
+"""Rewrites the lists of ops in the C and C++ headers and in docs/reference.md from the library's table.
 
 usage: refresh_reference.py [--check]
 
@@ -34,6 +34,38 @@ def header_lines() -> list[str]:
     return lines
 
 
+def cpp_header_lines() -> list[str]:
+    lines = []
+    for name, (function, roles) in _native.ops.items():
+        declared, several, positional, keywords = ["const Scope &scope"], "{}", [], []
+        for p in inspect.signature(function).parameters.values():
+            if p.kind == p.KEYWORD_ONLY:
+                keywords = ["keywords"]
+            elif roles.get(p.name) == Role.OPERANDS:
+                declared.append(f"const std::vector<Input> &{p.name}")
+                several = p.name
+            else:
+                declared.append(f"const Input &{p.name}" + ("" if p.default is p.empty else " = std::nullopt"))
+                positional.append(p.name)
+        declared += [f"const Keywords &{word} = {{}}" for word in keywords]
+        arguments = ["scope", f'"{name}"', several, f"{{{', '.join(positional)}}}", *keywords]
+        lines += wrapped(f"inline Output {name}(", declared, ") {")
+        lines += [*wrapped("    return detail::call(", arguments, ");"), "}"]
+    return lines
+
+
+def wrapped(start: str, items: list[str], end: str) -> list[str]:
+    """Lines of up to 120 columns, which break only between the items."""
+    first, *rest = [f"{item}," for item in items[:-1]] + [items[-1] + end]
+    lines = [start + first]
+    for item in rest:
+        if len(f"{lines[-1]} {item}") <= 120:
+            lines[-1] += f" {item}"
+        else:
+            lines.append(" " * len(start) + item)
+    return lines
+
+
 def reference_lines() -> list[str]:
     lines = []
     for name, (function, _) in _native.ops.items():
@@ -53,7 +85,12 @@ def with_generated(text: str, lines: list[str]) -> str:
 
 def main(check: bool) -> str | None:
     stale = []
-    for name, lines in ("include/flexor/ops.h", header_lines()), ("docs/reference.md", reference_lines()):
+    generated = {
+        "include/flexor/ops.h": header_lines(),
+        "include/flexor/cpp/ops.hpp": cpp_header_lines(),
+        "docs/reference.md": reference_lines(),
+    }
+    for name, lines in generated.items():
         old = (ROOT / name).read_text("utf-8")
         if (new := with_generated(old, lines)) == old:
             continue

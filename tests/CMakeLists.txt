@@ -3,6 +3,7 @@ require_modules(CMOCKA cmocka)
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER programs EXCLUDE REGEX "^(compat|cuda/standin)/")
 add_subdirectory(compat)
+add_subdirectory(cpp)
 add_subdirectory(cuda/standin)
 
 # The tests of cuda/ run on the stand-in driver with the real NVRTC, which is for the host's own processor.

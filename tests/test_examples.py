@@ -81,3 +81,7 @@ def test_the_graphs_that_are_built_in_c_run():
         "maximum: broadcast(a.0, b.0) = 2, 3 = 3",
     ]
     assert lines[3::2] == ["  1 2 3 4 5 1 2 3 4 5", "  4 3 3 4 5 6 7 8", "  2 7 6 9 7 9"]
+
+
+def test_the_cpp_example_runs():
+    assert execute(BUILD / "examples" / "unsorted_segment_max").stdout == "[[3, 4]]\n"

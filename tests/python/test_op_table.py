@@ -33,7 +33,7 @@ def test_the_header_and_the_reference_are_fresh():
 
 
 def test_a_stale_header_and_reference_are_noticed_and_refreshed(tmp_path):
-    generated = ["include/flexor/ops.h", "docs/reference.md"]
+    generated = ["include/flexor/ops.h", "include/flexor/cpp/ops.hpp", "docs/reference.md"]
     for name in [SCRIPT, *generated]:
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text((ROOT / name).read_text().replace("softplus", "gone"))
