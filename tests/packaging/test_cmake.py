@@ -64,7 +64,7 @@ def test_the_stripped_library_is_under_five_megabytes(prefix):
 @pytest.mark.parametrize("compiler", ["cc -xc -std=c11", "c++ -xc++ -std=c++11", "clang++ -xc++ -std=c++20"])
 def test_each_header_stands_alone_in_c_and_in_cpp(shell, prefix, compiler):
     strict = f"{compiler} - -Wall -Wextra -Wpedantic -Werror -I{prefix}/include"
-    for header in (ROOT / "include" / "flexor").iterdir():
+    for header in (ROOT / "include" / "flexor").glob("*.h"):
         # Linking to each function shows that it is exported, and that its name is not mangled.
         functions = re.findall(r"^FX_API .*?\b(fx_\w+)\(", header.read_text(), re.M)
         uses = [f"__typeof__({name}) *uses_{name} = {name};" for name in functions]
