@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "description.h"
 #include "exec/cache.h"
+#include "op_definition.h"
 #include "ops/random.h"
 #include "tensor.h"
 #include "tf/lower/session.h"
@@ -47,7 +48,8 @@ struct TFE_TensorHandle {
     /* A list exists only inside a graph. So its handle holds the node that gave it, and that node's inputs, and they
      * are lowered again with each op that takes it. */
     TF_Buffer node;
-    int64_t execution; /* which the other outputs of that node share */
+    const FxPb__OpDefinition *definition; /* of its op, or NULL for a function */
+    int64_t execution;                    /* which the other outputs of that node share */
     int output, depth, input_count;
     TFE_TensorHandle *inputs[];
 };

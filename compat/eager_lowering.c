@@ -27,7 +27,7 @@ fx_told fx_compat_told(const fx_eager_source *source, fx_detail detail) {
     const bool is_small = tensor->count <= MOST_SMALL_ELEMENTS;
     const bool is_integer = fx_is_integer(tensor->dtype) || tensor->dtype == FX_BOOL;
     const fx_detail first_with_values = !is_small            ? FX_UP_TO_ALL_TENSORS
-                                        : source->is_axis    ? FX_UP_TO_RANKS
+                                        : source->is_setting ? FX_UP_TO_RANKS
                                         : is_integer         ? FX_UP_TO_SMALL_INTEGERS
                                         : tensor->count == 1 ? FX_UP_TO_SCALARS
                                                              : FX_UP_TO_SMALL_TENSORS;

@@ -6,7 +6,8 @@
 /* What lowering is told of the input tensors, each adding to the one before. The less it is told, the more executions
  * its program serves, so it is told more only when it finds something unsupported. */
 typedef enum fx_detail {
-    FX_UP_TO_RANKS, /* and the values of axes, and the sizes of small integer tensors, which may be a result's rank */
+    FX_UP_TO_RANKS, /* and the values of settings, and the sizes of small integer tensors, which may be a result's rank
+                     */
     FX_UP_TO_SIZES,
     FX_UP_TO_SMALL_INTEGERS, /* their values, as for those below */
     FX_UP_TO_SCALARS,
@@ -25,7 +26,7 @@ typedef struct fx_eager_edge {
 typedef struct fx_eager_source {
     const TFE_TensorHandle *handle; /* NULL for the op */
     fx_tensor *tensor;
-    bool is_axis;
+    bool is_setting; /* such as an axis or a permutation */
     fx_bytes node;
     int input_count;
     fx_eager_edge *inputs;

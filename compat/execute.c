@@ -20,6 +20,28 @@ typedef struct {
 
 /* ---- The request ---- */
 
+/* Such an input takes few values, and an op that knows which is faster. */
+static bool is_setting(const char *name) {
+    static const char names[][sizeof "reduction_indices"] = {"axis",          "concat_dim", "dim",  "dimension",
+                                                             "element_shape", "ksize",      "perm", "reduction_indices",
+                                                             "split_dim",     "strides"};
+    for (size_t i = 0; i < FX_COUNT(names); i++)
+        if (*name == *names[i] && !strcmp(name, names[i]))
+            return true;
+    return false;
+}
+
+/* An input that follows a list is counted from the end. A function has no definition here, and so no settings. */
+static void mark_settings(execution *work, const fx_eager_source *node, const FxPb__OpDefinition *definition) {
+    const int count = definition ? (int)definition->n_input_arg : 0;
+    for (int i = 0, skipped = 0; i < count; i++) {
+        const FxPb__OpArgument *argument = definition->input_arg[i];
+        skipped = argument->number_attr || argument->type_list_attr ? node->input_count - count : skipped;
+        if (i + skipped >= 0 && i + skipped < node->input_count && is_setting(argument->name))
+            work->request.sources.items[node->inputs[i + skipped].source].is_setting = true;
+    }
+}
+
 static fx_eager_edge *add_inputs(execution *work, int count, TFE_TensorHandle *const *handles);
 
 static fx_eager_edge add_input(execution *work, const TFE_TensorHandle *handle) {
@@ -37,6 +59,7 @@ static fx_eager_edge add_input(execution *work, const TFE_TensorHandle *handle) 
         source.node = (fx_bytes){handle->node.data, handle->node.length};
         source.input_count = handle->input_count;
         source.inputs = add_inputs(work, handle->input_count, handle->inputs);
+        mark_settings(work, &source, handle->definition);
     }
     FX_PUSH(&work->arena, request->sources, source);
     return (fx_eager_edge){request->sources.count - 1, handle->output};
@@ -49,35 +72,16 @@ static fx_eager_edge *add_inputs(execution *work, int count, TFE_TensorHandle *c
     return edges;
 }
 
-/* Such an input takes few values, and an op that knows which is faster. */
-static bool names_axes(const char *name) {
-    static const char names[][sizeof "reduction_indices"] = {
-        "axis", "concat_dim", "dim", "dimension", "ksize", "perm", "reduction_indices", "split_dim", "strides"};
-    for (size_t i = 0; i < FX_COUNT(names); i++)
-        if (*name == *names[i] && !strcmp(name, names[i]))
-            return true;
-    return false;
-}
-
-/* An input that follows a list is counted from the end. */
-static void mark_axes(execution *work, const fx_eager_source *subject) {
-    const FxPb__OpDefinition *definition = fx_compat_op_definition(work->request.op->description.node.op);
-    const int count = definition ? (int)definition->n_input_arg : 0;
-    for (int i = 0, skipped = 0; i < count; i++) {
-        const FxPb__OpArgument *argument = definition->input_arg[i];
-        skipped = argument->number_attr || argument->type_list_attr ? subject->input_count - count : skipped;
-        if (i + skipped >= 0 && i + skipped < subject->input_count && names_axes(argument->name))
-            work->request.sources.items[subject->inputs[i + skipped].source].is_axis = true;
-    }
-}
-
 static void describe_request(execution *work) {
     const TFE_Op *op = work->request.op;
     const fx_eager_source subject = {.node = fx_pb_pack(&work->arena, &op->description.node),
                                      .input_count = op->inputs.count,
                                      .inputs = add_inputs(work, op->inputs.count, op->inputs.items)};
     FX_PUSH(&work->arena, work->request.sources, subject);
-    mark_axes(work, &subject);
+    mark_settings(work, &subject, fx_compat_op_definition(op->description.node.op));
+    /* Equal and NotEqual then give a scalar for shapes that do not broadcast, which lowering has to see. */
+    const FxPb__Value *strict = fx_tf_find_attribute(&op->description.node, "incompatible_shape_error");
+    work->request.detail = strict && !strict->b ? FX_UP_TO_SIZES : FX_UP_TO_RANKS;
 }
 
 /* ---- Its key, which has all that lowering is told ---- */
@@ -173,6 +177,7 @@ static void give_list(execution *work, TF_DataType type) {
     TFE_TensorHandle *handle = give_handle(work, NULL, type, op->inputs.count);
     work->request.serial = work->request.serial ? work->request.serial : fx_compat_new_serial();
     handle->execution = work->request.serial;
+    handle->definition = fx_compat_op_definition(op->description.node.op);
     handle->output = work->given - 1;
     for (; handle->input_count < op->inputs.count; handle->input_count++) {
         TFE_TensorHandle *input = handle->inputs[handle->input_count] = op->inputs.items[handle->input_count];

@@ -36,6 +36,9 @@ SCENARIO(eager_again) {
         TFE_Op *op = START("LeakyRelu", xs[0]);
         TFE_OpSetAttrFloat(op, "alpha", (float)i);
         execute(op);
+        op = START("Equal", xs[i], xs[0]);
+        TFE_OpSetAttrBool(op, "incompatible_shape_error", 0);
+        execute(op);
         op = START("Unpack", xs[i]);
         TFE_OpSetAttrInt(op, "num", 2);
         execute(op);
@@ -54,6 +57,22 @@ SCENARIO(eager_again) {
         if (i)
             write_text("file", i % 2 ? "odd" : "even");
         execute(START("ReadFile", handle_of(text_tensor("file"))));
+    }
+    close_context();
+}
+
+/* Print counts its calls in its program, so it is heard once for each time that it is compiled. */
+SCENARIO(eager_compilations) {
+    open_context();
+    for (int turn = 0; turn < 6; turn++) {
+        TFE_TensorHandle *shown = integer(turn);
+        TFE_Op *op = START("Print", floats(DIMS(1 + turn, 2)));
+        TFE_OpAddInputList(op, &shown, 1, status);
+        TFE_OpSetAttrString(op, "message", "compiled in turn ", strlen("compiled in turn "));
+        TFE_OpSetAttrInt(op, "first_n", 1);
+        execute(op);
+        if (turn == 3)
+            TFE_ContextClearCaches(context);
     }
     close_context();
 }

@@ -1,5 +1,7 @@
 """Eager contexts: their cached programs, their functions and their random state."""
 
+import re
+
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
@@ -40,6 +42,10 @@ def accumulate(variable, step):
 )
 def test_with_no_function(compare, scenario):
     compare(scenario)
+
+
+def test_one_program_serves_all_sizes_and_values_until_the_caches_are_cleared(clients):
+    assert re.findall(r"compiled in turn \[(\d)\]", run(clients["ours"], "eager_compilations").stderr) == ["0", "4"]
 
 
 def test_functions(compare, define, tmp_path):
