@@ -6,7 +6,7 @@
 
 typedef struct fx_tf_node fx_tf_node;
 
-/* Each of these three lists ends with {0}. tf/ops/families.h has the macros that write them. */
+/* Each of these two lists ends with {0}. tf/ops/families.h has the macros that write them. */
 
 /* The texts are inline, since the loader would have to relocate each pointer. */
 typedef const struct fx_tf_default {
@@ -26,13 +26,6 @@ typedef const struct fx_tf_port {
     const char *name;
     const char *length; /* of a list: the attribute that is its length, or that lists its dtypes */
 } fx_tf_ports[];
-
-/* An attribute that TensorFlow's C API fills in from one argument, which is an input or a list of inputs. */
-typedef const struct fx_tf_inferred {
-    const char *name;
-    int argument;
-    bool is_length; /* and not its dtypes */
-} fx_tf_inferred_list[];
 
 /* For a row's `inputs`: this many or more. */
 #define FX_TF_AT_LEAST(count) (-1 - (count))
@@ -83,12 +76,11 @@ typedef struct fx_tf_op {
     int16_t inputs;
     int16_t variant; /* for a function that serves several rows */
     uint16_t flags;
-    uint8_t ranks;                         /* an fx_tf_ranks */
-    uint8_t data_input;                    /* the first that is not an axis */
-    const struct fx_tf_default *defaults;  /* of the attributes that are read */
-    const char *port;                      /* the name of its one output, unless that is "output" */
-    const struct fx_tf_port *ports;        /* instead, where it has several or a list */
-    const struct fx_tf_inferred *inferred; /* without it, the length of a list of inputs is N */
+    uint8_t ranks;                        /* an fx_tf_ranks */
+    uint8_t data_input;                   /* the first that is not an axis */
+    const struct fx_tf_default *defaults; /* of the attributes that are read */
+    const char *port;                     /* the name of its one output, unless that is "output" */
+    const struct fx_tf_port *ports;       /* instead, where it has several or a list */
 } fx_tf_op;
 
 /* NULL for an op type that is not supported. */

@@ -268,17 +268,13 @@ static fx_value *parse(fx_builder *b, fx_tf_node *n) {
 static fx_tf_defaults no_features = {NO_FEATURES, {0}};
 
 const fx_tf_op fx_tf_example_ops[] = {
-    {"ParseExample", parse, FX_TF_AT_LEAST(2), .ports = PORTS(EXAMPLE("Nsparse")),
-     .inferred = INFERRED(LENGTH_OF(2, "Nsparse"), LENGTH_OF(3, "Ndense"), DTYPES_OF(4, "Tdense")),
-     .ranks = FX_TF_DATA_IS_VECTOR},
+    {"ParseExample", parse, FX_TF_AT_LEAST(2), .ports = PORTS(EXAMPLE("Nsparse")), .ranks = FX_TF_DATA_IS_VECTOR},
     {"ParseExampleV2", parse, FX_TF_AT_LEAST(5), 1,
      .ports = PORTS(EXAMPLE("num_sparse"), {"ragged_values", "ragged_value_types"},
-                    {"ragged_row_splits", "ragged_split_types"}),
-     .inferred = INFERRED(DTYPES_OF(5, "Tdense"))},
-    {"ParseSingleExample", parse, FX_TF_AT_LEAST(1), 2, .ports = PORTS(EXAMPLE("num_sparse")),
-     .inferred = INFERRED(DTYPES_OF(1, "Tdense"))},
+                    {"ragged_row_splits", "ragged_split_types"})},
+    {"ParseSingleExample", parse, FX_TF_AT_LEAST(1), 2, .ports = PORTS(EXAMPLE("num_sparse"))},
     {"ParseSequenceExample", parse, FX_TF_AT_LEAST(2), 3, .defaults = no_features,
-     .ports = PORTS(CONTEXT, LISTS, LENGTHS), .inferred = INFERRED(DTYPES_OF(2, "Tcontext_dense"))},
+     .ports = PORTS(CONTEXT, LISTS, LENGTHS)},
     {"ParseSequenceExampleV2", parse, FX_TF_AT_LEAST(9), 4,
      .defaults =
          DEFAULTS(NO_FEATURES, EMPTY_LIST("context_ragged_value_types"), EMPTY_LIST("context_ragged_split_types"),
@@ -287,11 +283,8 @@ const fx_tf_op fx_tf_example_ops[] = {
                     {"context_ragged_row_splits", "context_ragged_split_types"}, LISTS, LENGTHS,
                     {"feature_list_ragged_values", "feature_list_ragged_value_types"},
                     {"feature_list_ragged_outer_splits", "feature_list_ragged_split_types"},
-                    {"feature_list_ragged_inner_splits", "feature_list_ragged_split_types"}),
-     .inferred = INFERRED(DTYPES_OF(9, "Tcontext_dense"))},
-    {"ParseSingleSequenceExample", parse, FX_TF_AT_LEAST(3), 5, .defaults = no_features, .ports = PORTS(CONTEXT, LISTS),
-     .inferred =
-         INFERRED(LENGTH_OF(2, "Ncontext_sparse"), LENGTH_OF(3, "Ncontext_dense"), LENGTH_OF(4, "Nfeature_list_sparse"),
-                  LENGTH_OF(5, "Nfeature_list_dense"), DTYPES_OF(6, "Tcontext_dense"))},
+                    {"feature_list_ragged_inner_splits", "feature_list_ragged_split_types"})},
+    {"ParseSingleSequenceExample", parse, FX_TF_AT_LEAST(3), 5, .defaults = no_features,
+     .ports = PORTS(CONTEXT, LISTS)},
     {0},
 };

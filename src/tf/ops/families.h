@@ -12,7 +12,6 @@
 
 #define DEFAULTS(...) ((fx_tf_defaults){__VA_ARGS__, {0}})
 #define PORTS(...) ((fx_tf_ports){__VA_ARGS__, {0}})
-#define INFERRED(...) ((fx_tf_inferred_list){__VA_ARGS__, {0}})
 
 /* clang-format off */
 #define STRING(key, value) {FX_TF_STRING, .name = {key}, .text = {value}}
@@ -23,9 +22,6 @@
 #define SHAPE(key, rank) {FX_TF_SHAPE, .name = {key}, .integer = (rank)}
 #define EMPTY_LIST(key) {FX_TF_LIST_OF, .name = {key}}
 #define INTS(key, ...) {FX_TF_LIST_OF | FX_TF_INT, FX_COUNT(((int[]){__VA_ARGS__})), key, .integers = {__VA_ARGS__}}
-
-#define LENGTH_OF(argument, key) {key, argument, .is_length = true}
-#define DTYPES_OF(argument, key) {key, argument}
 /* clang-format on */
 
 /* ---- For their functions ---- */

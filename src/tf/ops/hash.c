@@ -131,17 +131,13 @@ static fx_value *ragged_cross(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_tf_ports cross_ports = {{"output_indices"}, {"output_values"}, {"output_shape"}, {0}};
-static fx_tf_inferred_list cross_inferred = {
-    LENGTH_OF(0, "N"), DTYPES_OF(1, "sparse_types"), DTYPES_OF(3, "dense_types"), {0}};
 
 const fx_tf_op fx_tf_hash_ops[] = {
     {"Fingerprint", fingerprint, 2, .port = "fingerprint"},
-    {"RaggedCross", ragged_cross, FX_TF_AT_LEAST(0), .ports = PORTS({"output_values"}, {"output_row_splits"}),
-     .inferred = INFERRED(DTYPES_OF(0, "ragged_values_types"), DTYPES_OF(1, "ragged_splits_types"),
-                          LENGTH_OF(2, "Nsparse"), DTYPES_OF(3, "sparse_values_types"), DTYPES_OF(5, "dense_types"))},
-    {"SparseCross", sparse_cross, FX_TF_AT_LEAST(0), .ports = cross_ports, .inferred = cross_inferred},
-    {"SparseCrossHashed", sparse_cross_hashed, FX_TF_AT_LEAST(3), .ports = cross_ports, .inferred = cross_inferred},
-    {"SparseCrossV2", sparse_cross, FX_TF_AT_LEAST(1), 1, .ports = cross_ports, .inferred = cross_inferred},
+    {"RaggedCross", ragged_cross, FX_TF_AT_LEAST(0), .ports = PORTS({"output_values"}, {"output_row_splits"})},
+    {"SparseCross", sparse_cross, FX_TF_AT_LEAST(0), .ports = cross_ports},
+    {"SparseCrossHashed", sparse_cross_hashed, FX_TF_AT_LEAST(3), .ports = cross_ports},
+    {"SparseCrossV2", sparse_cross, FX_TF_AT_LEAST(1), 1, .ports = cross_ports},
     {"StringToHashBucket", bucket, 1, FX_MURMUR_HASH},
     {"StringToHashBucketFast", bucket, 1, FX_FINGERPRINT},
     {"StringToHashBucketStrong", bucket, 1, FX_SIP_HASH},

@@ -113,7 +113,6 @@ static fx_value *element_shape(fx_builder *b, fx_tf_node *n) {
 }
 
 static fx_tf_ports concat_ports = {{"tensor"}, {"lengths"}, {0}};
-static fx_tf_inferred_list inferred_dtype = {DTYPES_OF(0, "element_dtype"), {0}};
 
 const fx_tf_op fx_tf_list_ops[] = {
     {"EmptyTensorList", empty, 2, .port = "handle", .flags = FX_TF_NO_RESULT},
@@ -122,8 +121,7 @@ const fx_tf_op fx_tf_list_ops[] = {
     {"TensorListConcatLists", join_lists, 2},
     {"TensorListConcatV2", concat, 3, .ports = concat_ports},
     {"TensorListElementShape", element_shape, 1, .port = "element_shape"},
-    {"TensorListFromTensor", from_tensor, 2, .port = "output_handle", .inferred = inferred_dtype,
-     .flags = FX_TF_NO_RESULT},
+    {"TensorListFromTensor", from_tensor, 2, .port = "output_handle", .flags = FX_TF_NO_RESULT},
     {"TensorListGather", gather, 3, .port = "values"},
     {"TensorListGetItem", get_item, 3, .port = "item"},
     {"TensorListLength", length, 1, .port = "length"},
@@ -131,12 +129,12 @@ const fx_tf_op fx_tf_list_ops[] = {
     {"TensorListPushBack", push_back, 2, .port = "output_handle", .flags = FX_TF_NO_RESULT},
     {"TensorListReserve", reserve, 2, .port = "handle", .flags = FX_TF_NO_RESULT},
     {"TensorListResize", resize, 2, .port = "output_handle"},
-    {"TensorListScatter", scatter, 3, .port = "output_handle", .inferred = inferred_dtype, .flags = FX_TF_NO_RESULT},
+    {"TensorListScatter", scatter, 3, .port = "output_handle", .flags = FX_TF_NO_RESULT},
     {"TensorListScatterIntoExistingList", scatter_existing, 3, .port = "output_handle", .flags = FX_TF_NO_RESULT},
-    {"TensorListScatterV2", scatter, 4, .port = "output_handle", .inferred = inferred_dtype, .flags = FX_TF_NO_RESULT},
+    {"TensorListScatterV2", scatter, 4, .port = "output_handle", .flags = FX_TF_NO_RESULT},
     {"TensorListSetItem", set_item, 3, .defaults = DEFAULTS(BOOL("resize_if_index_out_of_bounds", false)),
      .port = "output_handle", .flags = FX_TF_NO_RESULT},
-    {"TensorListSplit", split, 3, .port = "output_handle", .inferred = inferred_dtype},
+    {"TensorListSplit", split, 3, .port = "output_handle"},
     {"TensorListStack", stack, 2, .defaults = DEFAULTS(INT("num_elements", -1)), .port = "tensor"},
     {0},
 };

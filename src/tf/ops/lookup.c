@@ -157,13 +157,12 @@ static fx_tf_defaults dense_defaults = {STRING("container", ""),
                                         INT("initial_num_buckets", 131072),
                                         FLOAT("max_load_factor", 0.8),
                                         {0}};
-static fx_tf_inferred_list dense_keys = {DTYPES_OF(0, "key_dtype"), {0}};
 static fx_tf_ports entry_ports = {{"keys"}, {"values"}, {0}};
 
 const fx_tf_op fx_tf_lookup_ops[] = {
     {"AnonymousHashTable", table, 0, FX_LOOKUP_FIXED | ANONYMOUS, .port = "table_handle"},
     {"AnonymousMutableDenseHashTable", table, 2, FX_LOOKUP_BUCKETED | OF_TENSORS | ANONYMOUS,
-     .defaults = dense_defaults, .port = "table_handle", .inferred = dense_keys},
+     .defaults = dense_defaults, .port = "table_handle"},
     {"AnonymousMutableHashTable", table, 0, FX_LOOKUP_MUTABLE | ANONYMOUS, .port = "table_handle"},
     {"AnonymousMutableHashTableOfTensors", table, 0, FX_LOOKUP_MUTABLE | OF_TENSORS | ANONYMOUS,
      .defaults = tensor_defaults, .port = "table_handle"},
@@ -185,7 +184,7 @@ const fx_tf_op fx_tf_lookup_ops[] = {
     {"LookupTableSize", size, 1, .port = "size"},
     {"LookupTableSizeV2", size, 1, .port = "size"},
     {"MutableDenseHashTableV2", table, 2, FX_LOOKUP_BUCKETED | OF_TENSORS, .defaults = dense_defaults,
-     .port = "table_handle", .inferred = dense_keys},
+     .port = "table_handle"},
     {"MutableHashTable", table, 0, FX_LOOKUP_MUTABLE, .defaults = names, .port = "table_handle"},
     {"MutableHashTableOfTensors", table, 0, FX_LOOKUP_MUTABLE | OF_TENSORS, .defaults = tensor_defaults,
      .port = "table_handle"},

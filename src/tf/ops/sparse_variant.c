@@ -47,8 +47,7 @@ static fx_tf_defaults as_strings = {DTYPE("out_type", FX_STRING), {0}};
 
 const fx_tf_op fx_tf_sparse_variant_ops[] = {
     {"DeserializeSparse", deserialize, 1, .defaults = DEFAULTS(DTYPE("Tserialized", FX_STRING)),
-     .ports = PORTS({"sparse_indices"}, {"sparse_values"}, {"sparse_shape"}),
-     .inferred = INFERRED(DTYPES_OF(0, "Tserialized"))},
+     .ports = PORTS({"sparse_indices"}, {"sparse_values"}, {"sparse_shape"})},
     {"SerializeManySparse", serialize, 3, true, .defaults = as_strings, .port = "serialized_sparse"},
     {"SerializeSparse", serialize, 3, false, .defaults = as_strings, .port = "serialized_sparse"},
     {0},

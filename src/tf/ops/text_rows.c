@@ -63,8 +63,7 @@ static fx_value *ngrams(fx_builder *b, fx_tf_node *n) {
 
 const fx_tf_op fx_tf_text_rows_ops[] = {
     {"TFText>NgramsStringJoin", ngrams, FX_TF_AT_LEAST(1),
-     .ports = PORTS({"output_values"}, {"output_row_splits", "RAGGED_RANK"}),
-     .inferred = INFERRED(LENGTH_OF(1, "RAGGED_RANK"))},
+     .ports = PORTS({"output_values"}, {"output_row_splits", "RAGGED_RANK"})},
     {"TFText>RoundRobinGenerateMasks", round_robin, FX_TF_AT_LEAST(3), false, .ports = PORTS({"masks", "N"})},
     {"TFText>RoundRobinTrim", round_robin, FX_TF_AT_LEAST(3), true,
      .ports = PORTS({"values", "N"}, {"row_splits", "N"})},

@@ -27,10 +27,6 @@ int main(void) {
         struct fx_tf_port port;
         for (int i = 0; (port = fx_tf_port_at(row, i)).name; i++)
             printf("%s[\"%s\", \"%s\"]", i ? ", " : "", port.name, port.length ? port.length : "");
-        printf("], \"inferred\": [");
-        for (int i = 0; row->inferred && row->inferred[i].name; i++)
-            printf("%s[\"%s\", %d, %d]", i ? ", " : "", row->inferred[i].name, row->inferred[i].argument,
-                   row->inferred[i].is_length);
         printf("]}\n");
     }
     fx_arena_clear(&arena);

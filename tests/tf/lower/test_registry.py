@@ -69,19 +69,6 @@ def test_output_names_are_tensorflows(table):
     assert_none(row.name for row in table if bool(row.gives_flow) != (row.ports == [["flow_out", ""]]))
 
 
-def test_inferred_attributes_are_those_of_their_arguments(table):
-    def describes(name, argument, is_length):
-        return name == (argument.number_attr if is_length else argument.type_attr or argument.type_list_attr)
-
-    assert any(row.inferred for row in table)
-    assert_none(
-        f"{row.name}: {name}"
-        for row in table
-        for name, position, is_length in row.inferred
-        if not describes(name, row.registered.input_arg[position], is_length)
-    )
-
-
 def test_ops_with_effects_are_tensorflows_stateful_ones(table):
     """The others only read state, make it, or change what nothing else can see."""
     idle = "Random|Multinomial|Truncated|^Var|HashTable|TensorArray|Gather|Find|Export|Size|Read(?!And)|Temporary"
