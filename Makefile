@@ -60,7 +60,7 @@ cross: tools
 	ctest --test-dir build/cross --output-on-failure -j2
 
 FUZZ_TARGETS ?= graph text checkpoint example wav image tokeniser hlo objects npy json body records message connection \
-  config lines ops scope
+  config lines ops scope blocks
 FUZZ_FLAGS ?= -seed=1 -runs=3000
 FUZZ_SEEDS := build/fuzz/fuzz/seeds
 

@@ -1,8 +1,7 @@
 /* TF_ApiDefMap: how ops are to be named and documented, for programs that generate a language's bindings. */
-#include <stdio.h>
-
 #include "base/lock.h"
 #include "op_definition.h"
+#include "text_blocks.h"
 #include "tf/format/text_format.h"
 
 struct TF_ApiDefMap {
@@ -97,39 +96,6 @@ FX_API TF_ApiDefMap *TF_NewApiDefMap(TF_Buffer *ops, TF_Status *status) {
 
 /* ---- Overriding ---- */
 
-static const char *next_line(const char *line) {
-    const char *end = strchrnul(line, '\n');
-    return end + (*end != 0);
-}
-
-/* A line "field: <<MARK" starts a string, which ends before a line that starts with MARK. This puts it in quotes. */
-static char *with_quoted_blocks(fx_arena *arena, const char *text) {
-    /* At worst, each byte becomes an octal escape. */
-    char *plain = FX_NEW(arena, char, 4 * strlen(text) + 1), *out = plain;
-    while (*text) {
-        const char *colon = text + strcspn(text, ":\n"), *after = next_line(text);
-        const char *mark = *colon == ':' ? colon + 1 + strspn(colon + 1, " ") : "";
-        if (strncmp(mark, "<<", 2) != 0) {
-            out = mempcpy(out, text, (size_t)(after - text));
-            text = after;
-            continue;
-        }
-        mark += 2;
-        const size_t mark_length = strcspn(mark, "\n");
-        const char *last = after;
-        while (*last && strncmp(last, mark, mark_length) != 0)
-            last = next_line(last);
-        if (!*last)
-            fx_raise(fx_reject("no line ends the string that starts with <<%.*s", (int)mark_length, mark));
-        out = stpcpy(mempcpy(out, text, (size_t)(colon - text)), ": \"");
-        for (; after < last - 1; after++)
-            out += sprintf(out, strchr("\n\"\\", *after) ? "\\%03o" : "%c", *after);
-        *out++ = '"';
-        text = last + mark_length;
-    }
-    return plain;
-}
-
 static void override(char **text, char *newer) {
     *text = has_text(newer) ? newer : *text;
 }
@@ -207,7 +173,7 @@ static void put(void *context) {
     const char *given = fx_arena_string(&work->arena, work->given.data, work->given.size);
     if (strlen(given) != work->given.size)
         fx_raise(fx_reject("the text of the ApiDefs holds a NUL"));
-    const char *text = with_quoted_blocks(&work->arena, given);
+    const char *text = fx_compat_quote_blocks(&work->arena, given);
     const FxPb__ApiList *list =
         fx_pb_parse_text(&map->arena, &fx_pb__api_list__descriptor, "ApiDefs", text, strlen(text));
     for (size_t i = 0; i < list->n_op; i++) {

@@ -180,6 +180,7 @@ def main(folder: Path) -> None:
     seeds |= {("json", text) for text in (b"NaN", b'{"x": [[1.5, NaN], [Infinity, -Infinity]], "s": "\\"NaN\\\\"}')}
     seeds |= {("body", body) for body in request_seeds.bodies()}
     seeds |= {("records", file) for file in request_seeds.record_files()}
+    seeds |= {("blocks", b'op {\n  summary: "a: b"\n  description: <<END\n"Two"\nlines \\\nEND }\n')}
     seeds |= set(server_seeds.seeds())
     for index, (target, seed) in enumerate(sorted(seeds)):
         (folder / target).mkdir(parents=True, exist_ok=True)
