@@ -7,6 +7,10 @@
 /* Each pixel of a tile takes a general register too, which bounds the tall one. */
 enum { PANEL_VECTORS = VECTOR_REGISTERS / 8, SHORT_TILE = 6, TALL_TILE = 10, DOT_PIXELS = 8 };
 
+/* The most terms that are added in a row: 3 by 3 taps of 32 channels. That rounds as much as TensorFlow does,
+ * and shorter chains take longer. */
+enum { CHAIN = 288 };
+
 /* `channels` is the whole pixel's, and `narrow` says that they are fewer than a vector. */
 INLINE vector_f32 fetch(const float *from, bool narrow, int64_t channels) {
     return (vector_f32)(narrow ? load_part(from, (size_t)channels * sizeof(float)) : load(from));
@@ -63,33 +67,54 @@ typedef struct {
     const float *weights;
     int64_t first_output, ahead_step;
     uintptr_t ahead;
+    /* Being volatile, these take no registers from the innermost loop. */
+    const int64_t *volatile first_end, *volatile last_end; /* the offsets at which the first and last chain end */
+    volatile vector_f32 (*totals)[TALL_TILE];              /* of a tile's earlier chains */
 } panel;
 
-/* `rows` pixels by `vectors` of outputs, held in registers. Only `count` of the pixels exist. */
+/* `rows` pixels by `vectors` of outputs, held in registers. Only `count` of the pixels exist.
+ *
+ * Each addition rounds in proportion to the sum so far, so a long sum is taken as a total of shorter chains. */
 INLINE void multiply_tile(const fx_pixels_job *job, panel *at, int64_t first, int64_t count, int rows, int vectors) {
     const int64_t outputs = job->outputs, ahead_step = at->ahead_step;
-    const float *pixels[TALL_TILE], *weights = at->weights;
+    const float *weights = at->weights;
     vector_f32 sums[PANEL_VECTORS][TALL_TILE];
-    UNROLLED for (int r = 0; r < rows; r++) pixels[r] = job->pixels[first + (r < count ? r : 0)];
     UNROLLED for (int v = 0; v < vectors; v++) {
         vector_f32 start = start_of_sums(job->finish, fx_vector_start(at->first_output + v * LANES, outputs, LANES));
         UNROLLED for (int r = 0; r < rows; r++) sums[v][r] = start;
     }
     uintptr_t ahead = at->ahead;
-    const int64_t *offset = job->offsets, *end = offset + job->depth;
-    do {
-        vector_f32 factors[PANEL_VECTORS];
-        UNROLLED for (int v = 0; v < vectors; v++) factors[v] = (vector_f32)load(weights + v * LANES);
-        UNROLLED for (int r = 0; r < rows; r++) {
-            vector_f32 element = splat_f32(pixels[r][*offset]);
-            UNROLLED for (int v = 0; v < vectors; v++) sums[v][r] = fma_f32(element, factors[v], sums[v][r]);
+    for (const int64_t *offset = job->offsets, *end = at->first_end;; end += CHAIN) {
+        const float *pixels[TALL_TILE];
+        UNROLLED for (int r = 0; r < rows; r++) pixels[r] = job->pixels[first + (r < count ? r : 0)];
+        do {
+            vector_f32 factors[PANEL_VECTORS];
+            UNROLLED for (int v = 0; v < vectors; v++) factors[v] = (vector_f32)load(weights + v * LANES);
+            UNROLLED for (int r = 0; r < rows; r++) {
+                vector_f32 element = splat_f32(pixels[r][*offset]);
+                UNROLLED for (int v = 0; v < vectors; v++) sums[v][r] = fma_f32(element, factors[v], sums[v][r]);
+            }
+            weights += vectors * LANES;
+            if (rows <= SHORT_TILE) {
+                /* NOLINTNEXTLINE(performance-no-int-to-ptr): may pass the end */
+                __builtin_prefetch((const void *)ahead, 0, 2);
+                ahead += (uintptr_t)ahead_step;
+            }
+        } while (++offset < end);
+        if (end != at->first_end) {
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                UNROLLED for (int r = 0; r < rows; r++) sums[v][r] += at->totals[v][r];
+            }
         }
-        weights += vectors * LANES;
-        if (rows <= SHORT_TILE) {
-            __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr): may pass the end */
-            ahead += (uintptr_t)ahead_step;
+        if (end == at->last_end)
+            break;
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            UNROLLED for (int r = 0; r < rows; r++) {
+                at->totals[v][r] = sums[v][r];
+                sums[v][r] = (vector_f32){0};
+            }
         }
-    } while (++offset < end);
+    }
     at->ahead = ahead;
     UNROLLED for (int v = 0; v < vectors; v++) {
         int64_t output = fx_vector_start(at->first_output + v * LANES, outputs, LANES);
@@ -103,11 +128,15 @@ INLINE void multiply_tile(const fx_pixels_job *job, panel *at, int64_t first, in
 }
 
 /* Tiles of two heights cover nearly any number of pixels with none to spare. */
-INLINE void multiply_panel(const fx_pixels_job *job, int64_t first_output, int vectors) {
+INLINE void multiply_panel(const fx_pixels_job *job, int64_t first_output, int vectors,
+                           volatile vector_f32 (*totals)[TALL_TILE]) {
     const int rows = vectors * (TALL_TILE + 1) < VECTOR_REGISTERS ? TALL_TILE : SHORT_TILE;
     const int64_t tiles = fx_ceil_div(job->count, rows), full_end = (job->count - tiles * (rows - 1)) * rows;
     panel at = {job->weights + first_output * job->depth, first_output, fx_ceil_div(vectors * VECTOR_BYTES, tiles)};
     at.ahead = (uintptr_t)(at.weights + job->depth * vectors * LANES);
+    at.first_end = job->offsets + (job->depth - 1) % CHAIN + 1;
+    at.last_end = job->offsets + job->depth;
+    at.totals = totals;
     if (job->small) {
         at.ahead = (uintptr_t)job->out + (uintptr_t)((job->outputs + first_output) * job->count) * sizeof(float);
         at.ahead_step = fx_ceil_div(rows * vectors * VECTOR_BYTES, job->depth);
@@ -125,14 +154,15 @@ static void multiply(const fx_pixels_job *shared) {
     const fx_finish finish = *shared->finish;
     fx_pixels_job job = *shared; /* copies, which no store can alias */
     job.finish = &finish;
+    volatile vector_f32 totals[PANEL_VECTORS][TALL_TILE];
     for (int64_t output = job.begin; output < job.end; output += PANEL_VECTORS * LANES)
         switch (fx_ceil_div(job.outputs - output, LANES)) {
-        case 1: multiply_panel(&job, output, 1); break;
+        case 1: multiply_panel(&job, output, 1, totals); break;
 #if VECTOR_REGISTERS == 32
-        case 2: multiply_panel(&job, output, 2); break;
-        case 3: multiply_panel(&job, output, 3); break;
+        case 2: multiply_panel(&job, output, 2, totals); break;
+        case 3: multiply_panel(&job, output, 3, totals); break;
 #endif
-        default: multiply_panel(&job, output, PANEL_VECTORS);
+        default: multiply_panel(&job, output, PANEL_VECTORS, totals);
         }
 }
 
