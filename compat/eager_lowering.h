@@ -59,5 +59,5 @@ fx_told fx_compat_told(const fx_eager_source *source, fx_detail detail);
 /* Whether the op is a function, or names one in an attribute. */
 bool fx_compat_calls(const TFE_Op *op);
 
-/* The filler of a context's cache, from a request to a plan. */
-void *fx_compat_plan_op(fx_graph *graph, void *request);
+/* The filler of a context's cache, from an fx_eager_request to an fx_eager_plan. */
+void *fx_compat_plan_op(fx_graph *graph, void *context);

@@ -254,6 +254,6 @@ FX_API void TF_SessionRun(TF_Session *session, const TF_Buffer *options, const T
         output_values[i] = NULL;
     fx_status failure = fx_compat_check_run_options(options);
     if (!failure && metadata)
-        failure = fx_compat_serialize(&(FxPb__Mark)FX_PB__MARK__INIT, metadata);
+        failure = fx_compat_serialize_nothing(metadata);
     fx_compat_report(status, failure ? failure : fx_compat_run_request(&asked));
 }
