@@ -195,8 +195,7 @@ SCENARIO(refusals) {
     TF_Session *session = open_session(graph);
     for (char **target = arguments + 1; *target; target++)
         run_one(session, graph, "path", text_tensor("fed"), *target);
-    TF_Output path = output_named(graph, "path"), gradient;
-    TF_AddGradientsWithPrefix(graph, "gradients", &path, 1, &path, 1, NULL, status, &gradient);
+    TF_LoadLibrary("plug-in.so", status);
     report(TF_Message(status));
     run_one(session, graph, NULL, NULL, "absent");
     close_session(session);

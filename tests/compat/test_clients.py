@@ -157,7 +157,7 @@ def test_what_is_refused(clients, export, tmp_path):
     before = set(tmp_path.iterdir())
     targets = ["^constant", "^longer", "^merge", "restore", "^write"]
     lines = run(clients["ours"], "refusals", graph, *targets, cwd=tmp_path).stdout.replace("  no tensor\n", "")
-    expected = [f"{step}: code 12" for step in [*targets, "Flexor does not implement TF_AddGradientsWithPrefix"]]
+    expected = [f"{step}: code 12" for step in [*targets, "Flexor does not implement TF_LoadLibrary"]]
     assert lines.splitlines() == [*expected, "absent: code 3"]
     assert set(tmp_path.iterdir()) == before
 

@@ -13,6 +13,10 @@ const FxPb__Function *fx_tf_function(const fx_tf_graph *graph, const char *name)
 /* The name of the function that the library gives as this one's gradient, or NULL. */
 const char *fx_tf_gradient_of(const fx_tf_graph *graph, const char *name);
 
+/* An attribute of ours, on a SymbolicGradient whose function repeats nodes of the graph: how many of its first
+ * arguments get gradients. TensorFlow ignores it. */
+#define FX_TF_SOURCE_COUNT "_source_count"
+
 /* A function's nodes, for a call that gives it these attributes. Raises if there is none of that name. */
 const fx_tf_body *fx_tf_function_body(fx_arena *arena, const fx_tf_graph *graph, const char *name,
                                       fx_tf_attributes given);
