@@ -8,8 +8,10 @@ endforeach()
 # What reading.py loads.
 add_library(read_memory MODULE read_memory.c)
 
-# It is linked to our stand-in for TensorFlow's library, and run on the real one too.
-add_executable(first_result_tensorflow first_result_tensorflow.c)
-target_include_directories(first_result_tensorflow SYSTEM PRIVATE ${TENSORFLOW_HEADERS})
-target_link_libraries(first_result_tensorflow PRIVATE tensorflow)
-target_link_options(first_result_tensorflow PRIVATE LINKER:--enable-new-dtags)
+# These are linked to our stand-in for TensorFlow's library, and run on the real one too.
+foreach(program first_result_tensorflow c_api_calls)
+  add_executable(${program} ${program}.c)
+  target_include_directories(${program} SYSTEM PRIVATE ${TENSORFLOW_HEADERS})
+  target_link_libraries(${program} PRIVATE tensorflow)
+  target_link_options(${program} PRIVATE LINKER:--enable-new-dtags)
+endforeach()

@@ -9,7 +9,18 @@ import models
 import race
 import workloads
 
-SUITES = ["models", "transformers", "engine", "eager", "training", "frameworks", "exports", "serving"]
+SUITES = [
+    "models",
+    "transformers",
+    "engine",
+    "libtensorflow",
+    "eager",
+    "training",
+    "frameworks",
+    "exports",
+    "tokenisers",
+    "serving",
+]
 
 
 def main() -> None:
@@ -34,10 +45,12 @@ def main() -> None:
         else:  # These race the frameworks that the tests install.
             arguments = {
                 "engine": [],
+                "libtensorflow": counts,
                 "eager": [asked.match, *counts],
                 "training": counts,
                 "frameworks": [asked.match, *counts],
                 "exports": [asked.match, *counts],
+                "tokenisers": counts[:1],
                 "release": [asked.against, asked.match, *counts],
             }[suite]
             python = race.HERE.parent / ".venv" / "bin" / "python"

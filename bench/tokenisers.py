@@ -76,7 +76,9 @@ def main(threads: int) -> None:
         line for page in sorted(ROOT.glob("docs/*.md")) for line in page.read_text().splitlines() if len(line) > 40
     ]
     batch = np.array([line.encode() for line in lines[:BATCH]], object)
-    print(f"Milliseconds for Flexor and tensorflow-text: one line, then {BATCH} of {sum(map(len, batch))} bytes")
+    print(f"\nMilliseconds a call. The {BATCH:,} lines have {sum(map(len, batch)):,} bytes.\n")
+    print(f"| tokeniser | one line: Flexor | tensorflow-text | {BATCH:,} lines: Flexor | tensorflow-text |")
+    print("|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         for name, tokeniser in tokenisers(lines, Path(scratch)).items():
             export(tokeniser, folder := Path(scratch) / name)
