@@ -23,7 +23,7 @@ static struct {
     TAILQ_HEAD(, batch) waiting;
     size_t bytes;
     void (*finished)(job *call);
-} batches = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, TAILQ_HEAD_INITIALIZER(batches.waiting)};
+} batches = {.mutex = PTHREAD_MUTEX_INITIALIZER, .waiting = TAILQ_HEAD_INITIALIZER(batches.waiting)};
 
 /* The first size of all its inputs, or 0 if they have none in common. */
 static int64_t rows_of(const job *call) {
@@ -160,7 +160,7 @@ static batch *next_batch(void) {
             break;
         if (soonest) { /* for a second at most, to see that the server is stopping */
             const struct timespec end = moment_at(fmin(soonest->due, now() + 1));
-            pthread_cond_clockwait(&batches.changed, &batches.mutex, CLOCK_MONOTONIC, &end);
+            pthread_cond_timedwait(&batches.changed, &batches.mutex, &end);
         } else {
             pthread_cond_wait(&batches.changed, &batches.mutex);
         }
@@ -181,6 +181,7 @@ static void *run_batches(void *context) {
 
 bool start_batch_threads(void (*finished)(job *call)) {
     batches.finished = finished;
+    init_monotonic_condition(&batches.changed);
     bool started = true;
     for (int64_t i = 0; started && i < settings.batch_threads; i++)
         started = start_thread(run_batches, NULL);

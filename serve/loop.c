@@ -13,7 +13,7 @@ static struct {
     bool is_vacant;   /* it is now */
     bool has_standby; /* and that thread may be dozing, until the next leave */
     bool is_dozing, has_ended;
-} turns = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+} turns = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static bool should_end;
 
@@ -75,7 +75,7 @@ static bool stand_by(void) {
     while (!turns.has_ended && turns.has_standby) {
         const uint64_t seen = turns.leaves;
         const struct timespec end = moment_at(now() + patience);
-        pthread_cond_clockwait(&turns.changed, &turns.mutex, CLOCK_MONOTONIC, &end);
+        pthread_cond_timedwait(&turns.changed, &turns.mutex, &end);
         if (turns.leaves != seen)
             continue;
         if (turns.is_vacant)
@@ -95,6 +95,7 @@ static void *take_turns(void *context) {
 }
 
 void run_loop(void) {
+    init_monotonic_condition(&turns.changed);
     if (!start_thread(take_turns, NULL))
         give_up(EXIT_FAULT, "cannot start a thread");
     lead();

@@ -19,6 +19,14 @@ struct timespec moment_at(double seconds) {
     return (struct timespec){(time_t)seconds, (long)((seconds - floor(seconds)) * 1e9)};
 }
 
+void init_monotonic_condition(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 static void say_list(const char *format, va_list arguments) {
     char text[2 * MOST_MESSAGE_BYTES];
     vsnprintf(text, sizeof text, format, arguments);

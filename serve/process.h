@@ -1,6 +1,7 @@
 /* What all of the server's threads share: the clock, the log, and the order to stop. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "format/text.h"
@@ -11,6 +12,9 @@ extern atomic_bool stopping;
 /* Seconds that never go back. */
 double now(void);
 struct timespec moment_at(double seconds);
+
+/* Its timed waits end at a moment_at. */
+void init_monotonic_condition(pthread_cond_t *condition);
 
 /* One line on the standard error. What could steer a terminal or forge a line is escaped. */
 PRINTF(1) void say(const char *format, ...);

@@ -16,7 +16,7 @@ static struct {
     bool started;
     pthread_mutex_t mutex;
     pthread_cond_t stop;
-} watcher = {.mutex = PTHREAD_MUTEX_INITIALIZER, .stop = PTHREAD_COND_INITIALIZER};
+} watcher = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 /* Whether a failure differs from the last one, which it replaces. */
 static bool is_news(char **last, const workspace *failure) {
@@ -134,7 +134,7 @@ static bool sleep_until(double time) {
     const struct timespec end = moment_at(time);
     pthread_mutex_lock(&watcher.mutex);
     while (!stopping && now() < time)
-        pthread_cond_clockwait(&watcher.stop, &watcher.mutex, CLOCK_MONOTONIC, &end);
+        pthread_cond_timedwait(&watcher.stop, &watcher.mutex, &end);
     pthread_mutex_unlock(&watcher.mutex);
     return !stopping;
 }
@@ -164,6 +164,7 @@ static _Noreturn void give_up_on_models(void) {
 }
 
 void start_watcher(void) {
+    init_monotonic_condition(&watcher.stop);
     configure(true);
     update_models(true);
     const bool polls = settings.poll_seconds > 0 || (settings.config_file && settings.config_poll_seconds > 0);

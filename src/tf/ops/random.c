@@ -1,6 +1,7 @@
 /* Each random op is one of the distributions, with one of the sources of bits. */
 #include "ops/random.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "ops/check.h"
@@ -34,7 +35,8 @@ static fx_stream *stream_of(fx_builder *b, const fx_tf_node *n) {
     if (stream)
         return stream;
     uint64_t seeds[] = {(uint64_t)fx_tf_int(n, "seed"), (uint64_t)fx_tf_int(n, "seed2")};
-    if (!seeds[0] && !seeds[1] && getentropy(seeds, sizeof seeds))
+    /* The wheel's glibc has no function for this call. */
+    if (!seeds[0] && !seeds[1] && syscall(SYS_getrandom, seeds, sizeof seeds, 0) != sizeof seeds)
         fx_build_fail(b, FX_UNSUPPORTED, "it has no seed, and the system gives no random bytes");
     fx_arena *arena = n->lowering->session->arena;
     stream = fx_arena_copy(arena, &(fx_stream){seeds[0], seeds[1], 0}, sizeof *stream);
