@@ -22,14 +22,14 @@ FOR_TESTS := -DFLEXOR_TESTS=ON -DFLEXOR_WERROR=ON -DFLEXOR_PYTHON=ON -DPython_EX
 
 all:
 	@scripts/install-packages.sh build
+	@scripts/make-archives.sh
 	$(call build,release)
 
 install: all
 	cmake --install build/release $(if $(PREFIX),--prefix $(PREFIX))
 
-dist: tools
-	@scripts/install-packages.sh wheel
-	$(PYTHON) -m build
+dist:
+	scripts/make-dist.sh dist
 
 demo: all
 	build/release/flexor show examples/graph_network/model
@@ -38,6 +38,7 @@ demo: all
 tools:
 	@scripts/install-packages.sh build test wheel
 	@scripts/install-python.sh
+	@scripts/make-archives.sh
 
 dev: tools
 	$(call build,dev,$(FOR_TESTS))
@@ -102,7 +103,7 @@ test-cuda: dev asan $(CUDA_SAMPLES)/some
 pack-cuda: dev $(CUDA_SAMPLES)/some $(CUDA_SAMPLES)/all
 	scripts/pack-cuda.sh build/dev $(CUDA_SAMPLES) build/cuda/pack
 
-test-full: test tsan clang cross $(CUDA_SAMPLES)/some $(CUDA_SAMPLES)/all
+test-full: test tsan clang cross dist $(CUDA_SAMPLES)/some $(CUDA_SAMPLES)/all
 	@scripts/install-packages.sh full
 	ctest --test-dir build/tsan --output-on-failure -j2 -R 'cache|lock|threads|watch|deadline|kernel'
 	FLEXOR_SERVER=build/tsan/flexor $(PYTEST) -m 'not measures' tests/serve

@@ -7,6 +7,9 @@ find_library(FARMHASH farmhash)
 require(FARMHASH "the library farmhash")
 # Plain flags, which the installed files for CMake and pkg-config pass on to a user of the static library.
 set(library_needs ${DEPENDENCIES_LDFLAGS} -lfarmhash -lstdc++ -lm -ldl -pthread)
+if(re2_archive)
+  list(REMOVE_ITEM library_needs -lre2)
+endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -124,16 +127,17 @@ add_library(flexor_internal STATIC ${objects})
 target_link_libraries(flexor_internal PUBLIC flexor_core)
 
 add_library(flexor_shared SHARED ${objects})
-set_target_properties(flexor_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(flexor_shared PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_libraries(flexor_shared PRIVATE ${re2_archive})
 target_link_options(flexor_shared PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/symbols.map)
 
 # The archive holds one object, in which all but the public names are local.
 add_custom_command(
   OUTPUT flexor.o
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o flexor.o -Wl,--force-group-allocation,--whole-archive
-          $<TARGET_FILE:flexor_internal>
+          $<TARGET_FILE:flexor_internal> -Wl,--no-whole-archive ${re2_archive}
   COMMAND ${CMAKE_OBJCOPY} --wildcard --localize-hidden --keep-global-symbol=fx_* flexor.o
-  DEPENDS flexor_internal
+  DEPENDS flexor_internal ${re2_archive}
   VERBATIM)
 add_library(flexor_static STATIC flexor.o)
 
@@ -143,3 +147,12 @@ foreach(library flexor_shared flexor_static)
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${library} PRIVATE ${library_needs})
 endforeach()
+
+# `engine` is what the command and the Python extension link. In a wheel they share one copy.
+if(SKBUILD)
+  set(engine flexor_shared)
+  set(CMAKE_INSTALL_RPATH $ORIGIN/lib)
+else()
+  set(engine flexor_static)
+  set_target_properties(flexor_shared PROPERTIES VERSION ${PROJECT_VERSION})
+endif()

@@ -7,7 +7,7 @@ add_custom_command(
   DEPENDS registry.proto)
 list(APPEND compat_sources ${generated}/registry.pb-c.c)
 add_library(tensorflow SHARED ${compat_sources})
-target_link_libraries(tensorflow PRIVATE flexor_internal)
+target_link_libraries(tensorflow PRIVATE flexor_internal ${archives})
 target_link_options(tensorflow PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/symbols.map LINKER:-Bsymbolic)
 set_target_properties(tensorflow PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
 

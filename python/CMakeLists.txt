@@ -1,10 +1,13 @@
 find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
 require(Python_FOUND "Python 3.11 or later with its headers")
+if(Python_SOABI MATCHES "^cpython-[0-9]+t")
+  message(FATAL_ERROR "Flexor does not work on a free-threaded Python. Use a Python that has the GIL.")
+endif()
 
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
 add_library(_native MODULE ${native_sources})
 target_compile_definitions(_native PRIVATE Py_LIMITED_API=0x030b0000)
-target_link_libraries(_native PRIVATE flexor_static Python::Module)
+target_link_libraries(_native PRIVATE ${engine} Python::Module Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY flexor)
 
@@ -14,7 +17,7 @@ else()
   set(descriptions ${CMAKE_CURRENT_BINARY_DIR}/flexor/_ops.pyi ${CMAKE_CURRENT_BINARY_DIR}/flexor/_docstrings.txt)
   file(GLOB help CONFIGURE_DEPENDS help/*.txt)
   add_executable(list_ops list_ops.c)
-  target_link_libraries(list_ops PRIVATE flexor_static)
+  target_link_libraries(list_ops PRIVATE ${engine})
   add_custom_command(
     OUTPUT ${descriptions}
     COMMAND list_ops ops.tsv
@@ -46,4 +49,5 @@ else()
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
   endforeach()
   file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/flexor/py.typed)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR}/flexor/include SYMBOLIC)
 endif()

@@ -7,8 +7,9 @@ declare -A groups=(
     [build]="build-essential cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev libsnappy-dev
              libsleef-dev libfarmhash-dev libre2-dev libutf8proc-dev libpng-dev libjpeg-dev zlib1g-dev libkissfft-dev
              libjansson-dev libzip-dev node-dagre-layout libwebp-dev libgif-dev libsentencepiece0 liblapack3
-             libevent-dev libnghttp2-dev rapidjson-dev"
+             libevent-dev libnghttp2-dev rapidjson-dev nasm python3 unicode-data"
     [wheel]="python3-dev patchelf"
+    [dist]="ccache"
     [test]="libcmocka-dev python3-dev python3-venv ccache curl jq"
     [bench]="wrk nghttp2-client"
     [lint]="clang-format clang-tidy"

@@ -127,8 +127,9 @@ void start_listening(void) {
 }
 
 void ignore_new_clients(void) {
-    struct sock_filter drop_syn[] = {BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
-                                     BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1), BPF_STMT(BPF_RET | BPF_K, 0),
+    enum { FLAGS_OFFSET = 13, SYN = 0x02 }; /* in TCP's header. The wheel's glibc has no names for them. */
+    struct sock_filter drop_syn[] = {BPF_STMT(BPF_LD | BPF_B | BPF_ABS, FLAGS_OFFSET),
+                                     BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, SYN, 0, 1), BPF_STMT(BPF_RET | BPF_K, 0),
                                      BPF_STMT(BPF_RET | BPF_K, UINT32_MAX)};
     const struct sock_fprog filter = {COUNT(drop_syn), drop_syn};
     for (int i = REST_PORT; i <= GRPC_PORT; i++)

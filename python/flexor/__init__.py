@@ -23,6 +23,7 @@ from flexor._errors import (
 from flexor._explain import Report, explain
 from flexor._function import Function, function
 from flexor._gradients import GradientTape, grad, value_and_grad
+from flexor._installed import get_cmake_dir, get_include
 from flexor._model import Model, load, set_threads
 from flexor._numpy_forms import einsum
 from flexor._ops import *  # noqa: F403
@@ -64,6 +65,8 @@ __all__ = [
     "einsum",
     "explain",
     "function",
+    "get_cmake_dir",
+    "get_include",
     "grad",
     "load",
     "optimizers",

@@ -3,12 +3,13 @@ import shutil
 
 import pytest
 
+import flexor
 from support.command import ROOT, execute
 
 
 @pytest.fixture(scope="session")
 def sources(tmp_path_factory):
-    """A git repository of the working tree's files, with nothing built in it."""
+    """A git repository of the working tree's files, with nothing built in it but the dependencies' archives."""
     copy = tmp_path_factory.mktemp("sources")
     for name in execute("git", "ls-files", "-zco", "--exclude-standard").stdout.split("\0"):
         if (ROOT / name).is_file():
@@ -16,6 +17,8 @@ def sources(tmp_path_factory):
             shutil.copy2(ROOT / name, copy / name)
     for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test", "commit", "-m", "Copy"]):
         execute("git", *words, cwd=copy)
+    (copy / "build").mkdir()
+    (copy / "build" / "archives").symlink_to(ROOT / "build" / "archives")
     return copy
 
 
@@ -34,6 +37,7 @@ def shell(tmp_path_factory):
         "CMAKE_GENERATOR": "Ninja",
         "SKBUILD_BUILD_DIR": "build/wheel",
         "CMAKE_ARGS": "-DFLEXOR_WERROR=ON",
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     }
 
     def run(line, status=0):
@@ -41,3 +45,11 @@ def shell(tmp_path_factory):
         return done.stderr if status else done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def wheel():
+    """`make test-full` builds it from the sdist, so that is tested too."""
+    found = list((ROOT / "dist").glob(f"flexor-{flexor.__version__}-*manylinux*.whl"))
+    assert len(found) == 1, "run `make dist` first"
+    return found[0]

@@ -1,17 +1,23 @@
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
-from support.command import BUILD, EXAMPLES, ROOT, json_of, output_of, refusal_of
-from support.installed import MODEL, check_command, check_compat, libraries_of
+import flexor
+from support.command import BUILD, ROOT, json_of, output_of, refusal_of
+from support.installed import (
+    MODEL,
+    PROGRAM,
+    PROJECT,
+    check_cmake_package,
+    check_command,
+    check_compat,
+    libraries_of,
+    needs_of,
+)
 
-PROGRAM = EXAMPLES / "run_model.c"
-PROJECT = f"""
-cmake_minimum_required(VERSION 3.20)
-project(user C)
-find_package(flexor 0.1 REQUIRED)
-add_executable(shared {PROGRAM})
-target_link_libraries(shared PRIVATE flexor::flexor)
+STATIC = f"""
 add_executable(static {PROGRAM})
 target_link_libraries(static PRIVATE flexor::flexor_static)
 """
@@ -34,7 +40,7 @@ def check_programs(shell, folder):
 
 @pytest.mark.slow
 def test_find_package(shell, prefix, tmp_path):
-    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT + STATIC)
     shell(f"cmake -S {tmp_path} -B {tmp_path}/build -DCMAKE_PREFIX_PATH={prefix} && cmake --build {tmp_path}/build")
     check_programs(shell, tmp_path / "build")
 
@@ -53,6 +59,7 @@ def test_pkg_config(shell, prefix, tmp_path):
 def test_the_installed_command_runs_and_finds_the_replacement_for_libtensorflow(shell, prefix):
     check_command(shell, prefix / "bin" / "flexor")
     check_compat(shell, prefix / "bin" / "flexor", prefix / "lib" / "flexor" / "compat")
+    assert needs_of(prefix / "lib" / "flexor" / "compat" / "libtensorflow.so.2") == []
 
 
 @pytest.mark.slow
@@ -95,6 +102,11 @@ def test_a_build_folder_has_its_own_replacement_for_libtensorflow():
     assert output_of("compat-dir") == f"{BUILD.resolve() / 'compat'}\n"
     assert json_of("compat-dir") == {"folder": str(BUILD.resolve() / "compat")}
     assert "usage" in refusal_of("compat-dir", "more", status=2)
+
+
+def test_a_build_folders_python_package_has_the_headers_and_the_cmake_package(shell, tmp_path):
+    assert Path(flexor.get_include(), "flexor", "flexor.h").is_file()
+    check_cmake_package(shell, f"PYTHONPATH={BUILD}/python {sys.executable}", tmp_path)
 
 
 def test_a_command_that_was_copied_alone_says_where_it_looked(shell, tmp_path):

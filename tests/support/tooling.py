@@ -7,7 +7,8 @@ import shlex
 from support.command import ROOT
 
 INSTALLERS = {"pip", "cmake", "cc", "c++", "export"}
-PACKAGING_TESTS = "".join(path.read_text() for path in (ROOT / "tests/packaging").glob("*.py"))
+PACKAGING_FILES = [*(ROOT / "tests/packaging").glob("*.py"), ROOT / "tests/support/installed.py"]
+PACKAGING_TESTS = "".join(path.read_text() for path in PACKAGING_FILES)
 
 
 def unknown(words, source):
