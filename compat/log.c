@@ -1,7 +1,7 @@
 /* Listeners, which get what PrintV2 would print. None is ever removed. */
 #include <string.h>
 
-#include "cpu/ops/print.h"
+#include "cpu/cpu.h"
 #include "status.h"
 
 typedef struct listener {

@@ -1,9 +1,8 @@
 /* Printing, and stopping a run with a message. */
-#include "cpu/ops/print.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "cpu/cpu.h"
 #include "cpu/kernel/map.h"
 #include "graph/backend.h"
 #include "ops/state/primitives.h"
