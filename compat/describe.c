@@ -299,6 +299,7 @@ typedef struct {
     TF_Graph *graph;
     TF_Output output;
     fx_output_facts facts;
+    int count;
     TF_Tensor *value;
 } question;
 
@@ -308,9 +309,15 @@ static void find_facts(void *context) {
     asked->facts = *fx_compat_facts(asked->output);
 }
 
+static void count_outputs(void *context) {
+    question *asked = context;
+    asked->count = fx_compat_output_count(asked->output.oper);
+}
+
 FX_API int TF_OperationNumOutputs(TF_Operation *operation) {
-    fx_status_free(fx_compat_locked(operation->graph, find_facts, &(question){operation->graph, {operation}}));
-    return operation->outputs.count;
+    question asked = {operation->graph, {operation}};
+    fx_status_free(fx_compat_locked(operation->graph, count_outputs, &asked));
+    return asked.count;
 }
 
 FX_API TF_DataType TF_OperationOutputType(TF_Output output) {

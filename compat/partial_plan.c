@@ -143,6 +143,7 @@ typedef struct {
     FX_VECTOR(TF_Operation *) pending;
     FX_VECTOR(TF_Output) feeds, fetches;
     FX_VECTOR(TF_Tensor *) given;
+    FX_VECTOR(bool) is_computed;
     FX_VECTOR(const TF_Operation *) targets, finished;
 } planning;
 
@@ -168,14 +169,15 @@ static bool may_run_twice(TF_Operation *operation) {
     return definition && !definition->is_stateful;
 }
 
-/* Constants and integers are better computed again, since lowering may have to know an axis or a rank. */
+/* Constants, integers and strings are better computed again, since lowering may have to know an axis or a name. */
 static bool is_worth_keeping(TF_Output source) {
     TF_Operation *operation = source.oper;
     const fx_output_facts *facts = fx_compat_facts(source);
     const fx_dtype dtype = fx_pb_dtype(facts->type);
     if (!fx_is_dense(dtype) || facts->is_list || (fx_tf_flags(operation->def->op) & FX_TF_GIVES_FLOW))
         return false;
-    const bool may_be_constant = !operation->inputs.count || dtype == FX_INT32 || dtype == FX_INT64;
+    const bool may_be_constant =
+        !operation->inputs.count || dtype == FX_INT32 || dtype == FX_INT64 || dtype == FX_STRING;
     return !may_be_constant || fx_compat_route(operation) != FX_TF_ORDINARY || !may_run_twice(operation);
 }
 
@@ -275,6 +277,7 @@ static void follow_data(planning *work, TF_Output source, bool as_reference) {
         tensor->used_at = work->plan->step;
         FX_PUSH(work->arena, work->feeds, source);
         FX_PUSH(work->arena, work->given, tensor->value);
+        FX_PUSH(work->arena, work->is_computed, !tensor->is_feed);
     }
 }
 
@@ -306,5 +309,6 @@ fx_run_request fx_partial_next_run(fx_partial_plan *plan, fx_arena *arena, const
                             .targets = work.targets.items,
                             .finished = work.finished.items,
                             .given = work.given.items,
+                            .is_computed = work.is_computed.items,
                             .results = FX_NEW(arena, TF_Tensor *, work.fetches.count)};
 }

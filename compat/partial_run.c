@@ -153,7 +153,8 @@ FX_API void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Out
                            TF_Tensor **output_values, int output_count, const TF_Operation *const *targets,
                            int target_count, TF_Status *status) {
     step work = {acquire(session, handle),
-                 {session, input_count, output_count, .feeds = inputs, outputs, .given = input_values, output_values}};
+                 {session, input_count, output_count, .feeds = inputs, outputs, .given = input_values,
+                  .results = output_values}};
     for (int i = 0; i < output_count; i++)
         output_values[i] = NULL;
     if (work.run)

@@ -60,7 +60,8 @@ static void lower_request(fx_lowering *lowering, void *context) {
         b->origin = fx_arena_copy(b->arena, &(fx_origin){"input", name}, sizeof(fx_origin));
         const fx_shape shape = feed_shape(run, i);
         fx_value *value = fx_parameter(b, name, tensor->dtype, &shape);
-        if (run->with_paths && tensor->dtype == FX_STRING && tensor->count == 1) {
+        const bool is_callers = !run->asked.is_computed || !run->asked.is_computed[i];
+        if (run->with_paths && is_callers && tensor->dtype == FX_STRING && tensor->count == 1) {
             value = fx_constant(b, tensor);
             FX_PUSH(b->arena, run->saving.paths, value);
         }

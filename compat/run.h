@@ -10,7 +10,8 @@ typedef struct fx_run_request {
     const TF_Operation *const *targets;
     const TF_Operation *const *finished; /* which have run already, so that control edges from them lead nowhere */
     TF_Tensor *const *given;
-    TF_Tensor **results; /* all NULL after a failure */
+    const bool *is_computed; /* for each feed: the graph made it, so it is no checkpoint's path. NULL for none */
+    TF_Tensor **results;     /* all NULL after a failure */
 } fx_run_request;
 
 fx_status fx_compat_run_request(const fx_run_request *asked);

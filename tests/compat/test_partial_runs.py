@@ -65,3 +65,12 @@ def test_a_write_in_a_branch_is_not_repeated(clients, export, old_style_graph):
     done = run(clients["ours"], "partial_run", export(), "first", "second", "")
     assert "b to second: code 12\n  no tensor\ncount: code 0\n  type 1, 4 bytes, shape: 1\n" in done.stdout
     assert "would run in two steps" in done.stderr
+
+
+def test_a_path_that_an_earlier_step_computed_is_not_written(clients, export, old_style_graph, tmp_path):
+    a, b, _ = start(use_resource=True)
+    path = tf.cond(a > 0, lambda: tf.constant("chosen"), lambda: tf.constant("other"))
+    tf.raw_ops.SaveV2(prefix=path, tensor_names=["b"], shape_and_slices=[""], tensors=[b], name="save")
+    done = run(clients["ours"], "partial_run", export(), "a", "b", "save", cwd=tmp_path)
+    assert "b to b: code 12" in done.stdout
+    assert not list(tmp_path.glob("chosen*"))
