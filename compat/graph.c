@@ -129,11 +129,15 @@ FX_API void TF_GraphVersions(TF_Graph *graph, TF_Buffer *buffer, TF_Status *stat
     fx_compat_report(status, fx_compat_serialize(&versions, buffer));
 }
 
+FxPb__Library fx_compat_library(const TF_Graph *graph) {
+    return (FxPb__Library){PROTOBUF_C_MESSAGE_INIT(&fx_pb__library__descriptor), (size_t)graph->tf.library.count,
+                           graph->tf.library.items, (size_t)graph->tf.gradients.count, graph->tf.gradients.items};
+}
+
 FX_API void TF_GraphToGraphDef(TF_Graph *graph, TF_Buffer *buffer, TF_Status *status) {
     fx_lock(&graph->mutex);
     FxPb__Versions versions = versions_of(graph);
-    FxPb__Library library = {PROTOBUF_C_MESSAGE_INIT(&fx_pb__library__descriptor), (size_t)graph->tf.library.count,
-                             graph->tf.library.items, (size_t)graph->tf.gradients.count, graph->tf.gradients.items};
+    FxPb__Library library = fx_compat_library(graph);
     FxPb__Graph whole = {PROTOBUF_C_MESSAGE_INIT(&fx_pb__graph__descriptor), (size_t)graph->operations.count,
                          .library = &library, .versions = &versions};
     whole.node = fx_allocate_zeroed(whole.n_node + 1, sizeof *whole.node);

@@ -57,6 +57,9 @@ fx_status fx_compat_locked(TF_Graph *graph, void (*body)(void *context), void *c
 /* Adds nodes and functions that live in the graph's arena. May raise. */
 void fx_compat_append(TF_Graph *graph, const FxPb__Graph *definition);
 
+/* A message that borrows the graph's functions and their gradients. Needs the lock. */
+FxPb__Library fx_compat_library(const TF_Graph *graph);
+
 static inline int fx_compat_source_count(const TF_Operation *operation) {
     return operation->inputs.count + operation->controls.count;
 }

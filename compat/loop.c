@@ -215,16 +215,13 @@ static void copy_node(finishing *work, const part *from, const TF_Operation *ori
     FX_PUSH(work->arena, work->nodes, node);
 }
 
-static void copy_functions(const finishing *work, const TF_Graph *from) {
+static void copy_functions(const finishing *work, TF_Graph *from) {
     TF_Graph *parent = work->loop->parent;
-    FxPb__Library library = {.n_function = (size_t)from->tf.library.count,
-                             .function = FX_NEW(work->arena, ProtobufCBinaryData, from->tf.library.count)};
-    for (size_t i = 0; i < library.n_function; i++) {
-        const ProtobufCBinaryData bytes = from->tf.library.items[i];
-        library.function[i] = (ProtobufCBinaryData){bytes.len, fx_arena_copy(work->arena, bytes.data, bytes.len)};
-    }
+    const FxPb__Library library = fx_compat_library(from);
+    const fx_bytes bytes = fx_pb_pack(&from->arena, &library);
+    FxPb__Library *copy = fx_pb_parse(work->arena, &fx_pb__library__descriptor, bytes.data, bytes.size);
     FxPb__Versions versions = {.producer = parent->tf.producer};
-    fx_compat_append(parent, &(FxPb__Graph){.library = &library, .versions = &versions});
+    fx_compat_append(parent, &(FxPb__Graph){.library = copy, .versions = &versions});
 }
 
 static void copy_part(finishing *work, const part *from) {
