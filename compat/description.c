@@ -203,11 +203,13 @@ FX_API void TF_SetAttrValueProto(TF_OperationDescription *description, const cha
 static void colocate(void *context) {
     const change *work = context;
     TF_OperationDescription *description = work->description;
+    if (!work->name)
+        fx_raise(fx_reject("'%s' is to be colocated with an operation that is NULL", description->node.name));
     FX_PUSH(&description->arena, description->colocations, fx_arena_format(&description->arena, "loc:@%s", work->name));
 }
 
 FX_API void TF_ColocateWith(TF_OperationDescription *description, TF_Operation *operation) {
-    apply(colocate, (change){description, operation->def->name});
+    apply(colocate, (change){description, operation ? operation->def->name : NULL});
 }
 
 /* ---- Inputs ---- */
