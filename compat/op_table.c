@@ -133,8 +133,8 @@ typedef struct {
     const fx_tf_op *row; /* NULL for an op that only this library has */
     FX_VECTOR(FxPb__OpArgument *) inputs, outputs;
     FX_VECTOR(FxPb__OpAttribute *) attributes;
-    FxPb__OpArgument *argument;   /* the last */
-    FxPb__OpAttribute *attribute; /* the last */
+    FxPb__OpArgument *argument;   /* the last, or at first a stand-in */
+    FxPb__OpAttribute *attribute; /* the same */
 } assembly;
 
 static int32_t only_dtype(int32_t set) {
@@ -277,7 +277,8 @@ static void find_mixed_lists(const FxPb__OpDefinition *op, size_t count, FxPb__O
 }
 
 static FxPb__OpDefinition *assemble(fx_arena *arena, entry at) {
-    assembly work = {arena, fx_tf_find_op(at.name)};
+    assembly work = {arena, fx_tf_find_op(at.name), .argument = &(FxPb__OpArgument){0},
+                     .attribute = &(FxPb__OpAttribute){0}};
     FxPb__OpDefinition *op = fx_pb_new(arena, &fx_pb__op_definition__descriptor);
     op->name = (char *)at.name;
     set_traits(op, (roles[at.index + 1] == TRAITS ? numbers[at.index + 1].integer : 0) |
