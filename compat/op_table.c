@@ -277,8 +277,8 @@ static void find_mixed_lists(const FxPb__OpDefinition *op, size_t count, FxPb__O
 }
 
 static FxPb__OpDefinition *assemble(fx_arena *arena, entry at) {
-    assembly work = {arena, fx_tf_find_op(at.name), .argument = &(FxPb__OpArgument){0},
-                     .attribute = &(FxPb__OpAttribute){0}};
+    assembly work = {arena, fx_tf_find_op(at.name), .argument = &(FxPb__OpArgument){.name = ""},
+                     .attribute = &(FxPb__OpAttribute){.name = ""}};
     FxPb__OpDefinition *op = fx_pb_new(arena, &fx_pb__op_definition__descriptor);
     op->name = (char *)at.name;
     set_traits(op, (roles[at.index + 1] == TRAITS ? numbers[at.index + 1].integer : 0) |
