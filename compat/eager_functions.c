@@ -35,8 +35,11 @@ static void add_function(void *context) {
     int64_t *count = registrations_of(work->context, function->signature->name);
     if (!*count)
         bytes.data = fx_arena_copy(arena, bytes.data, bytes.len);
-    fx_tf_library_add(*count ? &work->scratch : arena, &work->context->library,
-                      &(FxPb__Library){.n_function = 1, .function = &bytes});
+    else
+        arena = &work->scratch;
+    const FxPb__Library library =
+        *count ? (FxPb__Library){.n_function = 1, .function = &bytes} : fx_compat_with_enclosed(arena, 1, &bytes);
+    fx_tf_library_add(arena, &work->context->library, &library);
     work->context->library_version += !(*count)++;
 }
 

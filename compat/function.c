@@ -94,6 +94,61 @@ FX_API void TF_FunctionGetAttrValueProto(TF_Function *function, const char *name
                                    : fx_reject("the function '%s' has no attribute '%s'", function->name, name));
 }
 
+/* ---- What gradients in a function refer to ---- */
+
+/* An attribute of ours, so that they go wherever the FunctionDef goes. TensorFlow ignores it. */
+#define DIFFERENTIATED "_differentiated"
+
+void fx_compat_enclose_differentiated(fx_arena *arena, const fx_tf_graph *graph, const FxPb__Function *body,
+                                      TF_Function *function) {
+    FX_VECTOR(const FxPb__Function *) pending = {0};
+    FX_VECTOR(ProtobufCBinaryData) enclosed = {0};
+    fx_table seen = {0};
+    FX_PUSH(arena, pending, body);
+    while (pending.count) {
+        body = pending.items[--pending.count];
+        for (size_t i = 0; i < body->n_node_def; i++) {
+            const fx_tf_attributes attributes = {body->node_def[i]->n_attr, body->node_def[i]->attr};
+            const FxPb__Value *callee = fx_tf_find_value(attributes, "f");
+            if (!fx_tf_find_value(attributes, FX_TF_SOURCE_COUNT) || !callee || !callee->func ||
+                fx_table_named(&seen, callee->func->name))
+                continue;
+            fx_table_name(arena, &seen, callee->func->name, &seen);
+            const FxPb__Function *found = fx_tf_function(graph, callee->func->name);
+            if (!found)
+                continue;
+            const fx_bytes bytes = fx_pb_pack(arena, found);
+            FX_PUSH(arena, enclosed, (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data});
+            FX_PUSH(arena, pending, found);
+        }
+    }
+    if (!enclosed.count)
+        return;
+    FxPb__Value *value = fx_pb_new(arena, &fx_pb__value__descriptor);
+    value->list = fx_pb_new(arena, &fx_pb__list__descriptor);
+    value->list->n_s = (size_t)enclosed.count;
+    value->list->s = enclosed.items;
+    const fx_bytes bytes = fx_pb_pack(arena, value);
+    set_attribute(&(request){bytes.data, bytes.size, DIFFERENTIATED, function});
+}
+
+FxPb__Library fx_compat_with_enclosed(fx_arena *arena, int count, const ProtobufCBinaryData *functions) {
+    FX_VECTOR(ProtobufCBinaryData) all = {0};
+    for (int i = 0; i < count; i++) {
+        FX_PUSH(arena, all, functions[i]);
+        const FxPb__FunctionHints *hints =
+            fx_pb_parse(arena, &fx_pb__function_hints__descriptor, functions[i].data, functions[i].len);
+        const FxPb__Value *value =
+            hints ? fx_tf_find_value((fx_tf_attributes){hints->n_attr, hints->attr}, DIFFERENTIATED) : NULL;
+        for (size_t k = 0; value && value->list && k < value->list->n_s; k++)
+            FX_PUSH(arena, all, value->list->s[k]);
+    }
+    FxPb__Library library = FX_PB__LIBRARY__INIT;
+    library.n_function = (size_t)all.count;
+    library.function = all.items;
+    return library;
+}
+
 /* ---- Graphs ---- */
 
 typedef struct {
@@ -116,7 +171,9 @@ static void copy_in(void *context) {
         pair->function_name = fx_arena_format(arena, "%s", work->function->name);
         pair->gradient_func = fx_arena_format(arena, "%s", work->gradient->name);
     }
-    FxPb__Library library = {.n_function = pair ? 2 : 1, functions, pair ? 1 : 0, &pair};
+    FxPb__Library library = fx_compat_with_enclosed(arena, pair ? 2 : 1, functions);
+    library.n_gradient = pair ? 1 : 0;
+    library.gradient = &pair;
     FxPb__Versions versions = {.producer = work->graph->tf.producer};
     fx_compat_append(work->graph, &(FxPb__Graph){.library = &library, .versions = &versions});
 }

@@ -276,8 +276,10 @@ static void make_function(void *context) {
     check_operations(work, outline->control_count, outline->controls);
     if (outline->operation_count < 0)
         choose_operations(work);
-    const fx_bytes bytes = fx_pb_pack(&work->arena, fx_compat_outline(&work->arena, outline));
+    const FxPb__Function *body = fx_compat_outline(&work->arena, outline);
+    const fx_bytes bytes = fx_pb_pack(&work->arena, body);
     work->function = fx_compat_new_function(bytes.data, bytes.size);
+    fx_compat_enclose_differentiated(&work->arena, &outline->graph->tf, body, work->function);
 }
 
 FX_API TF_Function *TF_GraphToFunctionWithControlOutputs(
@@ -299,7 +301,10 @@ FX_API TF_Function *TF_GraphToFunctionWithControlOutputs(
                                 .outputs = outputs,
                                 .output_names = output_names,
                                 .control_names = control_names}};
-    fx_compat_report(status, fx_compat_locked(work.outline.graph, make_function, &work));
+    if (!fx_compat_report(status, fx_compat_locked(work.outline.graph, make_function, &work))) {
+        TF_DeleteFunction(work.function);
+        work.function = NULL;
+    }
     fx_arena_clear(&work.arena);
     return work.function;
 }

@@ -112,3 +112,15 @@ def test_dropout_has_one_mask_and_nothing_runs_twice(clients, export, tmp_path):
     assert "shape 24:" + " 0" * 24 in printed.stdout
     assert printed.stdout.count("run: code 12") == 2
     assert "has an effect" in printed.stderr and "draws random numbers" in printed.stderr
+
+
+def test_a_fetched_variable_shows_the_update_of_its_run(compare):
+    compare("fetch_a_variable_with_its_update")
+
+
+def test_a_function_carries_what_its_gradients_need(clients):
+    assert shown(run(clients["ours"], "gradient_in_a_function")).tolist() == [[12], [12]]
+
+
+def test_a_gradient_in_the_body_of_a_loop(clients):
+    assert shown(run(clients["ours"], "gradient_in_a_loop")).tolist() == [[16]]
