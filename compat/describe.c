@@ -182,6 +182,8 @@ static void fill_gaps(TF_Operation *operation) {
         if (fx_is_dense(fx_pb_dtype(facts->type)) || !facts->type) {
             const fx_shape recorded = fx_tf_recorded_shape(&operation->graph->tf, operation->def, i);
             fx_compat_refine(&facts->shape, &recorded);
+        } else if (fx_tf_find_attribute(operation->def, "output_shapes")) { /* which are those of what it holds */
+            facts->shape = (fx_shape){0};
         }
     }
     operation->described = true;

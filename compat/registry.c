@@ -1,4 +1,5 @@
 /* The lists of ops and kernels. */
+#include "datasets.h"
 #include "eager.h"
 #include "graph.h"
 #include "saving.h"
@@ -60,7 +61,8 @@ static void write_kernels(void *context) {
     for (size_t i = 0; (name = fx_compat_op_name_at(i)); i++) {
         if (asked->type && strcmp(name, asked->type) != 0)
             continue;
-        if (!fx_tf_find_op(name) && !fx_compat_is_saving_op(name) && !fx_compat_is_eager_op(name))
+        if (!fx_tf_find_op(name) && !fx_compat_is_saving_op(name) && !fx_compat_is_eager_op(name) &&
+            !fx_compat_is_dataset_op(name))
             continue;
         FxPb__Kernel *kernel = fx_pb_new(&asked->arena, &fx_pb__kernel__descriptor);
         kernel->op = (char *)name;

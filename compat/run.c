@@ -3,6 +3,7 @@
 
 #include "base/watch.h"
 #include "cpu/cpu.h"
+#include "datasets.h"
 #include "graph/guards.h"
 #include "order.h"
 #include "pass/pass.h"
@@ -59,6 +60,7 @@ static void lower_request(fx_lowering *lowering, void *context) {
     request *run = context;
     fx_builder *b = lowering->builder;
     fx_saving_begin(lowering, &run->saving);
+    fx_compat_add_rows(lowering, fx_compat_dataset_rows);
     for (int i = 0; i < run->asked.feed_count; i++) {
         const fx_tensor *tensor = run->tensors[i];
         const char *name = tensor_name(b->arena, run, run->asked.feeds[i]);

@@ -72,7 +72,9 @@ def test_every_row_has_tensorflows_definition(compare, graph, tmp_path):
     assert ours == real
 
     kernels = written(tmp_path, "kernels.pb", KernelList)[0].kernel
-    assert {kernel.op for kernel in kernels} == rows | {"MergeV2Checkpoints", "ReadFile", "RestoreV2", "SaveV2"}
+    files = {"MergeV2Checkpoints", "ReadFile", "RestoreV2", "SaveV2"}
+    datasets = {"Iterator", "IteratorGetNext", "IteratorV2", "MakeIterator", "TensorDataset", "TensorSliceDataset"}
+    assert {kernel.op for kernel in kernels} == rows | files | datasets
     kernels = written(tmp_path, "kernels_of_add.pb", KernelList)[0].kernel
     assert [(kernel.op, kernel.device_type) for kernel in kernels] == [("Add", "CPU")]
 
