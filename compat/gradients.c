@@ -1,5 +1,6 @@
 /* TF_AddGradients. The operations between the sources and the results become a function, and one SymbolicGradient node
  * differentiates that when a run needs it. So no rank need be known yet, and TensorFlow can import the graph. */
+#include "import.h"
 #include "outline.h"
 #include "paths.h"
 #include "tf/lower/library.h"
@@ -19,21 +20,11 @@ static const TF_Output no_gradient = {NULL, -1};
 
 /* ---- Adding operations ---- */
 
-static bool scope_is_taken(const TF_Graph *graph, const char *scope) {
-    const size_t length = strlen(scope);
-    for (int i = 0; i < graph->operations.count; i++) {
-        const char *name = graph->operations.items[i]->def->name;
-        if (!strncmp(name, scope, length) && (!name[length] || name[length] == '/'))
-            return true;
-    }
-    return false;
-}
-
 static void choose_prefix(request *work) {
-    if (work->prefix && scope_is_taken(work->graph, work->prefix))
+    const char *unique = fx_compat_unique_scope(work->graph, work->prefix ? work->prefix : "gradients");
+    if (work->prefix && strcmp(unique, work->prefix) != 0)
         fx_raise(fx_reject("the prefix '%s' for gradients is already in the name of an operation", work->prefix));
-    for (int i = 0; !work->prefix || scope_is_taken(work->graph, work->prefix); i++)
-        work->prefix = i ? fx_arena_format(&work->arena, "gradients_%d", i) : "gradients";
+    work->prefix = unique;
 }
 
 static int32_t type_of(TF_Output tensor) {
