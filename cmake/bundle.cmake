@@ -58,6 +58,8 @@ foreach(binary ${binaries})
   patch(${renames} ${binary})
   patch(--set-rpath $ORIGIN/${to_libraries} ${binary})
 endforeach()
+# A compiler may add a folder of its own to the run path.
+patch(--set-rpath $ORIGIN ${package}/compat/libtensorflow_framework.so.2)
 
 # scripts/build-dependencies.sh keeps the notices of what it builds.
 foreach(file ${libraries} ${embedded_files})

@@ -26,6 +26,16 @@ def python_of(shell, specification):
     return folder / "bin" / "python"
 
 
+def on_old_glibc(shell, program, libraries, script):
+    """A script that starts a copy of the program on the sysroot that the wheel was built with, a whole glibc 2.17."""
+    toolchain = ROOT / "build" / "manylinux" / "toolchain"
+    (glibc,) = toolchain.glob("*/sysroot/lib64")
+    shell(f"{toolchain}/bin/patchelf --set-interpreter {glibc}/ld-2.17.so --output {script}.copy {program}")
+    script.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={glibc}:{libraries} exec {script}.copy "$@"\n')
+    shell(f"chmod +x {script} {script}.copy")
+    return script
+
+
 def test_the_newest_python_and_numpy(shell, wheel, tmp_path):
     pip_install(shell, python_of(shell, NEWEST), wheel, tmp_path)
     assert shell(f'{tmp_path}/bin/python -c "{GRADIENT}"') == "[0. 2. 4.]\n"
@@ -35,19 +45,16 @@ def test_the_oldest_python_numpy_and_glibc(shell, wheel, tmp_path):
     oldest = python_of(shell, OLDEST)
     package = pip_install(shell, oldest, f"{wheel} numpy==1.23.2", tmp_path / "environment")
 
-    # The sysroot that the wheel was built with is a whole glibc 2.17, whose loader can start a program.
-    (glibc,) = (ROOT / "build" / "manylinux" / "toolchain").glob("*/sysroot/lib64")
-    loader = f"{glibc}/ld-2.17.so --inhibit-cache --library-path {glibc}:{oldest.parents[1]}/lib"
-    python = f"PYTHONPATH={package.parent} {loader} {oldest}"
+    prefix = oldest.parents[1]
+    program = on_old_glibc(shell, oldest, f"{prefix}/lib", tmp_path / "python")
+    python = f"PYTHONHOME={prefix} PYTHONPATH={package.parent} {program}"
     assert shell(f"""{python} -c "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))" """) == "glibc 2.17\n"
     assert shell(f'{python} -c "{SCRIPT}; {GRADIENT}"') == "30.0\n[0. 2. 4.]\n"
     one_file.check(shell, python, package / "compat" / "libtensorflow.so.2", tmp_path)
 
-    command = tmp_path / "flexor"
-    command.write_text(f'#!/bin/sh\nexec {loader} {package}/flexor "$@"\n')
-    command.chmod(0o755)
+    command = on_old_glibc(shell, package / "flexor", f"{package}/lib:{prefix}/lib", tmp_path / "flexor")
     check_command(shell, command)
-    outputs = shell(f"{command} run {on_demand.write_graph(tmp_path)} -O gif -O animation -O pieces")
+    outputs = shell(f"{command} run {on_demand.write_graph(tmp_path)} --output gif --output animation --output pieces")
     assert "[2, 9, 7, 3]" in outputs and "[2, 5, 7, 4]" in outputs and "int32" in outputs
 
 

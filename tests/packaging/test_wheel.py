@@ -53,7 +53,12 @@ def test_the_command_and_the_extension_share_the_library(package):
     assert all(name.startswith("fx_") for name in exports_of(package / "lib" / "libflexor.so.0"))
 
 
-def test_all_that_is_built_in_has_its_notice(shell, package):
+def test_no_binary_searches_outside_the_package(shell, package):
+    run_paths = re.findall(r"PATH\).*\[(.*)\]", shell(f"readelf -d {package}/{{flexor,*.so,lib/*.so.*,compat/*.so.2}}"))
+    assert len(run_paths) > 5 and all(re.fullmatch(r"\$ORIGIN[^:]*", path) for path in run_paths)
+
+
+def test_all_that_is_built_in_has_its_notice(package):
     built = [path.name for path in (TOOLS.parents[1] / "prefix" / "recipes").iterdir()]
     assert {"re2", "sleef", "sentencepiece", "libevent", "rapidjson"} <= set(built)
     notices = " ".join(path.name for path in (package / "licenses").iterdir() if path.stat().st_size > 200)
@@ -70,6 +75,8 @@ def test_the_wheel_opens_its_own_copies(shell, package, environment, tmp_path):
     assert "the package liblapack3" in shell(f"{run} values", status=1)
     script = f"import flexor; print(len(flexor.load('{graph}', outputs=['gif', 'animation', 'pieces'])()))"
     assert shell(f'LD_LIBRARY_PATH={hidden} {environment}/bin/python -c "{script}"') == "3\n"
+    beside = f"LD_PRELOAD={tf.sysconfig.get_lib()}/libtensorflow_framework.so.2"
+    assert shell(f'{beside} {environment}/bin/python -c "{script}"') == "3\n"
 
 
 def test_the_replacement_for_libtensorflow_is_one_file(shell, package, environment, tmp_path):
