@@ -1,5 +1,7 @@
 /* TF_AddGradients. The operations between the sources and the results become a function, and one SymbolicGradient node
  * differentiates that when a run needs it. So no rank need be known yet, and TensorFlow can import the graph. */
+#include "gradients.h"
+
 #include "import.h"
 #include "outline.h"
 #include "paths.h"
@@ -113,8 +115,9 @@ static void differentiate(request *work, fx_edges sources) {
                 work->weights ? work->weights[y] : add_plain(work, "OnesLike", (fx_edges){&ys.items[i], 1}));
     }
     const int data_count = inputs.count;
-    /* The function reads variables again, and lacks the control edges that made the results wait for their writes. */
-    for (int i = 0; work->weights && i < ys.count; i++)
+    /* The function reads variables again, and lacks the control edges that made the results wait for their writes.
+     * These also tell a run which tensors it repeats. */
+    for (int i = 0; i < ys.count; i++)
         if (fx_compat_place_of(inputs, (TF_Output){ys.items[i].oper, -1}) < 0)
             FX_PUSH(arena, inputs, (TF_Output){ys.items[i].oper, -1});
 
@@ -257,4 +260,21 @@ FX_API void TF_AddGradientsWithPrefix(TF_Graph *graph, const char *prefix, TF_Ou
 FX_API void TF_AddGradients(TF_Graph *graph, TF_Output *ys, int y_count, TF_Output *xs, int x_count, TF_Output *weights,
                             TF_Status *status, TF_Output *gradients) {
     TF_AddGradientsWithPrefix(graph, NULL, ys, y_count, xs, x_count, weights, status, gradients);
+}
+
+void fx_compat_check_gradient_feeds(fx_arena *arena, const TF_Operation *gradient, const fx_run_request *asked) {
+    const FxPb__Value *source_count = fx_tf_find_attribute(gradient->def, FX_TF_SOURCE_COUNT);
+    if (!source_count)
+        return;
+    fx_edges ys = {0};
+    for (int i = 0; i < gradient->controls.count; i++)
+        FX_PUSH(arena, ys, (TF_Output){gradient->controls.items[i]});
+    const fx_ancestry ancestry = fx_compat_ancestry(arena, gradient->graph, ys);
+    const bool *varied = fx_compat_varied(
+        &ancestry, (fx_edges){gradient->inputs.items, (int)fx_min(source_count->i, gradient->inputs.count)});
+    for (int i = 0; i < asked->feed_count; i++)
+        if (varied[asked->feeds[i].oper->index] && !(asked->is_computed && asked->is_computed[i]))
+            fx_raise(fx_fail(FX_UNSUPPORTED,
+                             "'%s' cannot be fed, since the gradient '%s' passes through it and computes it again",
+                             asked->feeds[i].oper->def->name, gradient->def->name));
 }

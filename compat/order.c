@@ -52,6 +52,30 @@ TF_Operation **fx_compat_order(fx_arena *arena, const TF_Graph *graph, int first
     return order;
 }
 
+static int depth_of(const int *depths, const TF_Operation *operation) {
+    int depth = 0;
+    bool routes_a_loop = false;
+    for (int i = 0; i < fx_compat_source_count(operation); i++) {
+        const TF_Operation *source = fx_compat_source(operation, i).oper;
+        routes_a_loop |= fx_compat_is_back_edge(source, operation) || fx_compat_route(source) == FX_TF_LOOP_CONDITION;
+        depth = (int)fx_max(depth, depths[source->index]);
+    }
+    switch (routes_a_loop ? FX_TF_ORDINARY : fx_compat_route(operation)) {
+    case FX_TF_ENTER:
+    case FX_TF_SWITCH: return depth + 1;
+    case FX_TF_EXIT:
+    case FX_TF_MERGE: return (int)fx_max(depth - 1, 0);
+    default: return depth;
+    }
+}
+
+int *fx_compat_depths(fx_arena *arena, TF_Operation *const *order, int count) {
+    int *depths = FX_NEW(arena, int, count);
+    for (int i = 0; i < count; i++)
+        depths[order[i]->index] = depth_of(depths, order[i]);
+    return depths;
+}
+
 typedef struct {
     fx_arena arena;
     const TF_Graph *graph;

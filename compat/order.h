@@ -13,5 +13,8 @@ bool fx_compat_is_back_edge(const TF_Operation *source, const TF_Operation *cons
  * Raises if there is any other cycle. Needs the graph's lock. */
 TF_Operation **fx_compat_order(fx_arena *arena, const TF_Graph *graph, int first);
 
+/* From a whole graph's order, by an operation's index: how many old-style loops and branches its outputs are in. */
+int *fx_compat_depths(fx_arena *arena, TF_Operation *const *order, int count);
+
 /* Raises if edits have left a cycle. Needs the graph's lock. */
 void fx_compat_expect_no_cycle(const TF_Graph *graph);

@@ -30,23 +30,6 @@ static fx_partial_operation *state_of(const fx_partial_plan *plan, const TF_Oper
 
 /* ---- Declaring ---- */
 
-static int depth_of(const fx_partial_plan *plan, const TF_Operation *operation) {
-    int depth = 0;
-    bool routes_a_loop = false;
-    for (int i = 0; i < fx_compat_source_count(operation); i++) {
-        const TF_Operation *source = fx_compat_source(operation, i).oper;
-        routes_a_loop |= fx_compat_is_back_edge(source, operation) || fx_compat_route(source) == FX_TF_LOOP_CONDITION;
-        depth = (int)fx_max(depth, state_of(plan, source)->depth);
-    }
-    switch (routes_a_loop ? FX_TF_ORDINARY : fx_compat_route(operation)) {
-    case FX_TF_ENTER:
-    case FX_TF_SWITCH: return depth + 1;
-    case FX_TF_EXIT:
-    case FX_TF_MERGE: return (int)fx_max(depth - 1, 0);
-    default: return depth;
-    }
-}
-
 static fx_partial_tensor *declare_tensor(fx_partial_plan *plan, TF_Output output) {
     fx_compat_expect_output(plan->graph, output);
     return find_or_add(plan, output);
@@ -58,8 +41,9 @@ void fx_partial_declare(fx_partial_plan *plan, const fx_run_request *declared) {
     plan->operation_count = plan->graph->operations.count;
     plan->order = fx_compat_order(plan->arena, plan->graph, 0);
     plan->operations = FX_NEW(plan->arena, fx_partial_operation, plan->operation_count);
+    const int *depths = fx_compat_depths(plan->arena, plan->order, plan->operation_count);
     for (int i = 0; i < plan->operation_count; i++)
-        state_of(plan, plan->order[i])->depth = depth_of(plan, plan->order[i]);
+        plan->operations[i].depth = depths[i];
     for (int i = 0; i < declared->feed_count; i++) {
         fx_partial_tensor *feed = declare_tensor(plan, declared->feeds[i]);
         if (feed->is_feed)

@@ -1,6 +1,6 @@
 #include "paths.h"
 
-#include "tf/lower/row.h"
+#include "order.h"
 
 typedef FX_VECTOR(TF_Operation *) operations;
 
@@ -11,53 +11,6 @@ int fx_compat_place_of(fx_edges tensors, TF_Output tensor) {
     return -1;
 }
 
-static fx_tf_route route_of(const TF_Operation *operation) {
-    return fx_tf_row_route(fx_tf_find_op(operation->def->op));
-}
-
-/* NULL past the last. */
-static TF_Operation *source_at(const TF_Operation *operation, int index) {
-    return index < fx_compat_source_count(operation) ? fx_compat_source(operation, index).oper : NULL;
-}
-
-static int depth_of(const int *depths, const TF_Operation *operation) {
-    int depth = 0;
-    bool of_loop = false;
-    for (int i = 0; source_at(operation, i); i++) {
-        const fx_tf_route route = route_of(source_at(operation, i));
-        of_loop |= i < operation->inputs.count && (route == FX_TF_NEXT_ITERATION || route == FX_TF_LOOP_CONDITION);
-        if (route != FX_TF_NEXT_ITERATION)
-            depth = (int)fx_max(depth, depths[source_at(operation, i)->index]);
-    }
-    const fx_tf_route route = route_of(operation);
-    if (route == FX_TF_ENTER || (route == FX_TF_SWITCH && !of_loop))
-        return depth + 1;
-    return depth && (route == FX_TF_EXIT || (route == FX_TF_MERGE && !of_loop)) ? depth - 1 : depth;
-}
-
-/* An edge that closes a loop is followed last, so that each operation comes after those that it takes its depth from.
- */
-static void find_depths(const fx_ancestry *ancestry) {
-    fx_arena *arena = ancestry->arena;
-    int *next = FX_NEW(arena, int, ancestry->graph->operations.count); /* 1 more than the source to visit next */
-    operations roots = {0}, stack = {0};
-    for (int i = 0; i < ancestry->results.count; i++)
-        FX_PUSH(arena, roots, ancestry->results.items[i].oper);
-    while (roots.count || stack.count) {
-        const TF_Operation *top = stack.count ? stack.items[stack.count - 1] : NULL;
-        TF_Operation *source = top ? source_at(top, next[top->index]++ - 1) : roots.items[--roots.count];
-        if (!source) {
-            ancestry->depths[top->index] = depth_of(ancestry->depths, top);
-            stack.count--;
-        } else if (top && route_of(source) == FX_TF_NEXT_ITERATION) {
-            FX_PUSH(arena, roots, source);
-        } else if (!next[source->index]) {
-            next[source->index] = 1;
-            FX_PUSH(arena, stack, source);
-        }
-    }
-}
-
 static void mark(fx_arena *arena, bool *marks, operations *pending, TF_Operation *operation) {
     if (!marks[operation->index])
         FX_PUSH(arena, *pending, operation);
@@ -66,8 +19,12 @@ static void mark(fx_arena *arena, bool *marks, operations *pending, TF_Operation
 
 fx_ancestry fx_compat_ancestry(fx_arena *arena, TF_Graph *graph, fx_edges results) {
     const int count = graph->operations.count;
-    const fx_ancestry ancestry = {arena, graph, results, count, FX_NEW(arena, int, count), FX_NEW(arena, bool, count)};
-    find_depths(&ancestry);
+    const fx_ancestry ancestry = {arena,
+                                  graph,
+                                  results,
+                                  count,
+                                  fx_compat_depths(arena, fx_compat_order(arena, graph, 0), count),
+                                  FX_NEW(arena, bool, count)};
     operations pending = {0};
     for (int i = 0; i < results.count; i++)
         mark(arena, ancestry.gives_data, &pending, results.items[i].oper);

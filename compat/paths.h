@@ -11,7 +11,7 @@ typedef struct fx_ancestry {
     TF_Graph *graph;
     fx_edges results;
     int count;        /* of the graph's operations when it was found */
-    int *depths;      /* by an operation's index: how many old-style loops and branches its outputs are in */
+    int *depths;      /* as fx_compat_depths gives them */
     bool *gives_data; /* to the results, and is not just waited for */
 } fx_ancestry;
 

@@ -4,6 +4,7 @@
 #include "base/watch.h"
 #include "cpu/cpu.h"
 #include "datasets.h"
+#include "gradients.h"
 #include "graph/guards.h"
 #include "order.h"
 #include "pass/pass.h"
@@ -90,6 +91,10 @@ static void lower_request(fx_lowering *lowering, void *context) {
     for (int i = 0; i < run->asked.fetch_count; i++)
         if (gives_reference(run->asked.fetches[i].oper))
             b->graph->root.results.items[i] = fx_lower_fetch(lowering, wanted[i]);
+    const TF_Graph *graph = run->asked.session->graph;
+    for (int i = 0; i < graph->operations.count; i++)
+        if (lowering->root->states[i].progress == FX_TF_LOWERED)
+            fx_compat_check_gradient_feeds(b->arena, graph->operations.items[i], &run->asked);
     run->program = NULL;
     if (run->saving.wanted && !run->with_paths)
         return;

@@ -77,6 +77,18 @@ SCENARIO(gradients_of_any_rank) {
     TF_DeleteGraph(graph);
 }
 
+SCENARIO(feeding_inside_a_gradient) {
+    TF_Graph *graph = TF_NewGraph();
+    TF_Output x = node_constant(graph, "x", float_scalar(2)), hidden = NODE(graph, "Exp", "hidden", x);
+    TF_Output y = NODE(graph, "Square", "y", hidden), gradients[2];
+    TF_AddGradients(graph, &y, 1, (TF_Output[]){x, hidden}, 2, NULL, status, gradients);
+    TF_Session *session = open_session(graph);
+    for (int i = 0; i < 2; i++)
+        show_at(session, hidden, float_scalar(5), gradients[i]);
+    close_session(session);
+    TF_DeleteGraph(graph);
+}
+
 /* Squares x until it reaches 100. */
 SCENARIO(gradients_of_a_loop) {
     TF_Graph *graph = TF_NewGraph();

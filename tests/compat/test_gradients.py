@@ -24,6 +24,11 @@ def test_placeholders_of_any_rank_and_prefixes(compare):
     compare("gradients_of_any_rank")
 
 
+def test_a_feed_that_a_gradient_would_miss_is_refused(clients):
+    printed = run(clients["ours"], "feeding_inside_a_gradient")
+    assert "'hidden' cannot be fed" in printed.stderr and shown(printed).tolist() == [[10]]
+
+
 def test_first_and_second_derivatives_of_a_loop(clients):
     assert shown(run(clients["ours"], "gradients_of_a_loop")).tolist() == [[4 * 4**3], [12 * 4**2], [1]]
 
