@@ -4,6 +4,7 @@
 #include "arguments.h"
 #include "description.h"
 #include "lowering.h"
+#include "new_nodes.h"
 
 typedef struct {
     TF_OperationDescription *description;
@@ -126,8 +127,7 @@ static void finish(void *context) {
         fx_raise(fx_reject("'%s' is past protobuf's limit of 2 GiB", description->node.name));
     node->input = edges;
     node->n_input = (size_t)description->inputs.count + (size_t)description->controls.count;
-    FxPb__Versions versions = {.producer = graph->tf.producer};
-    fx_compat_append(graph, &(FxPb__Graph){.n_node = 1, .node = &node, .versions = &versions});
+    fx_compat_extend(graph, 1, &node, NULL);
     TF_Operation *operation = fx_compat_find(graph, node->name);
     if (!has_placeholder(node) && !fx_compat_is_checked_late(node->op))
         fx_compat_validate(operation);

@@ -1,7 +1,7 @@
 /* Functions as objects, and copying them to and from graphs. */
 #include "function.h"
 
-#include "graph.h"
+#include "new_nodes.h"
 #include "tf/lower/library.h"
 
 typedef struct {
@@ -174,8 +174,7 @@ static void copy_in(void *context) {
     FxPb__Library library = fx_compat_with_enclosed(arena, pair ? 2 : 1, functions);
     library.n_gradient = pair ? 1 : 0;
     library.gradient = &pair;
-    FxPb__Versions versions = {.producer = work->graph->tf.producer};
-    fx_compat_append(work->graph, &(FxPb__Graph){.library = &library, .versions = &versions});
+    fx_compat_extend(work->graph, 0, NULL, &library);
 }
 
 FX_API void TF_GraphCopyFunction(TF_Graph *graph, const TF_Function *function, const TF_Function *gradient,

@@ -3,6 +3,7 @@
 #include "gradients.h"
 
 #include "import.h"
+#include "new_nodes.h"
 #include "outline.h"
 #include "paths.h"
 #include "tf/lower/library.h"
@@ -33,7 +34,7 @@ static int32_t type_of(TF_Output tensor) {
     return (int32_t)fx_compat_facts(tensor)->type % FX_PB_REFERENCE_DTYPES;
 }
 
-/* It has room for four attributes. An input with an index of -1 is a control input. */
+/* An input with an index of -1 is a control input. */
 static FxPb__Node *new_node(const request *work, const char *op, fx_edges inputs) {
     fx_arena *arena = &work->graph->arena;
     FxPb__Node *node = fx_pb_new(arena, &fx_pb__node__descriptor);
@@ -41,48 +42,31 @@ static FxPb__Node *new_node(const request *work, const char *op, fx_edges inputs
     node->name = fx_arena_format(arena, "%s/%s", work->prefix, op);
     for (int suffix = 1; fx_compat_find(work->graph, node->name); suffix++)
         node->name = fx_arena_format(arena, "%s/%s_%d", work->prefix, op, suffix);
-    node->attr = FX_NEW(arena, FxPb__Attribute *, 4);
     node->input = FX_NEW(arena, char *, inputs.count);
     for (; node->n_input < (size_t)inputs.count; node->n_input++)
         node->input[node->n_input] = fx_compat_own_name(arena, work->graph, inputs.items[node->n_input]);
     return node;
 }
 
-static FxPb__Value *new_attribute(const request *work, FxPb__Node *node, const char *name) {
-    FxPb__Attribute *attribute = node->attr[node->n_attr++] =
-        fx_pb_new(&work->graph->arena, &fx_pb__attribute__descriptor);
-    attribute->key = (char *)name;
-    return attribute->value = fx_pb_new(&work->graph->arena, &fx_pb__value__descriptor);
-}
-
-static void set_integer(const request *work, FxPb__Node *node, const char *name, int integer) {
-    FxPb__Value *value = new_attribute(work, node, name);
-    value->has_i = true;
-    value->i = integer;
-}
-
 static void set_types(const request *work, FxPb__Node *node, const char *name, int count, const TF_Output *tensors) {
-    FxPb__List *list = new_attribute(work, node, name)->list = fx_pb_new(&work->graph->arena, &fx_pb__list__descriptor);
+    FxPb__List *list = fx_compat_add_attribute(&work->graph->arena, node, name)->list =
+        fx_pb_new(&work->graph->arena, &fx_pb__list__descriptor);
     list->type = FX_NEW(&work->graph->arena, int32_t, count);
     for (; list->n_type < (size_t)count; list->n_type++)
         list->type[list->n_type] = type_of(tensors[list->n_type]);
 }
 
 static TF_Operation *add_node(const request *work, FxPb__Node *node, FxPb__Library *library) {
-    FxPb__Versions versions = {.producer = work->graph->tf.producer};
-    fx_compat_append(work->graph,
-                     &(FxPb__Graph){.n_node = 1, .node = &node, .library = library, .versions = &versions});
+    fx_compat_extend(work->graph, 1, &node, library);
     return fx_compat_find(work->graph, node->name);
 }
 
 /* For an op whose inputs and output are all of the type T. */
 static TF_Output add_plain(const request *work, const char *op, fx_edges inputs) {
     FxPb__Node *node = new_node(work, op, inputs);
-    FxPb__Value *type = new_attribute(work, node, "T");
-    type->has_type = true;
-    type->type = type_of(inputs.items[0]);
+    fx_compat_add_type(&work->graph->arena, node, "T", (TF_DataType)type_of(inputs.items[0]));
     if (inputs.count > 1)
-        set_integer(work, node, "N", inputs.count);
+        fx_compat_add_integer(&work->graph->arena, node, "N", inputs.count);
     return (TF_Output){add_node(work, node, NULL)};
 }
 
@@ -134,8 +118,8 @@ static void differentiate(request *work, fx_edges sources) {
     FxPb__Node *node = new_node(work, "SymbolicGradient", inputs);
     set_types(work, node, "Tin", data_count, inputs.items);
     set_types(work, node, "Tout", paths.inputs.count, inputs.items);
-    set_integer(work, node, FX_TF_SOURCE_COUNT, paths.source_count);
-    FxPb__FunctionName *name = new_attribute(work, node, "f")->func =
+    fx_compat_add_integer(lasting, node, FX_TF_SOURCE_COUNT, paths.source_count);
+    FxPb__FunctionName *name = fx_compat_add_attribute(lasting, node, "f")->func =
         fx_pb_new(lasting, &fx_pb__function_name__descriptor);
     name->name = fx_arena_format(lasting, "%s", function->signature->name);
     const fx_bytes bytes = fx_pb_pack(lasting, function);

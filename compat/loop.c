@@ -1,6 +1,7 @@
 /* Building loops. The condition and the body are graphs of their own, which are then copied between Enter, Merge,
  * Switch, NextIteration and Exit nodes that have TensorFlow's names. */
 #include "import.h"
+#include "new_nodes.h"
 
 /* It lives in the arena of the condition's graph, and holds a reference to the parent. */
 struct fx_open_loop {
@@ -11,33 +12,6 @@ struct fx_open_loop {
 };
 
 enum { DEFAULT_PARALLEL_ITERATIONS = 10 };
-
-static FxPb__Value *add_attribute(fx_arena *arena, FxPb__Node *node, const char *name) {
-    FxPb__Attribute **all = FX_NEW(arena, FxPb__Attribute *, node->n_attr + 1);
-    for (size_t i = 0; i < node->n_attr; i++)
-        all[i] = node->attr[i];
-    FxPb__Attribute *added = all[node->n_attr++] = fx_pb_new(arena, &fx_pb__attribute__descriptor);
-    node->attr = all;
-    added->key = (char *)name;
-    return added->value = fx_pb_new(arena, &fx_pb__value__descriptor);
-}
-
-static void add_type(fx_arena *arena, FxPb__Node *node, const char *name, TF_DataType type) {
-    FxPb__Value *value = add_attribute(arena, node, name);
-    value->has_type = true;
-    value->type = type;
-}
-
-static void add_integer(fx_arena *arena, FxPb__Node *node, const char *name, int64_t integer) {
-    FxPb__Value *value = add_attribute(arena, node, name);
-    value->has_i = true;
-    value->i = integer;
-}
-
-static void append_nodes(TF_Graph *graph, int count, FxPb__Node **nodes) {
-    FxPb__Versions versions = {.producer = graph->tf.producer};
-    fx_compat_append(graph, &(FxPb__Graph){.n_node = (size_t)count, .node = nodes, .versions = &versions});
-}
 
 /* ---- Starting ---- */
 
@@ -56,9 +30,9 @@ static TF_Output *add_placeholders(TF_Graph *graph, const char *stem, const stru
         FxPb__Node *node = fx_pb_new(arena, &fx_pb__node__descriptor);
         node->name = fx_arena_format(arena, "%s%d", stem, i);
         node->op = "Placeholder";
-        add_type(arena, node, "dtype", loop->types[i]);
-        add_attribute(arena, node, "shape")->shape = fx_pb_new_shape(arena, -1, NULL);
-        append_nodes(graph, 1, &node);
+        fx_compat_add_type(arena, node, "dtype", loop->types[i]);
+        fx_compat_add_attribute(arena, node, "shape")->shape = fx_pb_new_shape(arena, -1, NULL);
+        fx_compat_extend(graph, 1, &node, NULL);
         placeholders[i].oper = graph->operations.items[i];
     }
     return placeholders;
@@ -180,7 +154,7 @@ static FxPb__Node *add_node(finishing *work, const char *type, int variable, cha
 
 static FxPb__Node *add_carrier(finishing *work, const char *type, int variable, char *first, char *second) {
     FxPb__Node *node = add_node(work, type, variable, first, second);
-    add_type(work->arena, node, "T", work->loop->types[variable]);
+    fx_compat_add_type(work->arena, node, "T", work->loop->types[variable]);
     return node;
 }
 
@@ -220,8 +194,7 @@ static void copy_functions(const finishing *work, TF_Graph *from) {
     const FxPb__Library library = fx_compat_library(from);
     const fx_bytes bytes = fx_pb_pack(&from->arena, &library);
     FxPb__Library *copy = fx_pb_parse(work->arena, &fx_pb__library__descriptor, bytes.data, bytes.size);
-    FxPb__Versions versions = {.producer = parent->tf.producer};
-    fx_compat_append(parent, &(FxPb__Graph){.library = copy, .versions = &versions});
+    fx_compat_extend(parent, 0, NULL, copy);
 }
 
 static void copy_part(finishing *work, const part *from) {
@@ -233,11 +206,11 @@ static void copy_part(finishing *work, const part *from) {
 static void add_entrance(finishing *work, int variable) {
     char *initial = fx_compat_own_name(work->arena, work->loop->parent, work->loop->initial[variable]);
     FxPb__Node *node = add_carrier(work, "Enter", variable, initial, NULL);
-    FxPb__Value *frame = add_attribute(work->arena, node, "frame_name");
+    FxPb__Value *frame = fx_compat_add_attribute(work->arena, node, "frame_name");
     frame->has_s = true;
     frame->s = (ProtobufCBinaryData){strlen(work->scope), (uint8_t *)work->scope};
-    add_attribute(work->arena, node, "is_constant")->has_b = true;
-    add_integer(work->arena, node, "parallel_iterations", DEFAULT_PARALLEL_ITERATIONS);
+    fx_compat_add_attribute(work->arena, node, "is_constant")->has_b = true;
+    fx_compat_add_integer(work->arena, node, "parallel_iterations", DEFAULT_PARALLEL_ITERATIONS);
 }
 
 static void finish(void *context) {
@@ -255,7 +228,7 @@ static void finish(void *context) {
         add_entrance(work, i);
     for (int i = 0; i < count; i++) {
         char *first = node_name(work, "Enter", i), *later = node_name(work, "NextIteration", i);
-        add_integer(work->arena, add_carrier(work, "Merge", i, first, later), "N", 2);
+        fx_compat_add_integer(work->arena, add_carrier(work, "Merge", i, first, later), "N", 2);
     }
     copy_part(work, &condition);
     char *goes_on = add_node(work, "LoopCond", 0, copied_edge(work, &condition, params->cond_output), NULL)->name;
@@ -266,7 +239,7 @@ static void finish(void *context) {
         add_carrier(work, "NextIteration", i, copied_edge(work, &body, params->body_outputs[i]), NULL);
     for (int i = 0; i < count; i++)
         add_carrier(work, "Exit", i, node_name(work, "Switch", i), NULL);
-    append_nodes(parent, work->nodes.count, work->nodes.items);
+    fx_compat_extend(parent, work->nodes.count, work->nodes.items, NULL);
     for (int i = 0; i < count; i++)
         work->outputs[i] = (TF_Output){parent->operations.items[parent->operations.count - count + i]};
 }

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "client.h"
+#include "nodes.h"
 
 static void show_operation(TF_Graph *graph, TF_Operation *operation) {
     TF_Operation *controls[8];
@@ -29,20 +29,10 @@ static void show_graph(TF_Graph *graph) {
         show_operation(graph, operation);
 }
 
-static void write_graph(TF_Graph *graph, const char *path) {
-    TF_Buffer *bytes = TF_NewBuffer();
-    TF_GraphToGraphDef(graph, bytes, status);
-    require();
-    FILE *file = fopen(path, "wb");
-    if (!file || !fwrite(bytes->data, bytes->length, 1, file) || fclose(file))
-        exit(2);
-    TF_DeleteBuffer(bytes);
-}
-
 SCENARIO(walk) {
     TF_Graph *graph = import_file(arguments[0]);
     show_graph(graph);
-    write_graph(graph, "exported.pb");
+    export_graph(graph, "exported.pb");
     TF_DeleteGraph(graph);
 }
 
@@ -67,15 +57,7 @@ static TF_Output placeholder(TF_Graph *graph, const char *name, const int64_t *d
     return (TF_Output){finish(description)};
 }
 
-static TF_OperationDescription *start(TF_Graph *graph, const char *type, const char *name, const TF_Output *inputs,
-                                      int count) {
-    TF_OperationDescription *description = TF_NewOperation(graph, type, name);
-    for (int i = 0; i < count; i++)
-        TF_AddInput(description, inputs[i]);
-    return description;
-}
-
-#define START(type, name, ...) start(graph, type, name, LIST(TF_Output, __VA_ARGS__))
+#define START(type, name, ...) STARTED(graph, type, name, __VA_ARGS__)
 
 SCENARIO(build) {
     TF_Graph *graph = TF_NewGraph();
