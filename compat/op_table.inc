@@ -2,6 +2,7 @@
  * op_table.c explains the words, and tests/compat/test_definitions.py holds every op against TensorFlow's registry.
  * Ops that follow one another share what comes after them. */
 
+/* clang-format off */
 OP(Abs) IN(x, T) OUT(T) TYPE(T, FLOATS | SIGNED)
 OP(AccumulateNV2) IS(COMMUTATIVE | AGGREGATE)
     IN(inputs, T) TIMES(N) OUT(T) ATTR(N, INT) LEAST(1) TYPE(T, NUMBERS) ATTR(shape, SHAPE)
