@@ -1,6 +1,5 @@
 # Position-independent archives of the libraries that the engine links. With all of them, libtensorflow.so.2 is one file.
-# libflexor takes only RE2's, since TensorFlow exports another RE2. The system's shared library stands in for any that is
-# missing.
+# The system's shared library stands in for any that is missing.
 set(FLEXOR_ARCHIVES ${PROJECT_SOURCE_DIR}/build/archives CACHE PATH "Where scripts/make-archives.sh builds, or empty")
 
 if(FLEXOR_ARCHIVES AND NOT CMAKE_CROSSCOMPILING)
@@ -10,6 +9,4 @@ if(FLEXOR_ARCHIVES AND NOT CMAKE_CROSSCOMPILING)
   set(archives farmhash jpeg kissfft-float png16 protobuf-c re2 sleef snappy utf8proc z)
   list(TRANSFORM archives REPLACE ".+" "${FLEXOR_ARCHIVES}/lib/lib\\0.a")
   file(GLOB archives CONFIGURE_DEPENDS ${archives})
-  set(re2_archive ${archives})
-  list(FILTER re2_archive INCLUDE REGEX "libre2\\.a$")
 endif()

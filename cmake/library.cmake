@@ -7,9 +7,6 @@ find_library(FARMHASH farmhash)
 require(FARMHASH "the library farmhash")
 # Plain flags, which the installed files for CMake and pkg-config pass on to a user of the static library.
 set(library_needs ${DEPENDENCIES_LDFLAGS} -lfarmhash -lstdc++ -lm -ldl -pthread)
-if(re2_archive)
-  list(REMOVE_ITEM library_needs -lre2)
-endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -128,16 +125,15 @@ target_link_libraries(flexor_internal PUBLIC flexor_core)
 
 add_library(flexor_shared SHARED ${objects})
 set_target_properties(flexor_shared PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
-target_link_libraries(flexor_shared PRIVATE ${re2_archive})
 target_link_options(flexor_shared PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/symbols.map)
 
 # The archive holds one object, in which all but the public names are local.
 add_custom_command(
   OUTPUT flexor.o
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o flexor.o -Wl,--force-group-allocation,--whole-archive
-          $<TARGET_FILE:flexor_internal> -Wl,--no-whole-archive ${re2_archive}
+          $<TARGET_FILE:flexor_internal>
   COMMAND ${CMAKE_OBJCOPY} --wildcard --localize-hidden --keep-global-symbol=fx_* flexor.o
-  DEPENDS flexor_internal ${re2_archive}
+  DEPENDS flexor_internal
   VERBATIM)
 add_library(flexor_static STATIC flexor.o)
 

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from support import one_file
 from support.command import BUILD
-from support.installed import exports_of, needs_of
+from support.installed import needs_of
 
 LIBRARY = BUILD / "compat" / "libtensorflow.so.2"
 
@@ -21,8 +21,3 @@ def test_it_works_when_it_is_copied_alone(shell, tmp_path):
 @pytest.mark.slow
 def test_it_works_after_tensorflows_re2_is_loaded(shell, tmp_path):
     one_file.check(shell, sys.executable, LIBRARY, tmp_path, f"{tf.sysconfig.get_lib()}/libtensorflow_framework.so.2")
-
-
-def test_libflexor_hides_its_re2(shell):
-    assert "re2" not in shell(f"nm -D {BUILD}/libflexor.so && nm -g {BUILD}/libflexor.a")
-    assert all(name.startswith("fx_") for name in exports_of(BUILD / "libflexor.so"))

@@ -18,9 +18,9 @@ def path(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_c_program_is_not_bound_to_tensorflows_re2(path):
+def test_a_c_program_that_is_bound_to_tensorflows_re2_gets_an_error(path):
     environment = os.environ | {"LD_PRELOAD": f"{tf.sysconfig.get_lib()}/libtensorflow_framework.so.2"}
-    assert "aa bb" in execute(BUILD / "flexor", "run", path, "--output", "y", env=environment).stdout
+    assert "RTLD_DEEPBIND" in execute(BUILD / "flexor", "run", path, "--output", "y", status=1, env=environment).stderr
 
 
 @pytest.mark.slow
