@@ -86,7 +86,7 @@ static void refuse_given_gradients(const request *work, const fx_paths *paths) {
 static void differentiate(request *work, fx_edges sources) {
     fx_arena *arena = &work->arena, *lasting = &work->graph->arena;
     const fx_paths paths = fx_compat_paths(&work->ancestry, sources);
-    if (!paths.source_count)
+    if (paths.inputs.count <= 0)
         return;
     refuse_given_gradients(work, &paths);
     fx_edges ys = {0}, inputs = {0};

@@ -1,6 +1,6 @@
 #include "nodes.h"
 
-typedef struct {
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order of the API's arguments */
     const char *name;
     int operation_count;
     const TF_Operation *const *operations;

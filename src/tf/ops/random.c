@@ -7,6 +7,10 @@
 #include "ops/check.h"
 #include "tf/ops/families.h"
 
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ < 25 /* as the wheel's is, which has only the system call */
+#define getentropy(bytes, size) (syscall(SYS_getrandom, bytes, size, 0) != (size))
+#endif
+
 /* A row's variant: where its bits come from. */
 enum {
     STREAM,    /* the node's own, seeded by its attributes */
@@ -35,8 +39,7 @@ static fx_stream *stream_of(fx_builder *b, const fx_tf_node *n) {
     if (stream)
         return stream;
     uint64_t seeds[] = {(uint64_t)fx_tf_int(n, "seed"), (uint64_t)fx_tf_int(n, "seed2")};
-    /* The wheel's glibc has no function for this call. */
-    if (!seeds[0] && !seeds[1] && syscall(SYS_getrandom, seeds, sizeof seeds, 0) != sizeof seeds)
+    if (!seeds[0] && !seeds[1] && getentropy(seeds, sizeof seeds))
         fx_build_fail(b, FX_UNSUPPORTED, "it has no seed, and the system gives no random bytes");
     fx_arena *arena = n->lowering->session->arena;
     stream = fx_arena_copy(arena, &(fx_stream){seeds[0], seeds[1], 0}, sizeof *stream);
