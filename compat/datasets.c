@@ -2,6 +2,7 @@
  * component, with the elements along the first axis. */
 #include "datasets.h"
 
+#include "lowering.h"
 #include "ops/control.h"
 #include "ops/index.h"
 #include "ops/map.h"
@@ -116,8 +117,5 @@ const fx_tf_op fx_compat_dataset_rows[] = {
 };
 
 bool fx_compat_is_dataset_op(const char *type) {
-    const fx_tf_op *row = fx_compat_dataset_rows;
-    while (row->name && strcmp(row->name, type) != 0)
-        row++;
-    return row->name;
+    return fx_compat_has_row(fx_compat_dataset_rows, type);
 }

@@ -35,6 +35,12 @@ void fx_compat_add_rows(fx_lowering *lowering, const fx_tf_op *rows) {
         fx_table_name(lowering->builder->arena, &lowering->rows, rows->name, (void *)rows);
 }
 
+bool fx_compat_has_row(const fx_tf_op *rows, const char *type) {
+    while (rows->name && strcmp(rows->name, type) != 0)
+        rows++;
+    return rows->name;
+}
+
 fx_program *fx_compat_compile(fx_graph *graph) {
     fx_graph_mark(graph);
     fx_refuse_faults(graph, false);

@@ -13,6 +13,9 @@ void fx_compat_lower(fx_arena *arena, fx_tf_session *session, fx_mode mode,
 /* Lets one lowering use rows that the table of ops lacks. They end with an empty one. May raise. */
 void fx_compat_add_rows(fx_lowering *lowering, const fx_tf_op *rows);
 
+/* Whether such a list has a row for the op type. */
+bool fx_compat_has_row(const fx_tf_op *rows, const char *type);
+
 /* For a lowering that only finds shapes: an op that TensorFlow refuses no sooner than it runs gives an unknown value of
  * TensorFlow's shape, and no problem. May raise. */
 void fx_compat_put_off_failures(fx_lowering *lowering);

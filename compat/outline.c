@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "arguments.h"
 #include "function.h"
 #include "op_definition.h"
 
@@ -81,9 +82,8 @@ static void declare_arguments(making *work) {
     }
 }
 
-static const FxPb__OpDefinition *definition_of(const making *work, const TF_Operation *operation) {
-    const FxPb__OpDefinition *definition =
-        fx_compat_find_definition(work->arena, &operation->graph->tf, operation->def->op);
+static const FxPb__OpDefinition *definition_of(const TF_Operation *operation) {
+    const FxPb__OpDefinition *definition = fx_compat_definition_of((TF_Operation *)operation);
     if (!definition)
         fx_raise(fx_fail(FX_UNSUPPORTED, FX_UNKNOWN_OP ", which '%s' has", operation->def->op, operation->def->name));
     return definition;
@@ -98,7 +98,7 @@ static char *edge_to(const making *work, TF_Output tensor) {
     if (!work->in_body[tensor.oper->index])
         fx_raise(fx_reject("the function '%s' needs '%s', which is neither among its inputs nor in its body",
                            work->outline->name, name));
-    const FxPb__OpDefinition *definition = definition_of(work, tensor.oper);
+    const FxPb__OpDefinition *definition = definition_of(tensor.oper);
     const fx_op_instance op = {definition, {tensor.oper->def->n_attr, tensor.oper->def->attr}};
     int index = tensor.index;
     for (size_t i = 0; i < definition->n_output_arg; i++) {
@@ -142,7 +142,7 @@ static void declare_attributes(const making *work) {
     fx_table seen = {0};
     for (int i = 0; i < work->outline->operation_count; i++) {
         const FxPb__Node *node = work->outline->operations[i]->def;
-        const FxPb__OpDefinition *definition = definition_of(work, work->outline->operations[i]);
+        const FxPb__OpDefinition *definition = definition_of(work->outline->operations[i]);
         signature->has_is_stateful = signature->is_stateful |= definition->is_stateful;
         for (size_t k = 0; k < node->n_attr; k++) {
             char *name = node->attr[k]->value ? node->attr[k]->value->placeholder : NULL;

@@ -52,11 +52,6 @@ static void pass_over(fx_lowering *lowering, const TF_Operation *operation) {
     fx_tf_feed_link((fx_tf_link){state, -1}, fx_scalar(lowering->builder, FX_BOOL, 1));
 }
 
-static bool gives_reference(const TF_Operation *operation) {
-    const fx_tf_op *row = fx_tf_find_op(operation->def->op);
-    return row && (row->flags & FX_TF_GIVES_REFERENCE);
-}
-
 static void lower_request(fx_lowering *lowering, void *context) {
     request *run = context;
     fx_builder *b = lowering->builder;
@@ -89,7 +84,7 @@ static void lower_request(fx_lowering *lowering, void *context) {
         fx_lower_target(lowering, wanted[i]);
     /* In TensorFlow, a fetched reference shares the memory of its variable, so it shows all the run's updates. */
     for (int i = 0; i < run->asked.fetch_count; i++)
-        if (gives_reference(run->asked.fetches[i].oper))
+        if (fx_tf_flags(run->asked.fetches[i].oper->def->op) & FX_TF_GIVES_REFERENCE)
             b->graph->root.results.items[i] = fx_lower_fetch(lowering, wanted[i]);
     const TF_Graph *graph = run->asked.session->graph;
     for (int i = 0; i < graph->operations.count; i++)

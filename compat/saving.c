@@ -74,10 +74,7 @@ static const fx_tf_op rows[] = {
 };
 
 bool fx_compat_is_saving_op(const char *type) {
-    const fx_tf_op *row = rows;
-    while (row->name && strcmp(row->name, type) != 0)
-        row++;
-    return row->name;
+    return fx_compat_has_row(rows, type);
 }
 
 void fx_saving_begin(fx_lowering *lowering, fx_saving *saving) {
