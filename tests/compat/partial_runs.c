@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include "nodes.h"
 
 enum { MOST_NAMES = 8 };
@@ -98,6 +100,52 @@ SCENARIO(partial_run) {
         step(session, graph, handle, "b", arguments[2]);
         TF_DeletePRunHandle(handle);
         run_one(session, graph, NULL, NULL, "count");
+    }
+    close_session(session);
+    TF_DeleteGraph(graph);
+}
+
+typedef struct {
+    TF_Session *session;
+    const char *handle;
+    TF_Output feed, fetch;
+    TF_Tensor *value, *result;
+} branch;
+
+static void *run_branch(void *context) {
+    branch *work = context;
+    TF_Status *own = TF_NewStatus();
+    TF_SessionPRun(work->session, work->handle, &work->feed, &work->value, 1, &work->fetch, &work->result, 1, NULL, 0,
+                   own);
+    TF_DeleteStatus(own);
+    return NULL;
+}
+
+/* Each thread feeds and fetches its own branch of one partial run, and the last to finish ends it. */
+SCENARIO(partial_run_on_threads) {
+    enum { THREADS = 4 };
+    const char *names[THREADS][2] = {{"a", "aa"}, {"b", "bb"}, {"c", "cc"}, {"d", "dd"}};
+    TF_Graph *graph = TF_NewGraph();
+    branch branches[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        branches[i].feed = node_placeholder(graph, names[i][0], TF_FLOAT, SCALAR);
+        branches[i].fetch = NODE(graph, "Square", names[i][1], branches[i].feed);
+    }
+    TF_Session *session = open_session(graph);
+    for (int turn = 0; turn < 50; turn++) {
+        const char *handle = set_up(session, graph, "a,b,c,d", "aa,bb,cc,dd", "");
+        pthread_t ids[THREADS];
+        for (int i = 0; i < THREADS; i++) {
+            branches[i] =
+                (branch){session, handle, branches[i].feed, branches[i].fetch, float_scalar((float)(turn + i))};
+            pthread_create(&ids[i], NULL, run_branch, &branches[i]);
+        }
+        for (int i = 0; i < THREADS; i++) {
+            pthread_join(ids[i], NULL);
+            show(branches[i].result);
+            TF_DeleteTensor(branches[i].value);
+        }
+        TF_DeletePRunHandle(handle);
     }
     close_session(session);
     TF_DeleteGraph(graph);

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,6 +168,14 @@ def test_exports_are_versioned_and_nothing_else_is_exported():
     symbols = {line.split()[2] for line in run("nm", "-D", "--defined-only", library).stdout.splitlines()}
     assert {symbol for symbol in symbols if not re.fullmatch(r"TFE?_\w+@@VERS_1\.0", symbol)} == {"VERS_1.0"}
     assert "[libtensorflow.so.2]" in run("readelf", "-d", library.with_name("libtensorflow_framework.so.2")).stdout
+
+
+@pytest.mark.parametrize("header", ["c_api.h", "tf_tensor.h", "tf_status.h", "eager/c_api.h"])
+def test_every_function_of_tensorflows_header_is_exported(header):
+    text = Path(tf.sysconfig.get_include(), "tensorflow/c", header).read_text()
+    declared = set(re.findall(r"^TF_CAPI_EXPORT\b[^(;]*\b(TFE?_\w+)\(", text, re.MULTILINE))
+    exported = re.findall(r"(\w+)@@", run("nm", "-D", "--defined-only", BUILD / "compat/libtensorflow.so.2").stdout)
+    assert declared and declared - set(exported) == set()
 
 
 def test_the_docs_list_what_is_not_implemented():

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
+import flexor
+from support import models
 from support.clients import run
 from support.models import v1
 
@@ -100,6 +103,25 @@ def test_what_only_python_differentiates_in_tensorflow(clients, export, tmp_path
         gradients = tf.gradients(y, xs)
         session.run(initialise)
         np.testing.assert_allclose(shown(printed), session.run(gradients), rtol=1e-3, err_msg=printed.stderr)
+
+
+def test_an_exported_gradient_runs_in_a_saved_model(clients, export, tmp_path):
+    with tf.Graph().as_default():
+        x = v1.placeholder_with_default(tf.ones(3), [None], "x")
+        asked = requests(([tf.sin(x) * x], [x]))
+        v1.global_variables_initializer()
+        run(clients["ours"], "gradients", export(), *asked, cwd=tmp_path)
+    graph = v1.GraphDef.FromString((tmp_path / "exported.pb").read_bytes())
+    saved = saved_model_pb2.SavedModel()
+    meta = saved.meta_graphs.add(graph_def=graph, meta_info_def={"tags": ["serve"]})
+    signature = meta.signature_def["serving_default"]
+    signature.inputs["x"].CopyFrom(v1.TensorInfo(name="x:0", dtype="DT_FLOAT", tensor_shape={"dim": [{"size": -1}]}))
+    signature.outputs["slope"].CopyFrom(
+        v1.TensorInfo(name=f"{graph.node[-1].name}:0", dtype="DT_FLOAT", tensor_shape={"unknown_rank": True})
+    )
+    models.write(tmp_path / "saved_model.pb", saved)
+    fed = np.float32([0, 0.5, 2, -3, 4])
+    np.testing.assert_allclose(flexor.load(tmp_path)(x=fed)["slope"], np.cos(fed) * fed + np.sin(fed), rtol=1e-5)
 
 
 def test_dropout_has_one_mask_and_nothing_runs_twice(clients, export, tmp_path):

@@ -7,7 +7,9 @@ from support.clients import run
 from support.models import v1
 
 
-@pytest.mark.parametrize("scenario", ["partial_run_misuse", "deprecated_session", "run_options"])
+@pytest.mark.parametrize(
+    "scenario", ["partial_run_misuse", "partial_run_on_threads", "deprecated_session", "run_options"]
+)
 def test_with_no_model(compare, scenario):
     compare(scenario)
 
