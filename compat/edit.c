@@ -1,6 +1,6 @@
 /* Changing operations that are in a graph. An edit outdates the programs of its sessions, and what was inferred from
  * the operation. Each one allocates all that it needs before it changes anything. */
-#include "graph.h"
+#include "new_nodes.h"
 
 typedef struct {
     TF_Graph *graph;
@@ -150,18 +150,10 @@ static void set_attribute(void *context) {
     fx_arena *arena = &work->graph->arena;
     const FxPb__Node *old = work->operation->def;
     FxPb__Node *node = fx_arena_copy(arena, old, sizeof *old);
-    node->attr = FX_NEW(arena, FxPb__Attribute *, old->n_attr + 1);
-    node->n_attr = 0;
-    for (size_t i = 0; i < old->n_attr; i++)
-        if (strcmp(old->attr[i]->key, work->text) != 0)
-            node->attr[node->n_attr++] = old->attr[i];
-    if (work->bytes) {
-        FxPb__Attribute *added = node->attr[node->n_attr++] = fx_pb_new(arena, &fx_pb__attribute__descriptor);
-        added->key = fx_arena_format(arena, "%s", work->text);
-        if (!(added->value = fx_pb_parse(arena, &fx_pb__value__descriptor, work->bytes->data, work->bytes->length)))
-            fx_raise(fx_reject("the %zu bytes for the attribute '%s' are not an AttrValue", work->bytes->length,
-                               work->text));
-    }
+    const fx_tf_attributes all =
+        fx_compat_with_attribute(arena, (fx_tf_attributes){old->n_attr, old->attr}, work->text, work->bytes);
+    node->attr = (FxPb__Attribute **)all.items;
+    node->n_attr = all.count;
     work->operation->def = work->graph->tf.body.entries.items[work->operation->index]->def = node;
 }
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "arguments.h"
+#include "base/text.h"
 #include "description.h"
 #include "lowering.h"
 #include "new_nodes.h"
@@ -78,17 +79,13 @@ static void complete(void *context) {
         check_against_definition(work);
 }
 
-static int by_text(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* In order, and each once. */
 static void add_colocations(TF_OperationDescription *description) {
     const char **names = description->colocations.items;
     const int count = description->colocations.count;
     if (!count)
         return;
-    qsort(names, (size_t)count, sizeof *names, by_text);
+    qsort(names, (size_t)count, sizeof *names, fx_by_name);
     FxPb__Value *value = fx_pb_new(&description->arena, &fx_pb__value__descriptor);
     FxPb__List *list = value->list = fx_pb_new(&description->arena, &fx_pb__list__descriptor);
     list->s = FX_NEW(&description->arena, ProtobufCBinaryData, count);

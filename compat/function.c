@@ -66,19 +66,12 @@ FX_API const char *TF_FunctionName(TF_Function *function) {
 
 static void set_attribute(void *context) {
     const request *work = context;
-    fx_arena *arena = &work->function->arena;
     FxPb__FunctionHints *message = work->function->message;
-    FxPb__Attribute *added = fx_pb_new(arena, &fx_pb__attribute__descriptor);
-    added->key = fx_arena_format(arena, "%s", work->name);
-    if (!(added->value = fx_pb_parse(arena, &fx_pb__value__descriptor, work->bytes, work->size)))
-        fx_raise(fx_reject("the %zu bytes for the attribute '%s' are not an AttrValue", work->size, work->name));
-    FX_VECTOR(FxPb__Attribute *) kept = {0};
-    for (size_t i = 0; i < message->n_attr; i++)
-        if (strcmp(message->attr[i]->key, work->name) != 0)
-            FX_PUSH(arena, kept, message->attr[i]);
-    FX_PUSH(arena, kept, added);
-    message->attr = kept.items;
-    message->n_attr = (size_t)kept.count;
+    const fx_tf_attributes all =
+        fx_compat_with_attribute(&work->function->arena, (fx_tf_attributes){message->n_attr, message->attr}, work->name,
+                                 &(TF_Buffer){work->bytes, work->size});
+    message->attr = (FxPb__Attribute **)all.items;
+    message->n_attr = all.count;
 }
 
 FX_API void TF_FunctionSetAttrValueProto(TF_Function *function, const char *name, const void *bytes, size_t size,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "arguments.h"
+#include "base/text.h"
 #include "function.h"
 #include "op_definition.h"
 
@@ -111,10 +112,6 @@ static char *edge_to(const making *work, TF_Output tensor) {
     fx_raise(fx_reject("the function '%s' needs '%s', and there is no such output", work->outline->name, name));
 }
 
-static int by_text(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static FxPb__Node *node_for(const making *work, const TF_Operation *operation) {
     FxPb__Node *node = fx_arena_copy(work->arena, operation->def, sizeof *node);
     node->name = work->names[operation->index];
@@ -131,7 +128,7 @@ static FxPb__Node *node_for(const making *work, const TF_Operation *operation) {
         node->input[node->n_input++] = fx_compat_edge_name(work->arena, work->names[source->index], -1);
     }
     qsort(node->input + operation->inputs.count, node->n_input - (size_t)operation->inputs.count, sizeof(char *),
-          by_text);
+          fx_by_name);
     return node;
 }
 
@@ -200,7 +197,7 @@ static void list_controls(const making *work) {
         function->control_ret[i] = new_binding(work, names[i], work->names[operation->index]);
     }
     function->signature->n_control_output = function->n_control_ret = (size_t)outline->control_count;
-    qsort(names, function->n_control_ret, sizeof *names, by_text);
+    qsort(names, function->n_control_ret, sizeof *names, fx_by_name);
 }
 
 FxPb__Function *fx_compat_outline(fx_arena *arena, const fx_outline *outline) {

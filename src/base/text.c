@@ -59,6 +59,10 @@ void fx_text_free(fx_text *text) {
     *text = (fx_text){0};
 }
 
+int fx_by_name(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 fx_text fx_text_into(fx_brief *brief) {
     brief->text[0] = 0;
     return (fx_text){brief->text, .capacity = sizeof brief->text, .brief = true};

@@ -20,6 +20,9 @@ void fx_text_add_item(fx_text *text, const char *item);
 const char *fx_text_string(const fx_text *text);
 void fx_text_free(fx_text *text);
 
+/* For qsort and bsearch, on strings or on structs that begin with their name. */
+int fx_by_name(const void *a, const void *b);
+
 /* A short string that is returned by value, for use inside one expression such as a message. */
 typedef struct fx_brief {
     char text[400];

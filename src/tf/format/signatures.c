@@ -4,11 +4,7 @@
 #include <string.h>
 
 #include "base/table.h"
-
-/* For structs that begin with their name. */
-static int by_name(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
+#include "base/text.h"
 
 static fx_shape declared_shape(const FxPb__Shape *shape) {
     return shape && shape->n_dim <= FX_MAX_RANK ? fx_pb_shape(shape) : (fx_shape){FX_UNKNOWN_RANK};
@@ -90,14 +86,14 @@ static fx_ports read_ports(fx_arena *arena, size_t count, FxPb__NamedTensorInfo 
                               .size_names = size_names(arena, info->tensor_shape)});
     }
     if (ports.count)
-        qsort(ports.items, (size_t)ports.count, sizeof *ports.items, by_name);
+        qsort(ports.items, (size_t)ports.count, sizeof *ports.items, fx_by_name);
     return ports;
 }
 
 /* The input that TensorFlow 2 would have made of a component of the argument that begins with `first`, or NULL. */
 static fx_port *flattened(fx_arena *arena, const fx_ports *ports, const fx_port *first, size_t index) {
     const char *name = index ? fx_arena_format(arena, "%s_%zu", first->name, index) : first->name;
-    return bsearch(&name, ports->items, (size_t)ports->count, sizeof *ports->items, by_name);
+    return bsearch(&name, ports->items, (size_t)ports->count, sizeof *ports->items, fx_by_name);
 }
 
 static bool is_index_vector(const fx_port *port) {
@@ -136,7 +132,7 @@ fx_declared_signatures fx_tf_read_signatures(fx_arena *arena, const FxPb__MetaGr
         FX_PUSH(arena, signatures, (fx_signature_ports){name, inputs, read_ports(arena, def->n_outputs, def->outputs)});
     }
     if (signatures.count)
-        qsort(signatures.items, (size_t)signatures.count, sizeof *signatures.items, by_name);
+        qsort(signatures.items, (size_t)signatures.count, sizeof *signatures.items, fx_by_name);
     return signatures;
 }
 
@@ -153,7 +149,7 @@ fx_serialised_signatures fx_tf_serialise_signatures(fx_arena *arena, const FxPb_
                 (fx_serialised_signature){named->key, {packed.size ? (const char *)packed.data : "", packed.size}});
     }
     if (signatures.count)
-        qsort(signatures.items, (size_t)signatures.count, sizeof *signatures.items, by_name);
+        qsort(signatures.items, (size_t)signatures.count, sizeof *signatures.items, fx_by_name);
     return signatures;
 }
 

@@ -2,11 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "tf/lower/library.h"
-
-static int by_text(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
 
 static int by_node_name(const void *a, const void *b) {
     return strcmp((*(FxPb__Node *const *)a)->name, (*(FxPb__Node *const *)b)->name);
@@ -50,7 +47,7 @@ static void order_node(FxPb__Node *node) {
     while (data && *node->input[data - 1] == '^')
         data--;
     if (data < node->n_input)
-        sort(node->input + data, node->n_input - data, sizeof(void *), by_text);
+        sort(node->input + data, node->n_input - data, sizeof(void *), fx_by_name);
     node->base.n_unknown_fields = 0; /* where it was made, and the types that were inferred for it */
 }
 
@@ -60,7 +57,7 @@ static ProtobufCBinaryData ordered_encoding(fx_arena *arena, FxPb__Function *fun
     sort(function->node_def, function->n_node_def, sizeof(void *), by_node_name);
     sort(function->ret, function->n_ret, sizeof(void *), by_binding_key);
     sort(function->control_ret, function->n_control_ret, sizeof(void *), by_binding_key);
-    sort(function->signature->control_output, function->signature->n_control_output, sizeof(void *), by_text);
+    sort(function->signature->control_output, function->signature->n_control_output, sizeof(void *), fx_by_name);
     function->base.n_unknown_fields = 0; /* hints for the optimiser */
     fx_bytes bytes = fx_pb_pack(arena, function);
     return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
