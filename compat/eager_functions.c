@@ -33,13 +33,12 @@ static void add_function(void *context) {
     if (fx_compat_op_definition(function->signature->name))
         fx_raise(fx_reject("the function '%s' has the name of an op", function->signature->name));
     int64_t *count = registrations_of(work->context, function->signature->name);
-    if (!*count)
+    FxPb__Library library = {.n_function = 1, .function = &bytes};
+    if (!*count) {
         bytes.data = fx_arena_copy(arena, bytes.data, bytes.len);
-    else
-        arena = &work->scratch;
-    const FxPb__Library library =
-        *count ? (FxPb__Library){.n_function = 1, .function = &bytes} : fx_compat_with_enclosed(arena, 1, &bytes);
-    fx_tf_library_add(arena, &work->context->library, &library);
+        library = fx_compat_with_enclosed(arena, 1, &bytes);
+    }
+    fx_tf_library_add(*count ? &work->scratch : arena, &work->context->library, &library);
     work->context->library_version += !(*count)++;
 }
 
