@@ -99,6 +99,13 @@ TF_Buffer *read_file(const char *path) {
     return buffer;
 }
 
+void write_buffer(TF_Buffer *buffer, const char *path) {
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(buffer->data, 1, buffer->length, file) != buffer->length || fclose(file))
+        exit(2);
+    TF_DeleteBuffer(buffer);
+}
+
 TF_Graph *import_file(const char *path) {
     TF_Graph *graph = TF_NewGraph();
     TF_Buffer *bytes = read_file(path);

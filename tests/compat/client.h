@@ -35,6 +35,9 @@ void show_output(TF_Graph *graph, TF_Output output);
 TF_Buffer *read_file(const char *path);
 TF_Graph *import_file(const char *path);
 
+/* Deletes the buffer. */
+void write_buffer(TF_Buffer *buffer, const char *path);
+
 /* `name` may end in an index, as "split:1" does. */
 TF_Output output_named(TF_Graph *graph, const char *name);
 

@@ -1,13 +1,6 @@
 /* Op definitions, and what rests on them. */
 #include "nodes.h"
 
-static void write_buffer(TF_Buffer *buffer, const char *path) {
-    FILE *file = fopen(path, "wb");
-    if (!file || fwrite(buffer->data, 1, buffer->length, file) != buffer->length || fclose(file))
-        exit(2);
-    TF_DeleteBuffer(buffer);
-}
-
 SCENARIO(registries) {
     write_buffer(TF_GetAllOpList(), "ops.pb");
     write_buffer(TF_GetAllRegisteredKernels(status), "kernels.pb");

@@ -25,10 +25,7 @@ static TF_Function *function_of(TF_Graph *graph, parts of) {
         return NULL;
     TF_Buffer *bytes = TF_NewBuffer();
     TF_FunctionToFunctionDef(function, bytes, status);
-    FILE *file = fopen(TF_FunctionName(function), "wb");
-    if (!file || !fwrite(bytes->data, bytes->length, 1, file) || fclose(file))
-        exit(2);
-    TF_DeleteBuffer(bytes);
+    write_buffer(bytes, TF_FunctionName(function));
     return function;
 }
 

@@ -1,16 +1,5 @@
 #include "nodes.h"
 
-enum { MOST = 16 };
-
-static int outputs_named(TF_Graph *graph, const char *names, TF_Output *outputs) {
-    char *copy = strdup(names), *rest = copy;
-    int count = 0;
-    for (const char *name; (name = strtok_r(rest, ",", &rest));)
-        outputs[count++] = output_named(graph, name);
-    free(copy);
-    return count;
-}
-
 static void show_gradient(TF_Session *session, TF_Graph *graph, TF_Output gradient) {
     if (!gradient.oper) {
         puts("  none");
@@ -28,11 +17,12 @@ SCENARIO(gradients) {
     TF_Session *session = open_session(graph);
     run_one(session, graph, NULL, NULL, "^init");
     for (char **lists = arguments + 1; *lists; lists += 3) {
-        TF_Output ys[MOST], xs[MOST], weights[MOST], gradients[MOST];
-        const int y_count = outputs_named(graph, lists[0], ys), x_count = outputs_named(graph, lists[1], xs);
-        TF_AddGradients(graph, ys, y_count, xs, x_count, outputs_named(graph, lists[2], weights) ? weights : NULL,
-                        status, gradients);
-        for (int i = 0, added = report(lists[0]); added && i < x_count; i++)
+        outputs ys = outputs_named(graph, lists[0]), xs = outputs_named(graph, lists[1]);
+        outputs weights = outputs_named(graph, lists[2]);
+        TF_Output gradients[MOST_NAMES];
+        TF_AddGradients(graph, ys.items, ys.count, xs.items, xs.count, weights.count ? weights.items : NULL, status,
+                        gradients);
+        for (int i = 0, added = report(lists[0]); added && i < xs.count; i++)
             show_gradient(session, graph, gradients[i]);
     }
     export_graph(graph, "exported.pb");

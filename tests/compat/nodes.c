@@ -41,6 +41,15 @@ TF_Output node_of_floats(TF_OperationDescription *description) {
     return node_finished(description);
 }
 
+outputs outputs_named(TF_Graph *graph, const char *names) {
+    outputs found = {0};
+    char *copy = strdup(names), *rest = copy;
+    for (const char *name; (name = strtok_r(rest, ",", &rest));)
+        found.items[found.count++] = output_named(graph, name);
+    free(copy);
+    return found;
+}
+
 TF_Tensor *float_scalar(float value) {
     return tensor_of(TF_FLOAT, SCALAR, &value);
 }
@@ -66,8 +75,5 @@ void export_graph(TF_Graph *graph, const char *path) {
     TF_Buffer *bytes = TF_NewBuffer();
     TF_GraphToGraphDef(graph, bytes, status);
     require();
-    FILE *file = fopen(path, "wb");
-    if (!file || !fwrite(bytes->data, bytes->length, 1, file) || fclose(file))
-        exit(2);
-    TF_DeleteBuffer(bytes);
+    write_buffer(bytes, path);
 }

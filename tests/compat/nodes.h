@@ -19,6 +19,16 @@ TF_Output node_variable(TF_Graph *graph, const char *type, const char *name, con
 /* For an op whose attribute `dtype` is float. */
 TF_Output node_of_floats(TF_OperationDescription *description);
 
+enum { MOST_NAMES = 16 };
+
+typedef struct {
+    TF_Output items[MOST_NAMES];
+    int count;
+} outputs;
+
+/* The names are separated by commas. */
+outputs outputs_named(TF_Graph *graph, const char *names);
+
 TF_Tensor *float_scalar(float value);
 TF_Tensor *int_scalar(int32_t value);
 

@@ -2,23 +2,6 @@
 
 #include "nodes.h"
 
-enum { MOST_NAMES = 8 };
-
-typedef struct {
-    TF_Output items[MOST_NAMES];
-    int count;
-} outputs;
-
-/* The names are separated by commas. */
-static outputs outputs_named(TF_Graph *graph, const char *names) {
-    outputs found = {0};
-    char *copy = strdup(names), *rest = copy;
-    for (const char *name; (name = strtok_r(rest, ",", &rest));)
-        found.items[found.count++] = output_named(graph, name);
-    free(copy);
-    return found;
-}
-
 static const char *set_up(TF_Session *session, TF_Graph *graph, const char *feeds, const char *fetches,
                           const char *target) {
     const outputs fed = outputs_named(graph, feeds), fetched = outputs_named(graph, fetches);

@@ -156,10 +156,7 @@ SCENARIO(saved_model) {
     }
     TF_Session *session = load_saved_model(arguments[0], "serve", graph, meta);
     require();
-    FILE *file = fopen("meta.pb", "wb");
-    if (!file || !fwrite(meta->data, meta->length, 1, file) || fclose(file))
-        exit(2);
-    TF_DeleteBuffer(meta);
+    write_buffer(meta, "meta.pb");
     show_output(graph, output_named(graph, arguments[1]));
     show_output(graph, output_named(graph, arguments[2]));
     run_one(session, graph, arguments[1], rows(2), arguments[2]);

@@ -12,6 +12,7 @@ import tensorflow as tf
 from support import models, text_graphs
 from support.clients import BUILD, COMPILE, run
 from support.command import ROOT
+from support.installed import exports_of
 from support.models import WEIGHTS, v1
 
 
@@ -165,7 +166,7 @@ def test_what_is_refused(clients, export, tmp_path):
 
 def test_exports_are_versioned_and_nothing_else_is_exported():
     library = BUILD / "compat/libtensorflow.so.2"
-    symbols = {line.split()[2] for line in run("nm", "-D", "--defined-only", library).stdout.splitlines()}
+    symbols = exports_of(library)
     assert {symbol for symbol in symbols if not re.fullmatch(r"TFE?_\w+@@VERS_1\.0", symbol)} == {"VERS_1.0"}
     assert "[libtensorflow.so.2]" in run("readelf", "-d", library.with_name("libtensorflow_framework.so.2")).stdout
 
@@ -174,8 +175,8 @@ def test_exports_are_versioned_and_nothing_else_is_exported():
 def test_every_function_of_tensorflows_header_is_exported(header):
     text = Path(tf.sysconfig.get_include(), "tensorflow/c", header).read_text()
     declared = set(re.findall(r"^TF_CAPI_EXPORT\b[^(;]*\b(TFE?_\w+)\(", text, re.MULTILINE))
-    exported = re.findall(r"(\w+)@@", run("nm", "-D", "--defined-only", BUILD / "compat/libtensorflow.so.2").stdout)
-    assert declared and declared - set(exported) == set()
+    exported = exports_of(BUILD / "compat/libtensorflow.so.2")
+    assert declared and {f"{name}@@VERS_1.0" for name in declared} - exported == set()
 
 
 def test_the_docs_list_what_is_not_implemented():

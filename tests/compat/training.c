@@ -1,4 +1,5 @@
 /* Gradients, where they meet the rest of the API. */
+#include "eager.h"
 #include "nodes.h"
 
 static void show_run(TF_Session *session, TF_Output fetched, const TF_Operation *target) {
@@ -57,25 +58,13 @@ SCENARIO(gradient_in_a_function) {
     TF_Buffer *bytes = TF_NewBuffer();
     TF_FunctionToFunctionDef(function, bytes, status);
     TF_DeleteFunction(function);
-    TFE_ContextOptions *options = TFE_NewContextOptions();
-    TFE_Context *context = TFE_NewContext(options, status);
-    TFE_DeleteContextOptions(options);
+    open_context();
     for (int time = 0; time < 2; time++)
         TFE_ContextAddFunctionDef(context, bytes->data, bytes->length, status);
     require();
     TF_DeleteBuffer(bytes);
-    TF_Tensor *two = float_scalar(2);
-    TFE_TensorHandle *input = TFE_NewTensorHandle(two, status), *output;
-    TFE_Op *op = TFE_NewOp(context, "f", status);
-    TFE_OpAddInput(op, input, status);
-    TFE_Execute(op, &output, &(int){1}, status);
-    require();
-    show(TFE_TensorHandleResolve(output, status));
-    TFE_DeleteOp(op);
-    TFE_DeleteTensorHandle(input);
-    TFE_DeleteTensorHandle(output);
-    TF_DeleteTensor(two);
-    TFE_DeleteContext(context);
+    execute(START("f", handle_of(float_scalar(2))));
+    close_context();
 }
 
 /* Three times, x becomes the derivative of its square. */
